@@ -1,0 +1,11 @@
+#pragma once
+
+#include <time.h>
+
+/* Seconds on the monotonic clock. */
+static inline double clock_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}

@@ -1,0 +1,19 @@
+/* SHA-256 of bytes in memory. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+struct digest {
+    uint8_t bytes[32];
+};
+
+bool digest_compute(const void *bytes, size_t length, struct digest *digest, struct error *err);
+/* Appends a field with its length, so that ("ab", "c") and ("a", "bc") digest differently. */
+void digest_append_field(struct buffer *message, const void *bytes, size_t length);
+/* Takes the same time wherever the two differ. */
+bool digest_equal(const struct digest *a, const struct digest *b);

@@ -1,0 +1,192 @@
+#include "base/json.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/file.h"
+
+enum {
+    MAX_FILE_BYTES = 256 << 20,
+    ESCAPE_LENGTH = 6, /* \uXXXX */
+};
+
+static bool starts_with(const char *text, size_t length, const char *prefix)
+{
+    return length >= strlen(prefix) && memcmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static bool is_surrogate_escape(const char *text, size_t length, const char *second_digits)
+{
+    return length >= ESCAPE_LENGTH && starts_with(text, length, "\\u") &&
+           tolower((uint8_t)text[2]) == 'd' && isxdigit((uint8_t)text[3]) &&
+           strchr(second_digits, tolower((uint8_t)text[3])) && isxdigit((uint8_t)text[4]) &&
+           isxdigit((uint8_t)text[5]);
+}
+
+/* Each mend_ function copies one piece of the text and returns the length that it read. */
+static size_t mend_string(const char *text, size_t length, struct buffer *out)
+{
+    buffer_append_byte(out, '"');
+    size_t at = 1;
+    while (at < length && text[at] != '"') {
+        size_t piece = text[at] == '\\' && at + 1 < length ? 2 : 1;
+        if (is_surrogate_escape(text + at, length - at, "89ab") &&
+            is_surrogate_escape(text + at + ESCAPE_LENGTH, length - at - ESCAPE_LENGTH, "cdef")) {
+            piece = (size_t)2 * ESCAPE_LENGTH;
+        } else if (is_surrogate_escape(text + at, length - at, "89abcdef")) {
+            buffer_append_string(out, "\\ufffd");
+            at += ESCAPE_LENGTH;
+            continue;
+        }
+        buffer_append(out, text + at, piece);
+        at += piece;
+    }
+    if (at == length)
+        return at;
+    buffer_append_byte(out, '"');
+    return at + 1;
+}
+
+static size_t mend_number(const char *text, size_t length, struct buffer *out)
+{
+    size_t start = out->length;
+    size_t end = 0;
+    while (end < length && text[end] && strchr("0123456789+-.eE", text[end]))
+        end++;
+    buffer_append(out, text, end);
+    if (out->failed)
+        return end;
+
+    char *rest;
+    errno = 0;
+    (void)strtoll(out->data + start, &rest, 10);
+    if (errno == ERANGE && *rest == '\0')
+        buffer_append_string(out, ".0");
+    return end;
+}
+
+static size_t mend_piece(const char *text, size_t length, struct buffer *out)
+{
+    if (text[0] == '"')
+        return mend_string(text, length, out);
+    if (text[0] == '-' || isdigit((uint8_t)text[0]))
+        return mend_number(text, length, out);
+    if (starts_with(text, length, "Infinity")) {
+        buffer_append_string(out, "1.7976931348623157e308");
+        return strlen("Infinity");
+    }
+    if (starts_with(text, length, "NaN")) {
+        buffer_append_string(out, "null");
+        return strlen("NaN");
+    }
+    buffer_append_byte(out, text[0]);
+    return 1;
+}
+
+json_t *json_parse(const char *text, size_t length, struct error *err)
+{
+    const size_t flags = JSON_DECODE_ANY | JSON_ALLOW_NUL;
+    if (length == 0)
+        text = "";
+    if (starts_with(text, length, "\xEF\xBB\xBF")) {
+        text += 3;
+        length -= 3;
+    }
+    json_error_t problem = {0};
+    json_t *value = json_loadb(text, length, flags, &problem);
+    if (value)
+        return value;
+
+    SCOPED_BUFFER mended = {0};
+    for (size_t at = 0; at < length;)
+        at += mend_piece(text + at, length - at, &mended);
+    if (!buffer_check(&mended, err))
+        return NULL;
+    value = json_loadb(buffer_string(&mended), mended.length, flags, &problem);
+    if (value)
+        return value;
+
+    /* jansson leaves the text empty on most failed allocations. */
+    if (problem.text[0] == '\0' || json_error_code(&problem) == json_error_out_of_memory)
+        error_out_of_memory(err);
+    else
+        error_set(err, ERROR_INVALID, "invalid JSON at line %d, column %d: %s", problem.line,
+                  problem.column, problem.text);
+    return NULL;
+}
+
+json_t *json_parse_file(const char *path, struct error *err)
+{
+    SCOPED_BUFFER contents = {0};
+    if (!file_read(path, MAX_FILE_BYTES, &contents, err))
+        return NULL;
+    json_t *value = json_parse(contents.data, contents.length, err);
+    if (!value)
+        error_prefix(err, "%s", path);
+    return value;
+}
+
+json_t *json_member(const json_t *object, const char *key)
+{
+    json_t *member = json_object_get(object, key);
+    return json_is_null(member) ? NULL : member;
+}
+
+bool json_to_integer(const json_t *value, int64_t *integer)
+{
+    if (json_is_integer(value)) {
+        *integer = json_integer_value(value);
+        return true;
+    }
+    double real = json_real_value(value);
+    if (!json_is_real(value) || real != floor(real) || fabs(real) >= 0x1p63)
+        return false;
+    *integer = (int64_t)real;
+    return true;
+}
+
+bool json_string_is(const json_t *value, const char *expected)
+{
+    return json_is_string(value) && json_string_length(value) == strlen(expected) &&
+           strcmp(json_string_value(value), expected) == 0;
+}
+
+const char *json_type_name(const json_t *value)
+{
+    static const char *const names[] = {
+        [JSON_OBJECT] = "an object",   [JSON_ARRAY] = "a list",  [JSON_STRING] = "a string",
+        [JSON_INTEGER] = "an integer", [JSON_REAL] = "a number", [JSON_TRUE] = "a boolean",
+        [JSON_FALSE] = "a boolean",    [JSON_NULL] = "null",
+    };
+    return value ? names[json_typeof(value)] : "nothing";
+}
+
+static void write_escape(struct buffer *out, char byte)
+{
+    static const char named[] = "\"\\\b\f\n\r\t";
+    static const char letters[] = "\"\\bfnrt";
+    const char *found = byte ? strchr(named, byte) : NULL;
+    if (found)
+        buffer_printf(out, "\\%c", letters[found - named]);
+    else
+        buffer_printf(out, "\\u%04x", byte);
+}
+
+void json_write_string(struct buffer *out, const char *text, size_t length)
+{
+    buffer_append_byte(out, '"');
+    size_t plain_start = 0;
+    for (size_t i = 0; i < length; i++) {
+        if ((uint8_t)text[i] >= 0x20 && text[i] != '"' && text[i] != '\\')
+            continue;
+        buffer_append_as_utf8(out, text + plain_start, i - plain_start);
+        write_escape(out, text[i]);
+        plain_start = i + 1;
+    }
+    if (plain_start < length)
+        buffer_append_as_utf8(out, text + plain_start, length - plain_start);
+    buffer_append_byte(out, '"');
+}

@@ -1,0 +1,27 @@
+/* JSON as real files and clients write it, read with jansson and written straight to buffers. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+#define SCOPED_JSON json_auto_t
+
+/* Unlike jansson alone, this skips a BOM, keeps NULs in strings, reads an integer beyond 64 bits
+ * as a real, Infinity as the largest real, NaN as null and a lone surrogate as U+FFFD. */
+json_t *json_parse(const char *text, size_t length, struct error *err);
+json_t *json_parse_file(const char *path, struct error *err);
+
+/* NULL if the member is absent or null, or `object` is no object. */
+json_t *json_member(const json_t *object, const char *key);
+/* Accepts 5.0 as well as 5. */
+bool json_to_integer(const json_t *value, int64_t *integer);
+bool json_string_is(const json_t *value, const char *expected);
+/* "a string", "an object" and so on, for error messages. */
+const char *json_type_name(const json_t *value);
+
+/* Appends a quoted string. Bytes that are not UTF-8 become U+FFFD. */
+void json_write_string(struct buffer *out, const char *text, size_t length);

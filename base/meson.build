@@ -1,0 +1,20 @@
+base_needs = [jansson, libcrypto, libm, threads]
+base_library = static_library(
+  'base',
+  files(
+    'buffer.c',
+    'digest.c',
+    'error.c',
+    'file.c',
+    'json.c',
+    'log.c',
+    'utf8.c',
+  ),
+  include_directories: root,
+  dependencies: base_needs,
+)
+base = declare_dependency(
+  link_with: base_library,
+  include_directories: root,
+  dependencies: base_needs,
+)

@@ -1,0 +1,30 @@
+/* UTF-8 as Unicode defines it: no overlong forms, no surrogates, nothing above U+10FFFF. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define UTF8_REPLACEMENT "\xEF\xBF\xBD"
+
+enum utf8_status {
+    UTF8_OK,
+    UTF8_INCOMPLETE, /* More bytes could still make it a character. */
+    UTF8_INVALID,
+};
+
+struct utf8_character {
+    enum utf8_status status;
+    uint32_t code_point; /* U+FFFD unless the status is UTF8_OK. */
+    uint32_t length;     /* At least 1. For a broken one, the bytes that one U+FFFD stands for. */
+};
+
+/* Reads the first character. `length` must not be 0. */
+struct utf8_character utf8_decode(const char *text, size_t length);
+/* Returns the number of bytes written. */
+size_t utf8_encode(uint32_t code_point, char bytes[4]);
+/* The length of the longest prefix that consists of whole characters. */
+size_t utf8_valid_length(const char *text, size_t length);
+bool utf8_is_valid(const char *text, size_t length);
+/* Counts the code points of valid text. */
+size_t utf8_count(const char *text, size_t length);

@@ -1,0 +1,48 @@
+project(
+  'bulkhead',
+  'c',
+  version: '0.1.0',
+  meson_version: '>= 1.0',
+  default_options: ['c_std=gnu11', 'buildtype=debugoptimized', 'warning_level=2', 'werror=true'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DBULKHEAD_VERSION="@0@"'.format(meson.project_version()),
+  # Only a spelt-out fmaf may fuse: the compiler's own choice would vary between code paths.
+  '-ffp-contract=off',
+  '-Wformat=2',
+  '-Wmissing-prototypes',
+  '-Wshadow',
+  '-Wstrict-prototypes',
+  '-Wvla',
+  language: 'c',
+)
+
+root = include_directories('.')
+jansson = dependency('jansson', version: '>= 2.14')
+libcrypto = dependency('libcrypto')
+libcurl = dependency('libcurl')
+libdl = cc.find_library('dl', required: false)
+libm = cc.find_library('m')
+libuv = dependency('libuv')
+microhttpd = dependency('libmicrohttpd')
+oniguruma = dependency('oniguruma')
+threads = dependency('threads')
+utf8proc = dependency('libutf8proc')
+yaml = dependency('yaml-0.1')
+
+# Each folder may include only those before it.
+subdir('base')
+subdir('config')
+subdir('kernels')
+subdir('parallel')
+subdir('runtime')
+subdir('clients')
+subdir('server')
+
+check = dependency('check', required: get_option('tests'))
+if check.found()
+  subdir('tests')
+endif

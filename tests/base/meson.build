@@ -1,0 +1,1 @@
+check_programs += {'base': {'sources': files('test_base.c'), 'needs': base}}

@@ -1,0 +1,28 @@
+test_main = declare_dependency(
+  link_with: static_library('test_main', 'support/check_main.c', dependencies: [base, check]),
+  dependencies: check,
+)
+
+# Each folder adds its Check programs here, as name: {'sources': ..., 'needs': ...}.
+check_programs = {}
+subdir('base')
+subdir('config')
+subdir('kernels')
+subdir('parallel')
+subdir('tokenizer')
+subdir('template')
+subdir('grammar')
+subdir('reply')
+subdir('hub')
+subdir('model')
+subdir('engine')
+subdir('clients')
+subdir('server')
+
+foreach name, program : check_programs
+  test(
+    name,
+    executable('test_' + name, program['sources'], dependencies: [test_main, program['needs']]),
+    timeout: 600,
+  )
+endforeach
