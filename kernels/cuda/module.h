@@ -1,0 +1,22 @@
+/* What bulkhead-cuda.so exports. Only workers and the probe load it. */
+#pragma once
+
+#include "kernels/backend.h"
+
+#define CUDA_MODULE_FILE "bulkhead-cuda.so"
+#define CUDA_MODULE_SYMBOL "bulkhead_cuda_module"
+
+struct device_info {
+    char name[96];
+    char uuid[48];       /* As nvidia-smi prints it: GPU-... */
+    uint32_t capability; /* 90 for 9.0. */
+    uint64_t total_bytes;
+};
+
+struct cuda_module {
+    /* Creates no context. Without a driver or a card, *count is 0 and `absence` says why. */
+    bool (*list_devices)(struct device_info *devices, uint32_t capacity, uint32_t *count,
+                         struct error *absence, struct error *);
+    /* Makes config->device the calling thread's card, before any other CUDA call. */
+    struct backend *(*open)(const struct backend_config *config, struct error *);
+};

@@ -1,0 +1,127 @@
+/* What one step asks of a back end, and what comes back. The items hold no pointers, so that they
+ * travel to workers and to the device as they are. */
+#pragma once
+
+#include <stdint.h>
+
+enum {
+    PAGE_TOKENS = 64,
+    MAX_TOP_LOGPROBS = 20,
+    MAX_STEPS_IN_FLIGHT = 2,
+    MAX_EDITS_PER_OUTPUT = 2048,
+    TOKEN_FROM_SLOT = -1, /* As an input: the token last drawn in the sequence's slot. */
+    NO_PAGE = -1,         /* In a page table: wholly behind the group's window. */
+    NO_MASK = -1,
+    NO_LOGPROBS = -1,
+};
+
+/* Consecutive positions of one sequence. Sequences cover the batch's rows in order. */
+struct batch_sequence {
+    uint32_t slot;
+    uint32_t first_row;
+    uint32_t row_count;
+    uint32_t first_position;
+    /* Group g's table is pages[first_page + g * n] and on, where n is the number of pages that
+     * first_position + row_count tokens fill. */
+    uint32_t first_page;
+};
+
+struct page_copy {
+    uint32_t from;
+    uint32_t to;
+};
+
+/* The first part of a step: wipes, then copies, then the forward pass. Any count may be 0.
+ * No sequence reads a page that another writes in the same step. */
+struct batch {
+    uint32_t wipe_count;
+    uint32_t copy_count;
+    uint32_t sequence_count;
+    uint32_t row_count;
+    uint32_t page_count;
+    uint32_t output_count;
+    const uint32_t *wipes; /* Pages to set to zero. */
+    const struct page_copy *copies;
+    const struct batch_sequence *sequences;
+    const int32_t *tokens; /* One for each row. */
+    const int32_t *pages;
+    const uint32_t *output_rows; /* The rows whose logits are needed, ascending. */
+};
+
+enum output_kind {
+    OUTPUT_DRAW,  /* Choose a token, leave it in the slot and count it for the penalties. */
+    OUTPUT_SCORE, /* Report on `target`, a token of the prompt. Touches no slot. */
+    OUTPUT_SKIP,  /* The mask was late and the row will be redone. Touches no slot. */
+};
+
+/* Applied in this order: repetition penalty, frequency and presence penalties, edits, mask,
+ * temperature, top_k, top_p (over what top_k left), min_p. */
+struct sampling_params {
+    uint64_t seed;
+    float temperature;        /* 0 is greedy. */
+    float top_p;              /* 1 is off. */
+    float min_p;              /* 0 is off. */
+    uint32_t top_k;           /* 0 is off. */
+    float presence_penalty;   /* 0 is off. */
+    float frequency_penalty;  /* 0 is off. */
+    float repetition_penalty; /* 1 is off. */
+    int32_t top_logprobs;     /* NO_LOGPROBS, or the number of alternatives. */
+};
+
+struct output_request {
+    struct sampling_params params;
+    uint32_t kind; /* An enum output_kind. */
+    uint32_t slot;
+    uint32_t choice;
+    uint32_t position; /* Of the token to be drawn. With seed and choice, it keys the noise. */
+    int32_t target;
+    int32_t mask; /* An index into the step's masks, or NO_MASK. */
+    uint32_t first_edit;
+    uint32_t edit_count;
+};
+
+/* Added to one logit; -INFINITY bans the token. An output names each token at most once. */
+struct logit_edit {
+    int32_t token;
+    float bias;
+};
+
+/* Rebuilds a slot's penalty counts. Due with the first draw after each admission of a sequence
+ * that has a penalty; no other sequence reads or writes the counts. */
+struct slot_reset {
+    uint32_t slot;
+    uint32_t first_token; /* In the step's history: the prompt, then the tokens generated. */
+    uint32_t prompt_count;
+    uint32_t generated_count;
+};
+
+/* The second part of a step: resets, then one request for each of the batch's outputs. */
+struct sampling {
+    uint32_t reset_count;
+    uint32_t history_count; /* At most max_history of the back end's configuration. */
+    uint32_t output_count;
+    uint32_t edit_count;
+    uint32_t mask_count;
+    const struct slot_reset *resets;
+    const int32_t *history;
+    const struct output_request *outputs;
+    const struct logit_edit *edits;
+    /* Each has (vocabulary + 31) / 32 words. Bit t % 32 of word t / 32 allows token t. */
+    const uint32_t *masks;
+};
+
+enum output_status {
+    OUTPUT_OK,
+    OUTPUT_NOT_FINITE,  /* One of the model's logits was NaN or infinite. */
+    OUTPUT_NONE_ALLOWED /* Edits and mask left no token. */
+};
+
+/* Log-probabilities are the model's own, before any of sampling_params, and set only on request.
+ * The alternatives descend; ties go to the lower id, as they do everywhere. */
+struct output_result {
+    uint32_t status; /* An enum output_status. */
+    int32_t token;   /* Always a valid id. */
+    float logprob;
+    int32_t top_tokens[MAX_TOP_LOGPROBS];
+    float top_logprobs[MAX_TOP_LOGPROBS];
+};

@@ -1,0 +1,30 @@
+/* What bulkhead-nccl.so exports. Only the workers of a group of several GPU ranks load it. */
+#pragma once
+
+#include <stdint.h>
+
+#include "kernels/collective.h"
+
+#define NCCL_MODULE_FILE "bulkhead-nccl.so"
+#define NCCL_MODULE_SYMBOL "bulkhead_nccl_module"
+
+/* Rank 0 makes it, and the front hands it to every rank. */
+struct nccl_ticket {
+    uint8_t bytes[128];
+};
+
+struct nccl_member {
+    uint32_t rank;
+    uint32_t rank_count;
+    bool shares_card; /* For tests: several ranks take turns on one GPU. */
+};
+
+struct nccl_module {
+    /* Comes first, while the process has one thread: it sets NCCL's environment variables. */
+    bool (*configure)(const struct nccl_member *, struct error *);
+    bool (*make_ticket)(struct nccl_ticket *, struct error *);
+    /* After the back end has selected its card. Returns once all ranks have joined. */
+    struct collective *(*join)(const struct nccl_member *, const struct nccl_ticket *,
+                               struct error *);
+    int (*version)(void);
+};
