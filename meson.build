@@ -42,6 +42,8 @@ subdir('runtime')
 subdir('clients')
 subdir('server')
 
+bulkhead = executable('bulkhead', 'server/main.c', dependencies: server, install: true)
+
 check = dependency('check', required: get_option('tests'))
 if check.found()
   subdir('tests')
