@@ -1,0 +1,138 @@
+/* The settings of `bulkhead serve`. Each field is one row of config/serve_options.c, which has its
+ * default, its range and its help. A config is read-only once made, so any thread may use it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/log.h"
+
+/* A count that depends on the device or the model. The user writes `auto`. */
+enum {
+    CONFIG_AUTO = 0,
+};
+
+struct text_list {
+    const char **items;
+    size_t count;
+};
+
+struct count_list {
+    uint32_t *items;
+    size_t count;
+};
+
+/* A pair of flags, --x and --no-x, where giving neither is a third choice. */
+enum toggle {
+    TOGGLE_UNSET,
+    TOGGLE_ON,
+    TOGGLE_OFF,
+};
+
+enum config_dtype {
+    CONFIG_DTYPE_AUTO,
+    CONFIG_DTYPE_BFLOAT16,
+    CONFIG_DTYPE_FLOAT16,
+    CONFIG_DTYPE_FLOAT32,
+};
+
+enum config_compute_type {
+    CONFIG_COMPUTE_FP32,
+    CONFIG_COMPUTE_FP16,
+};
+
+enum config_quantization {
+    CONFIG_QUANTIZATION_AUTO, /* As the checkpoint has it. */
+    CONFIG_QUANTIZATION_FP8,
+};
+
+enum config_load_format {
+    CONFIG_LOAD_AUTO,
+    CONFIG_LOAD_DUMMY,
+};
+
+enum config_device {
+    CONFIG_DEVICE_AUTO,
+    CONFIG_DEVICE_CUDA,
+    CONFIG_DEVICE_CPU,
+};
+
+enum config_tool_parser {
+    CONFIG_TOOL_PARSER_AUTO,
+    CONFIG_TOOL_PARSER_HERMES,
+    CONFIG_TOOL_PARSER_LLAMA3_JSON,
+    CONFIG_TOOL_PARSER_MISTRAL,
+};
+
+enum config_log_format {
+    CONFIG_LOG_TEXT,
+    CONFIG_LOG_JSON,
+};
+
+/* Text that the user did not give is NULL unless a comment says otherwise. Times are in seconds. */
+struct config {
+    /* The model. */
+    const char *model;                  /* A folder or a hub name. Never NULL after parsing. */
+    const char *revision;               /* Never NULL. */
+    struct text_list served_model_name; /* Empty for `model`. Replies carry the first. */
+    enum config_dtype dtype;
+    enum config_compute_type compute_type;
+    enum config_quantization quantization;
+    enum config_load_format load_format;
+    uint32_t max_model_len;    /* Or CONFIG_AUTO. */
+    const char *chat_template; /* A file, or the template itself. */
+    enum config_tool_parser tool_call_parser;
+
+    /* Devices. */
+    enum config_device device;
+    struct count_list device_ids;  /* Among the visible cards. Empty for all of them. */
+    uint32_t tensor_parallel_size; /* Or CONFIG_AUTO. */
+    uint32_t threads;              /* For all CPU ranks together, or CONFIG_AUTO. */
+    double gpu_memory_utilization;
+    double cpu_offload_gb; /* In units of 2^30 bytes, for each rank. */
+    double step_timeout;   /* Or CONFIG_AUTO. */
+
+    /* The batcher. */
+    uint32_t max_num_seqs;           /* Or CONFIG_AUTO. */
+    uint32_t max_num_batched_tokens; /* Or CONFIG_AUTO. */
+    uint32_t kv_cache_tokens;        /* Or CONFIG_AUTO. */
+    enum toggle enable_prefix_caching;
+
+    /* Network and access. */
+    const char *host;     /* Never NULL. */
+    uint32_t port;        /* 0 lets the system choose. */
+    int64_t metrics_port; /* Negative for none; 0 lets the system choose. */
+    struct text_list api_key;
+    const char *api_key_file;
+    struct text_list allowed_origins; /* May hold "*". */
+    const char *ssl_certfile;         /* Both or neither. */
+    const char *ssl_keyfile;
+
+    /* Limits. */
+    uint64_t max_body_bytes;
+    uint32_t max_json_depth;
+    uint32_t max_json_values;
+    uint32_t max_choices; /* Prompts times `n`. */
+    uint32_t max_stop_strings;
+    uint32_t max_connections;
+    uint32_t max_queued_requests;
+    uint64_t max_queued_bytes;
+    double receive_timeout; /* For a whole request to arrive. */
+    double send_timeout;    /* For a client to take any of the bytes that wait for it. */
+    double keep_alive_timeout;
+    double shutdown_timeout;
+
+    /* Logs and metrics. */
+    enum config_log_format log_format;
+    enum log_level log_level;
+    const char *metrics_prefix; /* Never NULL. */
+
+    /* For tests. */
+    bool poison_memory;
+    bool portable_kernels;
+    bool ranks_share_card;
+};
+
+/* Every default, and no model. It owns no memory, so callers may point its fields anywhere. */
+struct config config_defaults(void);
