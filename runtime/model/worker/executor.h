@@ -1,0 +1,93 @@
+/* The front's handle on a group of workers: it starts them, sends them steps and reads the results.
+ * It reports failures and decides nothing about them.
+ *
+ * One thread makes every call, and must outlive the workers: the kernel kills them when it ends. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/digest.h"
+#include "base/error.h"
+#include "base/scoped.h"
+#include "kernels/backend.h"
+
+struct config;
+struct model_description;
+
+struct executor_options {
+    /* Both outlive the executor. */
+    const struct config *config;
+    const struct model_description *description;
+    /* What to run as `PROGRAM worker` and `PROGRAM probe`. NULL is this very executable. */
+    const char *program;
+    /* Optional. Called about every 50 ms while workers start, with a phrase such as "loading
+     * weights (40%)". Returning false cancels the start. It must not call the executor. */
+    bool (*keep_starting)(void *context, const char *status);
+    void *context;
+};
+
+struct rank_facts {
+    char place[128];           /* "card 0 (NVIDIA H100 80GB HBM3)" or "CPU (AVX-512, 8 threads)" */
+    struct memory_plan memory; /* As planned at the first start. */
+    uint64_t pool_bytes;
+};
+
+/* Settled by the first start. They never change afterwards, so any thread may read them. */
+struct executor_facts {
+    bool on_cuda;
+    uint32_t vocabulary;
+    uint32_t max_context; /* Shrunk to the pool, if it was a default that did not fit. */
+    uint32_t max_rows;    /* Of one step, like the next three. */
+    uint32_t max_sequences;
+    uint32_t max_outputs;
+    uint32_t max_history;
+    uint32_t page_groups;
+    uint32_t page_count; /* For all groups together. Every group can hold max_context at once. */
+    /* Covers the build, libraries, model, kind of device, precision, context length and number of
+     * ranks. The caller adds what the front applies: the tokenizer and the template. */
+    struct digest fingerprint;
+    uint32_t rank_count;
+    struct rank_facts ranks[MAX_RANKS];
+};
+
+struct executor;
+
+/* Chooses devices, plans memory, loads the model, and logs each rank's place and memory plan.
+ * Blocks until every rank is ready. A cancelled start is ERROR_UNAVAILABLE. */
+struct executor *executor_start(const struct executor_options *options, struct error *err);
+void executor_free(struct executor *executor); /* Stops the workers. Accepts NULL. */
+DEFINE_SCOPED(executor)
+
+const struct executor_facts *executor_facts(const struct executor *executor);
+
+/* A step is one forward, then one sample (even with no outputs), then one EXECUTOR_RESULTS. At most
+ * MAX_STEPS_IN_FLIGHT may be open, and a forward follows the previous step's sample. A step has at
+ * most page_count wipes, as many copies, and one mask for each output.
+ *
+ * Both copy their argument and never block: what a worker cannot take yet leaves during
+ * executor_wait. Their failures surface there too. */
+void executor_forward(struct executor *executor, const struct batch *batch);
+void executor_sample(struct executor *executor, const struct sampling *sampling);
+
+enum executor_event {
+    EXECUTOR_RESULTS, /* Every rank has finished the oldest step. */
+    EXECUTOR_WOKEN,   /* `descriptor` is readable. The caller drains it. */
+    EXECUTOR_TIMEOUT,
+    EXECUTOR_FAILED, /* `err` names the rank, its place and the cause. Lasts until a restart. */
+};
+
+/* Call it while idle too, to learn of a worker's death at once. `descriptor` may be -1; `seconds`
+ * may be 0 to poll or INFINITY. On EXECUTOR_RESULTS, *results has one item for each of the step's
+ * outputs, valid until the next wait. Of an item without logprobs, only status and token are set. */
+enum executor_event executor_wait(struct executor *executor, int descriptor, double seconds,
+                                  const struct output_result **results, struct error *err);
+/* For a step that has missed its deadline of `seconds`: says which rank holds it up. */
+void executor_explain_stall(struct executor *executor, double seconds, struct error *err);
+
+/* Kills and reaps the workers and forgets the open steps. Does nothing if they are stopped. */
+void executor_stop(struct executor *executor);
+/* Stops the workers and starts new ones with the same facts, an empty pool and empty slots. Blocks
+ * like executor_start. ERROR_INVALID means that no later try can succeed, because the model's files
+ * or the fingerprint have changed; after any other failure the caller may try again. */
+bool executor_restart(struct executor *executor, struct error *err);
