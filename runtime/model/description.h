@@ -1,0 +1,56 @@
+/* What a model folder says of itself, without its weights being loaded. The front and each worker
+ * open one. It does not change once open, so any thread may read it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/digest.h"
+#include "base/error.h"
+#include "base/scoped.h"
+#include "kernels/backend.h"
+#include "parallel/shard.h"
+#include "runtime/model/generation.h"
+#include "runtime/model/page_groups.h"
+
+struct architecture;
+struct checkpoint;
+
+struct model_description {
+    const char *family;       /* For people: "Llama". */
+    struct shard_sizes sizes; /* Heads and vocabulary. The tokenizer may know fewer tokens. */
+    uint32_t max_context;     /* The longest that the model is made for. */
+    uint64_t parameter_count;
+    bool stored_in_fp8; /* Its products need FP8 units whatever the settings. */
+    struct page_groups page_groups;
+    struct generation_defaults generation;
+    /* Of config.json's bytes and each weights file's inode, size and time of change. A restarted
+     * worker whose stamp is not the front's would serve other weights. */
+    struct digest stamp;
+
+    /* For runtime/model alone. */
+    struct architecture *architecture;
+    struct checkpoint *checkpoint; /* NULL with dummy weights. */
+    struct digest config_digest;
+};
+
+/* Reads config.json, generation_config.json and the weights files' headers, and checks every tensor
+ * by name and shape. With `dummy_weights` it needs config.json alone. */
+struct model_description *model_description_open(const char *folder, bool dummy_weights,
+                                                 struct error *err);
+void model_description_free(struct model_description *description); /* Accepts NULL. */
+DEFINE_SCOPED(model_description)
+
+/* The model's part of the fingerprint: its settings, its tensors' names and shapes, and a sample of
+ * each tensor's bytes. A copy of the folder has the same. Reads about 16 MB. */
+bool model_description_identify(const struct model_description *description,
+                                struct digest *identity, struct error *err);
+
+struct dtype_choice {
+    enum dtype dtype;
+    const char *reason; /* Static. Reads on from "bfloat16, ". */
+};
+
+/* What `--dtype auto` means for this model. */
+struct dtype_choice model_description_choose_dtype(const struct model_description *description,
+                                                   bool on_gpu);

@@ -1,0 +1,26 @@
+/* How a model's makers ask for it to be sampled and stopped. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/json.h"
+
+enum { MAX_EOS_TOKENS = 32 };
+
+/* A value that the model does not give is the one that turns its step off. */
+struct generation_defaults {
+    float temperature;
+    float top_p;
+    float min_p;
+    uint32_t top_k;
+    float repetition_penalty;
+    uint32_t eos_count;
+    int32_t eos_tokens[MAX_EOS_TOKENS]; /* Distinct, and within the vocabulary. */
+};
+
+/* Takes the EOS ids of both files. `generation_config` is NULL if the folder has none. */
+bool generation_defaults_read(const json_t *config, const json_t *generation_config,
+                              uint32_t vocabulary, struct generation_defaults *defaults,
+                              struct error *err);

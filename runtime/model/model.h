@@ -1,0 +1,59 @@
+/* One rank's weights and its forward pass. A worker goes through these in order:
+ *
+ *   model_shape    -> open a back end with that shape
+ *   model_declare  -> the back end's plan and allocate
+ *   model_load     -> the back end's warm_up, then steps, with model_forward_pass */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/scoped.h"
+#include "kernels/backend.h"
+#include "runtime/model/description.h"
+
+/* How the weights are held. It has no pointers, so that it travels to workers as it is. */
+struct weight_settings {
+    enum dtype dtype;       /* The back end's. */
+    bool fp8;               /* Quantize the layers' matrices while loading. */
+    uint64_t offload_bytes; /* Of each rank, kept in host memory. Rounded up to whole layers. */
+};
+
+/* What one rank needs, without a back end's padding, scratch memory and rotation tables. */
+struct model_footprint {
+    uint64_t weight_bytes;      /* On the device. */
+    uint64_t host_weight_bytes; /* Offloaded. */
+    uint64_t layer_bytes;       /* The matrices of one layer: the unit of offloading. */
+    uint64_t page_bytes;        /* K and V of PAGE_TOKENS tokens in one group. */
+};
+
+/* These two need no device, and refuse a rank count that the model cannot be cut into. */
+bool model_shape(const struct model_description *description, uint32_t rank, uint32_t rank_count,
+                 struct backend_shape *shape, struct error *err);
+bool model_measure(const struct model_description *description,
+                   const struct weight_settings *settings, uint32_t rank, uint32_t rank_count,
+                   struct model_footprint *footprint, struct error *err);
+
+struct model;
+
+/* Declares the weights, in their order of use. The rank and the context length are those of the
+ * back end's configuration. The description and the back end must outlive the model. */
+struct model *model_declare(const struct model_description *description,
+                            const struct weight_settings *settings, struct backend *backend,
+                            struct error *err);
+void model_free(struct model *model); /* Accepts NULL. */
+DEFINE_SCOPED(model)
+
+/* Told from time to time how far loading is, by any one thread at a time. */
+struct load_progress {
+    void (*report)(void *context, uint64_t done_bytes, uint64_t total_bytes);
+    void *context;
+};
+
+/* Fills the weights, with a thread for each lane. Fails if a file changes meanwhile.
+ * `progress` may be NULL. */
+bool model_load(struct model *model, const struct load_progress *progress, struct error *err);
+
+/* Valid, and the same, for as long as the model lives. */
+const struct forward_pass *model_forward_pass(const struct model *model);

@@ -1,0 +1,22 @@
+/* How layers share KV pages. Every page has room for the same number of layers, so one pool serves
+ * all groups. A group's layers have one window, and a sequence has one page table for each group. */
+#pragma once
+
+#include <stdint.h>
+
+#include "kernels/operations.h"
+
+enum { MAX_PAGE_GROUPS = 8 };
+
+struct page_groups {
+    uint32_t count;
+    uint32_t layers; /* In each page. The last group of each window may leave some unused. */
+    /* How many positions a row sees, its own included. 0 is all; such groups come first. */
+    uint32_t windows[MAX_PAGE_GROUPS];
+};
+
+/* Groups `full_layers` that see everything and `sliding_layers` that see `window` positions. */
+struct page_groups page_groups_plan(uint32_t full_layers, uint32_t sliding_layers, uint32_t window);
+/* The place of the layer that comes after `index` others with the same window. */
+struct cache_place page_groups_place(const struct page_groups *groups, uint32_t window,
+                                     uint32_t index);
