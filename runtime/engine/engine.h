@@ -1,0 +1,97 @@
+/* The continuous batcher: requests in, events out. Its thread starts the workers, schedules steps,
+ * turns tokens into text, finds stop strings and recovers from failed workers.
+ *
+ * One thread, the caller's, makes every call. None blocks but engine_free. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/scoped.h"
+#include "runtime/engine/events.h"
+#include "runtime/engine/request_spec.h"
+
+struct config;
+struct executor_facts;
+struct model_description;
+struct tokenizer;
+
+struct engine_options {
+    /* All three outlive the engine. */
+    const struct config *config;
+    const struct model_description *description;
+    const struct tokenizer *tokenizer;
+    const char *worker_program; /* NULL is this very executable. */
+    /* Called from any thread when events wait or the state has changed: at most once a step. */
+    void (*wake)(void *context);
+    void *context;
+};
+
+struct engine;
+
+/* Returns at once. The model loads in the engine's thread. */
+struct engine *engine_start(const struct engine_options *options, struct error *err);
+/* Stops the workers and frees the open requests, without events. Accepts NULL. */
+void engine_free(struct engine *engine);
+DEFINE_SCOPED(engine)
+
+/* The context length, the fingerprint and each rank's memory. NULL until the first ENGINE_READY;
+ * from then on they never change and any thread may read them. */
+const struct executor_facts *engine_facts(struct engine *engine);
+
+/* Checks the spec, copies it and queues it. Every request that is accepted gets exactly one
+ * EVENT_DONE, as its last event. A refusal is ERROR_CONTEXT_LENGTH, ERROR_INVALID, ERROR_MEMORY, or
+ * ERROR_UNAVAILABLE (starting, failed or a full queue). While workers restart, requests queue. */
+struct request *engine_submit(struct engine *engine, const struct request_spec *spec,
+                              struct error *err);
+/* Ends a request early and frees its pages. Events that were on their way still come, and so does
+ * EVENT_DONE. May be called again, until the request's EVENT_DONE has been taken. */
+void engine_cancel(struct engine *engine, struct request *request);
+
+/* Takes one event, in order, or returns false. After a wake-up, call it until then. What the event
+ * points to lasts until the next call. */
+bool engine_next_event(struct engine *engine, struct event *event);
+
+enum engine_state {
+    ENGINE_STARTING,
+    ENGINE_READY,
+    ENGINE_RESTARTING,
+    ENGINE_STALLED, /* Work waits and nothing has moved for too long. No wake-up announces it. */
+    ENGINE_FAILED,  /* For good. Every request has been given its EVENT_DONE. */
+};
+
+/* A watchdog should be fed in the first three states: each of them turns into ENGINE_STALLED when
+ * the engine stops making progress. */
+struct engine_health {
+    enum engine_state state;
+    char status[128];     /* For people: "loading weights (40%)". */
+    struct error failure; /* With ENGINE_FAILED. */
+};
+
+void engine_read_health(struct engine *engine, struct engine_health *health);
+
+enum {
+    /* Bucket b counts the steps of at most 2^b rows that fit no earlier one; the last, the rest. */
+    STEP_ROW_BUCKETS = 16,
+};
+
+/* What only the engine knows. Latencies and tokens by request come with the events. */
+struct engine_statistics {
+    uint32_t running_requests;
+    uint32_t waiting_requests; /* Those that hold no slot, pre-empted ones too. */
+    uint32_t page_count;
+    uint32_t live_pages;   /* Held by requests. */
+    uint32_t cached_pages; /* Held by the prefix index alone. */
+    uint64_t prompt_tokens;
+    uint64_t generated_tokens;
+    uint64_t prefix_queried_tokens; /* Prompt tokens of requests with a scope. */
+    uint64_t prefix_hit_tokens;
+    uint64_t preemptions;
+    uint64_t worker_restarts;
+    uint64_t step_rows; /* The sum over all steps. */
+    uint64_t steps_by_rows[STEP_ROW_BUCKETS];
+};
+
+void engine_read_statistics(struct engine *engine, struct engine_statistics *statistics);

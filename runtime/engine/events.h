@@ -1,0 +1,55 @@
+/* What the engine reports of a request: its prompt's scores, then its choices' tokens, then one
+ * EVENT_DONE. Times are seconds on clock_now's clock. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "kernels/step.h"
+
+enum {
+    NO_TOKEN = -1,
+};
+
+enum event_kind {
+    EVENT_SCORE, /* The prompt's token at `position`, from 1 on. Sent once for all choices. */
+    EVENT_TOKEN, /* The next token of `choice`. A stop token is sent and counted like any other. */
+    EVENT_DONE,
+};
+
+enum finish_reason {
+    FINISH_NONE,
+    FINISH_STOP,
+    FINISH_LENGTH,
+};
+
+/* A time is 0 if the request never got that far. */
+struct request_outcome {
+    /* ERROR_NONE if every choice has finished. A cancelled request has ERROR_UNAVAILABLE. */
+    struct error error;
+    uint32_t generated_tokens; /* Of all choices. */
+    double submitted_at;
+    double scheduled_at;
+    double first_token_at;
+    double ended_at;
+};
+
+struct event {
+    enum event_kind kind;
+    void *owner;
+    uint32_t cached_tokens; /* Of the prompt. The same in all of a request's events. */
+    double time;
+
+    uint32_t choice;
+    uint32_t position; /* In the prompt and the choice's tokens together. */
+    /* With max_tokens 0, each choice has one EVENT_TOKEN with NO_TOKEN and FINISH_LENGTH. */
+    int32_t token;
+    enum finish_reason finish; /* Set on a choice's last token. */
+    /* Whole characters that can no longer turn out to be part of a stop string. May be empty. */
+    const char *text;
+    size_t text_length;
+    const struct output_result *logprobs; /* NULL unless asked for. */
+
+    const struct request_outcome *outcome; /* With EVENT_DONE. */
+};

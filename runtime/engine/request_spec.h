@@ -1,0 +1,68 @@
+/* What a caller asks of the engine: one prompt and its choices. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/digest.h"
+#include "base/error.h"
+#include "kernels/step.h"
+
+struct grammar;
+
+enum {
+    MAX_STOP_STRING_BYTES = 4096,
+};
+
+struct stop_string {
+    const char *text; /* Valid UTF-8, not empty. */
+    size_t length;
+};
+
+/* Pages are reused only between requests of one scope. {0} reuses nothing. */
+struct reuse_scope {
+    bool enabled;
+    struct digest digest;
+};
+
+/* The engine checks ids, lengths and counts. The ranges of `sampling` are the caller's to check. */
+struct request_spec {
+    void *owner;     /* Comes back in every event. */
+    uint64_t client; /* Requests with one value share a fair part of the queue and the batch. */
+    struct reuse_scope scope;
+
+    const int32_t *prompt;
+    size_t prompt_count;
+    bool score_prompt; /* An EVENT_SCORE for each token but the first. Needs top_logprobs >= 0. */
+
+    struct sampling_params sampling;
+    const struct logit_edit *logit_bias; /* Where a token repeats, the last counts. */
+    size_t logit_bias_count;
+    uint32_t choice_count;
+
+    uint32_t max_tokens; /* May be 0. The context's end lowers it. */
+    uint32_t min_tokens; /* Until then, tokens that would end the choice are banned. */
+    bool ignore_eos;     /* The engine knows the model's and the tokenizer's EOS ids. */
+    const int32_t *stop_tokens;
+    size_t stop_token_count;
+    const struct stop_string *stop_strings;
+    size_t stop_string_count;
+    bool include_stop_text; /* Keep the stop string or the stop token's text. */
+    bool skip_special_tokens;
+
+    /* Optional, and not copied: it must last until EVENT_DONE or engine_free. */
+    const struct grammar *grammar;
+    /* If set, the grammar binds only after `grammar_trigger`, such as </think>, is generated. */
+    bool grammar_waits;
+    int32_t grammar_trigger;
+};
+
+/* Applies the reuse policy of `config` (enable_prefix_caching). `key` is the API key itself and
+ * `salt` the request's; either may have length 0 for none. Any thread may call it. */
+struct config;
+bool reuse_scope_choose(const struct config *config, const char *key, size_t key_length,
+                        const char *salt, size_t salt_length, struct reuse_scope *scope,
+                        struct error *err);
+/* A sentence for the start-up log: the policy and the flag that changes it. */
+const char *reuse_scope_describe_policy(const struct config *config);
