@@ -33,6 +33,9 @@ threads = dependency('threads')
 utf8proc = dependency('libutf8proc')
 yaml = dependency('yaml-0.1')
 
+# The shared modules that workers load.
+modules = []
+
 # Each folder may include only those before it.
 subdir('base')
 subdir('config')
@@ -43,6 +46,7 @@ subdir('clients')
 subdir('server')
 
 bulkhead = executable('bulkhead', 'server/main.c', dependencies: server, install: true)
+alias_target('product', bulkhead, modules)
 
 check = dependency('check', required: get_option('tests'))
 if check.found()

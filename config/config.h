@@ -126,12 +126,14 @@ struct config {
     /* Logs and metrics. */
     enum config_log_format log_format;
     enum log_level log_level;
+    bool disable_log_requests;
     const char *metrics_prefix; /* Never NULL. */
 
     /* For tests. */
     bool poison_memory;
     bool portable_kernels;
     bool ranks_share_card;
+    bool benchmark_one_rank; /* Only rank 0 runs, and its collectives move nothing. */
 };
 
 /* Every default, and no model. It owns no memory, so callers may point its fields anywhere. */

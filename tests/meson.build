@@ -18,6 +18,7 @@ subdir('model')
 subdir('engine')
 subdir('clients')
 subdir('server')
+subdir('fuzz')
 
 foreach name, program : check_programs
   test(

@@ -1,0 +1,23 @@
+# Target NAME is fuzz_NAME.c with its seeds in seeds/NAME/, listed with the library that it needs.
+fuzz_targets = {}
+
+# Without libFuzzer, a target is a test that replays its seeds.
+if get_option('fuzz')
+  fuzz_main = declare_dependency(link_args: '-fsanitize=fuzzer')
+else
+  fuzz_main = declare_dependency(
+    link_with: static_library('replay_main', 'replay_main.c', dependencies: base),
+  )
+endif
+
+foreach name, needs : fuzz_targets
+  target = executable(
+    'fuzz_' + name,
+    'fuzz_' + name + '.c',
+    c_args: ['-include', meson.current_source_dir() / 'target.h'],
+    dependencies: [needs, fuzz_main],
+  )
+  if not get_option('fuzz')
+    test('fuzz_' + name, target, args: meson.current_source_dir() / 'seeds' / name, timeout: 600)
+  endif
+endforeach
