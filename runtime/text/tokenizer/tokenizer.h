@@ -1,0 +1,79 @@
+/* Text to token ids, as Hugging Face's tokenizers library does it, for BPE models. A tokenizer
+ * never changes once loaded, so any number of threads may use it. It owns all that it returns. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/json.h"
+#include "base/scoped.h"
+
+enum {
+    NO_TOKEN = -1
+};
+
+struct tokenizer;
+
+/* Reads tokenizer.json, with tokenizer_config.json and special_tokens_map.json where they exist.
+ * A part that we lack is ERROR_UNSUPPORTED, by name. */
+struct tokenizer *tokenizer_load(const char *folder, struct error *err);
+/* The same from the parsed tokenizer.json and tokenizer_config.json. `config` may be NULL. */
+struct tokenizer *tokenizer_from_json(const json_t *definition, const json_t *config,
+                                      struct error *err);
+void tokenizer_free(struct tokenizer *tokenizer); /* Accepts NULL. */
+DEFINE_SCOPED(tokenizer)
+
+/* Starts as {0}. */
+struct token_list {
+    int32_t *ids;
+    size_t count;
+    size_t capacity;
+};
+
+bool token_list_append(struct token_list *list, int32_t id, struct error *err);
+void token_list_release(struct token_list *list); /* Leaves it as {0}. */
+#define SCOPED_TOKEN_LIST __attribute__((cleanup(token_list_release))) struct token_list
+
+/* The bytes from `start` up to, but without, `end`. */
+struct text_range {
+    size_t start;
+    size_t end;
+};
+
+struct encode_options {
+    bool add_special_tokens; /* Those of the post-processor, such as BOS. */
+    /* A client's text: ascending and disjoint. No control token is matched that overlaps one of
+     * these. Nothing else changes: merges cross their edges, and other added tokens match. */
+    const struct text_range *client_ranges;
+    size_t client_range_count;
+};
+
+/* Appends the ids of `text`, which may hold NULs. Text that is not UTF-8 is ERROR_INVALID.
+ * `options` may be NULL. */
+bool tokenizer_encode(const struct tokenizer *tokenizer, const char *text, size_t length,
+                      const struct encode_options *options, struct token_list *tokens,
+                      struct error *err);
+
+/* One more than the highest id. A model's own vocabulary is often padded beyond it. */
+uint32_t tokenizer_size(const struct tokenizer *tokenizer);
+
+struct token_bytes {
+    const char *data; /* Never NULL. Need not be whole characters. */
+    size_t length;
+};
+
+/* What a token adds in the middle of a text: its spelling for a control token, and nothing for an
+ * id that the tokenizer does not know. */
+struct token_bytes tokenizer_token_bytes(const struct tokenizer *tokenizer, int32_t id);
+/* Control tokens are the added tokens marked `special`, and those that the configuration names. */
+bool tokenizer_is_control(const struct tokenizer *tokenizer, int32_t id);
+/* The added token, control or not, with this spelling, or NO_TOKEN. */
+int32_t tokenizer_find_added(const struct tokenizer *tokenizer, const char *spelling);
+
+/* An object from names such as "bos_token" to spellings: the variables that a chat template gets.
+ */
+const json_t *tokenizer_named_tokens(const struct tokenizer *tokenizer);
+/* The id of "eos_token" or another such name, or NO_TOKEN. */
+int32_t tokenizer_named_id(const struct tokenizer *tokenizer, const char *name);
