@@ -2,6 +2,8 @@
  * are escaped. */
 #pragma once
 
+#include <stddef.h>
+
 enum log_level {
     LOG_LEVEL_DEBUG,
     LOG_LEVEL_INFO,
@@ -9,7 +11,18 @@ enum log_level {
     LOG_LEVEL_ERROR,
 };
 
+/* Set both before a second thread starts. With JSON, each line is one object. */
 void log_set_level(enum log_level lowest);
+void log_use_json(void);
+
+struct log_field {
+    const char *name;
+    const char *text; /* NULL for a number. */
+    double number;
+};
+
+void log_write_fields(enum log_level level, const char *message, const struct log_field *fields,
+                      size_t field_count);
 void log_write(enum log_level level, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 #define log_debug(...) log_write(LOG_LEVEL_DEBUG, __VA_ARGS__)
