@@ -17,6 +17,7 @@ struct architecture;
 struct checkpoint;
 
 struct model_description {
+    char *folder;
     const char *family;       /* For people: "Llama". */
     struct shard_sizes sizes; /* Heads and vocabulary. The tokenizer may know fewer tokens. */
     uint32_t max_context;     /* The longest that the model is made for. */
@@ -24,14 +25,15 @@ struct model_description {
     bool stored_in_fp8; /* Its products need FP8 units whatever the settings. */
     struct page_groups page_groups;
     struct generation_defaults generation;
-    /* Of config.json's bytes and each weights file's inode, size and time of change. A restarted
+    /* Of the settings' bytes and each weights file's inode, size and time of change. A restarted
      * worker whose stamp is not the front's would serve other weights. */
     struct digest stamp;
 
     /* For runtime/model alone. */
     struct architecture *architecture;
     struct checkpoint *checkpoint; /* NULL with dummy weights. */
-    struct digest config_digest;
+    struct digest settings_digest; /* Of the two JSON files. */
+    enum dtype stored_dtype;       /* Of the embedding. */
 };
 
 /* Reads config.json, generation_config.json and the weights files' headers, and checks every tensor

@@ -7,7 +7,9 @@
 #include "base/error.h"
 #include "base/json.h"
 
-enum { MAX_EOS_TOKENS = 32 };
+enum {
+    MAX_EOS_TOKENS = 32
+};
 
 /* A value that the model does not give is the one that turns its step off. */
 struct generation_defaults {

@@ -1,1 +1,18 @@
-runtime_sources += files()
+runtime_sources += files(
+  'architecture.c',
+  'checkpoint.c',
+  'description.c',
+  'family.c',
+  'fields.c',
+  'foreign_files.c',
+  'forward.c',
+  'generation.c',
+  'loader.c',
+  'model.c',
+  'page_groups.c',
+  'quantization.c',
+  'rotation.c',
+  'safetensors.c',
+  'tensor_check.c',
+  'weights.c',
+)

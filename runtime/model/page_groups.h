@@ -1,12 +1,15 @@
 /* How layers share KV pages. Every page has room for the same number of layers, so one pool serves
- * all groups. A group's layers have one window, and a sequence has one page table for each group. */
+ * all groups. A group's layers have one window, and a sequence has one page table for each group.
+ */
 #pragma once
 
 #include <stdint.h>
 
 #include "kernels/operations.h"
 
-enum { MAX_PAGE_GROUPS = 8 };
+enum {
+    MAX_PAGE_GROUPS = 8
+};
 
 struct page_groups {
     uint32_t count;

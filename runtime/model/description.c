@@ -1,0 +1,182 @@
+#include "runtime/model/description.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/json.h"
+#include "runtime/model/architecture.h"
+#include "runtime/model/checkpoint.h"
+#include "runtime/model/foreign_files.h"
+#include "runtime/model/weights.h"
+
+enum {
+    MAX_SETTINGS_BYTES = 4 << 20
+};
+
+static bool check_folder(const char *folder, struct error *err)
+{
+    struct stat status;
+    if (stat(folder, &status) != 0)
+        return error_set_errno(err, "cannot open the model folder %s", folder);
+    if (S_ISDIR(status.st_mode))
+        return true;
+    return refuse_foreign_names(folder, err) &&
+           error_set(err, ERROR_INVALID, "%s is a file; name the folder that holds config.json",
+                     folder);
+}
+
+/* Leaves `settings` NULL if there is no such file. Appends the file's bytes to `message`. */
+static bool read_settings_file(const char *folder, const char *name, json_t **settings,
+                               struct buffer *message, struct error *err)
+{
+    SCOPED_MEMORY char *path = path_join(folder, name, err);
+    if (!path)
+        return false;
+    SCOPED_BUFFER text = {0};
+    if (!file_read(path, MAX_SETTINGS_BYTES, &text, err))
+        return err->code == ERROR_NOT_FOUND;
+    digest_append_field(message, text.data, text.length);
+
+    *settings = json_parse(text.data, text.length, err);
+    if (!*settings)
+        return error_prefix(err, "%s", path);
+    return json_is_object(*settings) || error_set(err, ERROR_INVALID, "%s holds %s, not an object",
+                                                  path, json_type_name(*settings));
+}
+
+static bool finish_digest(const struct buffer *message, struct digest *digest, struct error *err)
+{
+    return buffer_check(message, err) &&
+           digest_compute(message->data, message->length, digest, err);
+}
+
+static bool read_settings(struct model_description *description, struct error *err)
+{
+    const char *folder = description->folder;
+    SCOPED_BUFFER message = {0};
+    SCOPED_JSON *config = NULL;
+    SCOPED_JSON *generation = NULL;
+    if (!read_settings_file(folder, "config.json", &config, &message, err) ||
+        !read_settings_file(folder, "generation_config.json", &generation, &message, err))
+        return false;
+    if (!config)
+        return refuse_foreign_names(folder, err) &&
+               error_set(err, ERROR_NOT_FOUND, "%s has no config.json", folder);
+
+    if (!architecture_read(config, description->architecture, err))
+        return error_prefix(err, "%s/config.json", folder);
+    if (!generation_defaults_read(config, generation, description->architecture->sizes.vocabulary,
+                                  &description->generation, err))
+        return error_prefix(err, "%s", folder);
+    return finish_digest(&message, &description->settings_digest, err);
+}
+
+static void summarize_architecture(struct model_description *description)
+{
+    const struct architecture *model = description->architecture;
+    description->family = model->family->name;
+    description->sizes = model->sizes;
+    description->max_context = model->max_context;
+
+    uint32_t sliding_layers = 0;
+    for (uint32_t i = 0; i < model->layer_count; i++)
+        sliding_layers += model->windows[model->layer_kinds[i]] > 0;
+    description->page_groups = page_groups_plan(model->layer_count - sliding_layers, sliding_layers,
+                                                model->windows[LAYER_SLIDING]);
+}
+
+/* Planning the whole model finds every tensor that any rank will need. */
+static bool summarize_weights(struct model_description *description, struct error *err)
+{
+    const struct weight_settings as_stored = {.dtype = DTYPE_FLOAT32};
+    SCOPED(weights) *weights = weights_plan(description, &as_stored, 0, 1, err);
+    if (!weights)
+        return error_prefix(err, "%s", description->folder);
+
+    const struct tensor *embedding = weights->embedding->pieces[0].weight;
+    description->stored_dtype =
+        embedding ? embedding->dtype : description->architecture->stated_dtype;
+    for (uint32_t i = 0; i < weights->module_count; i++) {
+        const struct module *module = &weights->modules[i];
+        uint64_t row_values = module->spec.columns + module->has_bias;
+        description->parameter_count += module->spec.rows * row_values;
+        description->stored_in_fp8 |= module->spec.dtype == DTYPE_FP8;
+    }
+    return true;
+}
+
+static bool take_stamp(struct model_description *description, struct error *err)
+{
+    SCOPED_BUFFER message = {0};
+    buffer_append(&message, &description->settings_digest, sizeof description->settings_digest);
+    if (description->checkpoint)
+        checkpoint_append_stamp(description->checkpoint, &message);
+    return finish_digest(&message, &description->stamp, err);
+}
+
+static bool describe(struct model_description *description, const char *folder, bool dummy_weights,
+                     struct error *err)
+{
+    description->folder = strdup(folder);
+    description->architecture = malloc(sizeof *description->architecture);
+    if (!description->folder || !description->architecture)
+        return error_out_of_memory(err);
+    if (!check_folder(folder, err) || !read_settings(description, err))
+        return false;
+    summarize_architecture(description);
+
+    if (!dummy_weights) {
+        description->checkpoint = checkpoint_open(folder, err);
+        if (!description->checkpoint)
+            return false;
+    }
+    return summarize_weights(description, err) && take_stamp(description, err);
+}
+
+struct model_description *model_description_open(const char *folder, bool dummy_weights,
+                                                 struct error *err)
+{
+    SCOPED(model_description) *description = calloc(1, sizeof *description);
+    if (!description) {
+        error_out_of_memory(err);
+        return NULL;
+    }
+    return describe(description, folder, dummy_weights, err) ? MOVE(description) : NULL;
+}
+
+void model_description_free(struct model_description *description)
+{
+    if (!description)
+        return;
+    checkpoint_free(description->checkpoint);
+    free(description->architecture);
+    free(description->folder);
+    free(description);
+}
+
+bool model_description_identify(const struct model_description *description,
+                                struct digest *identity, struct error *err)
+{
+    SCOPED_BUFFER message = {0};
+    buffer_append(&message, &description->settings_digest, sizeof description->settings_digest);
+    if (description->checkpoint &&
+        !checkpoint_append_identity(description->checkpoint, &message, err))
+        return false;
+    return finish_digest(&message, identity, err);
+}
+
+struct dtype_choice model_description_choose_dtype(const struct model_description *description,
+                                                   bool on_gpu)
+{
+    enum dtype stored = description->stored_dtype;
+    if (stored == DTYPE_BFLOAT16)
+        return (struct dtype_choice){stored, "as the weights are stored"};
+    if (stored == DTYPE_FLOAT32 && on_gpu)
+        return (struct dtype_choice){DTYPE_BFLOAT16, "which has the range of the stored float32"};
+    if (stored == DTYPE_FLOAT16 && !on_gpu)
+        return (struct dtype_choice){DTYPE_BFLOAT16, "since the stored float16 needs a GPU"};
+    if (stored == DTYPE_FLOAT16 && description->architecture->family->overflows_float16)
+        return (struct dtype_choice){DTYPE_BFLOAT16, "since this family overflows in float16"};
+    return (struct dtype_choice){stored, "as the weights are stored"};
+}

@@ -1,0 +1,83 @@
+/* Model families: rows of traits over the one forward pass. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+#include "base/json.h"
+
+/* What checkpoints call each module. A family lacks those that are NULL. */
+struct module_names {
+    const char *embedding;
+    const char *positions; /* Learned. A family without them rotates. */
+    const char *final_norm;
+    const char *layers; /* The rest lie under "layers.N." */
+    const char *attention_norm;
+    const char *qkv[3]; /* One name if the three are stored as one matrix. */
+    const char *query_norm;
+    const char *key_norm;
+    const char *attention_out;
+    const char *attention_post_norm;
+    const char *mlp_norm;
+    const char
+        *mlp_in[2]; /* Gate and up. One name if they are stored as one, or there is no gate. */
+    const char *mlp_out;
+    const char *mlp_post_norm;
+};
+
+/* What config.json calls the settings on whose names the families disagree. */
+struct setting_names {
+    const char *hidden;
+    const char *inner;
+    const char *layers;
+    const char *heads;
+    const char *context;
+    const char *epsilon;
+    const char *nonlinearity;
+};
+
+/* What transformers assumes where config.json has no such key. A NULL key ends a list. */
+struct setting_default {
+    const char *key;
+    double value;
+};
+
+enum bias_rule {
+    BIAS_NEVER,
+    BIAS_ALWAYS,
+    BIAS_BY_CONFIG, /* attention_bias or mlp_bias */
+};
+
+/* Which layers slide where config.json has a sliding_window and no layer_types. */
+enum window_rule {
+    WINDOW_NEVER, /* Whatever config.json says. */
+    WINDOW_ALL_LAYERS,
+    WINDOW_UPPER_LAYERS, /* From max_window_layers on, if use_sliding_window. */
+    WINDOW_PATTERN,      /* All but the last of every sliding_window_pattern. */
+};
+
+struct family {
+    const char *name;
+    const char *architectures[2];
+    const char *model_types[2];
+    const struct module_names *modules;
+    const struct setting_names *settings;
+    const struct setting_default *defaults;
+    const char *nonlinearity; /* The default. */
+    enum bias_rule qkv_bias;
+    enum bias_rule attention_out_bias;
+    enum bias_rule mlp_bias;
+    enum window_rule windows;
+    bool tied;              /* The default: the embedding is the output matrix too. */
+    bool qk_norm;           /* Each head of Q and K is normed. */
+    bool plain_mlp;         /* No gate. */
+    bool layer_norm;        /* Norms subtract the mean and have a bias. */
+    bool gains_less_one;    /* A norm multiplies by 1 + the stored gain. */
+    bool scaled_embedding;  /* By the square root of the hidden size. */
+    bool transposed;        /* The layers' matrices are stored as [inputs, outputs]. */
+    bool partial_rotation;  /* It honours partial_rotary_factor. */
+    bool overflows_float16; /* Its activations pass 65,504. */
+};
+
+/* By `architectures`, or by `model_type` where that is absent. Refuses strangers by name. */
+const struct family *family_find(const json_t *config, struct error *err);

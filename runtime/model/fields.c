@@ -1,0 +1,63 @@
+#include "runtime/model/fields.h"
+
+#include <float.h>
+
+uint32_t fields_count(struct fields *fields, const char *key, int64_t fallback, uint32_t most)
+{
+    const json_t *value = json_member(fields->object, key);
+    if (!value && fallback != FIELD_REQUIRED)
+        return (uint32_t)fallback;
+
+    int64_t count;
+    if (json_to_integer(value, &count) && count >= 1 && count <= most)
+        return (uint32_t)count;
+    if (value)
+        fields_fail(fields, ERROR_INVALID, "%s must be an integer from 1 to %u", key, most);
+    else
+        fields_fail(fields, ERROR_INVALID, "%s is missing", key);
+    return 1;
+}
+
+double fields_real(struct fields *fields, const char *key, double fallback, double least,
+                   double most)
+{
+    const json_t *value = json_member(fields->object, key);
+    if (!value && fallback != FIELD_REQUIRED)
+        return fallback;
+
+    double real = json_number_value(value);
+    if (json_is_number(value) && real >= least && real <= most)
+        return real;
+    if (value)
+        fields_fail(fields, ERROR_INVALID, "%s must be a number from %g to %g", key, least, most);
+    else
+        fields_fail(fields, ERROR_INVALID, "%s is missing", key);
+    return least;
+}
+
+double fields_positive(struct fields *fields, const char *key, double fallback)
+{
+    return fields_real(fields, key, fallback, FLT_MIN, FLT_MAX);
+}
+
+bool fields_flag(struct fields *fields, const char *key, bool fallback)
+{
+    const json_t *value = json_member(fields->object, key);
+    if (json_is_boolean(value))
+        return json_is_true(value);
+    if (value)
+        fields_fail(fields, ERROR_INVALID, "%s must be true or false, not %s", key,
+                    json_type_name(value));
+    return fallback;
+}
+
+const char *fields_text(struct fields *fields, const char *key, const char *fallback)
+{
+    const json_t *value = json_member(fields->object, key);
+    if (json_is_string(value))
+        return json_string_value(value);
+    if (value)
+        fields_fail(fields, ERROR_INVALID, "%s must be a string, not %s", key,
+                    json_type_name(value));
+    return fallback;
+}

@@ -1,0 +1,6 @@
+#pragma once
+
+#include "kernels/backend.h"
+
+/* The forward pass of every family on every back end. `model` is a loaded struct weights. */
+void forward_run(struct backend *backend, const void *model);

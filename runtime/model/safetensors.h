@@ -1,0 +1,51 @@
+/* The safetensors format: a header's length in 8 bytes, a JSON header, then the tensors' bytes. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "kernels/backend.h"
+
+struct tensor {
+    char *name;
+    char type_name[16]; /* As the file spells it. */
+    bool readable;      /* Whether `dtype` stands for that type. */
+    enum dtype dtype;
+    uint32_t dimensions;
+    uint64_t shape[2]; /* The first two dimensions; 1 for those that it lacks. */
+    uint64_t elements;
+    int file;        /* Borrowed. */
+    uint64_t offset; /* From the file's start. */
+    uint64_t bytes;
+};
+
+/* Starts as {0}. Owns the names. */
+struct tensor_list {
+    struct tensor *items;
+    size_t count;
+    size_t capacity;
+};
+
+void tensor_list_release(struct tensor_list *tensors);
+
+/* Appends a file's tensors. Each lies within the file, and a readable one has the bytes that its
+ * shape asks for. The caller keeps `file` open, and names it in any error. */
+bool safetensors_read_header(int file, uint64_t file_bytes, struct tensor_list *tensors,
+                             struct error *err);
+
+/* `count` runs of `length` bytes, `stride` apart, from `offset` within a tensor. */
+struct byte_runs {
+    uint64_t offset;
+    size_t length;
+    size_t stride;
+    size_t count;
+};
+
+/* These two may be called from any thread, and read only within the tensor. */
+bool tensor_read(const struct tensor *tensor, struct byte_runs runs, void *packed,
+                 struct error *err);
+/* From an FP32, BF16 or FP16 tensor. */
+bool tensor_read_floats(const struct tensor *tensor, uint64_t first, size_t count, float *values,
+                        struct error *err);
