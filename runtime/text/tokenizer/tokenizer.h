@@ -19,9 +19,9 @@ struct tokenizer;
 /* Reads tokenizer.json, with tokenizer_config.json and special_tokens_map.json where they exist.
  * A part that we lack is ERROR_UNSUPPORTED, by name. */
 struct tokenizer *tokenizer_load(const char *folder, struct error *err);
-/* The same from the parsed tokenizer.json and tokenizer_config.json. `config` may be NULL. */
-struct tokenizer *tokenizer_from_json(const json_t *definition, const json_t *config,
-                                      struct error *err);
+/* The same from the text of tokenizer.json and a parsed configuration, which may be NULL. */
+struct tokenizer *tokenizer_parse(const char *text, size_t length, const json_t *config,
+                                  struct error *err);
 void tokenizer_free(struct tokenizer *tokenizer); /* Accepts NULL. */
 DEFINE_SCOPED(tokenizer)
 
