@@ -7,10 +7,7 @@
 
 #include "base/error.h"
 #include "kernels/step.h"
-
-enum {
-    NO_TOKEN = -1,
-};
+#include "runtime/text/tokenizer/tokenizer.h"
 
 enum event_kind {
     EVENT_SCORE, /* The prompt's token at `position`, from 1 on. Sent once for all choices. */

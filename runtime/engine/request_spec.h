@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "kernels/step.h"
 
+struct config;
 struct grammar;
 
 enum {
@@ -60,7 +61,6 @@ struct request_spec {
 
 /* Applies the reuse policy of `config` (enable_prefix_caching). `key` is the API key itself and
  * `salt` the request's; either may have length 0 for none. Any thread may call it. */
-struct config;
 bool reuse_scope_choose(const struct config *config, const char *key, size_t key_length,
                         const char *salt, size_t salt_length, struct reuse_scope *scope,
                         struct error *err);
