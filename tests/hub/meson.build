@@ -1,0 +1,1 @@
+executable('hub_driver', 'hub_driver.c', dependencies: runtime)

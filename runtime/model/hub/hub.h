@@ -21,7 +21,7 @@ struct hub_request {
 
     /* Both may be NULL, and run on the caller's thread. */
     void (*on_progress)(void *context, const struct hub_progress *progress);
-    bool (*is_cancelled)(void *context); /* Polled several times a second. */
+    bool (*is_cancelled)(void *context); /* Polled at least once a second. */
     void *context;
 };
 

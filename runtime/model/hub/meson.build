@@ -1,1 +1,9 @@
-runtime_sources += files()
+runtime_sources += files(
+  'blob.c',
+  'cache.c',
+  'client.c',
+  'hub.c',
+  'names.c',
+  'progress.c',
+  'settings.c',
+)

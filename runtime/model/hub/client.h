@@ -1,0 +1,33 @@
+/* HTTP requests to the hub's one route, /REPOSITORY/resolve/REVISION/FILE, with retries. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/scoped.h"
+#include "runtime/model/hub/cache.h"
+#include "runtime/model/hub/hub.h"
+
+struct hub_client;
+
+/* Borrows `request`. A client that is not patient tries once, and briefly. */
+struct hub_client *hub_client_new(const struct hub_request *request, bool patient,
+                                  struct error *err);
+void hub_client_free(struct hub_client *client); /* Accepts NULL. */
+DEFINE_SCOPED(hub_client)
+
+struct hub_file {
+    const char *name;
+    bool exists; /* The rest is set only if it does. */
+    struct hub_commit commit;
+    char etag[HUB_MAX_NAME_LENGTH + 1];
+    uint64_t size; /* 0 if the hub did not say. */
+};
+
+/* Fills in `file` from its name. */
+bool hub_client_describe(struct hub_client *client, const char *revision, struct hub_file *file,
+                         struct error *err);
+/* Appends what `descriptor`, open for appending, still lacks of the file. */
+bool hub_client_download(struct hub_client *client, const struct hub_file *file, int descriptor,
+                         struct error *err);

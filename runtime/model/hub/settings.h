@@ -1,0 +1,15 @@
+/* The hub's settings, from the environment variables that huggingface_hub reads. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+const char *hub_setting_endpoint(void);
+bool hub_setting_offline(void);
+const char *hub_setting_certificates(void); /* NULL for the system's. */
+
+/* These append to an empty buffer. Without a token it stays empty. */
+bool hub_setting_cache_folder(struct buffer *folder, struct error *err);
+bool hub_setting_token(struct buffer *token, struct error *err);

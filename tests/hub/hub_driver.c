@@ -1,0 +1,57 @@
+/* Resolves one model for test_hub.py: hub_driver MODEL REVISION [dummy] [refresh].
+ * Prints progress and then the folder. SIGTERM cancels. */
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/model/hub/hub.h"
+
+static volatile sig_atomic_t cancelled;
+
+static void cancel(int number)
+{
+    (void)number;
+    cancelled = 1;
+}
+
+static bool is_cancelled(void *context)
+{
+    (void)context;
+    return cancelled;
+}
+
+static void print_progress(void *context, const struct hub_progress *progress)
+{
+    (void)context;
+    printf("%s %llu %llu %d\n", progress->file, (unsigned long long)progress->received_bytes,
+           (unsigned long long)progress->total_bytes, progress->finished);
+}
+
+int main(int count, char **arguments)
+{
+    if (count < 3)
+        return 2;
+    (void)signal(SIGTERM, cancel);
+    (void)signal(SIGXFSZ, SIG_IGN); /* A limit on file size then acts like a full disk. */
+
+    struct hub_request request = {
+        .model = arguments[1],
+        .revision = arguments[2],
+        .on_progress = print_progress,
+        .is_cancelled = is_cancelled,
+    };
+    for (int i = 3; i < count; i++) {
+        request.without_weights |= strcmp(arguments[i], "dummy") == 0;
+        request.refresh |= strcmp(arguments[i], "refresh") == 0;
+    }
+    struct error err = {0};
+    char *folder = hub_resolve(&request, &err);
+    if (!folder) {
+        (void)fprintf(stderr, "%s\n", err.message);
+        return 1;
+    }
+    puts(folder);
+    free(folder);
+    return 0;
+}
