@@ -13,7 +13,9 @@
 #include "runtime/model/hub/settings.h"
 
 /* Leaves room for the longest names below it, so that no path is ever cut short. */
-enum { MAX_ROOT_LENGTH = PATH_MAX - 5 * HUB_MAX_NAME_LENGTH };
+enum {
+    MAX_ROOT_LENGTH = PATH_MAX - 5 * HUB_MAX_NAME_LENGTH
+};
 
 __attribute__((format(printf, 2, 3))) static void format_path(char path[PATH_MAX],
                                                               const char *format, ...)

@@ -70,14 +70,10 @@ static void store_header(struct response *response, const char *line)
         const char *name;
         char *value;
     } wanted[] = {
-        {"X-Repo-Commit:", response->commit},
-        {"ETag:", response->etag},
-        {"X-Linked-Etag:", response->linked_etag},
-        {"X-Linked-Size:", response->linked_size},
-        {"Content-Length:", response->content_length},
-        {"Content-Range:", response->content_range},
-        {"X-Error-Code:", response->error_code},
-        {"Retry-After:", response->retry_after},
+        {"X-Repo-Commit:", response->commit},          {"ETag:", response->etag},
+        {"X-Linked-Etag:", response->linked_etag},     {"X-Linked-Size:", response->linked_size},
+        {"Content-Length:", response->content_length}, {"Content-Range:", response->content_range},
+        {"X-Error-Code:", response->error_code},       {"Retry-After:", response->retry_after},
     };
     for (size_t i = 0; i < COUNT_OF(wanted); i++) {
         size_t length = strlen(wanted[i].name);

@@ -118,7 +118,8 @@ static bool require_weights(struct walk *walk, struct error *err)
 static bool walk_files(struct walk *walk, struct error *err)
 {
     if (!require(walk, "config.json",
-                 "check the name and revision, and use a transformers model, not a GGUF one", err) ||
+                 "check the name and revision, and use a transformers model, not a GGUF one",
+                 err) ||
         !require(walk, "tokenizer.json", "save one with transformers' save_pretrained", err))
         return false;
     for (size_t i = 0; i < COUNT_OF(optional_files); i++) {

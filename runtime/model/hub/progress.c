@@ -10,7 +10,9 @@
 #define REPORT_SECONDS 0.1
 #define LOG_SECONDS 5.0
 
-enum { POLL_MICROSECONDS = 20000 };
+enum {
+    POLL_MICROSECONDS = 20000
+};
 
 static void report(struct hub_meter *meter, double now)
 {

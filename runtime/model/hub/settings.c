@@ -10,7 +10,9 @@
 #include "base/arithmetic.h"
 #include "base/file.h"
 
-enum { MAX_TOKEN_FILE_BYTES = 4096 };
+enum {
+    MAX_TOKEN_FILE_BYTES = 4096
+};
 
 /* An empty variable counts as unset. */
 static const char *variable(const char *name)

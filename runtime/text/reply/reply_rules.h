@@ -17,7 +17,9 @@ enum tool_format {
     TOOL_FORMAT_MISTRAL_NAMED, /* [TOOL_CALLS]f[ARGS]{} */
 };
 
-enum { REPLY_MAX_MARKER_TOKENS = 8 };
+enum {
+    REPLY_MAX_MARKER_TOKENS = 8
+};
 
 /* One for each model. */
 struct reply_format {
@@ -27,7 +29,7 @@ struct reply_format {
 
     /* The format's markers that are special tokens. The parser must see their text, so a chat's
      * detokenizer keeps them even with skip_special_tokens. */
-    uint32_t marker_tokens[REPLY_MAX_MARKER_TOKENS];
+    int32_t marker_tokens[REPLY_MAX_MARKER_TOKENS];
     size_t marker_token_count;
 };
 

@@ -3,13 +3,11 @@
 
 #include <jansson.h>
 #include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 
 #include "base/error.h"
 #include "base/scoped.h"
+#include "runtime/text/tokenizer/tokenizer.h"
 
-struct tokenizer;
 struct chat_template; /* Never changes once loaded, so any thread may use it. */
 
 /* `override` is --chat-template (a file, or the template itself), or NULL for the folder's own.
@@ -41,8 +39,7 @@ enum chat_thinking {
 };
 
 struct chat_prompt {
-    uint32_t *tokens; /* The caller frees them. */
-    size_t token_count;
+    struct token_list tokens; /* Starts as {0}; the caller releases it. */
     enum chat_thinking thinking;
 };
 
