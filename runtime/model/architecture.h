@@ -9,6 +9,7 @@
 #include "kernels/backend.h"
 #include "parallel/shard.h"
 #include "runtime/model/family.h"
+#include "runtime/model/page_groups.h"
 #include "runtime/model/rotation.h"
 
 enum {
@@ -47,3 +48,4 @@ struct architecture {
 
 /* Refuses, by name, any setting that changes the mathematics and that we do not implement. */
 bool architecture_read(const json_t *config, struct architecture *architecture, struct error *err);
+struct page_groups architecture_page_groups(const struct architecture *model);

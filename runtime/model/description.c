@@ -78,12 +78,7 @@ static void summarize_architecture(struct model_description *description)
     description->family = model->family->name;
     description->sizes = model->sizes;
     description->max_context = model->max_context;
-
-    uint32_t sliding_layers = 0;
-    for (uint32_t i = 0; i < model->layer_count; i++)
-        sliding_layers += model->windows[model->layer_kinds[i]] > 0;
-    description->page_groups = page_groups_plan(model->layer_count - sliding_layers, sliding_layers,
-                                                model->windows[LAYER_SLIDING]);
+    description->page_groups = architecture_page_groups(model);
 }
 
 /* Planning the whole model finds every tensor that any rank will need. */

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/arithmetic.h"
 #include "runtime/model/fields.h"
 
 static bool add_eos(const json_t *id, uint32_t vocabulary, struct generation_defaults *defaults,
@@ -25,11 +26,10 @@ static bool add_eos(const json_t *id, uint32_t vocabulary, struct generation_def
     return true;
 }
 
-static bool read_eos(const json_t *settings, uint32_t vocabulary,
-                     struct generation_defaults *defaults, struct error *err)
+static bool read_eos(const json_t *ids, uint32_t vocabulary, struct generation_defaults *defaults,
+                     struct error *err)
 {
-    const json_t *ids = json_member(settings, "eos_token_id");
-    if (ids && !json_is_array(ids))
+    if (!json_is_array(ids))
         return add_eos(ids, vocabulary, defaults, err);
     for (size_t i = 0; i < json_array_size(ids); i++) {
         if (!add_eos(json_array_get(ids, i), vocabulary, defaults, err))
@@ -49,10 +49,14 @@ bool generation_defaults_read(const json_t *config, const json_t *generation_con
     defaults->min_p = (float)fields_real(&fields, "min_p", 0, 0, 1);
     defaults->top_k = (uint32_t)fmax(fields_real(&fields, "top_k", 0, -1, INT32_MAX), 0);
     defaults->repetition_penalty = (float)fields_positive(&fields, "repetition_penalty", 1);
-    if (fields.failed || !read_eos(generation_config, vocabulary, defaults, err))
+    if (fields.failed)
         return error_prefix(err, "generation_config.json");
-    if (!read_eos(config, vocabulary, defaults, err) ||
-        !read_eos(json_member(config, "text_config"), vocabulary, defaults, err))
-        return error_prefix(err, "config.json");
+
+    const json_t *sources[] = {generation_config, config, json_member(config, "text_config")};
+    for (size_t i = 0; i < COUNT_OF(sources); i++) {
+        const json_t *ids = json_member(sources[i], "eos_token_id");
+        if (ids)
+            return read_eos(ids, vocabulary, defaults, err);
+    }
     return true;
 }

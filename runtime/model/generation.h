@@ -22,7 +22,7 @@ struct generation_defaults {
     int32_t eos_tokens[MAX_EOS_TOKENS]; /* Distinct, and within the vocabulary. */
 };
 
-/* Takes the EOS ids of both files. `generation_config` is NULL if the folder has none. */
+/* `generation_config` is NULL if the folder has none. If it names no EOS ids, `config` may. */
 bool generation_defaults_read(const json_t *config, const json_t *generation_config,
                               uint32_t vocabulary, struct generation_defaults *defaults,
                               struct error *err);

@@ -1,5 +1,6 @@
 # Target NAME is fuzz_NAME.c with its seeds in seeds/NAME/, listed with the library that it needs.
 fuzz_targets = {}
+fuzz_targets += {'model_config': runtime, 'safetensors': runtime}
 
 # Without libFuzzer, a target is a test that replays its seeds.
 if get_option('fuzz')

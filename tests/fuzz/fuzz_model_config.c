@@ -1,0 +1,35 @@
+/* Any config.json: it is refused, or each rank's weights can be planned from it. */
+#include <stdlib.h>
+
+#include "base/arithmetic.h"
+#include "runtime/model/architecture.h"
+#include "runtime/model/model.h"
+
+enum {
+    CONTEXT = 4
+};
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct error err;
+    struct architecture model;
+    SCOPED_JSON *config = json_parse((const char *)data, size, &err);
+    if (!config || !architecture_read(config, &model, &err))
+        return 0;
+
+    struct model_description description = {.architecture = &model, .sizes = model.sizes};
+    description.page_groups = architecture_page_groups(&model);
+    (void)generation_defaults_read(config, config, model.sizes.vocabulary, &description.generation,
+                                   &err);
+    for (int kind = 0; kind < LAYER_KINDS; kind++) {
+        float table[CONTEXT * MAX_HEAD_SIZE];
+        rotation_fill_table(&model.rotations[kind], CONTEXT, table);
+    }
+
+    const struct weight_settings settings = {DTYPE_BFLOAT16, .offload_bytes = 1 << 20};
+    uint32_t rank_count = MIN(MIN(model.sizes.query_heads, model.sizes.vocabulary), 3);
+    struct model_footprint footprint;
+    if (!model_measure(&description, &settings, rank_count - 1, rank_count, &footprint, &err))
+        abort();
+    return 0;
+}

@@ -1,0 +1,211 @@
+/* Loads one rank of a model into a back end that only writes down what it is given, so that tests
+ * can see FP8 rows and offloading without a GPU.
+ *
+ *   dump_weights FOLDER RANK RANKS CONTEXT OFFLOAD_BYTES DUMMY FP8
+ *
+ * Prints JSON, and leaves the files matrix-N, scales-N and vector-N in the current folder. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/arithmetic.h"
+#include "base/file.h"
+#include "base/json.h"
+#include "kernels/noise.h"
+#include "runtime/model/model.h"
+#include "runtime/model/stored_values.h"
+
+enum {
+    MOST_WEIGHTS = 4096
+};
+
+struct matrix {
+    struct matrix_spec spec;
+};
+
+struct vector {
+    size_t length;
+};
+
+static struct matrix matrices[MOST_WEIGHTS];
+static struct vector vectors[MOST_WEIGHTS];
+static size_t matrix_count;
+static size_t vector_count;
+static char lanes[LOAD_LANES][LOAD_LANE_BYTES];
+
+static bool save(const char *kind, ptrdiff_t index, size_t offset, const void *bytes, size_t length,
+                 struct error *err)
+{
+    char name[32];
+    (void)snprintf(name, sizeof name, "%s-%td", kind, index);
+    SCOPED_DESCRIPTOR file = open(name, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    return pwrite(file, bytes, length, (off_t)offset) == (ssize_t)length ||
+           error_set_errno(err, "cannot write %s", name);
+}
+
+static struct matrix *declare_matrix(struct backend *backend, const struct matrix_spec *spec,
+                                     struct error *err)
+{
+    (void)backend, (void)err;
+    matrices[matrix_count].spec = *spec;
+    return &matrices[matrix_count++];
+}
+
+static struct vector *declare_vector(struct backend *backend, size_t length, struct error *err)
+{
+    (void)backend, (void)err;
+    vectors[vector_count].length = length;
+    return &vectors[vector_count++];
+}
+
+static void *staging(struct backend *backend, uint32_t lane)
+{
+    (void)backend;
+    return lanes[lane];
+}
+
+static bool write_rows(struct backend *backend, struct matrix *matrix,
+                       const struct matrix_rows *rows, struct error *err)
+{
+    size_t row_bytes = matrix->spec.columns * dtype_size(rows->dtype);
+    if (rows->scales && !save("scales", matrix - matrices, rows->first * sizeof(float),
+                              rows->scales, rows->count * sizeof(float), err))
+        return false;
+    return save("matrix", matrix - matrices, rows->first * row_bytes, staging(backend, rows->lane),
+                rows->count * row_bytes, err);
+}
+
+static bool randomize_rows(struct backend *backend, struct matrix *matrix,
+                           const struct random_rows *rows, struct error *err)
+{
+    (void)backend;
+    size_t columns = matrix->spec.columns;
+    size_t row_bytes = columns * sizeof(float);
+    SCOPED_MEMORY float *values = malloc(rows->count * row_bytes);
+    if (!values)
+        return error_out_of_memory(err);
+    for (size_t i = 0; i < rows->count * columns; i++)
+        values[i] = rows->deviation * weight_noise(rows->seed, rows->noise_row + i / columns,
+                                                   rows->noise_column + i % columns);
+    return save("matrix", matrix - matrices, rows->first * row_bytes, values,
+                rows->count * row_bytes, err);
+}
+
+static bool write_vector(struct backend *backend, struct vector *vector, const float *values,
+                         struct error *err)
+{
+    (void)backend;
+    return save("vector", vector - vectors, 0, values, vector->length * sizeof *values, err);
+}
+
+static json_t *hex_of(const struct digest *digest)
+{
+    char text[2 * sizeof digest->bytes + 1];
+    for (size_t i = 0; i < sizeof digest->bytes; i++)
+        (void)snprintf(text + 2 * i, 3, "%02x", digest->bytes[i]);
+    return json_string(text);
+}
+
+static json_t *list_of(const uint32_t *values, size_t count)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, json_integer(values[i]));
+    return list;
+}
+
+static json_t *range_of(struct range range)
+{
+    return json_pack("[ii]", range.first, range.first + range.count);
+}
+
+static json_t *describe_matrices(void)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < matrix_count; i++) {
+        const struct matrix_spec *spec = &matrices[i].spec;
+        json_array_append_new(list, json_pack("{si,si,sb,sb}", "rows", spec->rows, "columns",
+                                              spec->columns, "fp8", spec->dtype == DTYPE_FP8,
+                                              "offloaded", spec->in_host_memory));
+    }
+    return list;
+}
+
+static json_t *describe_model(const struct model_description *model)
+{
+    static const char *const dtypes[] = {"float32", "bfloat16", "float16"};
+    const struct generation_defaults *generation = &model->generation;
+    json_t *report = json_pack(
+        "{si,sI,ss,ss,so,so}", "context", model->max_context, "parameters",
+        (json_int_t)model->parameter_count, "cpu_dtype",
+        dtypes[model_description_choose_dtype(model, false).dtype], "gpu_dtype",
+        dtypes[model_description_choose_dtype(model, true).dtype], "stamp", hex_of(&model->stamp),
+        "windows", list_of(model->page_groups.windows, model->page_groups.count));
+    json_object_update_new(
+        report, json_pack("{so,s[ffif]}", "eos",
+                          list_of((const uint32_t *)generation->eos_tokens, generation->eos_count),
+                          "sampling", generation->temperature, generation->top_p, generation->top_k,
+                          generation->repetition_penalty));
+    return report;
+}
+
+static bool print_report(const struct model_description *description,
+                         const struct weight_settings *settings,
+                         const struct backend_config *config, struct error *err)
+{
+    struct digest identity;
+    struct model_footprint footprint;
+    if (!model_description_identify(description, &identity, err) ||
+        !model_measure(description, settings, config->rank, config->rank_count, &footprint, err))
+        return false;
+    struct shard shard = shard_plan(&description->sizes, config->rank, config->rank_count);
+
+    SCOPED_JSON *report = describe_model(description);
+    json_object_set_new(report, "identity", hex_of(&identity));
+    json_object_set_new(report, "matrices", describe_matrices());
+    json_object_set_new(report, "vector_count", json_integer((json_int_t)vector_count));
+    json_object_set_new(report, "query_heads", range_of(shard.query_heads));
+    json_object_set_new(report, "kv_heads", range_of(shard.kv_heads));
+    json_object_set_new(report, "inner", range_of(shard.inner));
+    json_object_set_new(report, "vocabulary", range_of(shard.vocabulary));
+    json_object_set_new(report, "weight_bytes", json_integer((json_int_t)footprint.weight_bytes));
+    json_object_set_new(report, "host_weight_bytes",
+                        json_integer((json_int_t)footprint.host_weight_bytes));
+    return json_dumpf(report, stdout, 0) == 0 || error_set_errno(err, "cannot print");
+}
+
+static bool dump(char **arguments, struct error *err)
+{
+    static const struct backend_calls calls = {
+        .declare_matrix = declare_matrix,
+        .declare_vector = declare_vector,
+        .staging = staging,
+        .write_rows = write_rows,
+        .randomize_rows = randomize_rows,
+        .write_vector = write_vector,
+    };
+    uint64_t numbers[6];
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        numbers[i] = strtoull(arguments[2 + i], NULL, 10);
+    struct backend backend = {
+        .calls = &calls,
+        .config = {.rank = numbers[0], .rank_count = numbers[1], .max_context = numbers[2]},
+    };
+    struct weight_settings settings = {DTYPE_BFLOAT16, numbers[5], numbers[3]};
+
+    SCOPED(model_description) *description = model_description_open(arguments[1], numbers[4], err);
+    if (!description)
+        return false;
+    SCOPED(model) *model = model_declare(description, &settings, &backend, err);
+    return model && model_load(model, NULL, err) &&
+           print_report(description, &settings, &backend.config, err);
+}
+
+int main(int count, char **arguments)
+{
+    struct error err = {.message = "it takes seven arguments"};
+    if (count == 8 && dump(arguments, &err))
+        return EXIT_SUCCESS;
+    (void)fprintf(stderr, "%s\n", err.message);
+    return EXIT_FAILURE;
+}

@@ -1,0 +1,80 @@
+"""Changed copies of model folders, and what the loader makes of a folder."""
+
+import json
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from support.models import tiny_model
+from support.server import BUILD
+
+FP8_MAX = 448
+
+
+def copy_model(name, folder, **settings):
+    shutil.copytree(tiny_model(name), folder, dirs_exist_ok=True)
+    edit_json(folder / "config.json", **settings)
+    return folder
+
+
+def edit_json(path, **members):
+    """A member given as `...` is removed."""
+    merged = json.loads(path.read_text()) | members
+    path.write_text(json.dumps({key: value for key, value in merged.items() if value is not ...}))
+
+
+def quantize(values, per_row=True):
+    """FP8 values and their scales."""
+    import torch
+
+    sizes = values.float().abs()
+    largest = sizes.amax(-1, keepdim=True) if per_row else sizes.max()
+    scales = largest.clamp(min=1e-30) / FP8_MAX
+    return (values.float() / scales).clamp(-FP8_MAX, FP8_MAX).to(torch.float8_e4m3fn), scales
+
+
+def compressed_tensors(**weights):
+    usual = {"type": "float", "num_bits": 8, "strategy": "channel", "symmetric": True}
+    return {
+        "quant_method": "compressed-tensors",
+        "format": "float-quantized",
+        "config_groups": {"group_0": {"targets": ["Linear"], "weights": usual | weights}},
+        "ignore": ["lm_head"],
+    }
+
+
+def save_fp8_checkpoint(name, folder, per_channel, skipped="nothing"):
+    """As published: scales per channel under compressed-tensors, or per tensor under fp8."""
+    from safetensors.torch import load_file, save_file
+
+    plain = {"quant_method": "fp8", "activation_scheme": "dynamic"}
+    copy_model(name, folder, quantization_config=compressed_tensors() if per_channel else plain)
+    tensors = load_file(folder / "model.safetensors")
+    for key in [key for key in tensors if key.endswith("_proj.weight") and skipped not in key]:
+        tensors[key], scales = quantize(tensors[key], per_channel)
+        tensors[key + "_scale"] = scales.bfloat16() if per_channel else scales
+    save_file(tensors, folder / "model.safetensors")
+    return folder
+
+
+class Dump:
+    """One rank as dump_weights.c saw it. The members of its report are attributes."""
+
+    def __init__(self, folder, rank=0, ranks=1, context=64, offload=0, dummy=False, fp8=False):
+        numbers = [str(int(number)) for number in (rank, ranks, context, offload, dummy, fp8)]
+        with tempfile.TemporaryDirectory() as out:
+            command = [BUILD / "tests/model/dump_weights", folder, *numbers]
+            result = subprocess.run(command, cwd=out, capture_output=True, text=True)
+            assert result.returncode == 0, result.stderr
+            self.files = {path.name: path.read_bytes() for path in Path(out).iterdir()}
+        self.__dict__.update(json.loads(result.stdout))
+
+    def values(self, name, dtype):
+        import torch
+
+        return torch.frombuffer(bytearray(self.files[name]), dtype=dtype)
+
+    def matrix(self, index, dtype):
+        spec = self.matrices[index]
+        return self.values(f"matrix-{index}", dtype).view(spec["rows"], spec["columns"])
