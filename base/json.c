@@ -190,3 +190,17 @@ void json_write_string(struct buffer *out, const char *text, size_t length)
         buffer_append_as_utf8(out, text + plain_start, length - plain_start);
     buffer_append_byte(out, '"');
 }
+
+void json_write_integer(struct buffer *out, int64_t integer)
+{
+    char digits[sizeof "-9223372036854775808"];
+    size_t start = sizeof digits;
+    uint64_t rest = integer < 0 ? -(uint64_t)integer : (uint64_t)integer;
+    do {
+        digits[--start] = (char)('0' + rest % 10);
+        rest /= 10;
+    } while (rest > 0);
+    if (integer < 0)
+        digits[--start] = '-';
+    buffer_append(out, digits + start, sizeof digits - start);
+}

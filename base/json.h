@@ -25,3 +25,4 @@ const char *json_type_name(const json_t *value);
 
 /* Appends a quoted string. Bytes that are not UTF-8 become U+FFFD. */
 void json_write_string(struct buffer *out, const char *text, size_t length);
+void json_write_integer(struct buffer *out, int64_t integer); /* Faster than printf. */
