@@ -2,6 +2,9 @@ test_main = declare_dependency(
   link_with: static_library('test_main', 'support/check_main.c', dependencies: [base, check]),
   dependencies: check,
 )
+driver_main = declare_dependency(
+  link_with: static_library('driver_main', 'support/driver_main.c', dependencies: base),
+)
 
 # Each folder adds its Check programs here, as name: {'sources': ..., 'needs': ...}.
 check_programs = {}

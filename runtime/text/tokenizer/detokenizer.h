@@ -23,6 +23,8 @@ struct detokenizer detokenizer_start(const struct tokenizer *tokenizer, const in
                                      size_t prompt_count, bool skip_control_tokens);
 /* Appends the characters that `token` completes: perhaps none. An unknown id adds nothing. */
 void detokenizer_push(struct detokenizer *detokenizer, int32_t token, struct buffer *text);
+/* The same, but does not skip a control token: for markers that a reply's parser must see. */
+void detokenizer_push_shown(struct detokenizer *detokenizer, int32_t token, struct buffer *text);
 /* Appends U+FFFD if the last token ended inside a character. */
 void detokenizer_finish(struct detokenizer *detokenizer, struct buffer *text);
 

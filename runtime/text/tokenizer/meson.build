@@ -1,1 +1,16 @@
-runtime_sources += files()
+runtime_sources += files(
+  'added_tokens.c',
+  'bpe.c',
+  'decoder.c',
+  'definition.c',
+  'detokenizer.c',
+  'encode.c',
+  'normal_form.c',
+  'normalizer.c',
+  'pattern.c',
+  'pre_tokenizer.c',
+  'special_tokens.c',
+  'tokenizer.c',
+  'unicode.c',
+  'vocabulary.c',
+)

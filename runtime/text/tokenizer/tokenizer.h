@@ -48,6 +48,9 @@ struct encode_options {
      * these. Nothing else changes: merges cross their edges, and other added tokens match. */
     const struct text_range *client_ranges;
     size_t client_range_count;
+    /* Added tokens that a client may not write either, though they are no control tokens. */
+    const int32_t *guarded_ids;
+    size_t guarded_count;
 };
 
 /* Appends the ids of `text`, which may hold NULs. Text that is not UTF-8 is ERROR_INVALID.
@@ -69,6 +72,7 @@ struct token_bytes {
 struct token_bytes tokenizer_token_bytes(const struct tokenizer *tokenizer, int32_t id);
 /* Control tokens are the added tokens marked `special`, and those that the configuration names. */
 bool tokenizer_is_control(const struct tokenizer *tokenizer, int32_t id);
+bool tokenizer_is_added(const struct tokenizer *tokenizer, int32_t id);
 /* The added token, control or not, with this spelling, or NO_TOKEN. */
 int32_t tokenizer_find_added(const struct tokenizer *tokenizer, const char *spelling);
 

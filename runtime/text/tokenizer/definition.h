@@ -1,0 +1,45 @@
+/* Reads tokenizer.json. Its vocabulary and merges are scanned in place: jansson would take ten
+ * times their size in memory, and refuses the NUL that some vocabularies have as a key. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+#include "base/json.h"
+
+/* What is left to read of one JSON object or list. */
+struct json_scanner {
+    const char *at;
+    const char *end;
+    bool opened;
+    struct error *err;
+    bool failed;
+};
+
+struct definition {
+    json_t *settings; /* The whole file, with null for the two below. */
+    struct json_scanner vocabulary;
+    struct json_scanner merges;
+};
+
+/* Borrows `text`. The scanners report to `err` too. */
+bool definition_read(const char *text, size_t length, struct definition *definition,
+                     struct error *err);
+void definition_release(struct definition *definition);
+#define SCOPED_DEFINITION __attribute__((cleanup(definition_release))) struct definition
+
+/* These return false after the last item, and on an error, which sets the scanner's `failed`. */
+bool definition_next_token(struct definition *definition, struct buffer *spelling, int32_t *id);
+/* The spellings of the two tokens, joined. */
+bool definition_next_merge(struct definition *definition, struct buffer *pair, size_t *left_length);
+
+/* Whether a part of the file, such as a normalizer, has this "type". */
+bool part_is(const json_t *part, const char *type);
+/* Fails with a message that names the part's `role` and type. */
+bool part_refuse(const json_t *part, const char *role, struct error *err);
+bool part_flag(const json_t *part, const char *key, bool otherwise);
+/* Calls `add` for a part, or for each in a Sequence, whose list is named `list_key`. */
+bool part_for_each(const json_t *part, const char *list_key,
+                   bool (*add)(void *target, const json_t *part, struct error *err), void *target,
+                   struct error *err);

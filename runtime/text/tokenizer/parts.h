@@ -1,0 +1,28 @@
+/* What a tokenizer is made of, in the order in which a text meets the parts. For this folder only.
+ */
+#pragma once
+
+#include "runtime/text/tokenizer/added_tokens.h"
+#include "runtime/text/tokenizer/bpe.h"
+#include "runtime/text/tokenizer/decoder.h"
+#include "runtime/text/tokenizer/normalizer.h"
+#include "runtime/text/tokenizer/pre_tokenizer.h"
+
+struct tokenizer {
+    struct vocabulary vocabulary;
+    json_t *named_tokens;
+
+    struct added_tokens raw_added;
+    struct normalizer *normalizer;
+    struct added_tokens normalized_added;
+    struct pre_tokenizer *pre_tokenizer;
+    struct bpe *bpe;
+    struct token_list prefix; /* What the post-processor puts around a text. */
+    struct token_list suffix;
+
+    struct decoded_tokens decoded;
+};
+
+/* Gathers the added and the named tokens, once the vocabulary and the normalizer are there. */
+bool read_special_tokens(struct tokenizer *tokenizer, const json_t *settings, const json_t *config,
+                         struct error *err);
