@@ -11,7 +11,7 @@ enum {
 /* Where part `index` of `parts` begins: the multiple of `unit` nearest to an even cut. */
 static uint32_t cut(uint32_t total, uint32_t unit, uint32_t index, uint32_t parts)
 {
-    if (index == parts)
+    if (index >= parts)
         return total;
     uint64_t step = (uint64_t)unit * parts;
     return (uint32_t)(((uint64_t)total * index + step / 2) / step) * unit;

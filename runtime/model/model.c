@@ -50,18 +50,20 @@ bool model_measure(const struct model_description *description,
     uint64_t kv_heads = shard_plan(&description->sizes, rank, rank_count).kv_heads.count;
     uint64_t token_values = 2 * kv_heads * description->architecture->head_size;
     *footprint = (struct model_footprint){
-        .layer_bytes = layer_matrix_bytes(&weights->layers[0]),
         .page_bytes = token_values * PAGE_TOKENS * description->page_groups.layers *
                       dtype_size(settings->dtype),
     };
     for (uint32_t i = 0; i < weights->module_count; i++) {
         const struct module *module = &weights->modules[i];
         footprint->weight_bytes += module_vector_bytes(module);
+        if (module->kind == MODULE_PRODUCT)
+            footprint->layer_bytes += module_matrix_bytes(module);
         if (module->spec.in_host_memory)
             footprint->host_weight_bytes += module_matrix_bytes(module);
         else
             footprint->weight_bytes += module_matrix_bytes(module);
     }
+    footprint->layer_bytes /= description->architecture->layer_count;
     return true;
 }
 

@@ -208,8 +208,10 @@ static void offload_layers(struct weights *weights, uint64_t offload_bytes)
 {
     uint64_t layer_count = weights->architecture->layer_count;
     uint64_t all_bytes = 0;
-    for (uint64_t i = 0; i < layer_count; i++)
-        all_bytes += layer_matrix_bytes(&weights->layers[i]);
+    for (uint32_t i = 0; i < weights->module_count; i++) {
+        if (weights->modules[i].kind == MODULE_PRODUCT)
+            all_bytes += module_matrix_bytes(&weights->modules[i]);
+    }
     if (all_bytes == 0)
         return;
 
@@ -269,12 +271,4 @@ uint64_t module_vector_bytes(const struct module *module)
 {
     uint64_t vectors = (module->kind == MODULE_NORM) + module->has_bias;
     return vectors * module->spec.rows * sizeof(float);
-}
-
-uint64_t layer_matrix_bytes(const struct layer *layer)
-{
-    uint64_t bytes = 0;
-    for (int role = 0; role < LAYER_ROLES; role++)
-        bytes += module_matrix_bytes(&layer->modules[role]);
-    return bytes;
 }

@@ -95,4 +95,3 @@ DEFINE_SCOPED(weights)
 
 uint64_t module_matrix_bytes(const struct module *module); /* 0 if it has no matrix. */
 uint64_t module_vector_bytes(const struct module *module);
-uint64_t layer_matrix_bytes(const struct layer *layer);
