@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 void descriptor_close(int *descriptor)
@@ -31,6 +32,21 @@ bool file_read(const char *path, size_t max_bytes, struct buffer *contents, stru
         total += (size_t)length;
     }
     return error_set(err, ERROR_TOO_LARGE, "%s is larger than %zu bytes", path, max_bytes);
+}
+
+bool file_write(const char *path, const struct buffer *contents, struct error *err)
+{
+    if (!buffer_check(contents, err))
+        return false;
+    bool is_output = strcmp(path, "-") == 0;
+    FILE *file = is_output ? stdout : fopen(path, "we");
+    if (!file)
+        return error_set_errno(err, "cannot create %s", path);
+
+    bool written = fwrite(buffer_string(contents), 1, contents->length, file) == contents->length;
+    if ((is_output ? fflush(file) : fclose(file)) != 0 || !written)
+        return error_set_errno(err, "cannot write %s", is_output ? "standard output" : path);
+    return true;
 }
 
 bool file_exists(const char *path)
