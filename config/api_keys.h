@@ -23,5 +23,6 @@ void api_keys_free(struct api_keys *keys); /* Accepts NULL. */
 DEFINE_SCOPED(api_keys)
 
 size_t api_keys_count(const struct api_keys *keys); /* 0 for a server without keys. */
+const struct api_key *api_keys_at(const struct api_keys *keys, size_t index);
 /* Takes the same time whichever key matches, if any. The result belongs to `keys`. */
 const struct api_key *api_keys_find(const struct api_keys *keys, const char *text, size_t length);

@@ -23,6 +23,11 @@ struct count_list {
     size_t count;
 };
 
+struct real_list {
+    double *items;
+    size_t count;
+};
+
 /* A pair of flags, --x and --no-x, where giving neither is a third choice. */
 enum toggle {
     TOGGLE_UNSET,
@@ -128,6 +133,9 @@ struct config {
     enum log_level log_level;
     bool disable_log_requests;
     const char *metrics_prefix; /* Never NULL. */
+
+    const char *config_file;
+    bool check_config;
 
     /* For tests. */
     bool poison_memory;

@@ -1,0 +1,81 @@
+/* Reads a command line as vLLM does: --name value, --name=value, --no-name, and lists that run up
+ * to the next flag. getopt cannot: it has neither such lists nor -tp. */
+#include <ctype.h>
+#include <string.h>
+
+#include "config/sources.h"
+
+struct arguments {
+    char *const *next;
+    char *const *end;
+};
+
+static bool looks_like_flag(const char *argument)
+{
+    return argument[0] == '-' && (argument[1] == '-' || isalpha((uint8_t)argument[1]));
+}
+
+/* NULL at the end and before a flag. */
+static const char *take_value(struct arguments *arguments)
+{
+    if (arguments->next == arguments->end || looks_like_flag(*arguments->next))
+        return NULL;
+    return *arguments->next++;
+}
+
+static bool assign_following(struct settings *settings, const struct setting *setting,
+                             struct arguments *arguments, struct error *err)
+{
+    const struct option_spec *option = setting->option;
+    if (setting->is_switch)
+        return settings_assign(settings, setting, "true", SOURCE_FLAG, err);
+
+    const char *value = take_value(arguments);
+    if (!value)
+        return error_set(err, ERROR_INVALID, "it needs a value");
+    bool takes_many = option ? option_is_list(option) : setting->vllm_flag->takes_many;
+    for (; value; value = takes_many ? take_value(arguments) : NULL) {
+        if (!settings_assign(settings, setting, value, SOURCE_FLAG, err))
+            return false;
+    }
+    return true;
+}
+
+static bool read_flag(struct settings *settings, struct arguments *arguments, struct error *err)
+{
+    const char *flag = *arguments->next++;
+    const char *equals = strchrnul(flag, '=');
+    SCOPED_MEMORY char *written = strndup(flag, (size_t)(equals - flag));
+    if (!written)
+        return error_out_of_memory(err);
+
+    struct setting setting;
+    if (!settings_find(settings, written + strspn(written, "-"), "--", &setting, err))
+        return false;
+    bool assigned = *equals ? settings_assign(settings, &setting, equals + 1, SOURCE_FLAG, err)
+                            : assign_following(settings, &setting, arguments, err);
+    return assigned || error_prefix(err, "%s", written);
+}
+
+bool settings_read_flags(struct settings *settings, int count, char *const *all, struct error *err)
+{
+    const struct command *command = settings_command(settings);
+    struct arguments arguments = {all, all + count};
+    bool wants_operand = command->first_is_operand;
+    while (arguments.next < arguments.end) {
+        const char *operand = take_value(&arguments);
+        if (!operand) {
+            if (!read_flag(settings, &arguments, err))
+                return false;
+            continue;
+        }
+        if (!wants_operand)
+            return error_set(err, ERROR_INVALID, "\"%.80s\" follows no option that takes it",
+                             operand);
+        wants_operand = false;
+        struct setting first = {.option = command->options};
+        if (!settings_assign(settings, &first, operand, SOURCE_FLAG, err))
+            return error_prefix(err, "%s", first.option->placeholder);
+    }
+    return true;
+}

@@ -1,0 +1,273 @@
+/* The options of `bulkhead serve` and `bulkhead pull`. After a change, run
+ * `ninja -C build update-docs`. */
+#include <string.h>
+
+#include "config/option.h"
+#include "config/value.h"
+
+#define FIELD(member) OPTION_FIELD(struct config, member)
+#define CHOICE(member, words) OPTION_CHOICE_FIELD(struct config, member, words)
+#define SECONDS .placeholder = "SECONDS", .minimum = 0.001, .maximum = 1e6
+#define BYTES .placeholder = "BYTES", .minimum = 1
+
+#define MODEL_OPTION                                                                               \
+    .section = "Model", .name = "model", FIELD(model), .placeholder = "MODEL",                     \
+    .help = "A folder, or a name on the Hugging Face hub."
+#define REVISION_OPTION                                                                            \
+    .name = "revision", FIELD(revision), .placeholder = "NAME", .initial = "main",                 \
+    .help = "The branch, tag or commit on the hub."
+
+static const struct choice dtypes[] = {
+    {"auto", CONFIG_DTYPE_AUTO},       {"bfloat16", CONFIG_DTYPE_BFLOAT16},
+    {"bf16", CONFIG_DTYPE_BFLOAT16},   {"float16", CONFIG_DTYPE_FLOAT16},
+    {"half", CONFIG_DTYPE_FLOAT16},    {"fp16", CONFIG_DTYPE_FLOAT16},
+    {"float32", CONFIG_DTYPE_FLOAT32}, {"float", CONFIG_DTYPE_FLOAT32},
+    {"fp32", CONFIG_DTYPE_FLOAT32},    {0},
+};
+
+static const struct choice compute_types[] = {
+    {"fp32", CONFIG_COMPUTE_FP32},
+    {"fp16", CONFIG_COMPUTE_FP16},
+    {0},
+};
+
+static const struct choice quantizations[] = {
+    {"auto", CONFIG_QUANTIZATION_AUTO},
+    {"none", CONFIG_QUANTIZATION_AUTO},
+    {"compressed-tensors", CONFIG_QUANTIZATION_AUTO},
+    {"fp8", CONFIG_QUANTIZATION_FP8},
+    {0},
+};
+
+static const struct choice load_formats[] = {
+    {"auto", CONFIG_LOAD_AUTO},
+    {"safetensors", CONFIG_LOAD_AUTO},
+    {"dummy", CONFIG_LOAD_DUMMY},
+    {0},
+};
+
+static const struct choice tool_parsers[] = {
+    {"auto", CONFIG_TOOL_PARSER_AUTO},
+    {"hermes", CONFIG_TOOL_PARSER_HERMES},
+    {"llama3_json", CONFIG_TOOL_PARSER_LLAMA3_JSON},
+    {"mistral", CONFIG_TOOL_PARSER_MISTRAL},
+    {0},
+};
+
+static const struct choice devices[] = {
+    {"auto", CONFIG_DEVICE_AUTO},
+    {"cuda", CONFIG_DEVICE_CUDA},
+    {"gpu", CONFIG_DEVICE_CUDA},
+    {"cpu", CONFIG_DEVICE_CPU},
+    {0},
+};
+
+static const struct choice log_formats[] = {
+    {"text", CONFIG_LOG_TEXT},
+    {"json", CONFIG_LOG_JSON},
+    {0},
+};
+
+static const struct choice log_levels[] = {
+    {"debug", LOG_LEVEL_DEBUG},  {"info", LOG_LEVEL_INFO},   {"warning", LOG_LEVEL_WARNING},
+    {"warn", LOG_LEVEL_WARNING}, {"error", LOG_LEVEL_ERROR}, {0},
+};
+
+// clang-format off
+static const struct option_spec serve_options[] = {
+    {MODEL_OPTION},
+    {REVISION_OPTION},
+    {.name = "served-model-name", FIELD(served_model_name), .placeholder = "NAME",
+     .help = "Names for the model in the API, instead of MODEL. Replies carry the first."},
+    {.name = "max-model-len", FIELD(max_model_len), .minimum = 1, OPTION_AUTO,
+     .help = "Most tokens of a prompt and its reply. auto is the model's own limit, or as much as "
+             "fits in memory."},
+    {.name = "dtype", CHOICE(dtype, dtypes), .initial = "auto",
+     .help = "Precision of weights and activations. float32 is for the CPU."},
+    {.name = "compute-type", CHOICE(compute_type, compute_types), .initial = "fp32",
+     .help = "Precision of the sums in the GPU's products. fp16 needs --dtype float16."},
+    {.name = "quantization", .short_name = "q", CHOICE(quantization, quantizations),
+     .initial = "auto",
+     .help = "fp8 converts the weights while loading. auto takes the checkpoint as it is."},
+    {.name = "load-format", CHOICE(load_format, load_formats), .initial = "auto",
+     .help = "dummy makes seeded random weights from config.json alone, for benchmarks."},
+    {.name = "chat-template", FIELD(chat_template), .placeholder = "FILE",
+     .help = "A Jinja file, or a template itself, to use instead of the model's."},
+    {.name = "tool-call-parser", CHOICE(tool_call_parser, tool_parsers), .initial = "auto",
+     .help = "The format of the model's tool calls. auto detects it from the template."},
+
+    {.section = "Devices",
+     .name = "device", CHOICE(device, devices), .initial = "auto",
+     .help = "auto takes the GPU if there is one."},
+    {.name = "tensor-parallel-size", .short_name = "tp", FIELD(tensor_parallel_size),
+     .minimum = 1, .maximum = 128, OPTION_AUTO,
+     .help = "Ranks that share the model, a process each. auto is the fewest GPUs that hold it."},
+    {.name = "device-ids", FIELD(device_ids),
+     .help = "The cards to use, counted among the visible ones from 0."},
+    {.name = "gpu-memory-utilization", FIELD(gpu_memory_utilization), .placeholder = "SHARE",
+     .minimum = 0.001, .maximum = 1, .initial = "0.9",
+     .help = "How much of each card's memory the server may take."},
+    {.name = "cpu-offload-gb", FIELD(cpu_offload_gb), .maximum = 1e6, .initial = "0",
+     .help = "GiB of each rank's weights to keep in host memory and stream to the card."},
+    {.name = "threads", FIELD(threads), .minimum = 1, .maximum = 1024, OPTION_AUTO,
+     .help = "CPU threads of all ranks together. auto is the cores that the process may use."},
+    {.name = "step-timeout", FIELD(step_timeout), SECONDS, OPTION_AUTO,
+     .help = "How long one step may take before the workers count as hung and are restarted."},
+
+    {.section = "Batching",
+     .name = "max-num-seqs", FIELD(max_num_seqs), .minimum = 1, .maximum = 65536, OPTION_AUTO,
+     .help = "Most sequences that run at once. auto depends on the device."},
+    {.name = "max-num-batched-tokens", FIELD(max_num_batched_tokens),
+     .minimum = 1, .maximum = 1 << 20, OPTION_AUTO,
+     .help = "Most tokens computed in one step. auto depends on the device."},
+    {.name = "kv-cache-tokens", FIELD(kv_cache_tokens), .minimum = 1, OPTION_AUTO,
+     .help = "Size of the KV pool. auto is what memory allows."},
+    {.name = "enable-prefix-caching", .kind = OPTION_TOGGLE,
+     .offset = offsetof(struct config, enable_prefix_caching),
+     .help = "Let all requests of one key reuse each other's prefixes, or let none. With neither "
+             "flag, only requests with the same cache_salt do."},
+
+    {.section = "Network",
+     .name = "host", FIELD(host), .placeholder = "ADDRESS", .initial = "127.0.0.1",
+     .help = "The IPv4 or IPv6 address to listen on."},
+    {.name = "port", FIELD(port), .maximum = 65535, .initial = "8000",
+     .help = "The port to listen on. 0 lets the system choose."},
+    {.name = "metrics-port", FIELD(metrics_port), .maximum = 65535,
+     .word = "none", .word_value = -1, .initial = "none",
+     .help = "A second port, for health and metrics alone, that needs no key."},
+    {.name = "api-key", FIELD(api_key), .placeholder = "KEY", .secret = true,
+     .usual_variable = "VLLM_API_KEY",
+     .help = "Keys, one of which each request must bring."},
+    {.name = "api-key-file", FIELD(api_key_file), .placeholder = "FILE",
+     .help = "A file of named keys, read again on SIGHUP."},
+    {.name = "allowed-origins", FIELD(allowed_origins), .placeholder = "ORIGIN",
+     .help = "Other sites whose pages may call the server, or * for all."},
+    {.name = "ssl-certfile", FIELD(ssl_certfile), .placeholder = "FILE",
+     .help = "A certificate chain in PEM, to serve HTTPS."},
+    {.name = "ssl-keyfile", FIELD(ssl_keyfile), .placeholder = "FILE",
+     .help = "The certificate's private key in PEM."},
+
+    {.section = "Limits",
+     .name = "max-body-bytes", FIELD(max_body_bytes), BYTES, .initial = "32M",
+     .help = "Largest request body."},
+    {.name = "max-json-depth", FIELD(max_json_depth), .minimum = 8, .maximum = 1024,
+     .initial = "128",
+     .help = "Deepest nesting in a request."},
+    {.name = "max-json-values", FIELD(max_json_values), .minimum = 1, .initial = "2m",
+     .help = "Most JSON values in a request."},
+    {.name = "max-choices", FIELD(max_choices), .minimum = 1, .maximum = 65536, .initial = "1024",
+     .help = "Most choices in a request: its prompts times n."},
+    {.name = "max-stop-strings", FIELD(max_stop_strings), .maximum = 4096, .initial = "64",
+     .help = "Most stop strings in a request."},
+    {.name = "max-connections", FIELD(max_connections), .minimum = 1, .maximum = 1 << 20,
+     .initial = "8192",
+     .help = "Most open connections."},
+    {.name = "max-queued-requests", FIELD(max_queued_requests), .minimum = 1, .initial = "8192",
+     .help = "Most requests that wait to run."},
+    {.name = "max-queued-bytes", FIELD(max_queued_bytes), BYTES, .initial = "1G",
+     .help = "Most memory that waiting requests hold."},
+    {.name = "receive-timeout", FIELD(receive_timeout), SECONDS, .initial = "60",
+     .help = "How long a client may take to send a request."},
+    {.name = "send-timeout", FIELD(send_timeout), SECONDS, .initial = "60",
+     .help = "How long a client may leave its reply unread."},
+    {.name = "keep-alive-timeout", FIELD(keep_alive_timeout), SECONDS, .initial = "75",
+     .help = "How long an idle connection stays open."},
+    {.name = "shutdown-timeout", FIELD(shutdown_timeout), .placeholder = "SECONDS", .maximum = 1e6,
+     .initial = "30",
+     .help = "How long open requests may go on after SIGTERM."},
+
+    {.section = "Logs and metrics",
+     .name = "log-format", CHOICE(log_format, log_formats), .initial = "text",
+     .help = "The form of each line on standard error."},
+    {.name = "log-level", CHOICE(log_level, log_levels), .initial = "info",
+     .help = "The least severe lines to write."},
+    {.name = "disable-log-requests", FIELD(disable_log_requests),
+     .help = "Leave out the line for each request."},
+    {.name = "metrics-prefix", FIELD(metrics_prefix), .placeholder = "TEXT", .initial = "bulkhead_",
+     .help = "How the names of metrics begin. With \"vllm:\", vLLM's dashboards work unchanged."},
+
+    {.section = "Configuration",
+     .name = "config", FIELD(config_file), .placeholder = "FILE", .not_in_file = true,
+     .help = "A YAML file of options, keyed by their names."},
+    {.name = "check-config", FIELD(check_config), .not_in_file = true,
+     .help = "Check the settings, print them with secrets hidden, and exit."},
+
+    {.section = "For tests and benchmarks",
+     .name = "poison-memory", FIELD(poison_memory),
+     .help = "Fill scratch memory and free pages with NaN, so that a stray read shows."},
+    {.name = "portable-kernels", FIELD(portable_kernels),
+     .help = "Use only the instructions that every supported device has."},
+    {.name = "ranks-share-card", FIELD(ranks_share_card),
+     .help = "Put all ranks on one GPU. They take turns, so it is very slow."},
+    {.name = "benchmark-one-rank", FIELD(benchmark_one_rank),
+     .help = "Run only the first rank's share, without collectives. Replies are meaningless."},
+    {0},
+};
+// clang-format on
+
+static const struct option_spec pull_options[] = {{MODEL_OPTION}, {REVISION_OPTION}, {0}};
+
+static bool is_metric_name(const char *name)
+{
+    static const char allowed[] = "0123456789"
+                                  "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_:";
+    return strspn(name, allowed) == strlen(name) && strspn(name, "0123456789") == 0;
+}
+
+static bool validate_device_ids(const struct count_list *ids, struct error *err)
+{
+    for (size_t i = 0; i < ids->count; i++) {
+        for (size_t j = 0; j < i; j++) {
+            if (ids->items[i] == ids->items[j])
+                return error_set(err, ERROR_INVALID, "--device-ids names card %u twice",
+                                 ids->items[i]);
+        }
+    }
+    return true;
+}
+
+static bool validate_serve(const void *values, struct error *err)
+{
+    const struct config *config = values;
+    if (!config->ssl_certfile != !config->ssl_keyfile)
+        return error_set(err, ERROR_INVALID, "--ssl-certfile and --ssl-keyfile go together");
+    if (config->compute_type == CONFIG_COMPUTE_FP16 && config->dtype != CONFIG_DTYPE_FLOAT16)
+        return error_set(err, ERROR_INVALID, "--compute-type fp16 needs --dtype float16");
+    if (config->port != 0 && config->metrics_port == config->port)
+        return error_set(err, ERROR_INVALID, "--metrics-port must differ from --port");
+    if (!is_metric_name(config->metrics_prefix))
+        return error_set(err, ERROR_INVALID,
+                         "--metrics-prefix takes letters, _, : and, after the first, digits");
+    return validate_device_ids(&config->device_ids, err);
+}
+
+const struct command serve_command = {
+    .name = "serve",
+    .summary = "Serve a model over the OpenAI API",
+    .description = "Loads a model, downloading it first if need be, and answers requests until "
+                   "SIGTERM. Flags beat BULKHEAD_* variables, which beat the --config file.",
+    .variable_prefix = "BULKHEAD_",
+    .options = serve_options,
+    .first_is_operand = true,
+    .knows_vllm_flags = true,
+    .values_size = sizeof(struct config),
+    .validate = validate_serve,
+};
+
+const struct command pull_command = {
+    .name = "pull",
+    .summary = "Download a model",
+    .description = "Downloads a model into the standard Hugging Face cache, so that a server can "
+                   "start without a network.",
+    .variable_prefix = "BULKHEAD_",
+    .options = pull_options,
+    .first_is_operand = true,
+    .values_size = sizeof(struct config),
+};
+
+struct config config_defaults(void)
+{
+    struct config config;
+    values_set_defaults(&serve_command, &config);
+    return config;
+}

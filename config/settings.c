@@ -1,0 +1,290 @@
+#include "config/settings.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "base/json.h"
+#include "config/value.h"
+
+/* What one option holds beyond its field. */
+struct holding {
+    enum source source;
+    struct buffer items; /* A list's array. */
+};
+
+struct settings {
+    const struct command *command;
+    void *values;
+    struct holding *holdings; /* One for each option. */
+    size_t option_count;
+    char **texts;
+    size_t text_count;
+    size_t text_capacity;
+    struct buffer notices; /* Each ends with a NUL. */
+};
+
+struct settings *settings_new(const struct command *command, struct error *err)
+{
+    size_t option_count = 0;
+    while (command->options[option_count].name)
+        option_count++;
+
+    SCOPED(settings) *settings = calloc(1, sizeof *settings);
+    if (settings) {
+        settings->values = malloc(command->values_size);
+        settings->holdings = calloc(option_count + 1, sizeof *settings->holdings);
+    }
+    if (!settings || !settings->values || !settings->holdings) {
+        error_out_of_memory(err);
+        return NULL;
+    }
+    settings->command = command;
+    settings->option_count = option_count;
+    values_set_defaults(command, settings->values);
+    return MOVE(settings);
+}
+
+void settings_free(struct settings *settings)
+{
+    if (!settings)
+        return;
+    for (size_t i = 0; i < settings->option_count; i++)
+        buffer_release(&settings->holdings[i].items);
+    for (size_t i = 0; i < settings->text_count; i++)
+        free(settings->texts[i]);
+    buffer_release(&settings->notices);
+    free(settings->texts);
+    free(settings->holdings);
+    free(settings->values);
+    free(settings);
+}
+
+const struct command *settings_command(const struct settings *settings)
+{
+    return settings->command;
+}
+
+const void *settings_values(const struct settings *settings)
+{
+    return settings->values;
+}
+
+static struct holding *holding_of(const struct settings *settings, const struct option_spec *option)
+{
+    return &settings->holdings[option - settings->command->options];
+}
+
+static void *field_of(const struct settings *settings, const struct option_spec *option)
+{
+    return (char *)settings->values + option->offset;
+}
+
+static bool look_up(const struct command *command, const char *name, struct setting *setting)
+{
+    const struct option_spec *option = option_find(command, name);
+    const struct vllm_flag *flag = command->knows_vllm_flags ? vllm_flag_find(name) : NULL;
+    if (option)
+        *setting = (struct setting){.option = option, .is_switch = option_is_switch(option)};
+    else if (flag)
+        *setting = (struct setting){.vllm_flag = flag, .is_switch = !flag->takes_value};
+    return option || flag;
+}
+
+static bool look_up_negated(const struct command *command, const char *name,
+                            struct setting *setting)
+{
+    if (strncasecmp(name, "no", 2) != 0 || (name[2] != '-' && name[2] != '_') ||
+        !look_up(command, name + 3, setting))
+        return false;
+    setting->negated = true;
+    return setting->is_switch;
+}
+
+bool settings_find(const struct settings *settings, const char *name, const char *dashes,
+                   struct setting *setting, struct error *err)
+{
+    const struct command *command = settings->command;
+    if (look_up(command, name, setting) || look_up_negated(command, name, setting))
+        return true;
+
+    const struct option_spec *nearest = option_nearest(command, name);
+    if (nearest)
+        return error_set(err, ERROR_INVALID, "there is no option %s%.80s; did you mean %s%s?",
+                         dashes, name, dashes, nearest->name);
+    return error_set(err, ERROR_INVALID,
+                     "there is no option %s%.80s; `bulkhead %s --help` lists them", dashes, name,
+                     command->name);
+}
+
+/* Returns a copy without the spaces around it, which lasts as long as the settings. */
+static const char *keep(struct settings *settings, const char *text, size_t length,
+                        struct error *err)
+{
+    for (; length > 0 && strchr(" \t\r", text[0]); length--)
+        text++;
+    while (length > 0 && strchr(" \t\r", text[length - 1]))
+        length--;
+
+    char *copy = NULL;
+    if (ARRAY_RESERVE(settings->texts, settings->text_capacity, settings->text_count + 1))
+        copy = strndup(text, length);
+    if (copy)
+        settings->texts[settings->text_count++] = copy;
+    else
+        error_out_of_memory(err);
+    return copy;
+}
+
+static bool append_item(struct settings *settings, const struct option_spec *option,
+                        const void *item, struct error *err)
+{
+    struct buffer *items = &holding_of(settings, option)->items;
+    buffer_append(items, item, value_size(option));
+    if (!buffer_check(items, err))
+        return false;
+
+    void *first = items->data;
+    size_t count = items->length / value_size(option);
+    if (option->kind == OPTION_COUNT_LIST)
+        *(struct count_list *)field_of(settings, option) = (struct count_list){first, count};
+    else if (option->kind == OPTION_REAL_LIST)
+        *(struct real_list *)field_of(settings, option) = (struct real_list){first, count};
+    else
+        *(struct text_list *)field_of(settings, option) = (struct text_list){first, count};
+    return true;
+}
+
+static bool assign_value(struct settings *settings, const struct option_spec *option,
+                         const char *text, size_t length, enum source source, struct error *err)
+{
+    max_align_t value;
+    const char *kept = keep(settings, text, length, err);
+    if (!kept || !value_parse(option, kept, &value, err))
+        return false;
+
+    struct holding *holding = holding_of(settings, option);
+    if (source < holding->source)
+        return true;
+    if (source > holding->source)
+        buffer_truncate(&holding->items, 0);
+    holding->source = source;
+    if (option_is_list(option))
+        return append_item(settings, option, &value, err);
+    memcpy(field_of(settings, option), &value, value_size(option));
+    return true;
+}
+
+static bool assign_json_items(struct settings *settings, const struct option_spec *option,
+                              const char *text, enum source source, struct error *err)
+{
+    SCOPED_JSON *list = json_parse(text, strlen(text), err);
+    if (!list) /* The parser's message could quote a secret. */
+        return error_set(err, ERROR_INVALID, "the value begins with [ and is no JSON list");
+    size_t index;
+    const json_t *item;
+    json_array_foreach (list, index, item) {
+        SCOPED_MEMORY char *dumped = json_dumps(item, JSON_ENCODE_ANY);
+        if (!dumped)
+            return error_out_of_memory(err);
+        const char *value = json_is_string(item) ? json_string_value(item) : dumped;
+        if (!assign_value(settings, option, value, strlen(value), source, err))
+            return false;
+    }
+    return true;
+}
+
+/* One text may hold several items: as JSON, or between commas, except that a secret may hold one.
+ */
+static bool assign_items(struct settings *settings, const struct option_spec *option,
+                         const char *text, enum source source, struct error *err)
+{
+    if (text[0] == '[')
+        return assign_json_items(settings, option, text, source, err);
+    for (;;) {
+        size_t length = strcspn(text, option->secret ? "" : ",");
+        if (!assign_value(settings, option, text, length, source, err))
+            return false;
+        if (!text[length])
+            return true;
+        text += length + 1;
+    }
+}
+
+bool settings_assign(struct settings *settings, const struct setting *setting, const char *text,
+                     enum source source, struct error *err)
+{
+    if (setting->negated) {
+        bool truth;
+        if (!value_parse_truth(text, &truth, err))
+            return false;
+        text = truth ? "false" : "true";
+    }
+    if (setting->vllm_flag) {
+        if (!vllm_flag_accepts(setting->vllm_flag, text, err))
+            return false;
+        if (setting->vllm_flag->harmless)
+            settings_add_notice(settings, "vLLM's --%s has no effect here: %s",
+                                setting->vllm_flag->name, setting->vllm_flag->reason);
+        return true;
+    }
+    if (option_is_list(setting->option))
+        return assign_items(settings, setting->option, text, source, err);
+    return assign_value(settings, setting->option, text, strlen(text), source, err);
+}
+
+bool settings_validate(const struct settings *settings, struct error *err)
+{
+    const struct command *command = settings->command;
+    if (command->first_is_operand && settings->holdings[0].source == SOURCE_DEFAULT)
+        return error_set(err, ERROR_INVALID, "name a %s first: bulkhead %s %s [OPTION...]",
+                         command->options[0].name, command->name, command->options[0].placeholder);
+    return !command->validate || command->validate(settings->values, err);
+}
+
+void settings_add_notice(struct settings *settings, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&settings->notices, format, arguments);
+    va_end(arguments);
+    buffer_append_byte(&settings->notices, '\0');
+}
+
+void settings_log_notices(const struct settings *settings)
+{
+    const struct buffer *notices = &settings->notices;
+    for (size_t at = 0; at < notices->length; at += strlen(notices->data + at) + 1)
+        log_info("%s", notices->data + at);
+}
+
+static void write_items(struct buffer *out, const struct option_spec *option,
+                        const struct buffer *items)
+{
+    buffer_append_byte(out, '[');
+    for (size_t at = 0; at < items->length; at += value_size(option)) {
+        buffer_append_string(out, at > 0 ? ", " : "");
+        value_write(out, option, items->data + at);
+    }
+    buffer_append_byte(out, ']');
+}
+
+void settings_write(struct buffer *out, const struct settings *settings)
+{
+    static const char *const remarks[] = {
+        [SOURCE_DEFAULT] = "",
+        [SOURCE_FILE] = "  # from the file",
+        [SOURCE_VARIABLE] = "  # from the environment",
+        [SOURCE_FLAG] = "  # from the command line",
+    };
+    for (const struct option_spec *option = settings->command->options; option->name; option++) {
+        const struct holding *holding = holding_of(settings, option);
+        if (option->not_in_file)
+            continue;
+        buffer_printf(out, "%s: ", option->name);
+        if (option_is_list(option))
+            write_items(out, option, &holding->items);
+        else
+            value_write(out, option, field_of(settings, option));
+        buffer_printf(out, "%s\n", remarks[holding->source]);
+    }
+}
