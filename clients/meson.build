@@ -1,5 +1,40 @@
-clients_needs = [config, libcurl]
-clients_sources = files()
+page = files(
+  'web/index.html',
+)
+page_table = custom_target(
+  input: page,
+  output: 'web_files.c',
+  command: [find_program('python3'), files('web/embed.py'), '@OUTPUT@', '@INPUT@'],
+)
 
-clients_library = static_library('clients', clients_sources, dependencies: clients_needs)
+clients_needs = [config, libcurl, dependency('libedit')]
+clients_sources = files(
+  'api/client.c',
+  'api/event_stream.c',
+  'api/poller.c',
+  'api/reply.c',
+  'bench/bench.c',
+  'bench/meter.c',
+  'bench/mix.c',
+  'bench/plot.c',
+  'bench/point.c',
+  'bench/report.c',
+  'bench/sweep.c',
+  'bench/target.c',
+  'bench/traffic.c',
+  'bench/transcript.c',
+  'bench/verify.c',
+  'chat/chat.c',
+  'chat/conversation.c',
+  'chat/prompt.c',
+  'terminal.c',
+  'web.c',
+)
+
+clients_library = static_library(
+  'clients',
+  clients_sources,
+  page_table,
+  dependencies: clients_needs,
+)
 clients = declare_dependency(link_with: clients_library, dependencies: clients_needs)

@@ -15,5 +15,7 @@ struct web_file {
     size_t length;
 };
 
+extern const struct web_file web_files[]; /* Ends with a NULL path. */
+
 /* NULL unless `path` is exactly a file's. The result lasts for ever. */
 const struct web_file *web_file_find(const char *path);

@@ -1,0 +1,152 @@
+#include "clients/bench/point.h"
+
+#include <ctype.h>
+#include <math.h>
+
+#include "base/arithmetic.h"
+#include "base/clock.h"
+#include "clients/api/reply.h"
+#include "clients/bench/traffic.h"
+
+enum {
+    REQUESTS_PER_STREAM = 4,
+    SECONDS_OF_ARRIVALS = 10,
+};
+
+struct stream {
+    struct run *run;
+    struct stream_timing timing;
+};
+
+struct run {
+    struct point *point;
+    const struct target *target;
+    struct meter *meter;
+    struct stream *streams;
+};
+
+static bool peek_count(const char *event, const char *quoted_name, uint32_t *count)
+{
+    const char *value = reply_peek(event, quoted_name);
+    if (!value || !isdigit((uint8_t)*value))
+        return false;
+    *count = (uint32_t)strtoul(value, NULL, 10);
+    return true;
+}
+
+static bool has_text(const char *event)
+{
+    static const char *const names[] = {"\"text\"", "\"content\"", "\"reasoning\"",
+                                        "\"reasoning_content\""};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *value = reply_peek(event, names[i]);
+        if (value && value[0] == '"' && value[1] != '"')
+            return true;
+    }
+    return false;
+}
+
+/* Usage counts tokens exactly. A server that sends it only at the end is taken to send a token in
+ * each event, and is corrected then. */
+static bool count_event(void *context, const char *event, size_t length, struct error *err)
+{
+    (void)length;
+    (void)err;
+    struct stream *stream = context;
+    struct stream_timing *timing = &stream->timing;
+    uint32_t total;
+    if (peek_count(event, "\"completion_tokens\"", &total)) {
+        peek_count(event, "\"prompt_tokens\"", &timing->prompt_tokens);
+        peek_count(event, "\"cached_tokens\"", &timing->cached_tokens);
+    } else {
+        total = timing->output_tokens + has_text(event);
+    }
+    if (total > timing->output_tokens)
+        meter_tokens(stream->run->meter, timing, total - timing->output_tokens, clock_now());
+    return true;
+}
+
+static void end_stream(void *context, const struct error *failure)
+{
+    static const struct error silence = {ERROR_INVALID, "a reply held no token"};
+    struct stream *stream = context;
+    struct point *point = stream->run->point;
+    if (!failure && stream->timing.output_tokens == 0)
+        failure = &silence;
+    if (failure && point->first_failure.code == ERROR_NONE)
+        point->first_failure = *failure;
+    meter_end(stream->run->meter, &stream->timing, !failure, clock_now());
+}
+
+static json_t *make_body(const struct run *run, uint32_t index)
+{
+    const struct target *target = run->target;
+    const struct bench_config *config = target->config;
+    uint64_t seed = target_seed(target, run->point->index, index);
+    SCOPED_JSON *request =
+        target_request(target, seed, config->prompt_tokens, config->output_tokens);
+    if (!request_add(request, json_pack("{s:b, s:f, s:f}", "ignore_eos", 1, "temperature",
+                                        config->temperature, "top_p", config->top_p)))
+        return NULL;
+    if (config->temperature > 0 &&
+        !request_add(request, json_pack("{s:i}", "seed", (int)(seed >> 33))))
+        return NULL;
+    return target_dress(target, request, true, config->cache_salt);
+}
+
+static bool start_stream(void *context, uint32_t index, double arrival, struct error *err)
+{
+    static const struct call_handlers handlers = {count_event, end_stream};
+    struct run *run = context;
+    const struct target *target = run->target;
+    SCOPED_JSON *body = make_body(run, index);
+    if (!body)
+        return error_out_of_memory(err);
+    struct stream *stream = &run->streams[index];
+    if (!client_start(target->client, target->route, body, &handlers, stream, err))
+        return false;
+    /* An arrival that had to wait is timed from when it was due, as its user would time it. */
+    *stream = (struct stream){
+        .run = run,
+        .timing.sent = arrival > 0 ? arrival : clock_now(),
+        .timing.prompt_tokens = target->config->prompt_tokens,
+    };
+    return true;
+}
+
+static uint32_t request_count(const struct point *point, const struct bench_config *config)
+{
+    if (config->requests != CONFIG_AUTO)
+        return config->requests;
+    if (point->rate > 0)
+        return (uint32_t)ceil(point->rate * SECONDS_OF_ARRIVALS);
+    return point->concurrency * REQUESTS_PER_STREAM;
+}
+
+bool point_measure(struct point *point, const struct target *target, struct error *err)
+{
+    uint32_t count = request_count(point, target->config);
+    SCOPED(meter) *meter = meter_new(point->rate > 0 ? 0 : MIN(point->concurrency, count), err);
+    SCOPED_MEMORY struct stream *streams = calloc(count, sizeof *streams);
+    if (!meter || !streams)
+        return error_out_of_memory(err);
+
+    struct run run = {point, target, meter, streams};
+    struct traffic traffic = {
+        .label = point->label,
+        .count = count,
+        .concurrency = point->concurrency,
+        .rate = point->rate,
+        .seed = target_seed(target, point->index, UINT64_MAX),
+        .start = start_stream,
+        .context = &run,
+    };
+    clock_t processor_time = clock();
+    if (!traffic_run(target->client, &traffic, err))
+        return false;
+    double processor_seconds = (double)(clock() - processor_time) / CLOCKS_PER_SEC;
+    if (!meter_read(meter, &point->figures, err))
+        return false;
+    point->client_load = processor_seconds / point->figures.seconds;
+    return true;
+}

@@ -1,0 +1,301 @@
+/* bench --verify: gets each request's reply alone, then checks that load changes none.
+ *
+ * The solo replies form a record, which --save writes and --compare reads:
+ *   {format, version, route, fingerprint, cases: [{request, reply}]}
+ */
+#include <stdio.h>
+
+#include "base/arithmetic.h"
+#include "base/rng.h"
+#include "clients/api/reply.h"
+#include "clients/bench/bench.h"
+#include "clients/bench/mix.h"
+#include "clients/bench/traffic.h"
+#include "clients/bench/transcript.h"
+
+enum {
+    FORMAT_VERSION = 1,
+    USUAL_REQUESTS = 32,
+    USUAL_REPEATS_EACH = 4,
+    REPEAT_PURPOSE = 2, /* After those of the mix. */
+};
+
+static const char record_format[] = "bulkhead-verify-record";
+
+struct tally {
+    uint32_t differing;
+    uint32_t failed;
+    uint32_t warm; /* Replies that report cached tokens. */
+};
+
+struct verification {
+    const struct target *target;
+    json_t *record;
+    json_t *cases;
+    json_t *fingerprint; /* The latest that the server sent. */
+    uint32_t repeats;    /* Started so far. */
+    struct tally tally;
+    struct buffer first_difference;
+    struct error first_failure;
+
+    struct attempt *attempts; /* Of the running round. */
+};
+
+struct attempt {
+    struct verification *verification;
+    uint32_t case_index;
+    bool streamed;
+    bool warm;
+    json_t *transcript;
+};
+
+static void verification_release(struct verification *verification)
+{
+    json_decref(verification->record);
+    json_decref(verification->fingerprint);
+    buffer_release(&verification->first_difference);
+}
+
+static bool read_event(void *context, const char *data, size_t length, struct error *err)
+{
+    struct attempt *attempt = context;
+    struct verification *verification = attempt->verification;
+    SCOPED_JSON *reply = reply_parse(data, length, err);
+    if (!reply)
+        return false;
+    json_t *fingerprint = json_member(reply, "system_fingerprint");
+    if (fingerprint) {
+        json_decref(verification->fingerprint);
+        verification->fingerprint = json_incref(fingerprint);
+    }
+    const json_t *details = json_member(json_member(reply, "usage"), "prompt_tokens_details");
+    attempt->warm |= json_integer_value(json_member(details, "cached_tokens")) > 0;
+    return transcript_add(attempt->transcript, reply, err);
+}
+
+static void judge(struct verification *verification, const struct attempt *attempt,
+                  const json_t *expected)
+{
+    verification->tally.warm += attempt->warm;
+    if (json_equal(expected, attempt->transcript) || verification->tally.differing++ > 0)
+        return;
+    buffer_printf(&verification->first_difference, "request %u, %s and %s: ", attempt->case_index,
+                  attempt->streamed ? "streamed" : "plain", attempt->warm ? "warm" : "cold");
+    transcript_write_difference(&verification->first_difference, expected, attempt->transcript);
+}
+
+/* A case's first reply becomes its reference. */
+static void end_attempt(void *context, const struct error *failure)
+{
+    static const struct error unfinished = {ERROR_INVALID, "a reply has no finish_reason"};
+    static const struct error no_memory = {ERROR_MEMORY, "out of memory"};
+    struct attempt *attempt = context;
+    struct verification *verification = attempt->verification;
+    json_t *test_case = json_array_get(verification->cases, attempt->case_index);
+    const json_t *expected = json_member(test_case, "reply");
+
+    if (!failure && !json_member(attempt->transcript, "finish_reason"))
+        failure = &unfinished;
+    if (!failure && !expected && json_object_set(test_case, "reply", attempt->transcript) != 0)
+        failure = &no_memory;
+    if (failure && verification->tally.failed++ == 0)
+        verification->first_failure = *failure;
+    if (!failure && expected)
+        judge(verification, attempt, expected);
+    json_decref(MOVE(attempt->transcript));
+}
+
+static bool start_attempt(struct attempt *attempt, const char *salt, struct error *err)
+{
+    static const struct call_handlers handlers = {read_event, end_attempt};
+    const struct target *target = attempt->verification->target;
+    const json_t *test_case = json_array_get(attempt->verification->cases, attempt->case_index);
+    SCOPED_JSON *body =
+        target_dress(target, json_member(test_case, "request"), attempt->streamed, salt);
+    attempt->transcript = transcript_new();
+    if (!body || !attempt->transcript)
+        return error_out_of_memory(err);
+    return client_start(target->client, target->route, body, &handlers, attempt, err);
+}
+
+static bool start_solo(void *context, uint32_t index, double arrival, struct error *err)
+{
+    (void)arrival;
+    struct verification *verification = context;
+    if (verification->tally.failed > 0) {
+        *err = verification->first_failure;
+        return false;
+    }
+    struct attempt *attempt = &verification->attempts[index];
+    *attempt = (struct attempt){.verification = verification, .case_index = index};
+    return start_attempt(attempt, NULL, err);
+}
+
+/* Neither streaming nor a salt may change a reply, so each repeat draws its own. */
+static bool start_repeat(void *context, uint32_t index, double arrival, struct error *err)
+{
+    static const char *const salts[] = {NULL, NULL, "verify-a", "verify-b"};
+    (void)arrival;
+    struct verification *verification = context;
+    const struct target *target = verification->target;
+    uint32_t case_count = (uint32_t)json_array_size(verification->cases);
+    uint32_t repeat = verification->repeats++;
+    struct rng rng = {target_seed(target, REPEAT_PURPOSE, repeat)};
+
+    struct attempt *attempt = &verification->attempts[index];
+    *attempt = (struct attempt){.verification = verification, .streamed = rng_below(&rng, 2)};
+    attempt->case_index = repeat < case_count ? repeat : rng_below(&rng, case_count);
+    const char *salt = target->config->cache_salt;
+    return start_attempt(attempt, salt ? salt : salts[rng_below(&rng, COUNT_OF(salts))], err);
+}
+
+static bool run_round(struct verification *verification, struct traffic traffic, struct error *err)
+{
+    SCOPED_MEMORY struct attempt *attempts = calloc(traffic.count + 1, sizeof *attempts);
+    if (!attempts)
+        return error_out_of_memory(err);
+    verification->attempts = attempts;
+    traffic.context = verification;
+    bool finished = traffic_run(verification->target->client, &traffic, err);
+    for (uint32_t i = 0; i < traffic.count; i++)
+        json_decref(attempts[i].transcript);
+    return finished;
+}
+
+static bool make_record(struct verification *verification, struct error *err)
+{
+    const struct target *target = verification->target;
+    uint32_t count = target->config->requests ? target->config->requests : USUAL_REQUESTS;
+    verification->record =
+        json_pack("{s:s, s:i, s:s, s:n, s:[]}", "format", record_format, "version", FORMAT_VERSION,
+                  "route", target->route, "fingerprint", "cases");
+    verification->cases = json_member(verification->record, "cases");
+    for (uint32_t i = 0; i < count; i++) {
+        if (json_array_append_new(verification->cases,
+                                  json_pack("{s:o}", "request", mix_request(target, i))) != 0)
+            return error_out_of_memory(err);
+    }
+
+    struct traffic solo = {.label = "Alone", .count = count, .concurrency = 1, .start = start_solo};
+    if (!run_round(verification, solo, err))
+        return false;
+    if (verification->tally.failed > 0) {
+        *err = verification->first_failure;
+        return false;
+    }
+    return !verification->fingerprint ||
+           json_object_set(verification->record, "fingerprint", verification->fingerprint) == 0 ||
+           error_out_of_memory(err);
+}
+
+static bool load_record(struct verification *verification, const char *path, struct error *err)
+{
+    const json_t *record = verification->record = json_parse_file(path, err);
+    if (!record)
+        return false;
+    verification->cases = json_member(record, "cases");
+    if (!json_string_is(json_member(record, "format"), record_format))
+        return error_set(err, ERROR_INVALID, "%s was not written by --save", path);
+    if (json_integer_value(json_member(record, "version")) != FORMAT_VERSION)
+        return error_set(err, ERROR_UNSUPPORTED, "%s is not in version %d of its format", path,
+                         FORMAT_VERSION);
+    if (!json_string_is(json_member(record, "route"), verification->target->route))
+        return error_set(err, ERROR_INVALID, "%s was saved with another --route", path);
+
+    size_t index;
+    const json_t *test_case;
+    json_array_foreach (verification->cases, index, test_case) {
+        if (!json_is_object(json_member(test_case, "request")) ||
+            !json_is_object(json_member(test_case, "reply")))
+            return error_set(err, ERROR_INVALID, "%s: case %zu is incomplete", path, index);
+    }
+    return index > 0 || error_set(err, ERROR_INVALID, "%s holds no cases", path);
+}
+
+static bool repeat_under_load(struct verification *verification, struct error *err)
+{
+    const struct bench_config *config = verification->target->config;
+    struct count_list concurrencies = bench_concurrencies(config);
+    size_t total = config->repeats;
+    if (total == CONFIG_AUTO)
+        total = json_array_size(verification->cases) * USUAL_REPEATS_EACH;
+
+    for (size_t i = 0; i < concurrencies.count; i++) {
+        char label[32];
+        (void)snprintf(label, sizeof label, "%u at once", concurrencies.items[i]);
+        struct traffic load = {
+            .label = label,
+            .count = (uint32_t)(total * (i + 1) / concurrencies.count) - verification->repeats,
+            .concurrency = concurrencies.items[i],
+            .start = start_repeat,
+        };
+        struct tally before = verification->tally;
+        if (!run_round(verification, load, err))
+            return false;
+
+        SCOPED_BUFFER line = {0};
+        const struct tally *after = &verification->tally;
+        buffer_printf(&line, "%s: %u repeats, %u from a warm cache, %u differ, %u failed\n", label,
+                      load.count, after->warm - before.warm, after->differing - before.differing,
+                      after->failed - before.failed);
+        bench_print(config, &line);
+    }
+    return true;
+}
+
+static bool write_summary(const struct verification *verification, const char *path,
+                          struct error *err)
+{
+    // clang-format off
+    SCOPED_JSON *summary = json_pack("{s:s, s:i, s:i, s:i, s:i, s:i, s:i, s:s?, s:O?}",
+        "format", "bulkhead-verify",
+        "version", FORMAT_VERSION,
+        "requests", (int)json_array_size(verification->cases),
+        "repeats", verification->repeats,
+        "warm", verification->tally.warm,
+        "differing", verification->tally.differing,
+        "failed", verification->tally.failed,
+        "first_difference", verification->first_difference.data,
+        "fingerprint", verification->fingerprint);
+    // clang-format on
+    return bench_write_json(path, summary, JSON_INDENT(2), err);
+}
+
+static bool conclude(const struct verification *verification, struct error *err)
+{
+    const struct tally *tally = &verification->tally;
+    const json_t *recorded = json_member(verification->record, "fingerprint");
+    if (recorded && !json_equal(recorded, verification->fingerprint))
+        log_warning("the solo replies came under another system_fingerprint");
+    if (tally->differing > 0)
+        return error_set(err, ERROR_INVALID, "%u of %u replies differ; the first is %s",
+                         tally->differing, verification->repeats,
+                         buffer_string(&verification->first_difference));
+    if (tally->failed > 0)
+        return error_set(err, ERROR_UNAVAILABLE, "%u of %u requests failed; the first: %s",
+                         tally->failed, verification->repeats, verification->first_failure.message);
+
+    SCOPED_BUFFER line = {0};
+    buffer_printf(&line, "All %u repeats of %zu requests equal their solo replies.\n",
+                  verification->repeats, json_array_size(verification->cases));
+    bench_print(verification->target->config, &line);
+    return true;
+}
+
+bool verify_run(const struct target *target, struct error *err)
+{
+    const struct bench_config *config = target->config;
+    __attribute__((cleanup(verification_release))) struct verification verification = {.target =
+                                                                                           target};
+    if (config->compare_file ? !load_record(&verification, config->compare_file, err)
+                             : !make_record(&verification, err))
+        return false;
+    if (config->save_file &&
+        !bench_write_json(config->save_file, verification.record, JSON_COMPACT, err))
+        return false;
+    if (!repeat_under_load(&verification, err))
+        return false;
+    if (config->json_file && !write_summary(&verification, config->json_file, err))
+        return false;
+    return conclude(&verification, err);
+}
