@@ -19,10 +19,9 @@ struct model_description;
 struct tokenizer;
 
 struct engine_options {
-    /* All three outlive the engine. */
+    /* Both outlive the engine. */
     const struct config *config;
     const struct model_description *description;
-    const struct tokenizer *tokenizer;
     const char *worker_program; /* NULL is this very executable. */
     /* Called from any thread when events wait or the state has changed: at most once a step. */
     void (*wake)(void *context);
@@ -36,6 +35,9 @@ struct engine *engine_start(const struct engine_options *options, struct error *
 /* Stops the workers and frees the open requests, without events. Accepts NULL. */
 void engine_free(struct engine *engine);
 DEFINE_SCOPED(engine)
+
+/* Due before the first request, so it may load while the workers do. It outlives the engine. */
+void engine_set_tokenizer(struct engine *engine, const struct tokenizer *tokenizer);
 
 /* The context length, the fingerprint and each rank's memory. NULL until the first ENGINE_READY;
  * from then on they never change and any thread may read them. */

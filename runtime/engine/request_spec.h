@@ -14,6 +14,7 @@ struct grammar;
 
 enum {
     MAX_STOP_STRING_BYTES = 4096,
+    MAX_KEPT_TOKENS = 16,
 };
 
 struct stop_string {
@@ -51,6 +52,8 @@ struct request_spec {
     size_t stop_string_count;
     bool include_stop_text; /* Keep the stop string or the stop token's text. */
     bool skip_special_tokens;
+    const int32_t *kept_tokens; /* Special tokens that are not skipped, such as [TOOL_CALLS]. */
+    size_t kept_token_count;
 
     /* Optional, and not copied: it must last until EVENT_DONE or engine_free. */
     const struct grammar *grammar;
