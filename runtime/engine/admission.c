@@ -63,7 +63,8 @@ bool admission_try(struct roster *roster, struct sequence *sequence, struct sche
     struct page_table *table = roster_next_table(roster);
     uint32_t start = attach_pages(table, sequence);
     uint32_t revived = available - page_pool_available(roster->pool);
-    request->pages_wanted = revived + peak_growth(&roster->limits, table, sequence_length(sequence));
+    request->pages_wanted =
+        revived + peak_growth(&roster->limits, table, sequence_length(sequence));
     if (available < request->pages_wanted + reserve) {
         page_table_clear(table);
         return false;

@@ -255,7 +255,8 @@ static bool start(struct driver *driver, struct error *err)
     driver->step_timeout = choose_step_timeout(options, facts);
     driver->short_step = 0.01;
 
-    long threads = MIN(MAX(sysconf(_SC_NPROCESSORS_ONLN) / 2, FEWEST_MASK_THREADS), MOST_MASK_THREADS);
+    long threads =
+        MIN(MAX(sysconf(_SC_NPROCESSORS_ONLN) / 2, FEWEST_MASK_THREADS), MOST_MASK_THREADS);
     driver->masks =
         mask_pool_new(facts->vocabulary, (uint32_t)threads, driver_ring, driver->link, err);
     if (!driver->masks)

@@ -161,8 +161,8 @@ static void add_edits(struct plan *plan, const struct sequence *sequence,
 {
     const struct request *request = sequence->request;
     /* A grammar that has nothing more to say overrides min_tokens. */
-    bool early = output->position - request->prompt_count < request->min_tokens &&
-                 !sequence->must_end;
+    bool early =
+        output->position - request->prompt_count < request->min_tokens && !sequence->must_end;
     const struct edit_list *edits = early ? &request->early_edits : &request->edits;
     if (edits->count == 0)
         return;
@@ -186,7 +186,8 @@ static void add_draw(struct plan *plan, const struct step_part *part)
     if (sequence->mask) {
         size_t words = mask_words(plan->limits->vocabulary);
         output->mask = (int32_t)plan->sampling.mask_count++;
-        memcpy(&plan->masks[(size_t)output->mask * words], sequence->mask, words * sizeof(uint32_t));
+        memcpy(&plan->masks[(size_t)output->mask * words], sequence->mask,
+               words * sizeof(uint32_t));
     }
 }
 

@@ -40,7 +40,8 @@ uint32_t prefix_reuse_attach(struct page_table *table, const struct sequence *se
                 unbroken_from[key.group] = at + 1;
                 hopeless |= window == 0;
             }
-            usable &= unbroken_from[key.group] <= first_visible_page((at + 1) * PAGE_TOKENS, window);
+            usable &=
+                unbroken_from[key.group] <= first_visible_page((at + 1) * PAGE_TOKENS, window);
         }
         if (usable) {
             table->chained = at + 1;

@@ -63,7 +63,8 @@ static bool check_edits(const struct request_spec *spec, const struct request_ru
     size_t room = MAX_EDITS_PER_OUTPUT - rules->eos_count;
     if (spec->logit_bias_count > room || spec->stop_token_count > room - spec->logit_bias_count)
         return error_set(err, ERROR_INVALID,
-                         "logit_bias and stop_token_ids may name at most %zu tokens together", room);
+                         "logit_bias and stop_token_ids may name at most %zu tokens together",
+                         room);
     for (size_t i = 0; i < spec->logit_bias_count; i++) {
         if (!check_token(spec->logit_bias[i].token, "logit_bias", rules->vocabulary, err))
             return false;

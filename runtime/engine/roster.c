@@ -185,7 +185,8 @@ void roster_share_prompt(struct roster *roster, struct sequence *leader)
     /* Each choice computes the last token itself, for the sake of its logits. */
     uint32_t shared = request->prompt_count - 1;
     request->pages_wanted = 0;
-    request->shared_prompt = page_table_new(roster->pool, &roster->limits.groups, pages_for(shared));
+    request->shared_prompt =
+        page_table_new(roster->pool, &roster->limits.groups, pages_for(shared));
     if (request->shared_prompt)
         page_table_share(request->shared_prompt, leader->table, pages_for(shared), shared);
 }
