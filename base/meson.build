@@ -6,6 +6,7 @@ base_library = static_library(
     'digest.c',
     'error.c',
     'file.c',
+    'host.c',
     'json.c',
     'log.c',
     'utf8.c',
