@@ -1,1 +1,42 @@
-kernels_sources += files()
+kernels_sources += files(
+  'activations.c',
+  'attend.c',
+  'cpu_backend.c',
+  'draw.c',
+  'embed.c',
+  'keep_outputs.c',
+  'memory.c',
+  'pages.c',
+  'panel.c',
+  'product.c',
+  'project_delta.c',
+  'project_inner.c',
+  'project_logits.c',
+  'project_qkv.c',
+  'sample.c',
+  'step.c',
+  'step_check.c',
+  'thread_pool.c',
+  'update_residual.c',
+  'weights.c',
+)
+
+# The inner loops are compiled once for each set of instructions.
+instruction_sets = {'portable': []}
+if host_machine.cpu_family() == 'x86_64'
+  avx2 = ['-mavx2', '-mfma', '-mf16c']
+  avx512 = avx2 + ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl']
+  instruction_sets += {'avx2': avx2, 'avx512': avx512, 'avx512_bf16': avx512 + ['-mavx512bf16']}
+endif
+
+foreach name, flags : instruction_sets
+  kernels_needs += declare_dependency(
+    link_with: static_library(
+      'routines_' + name,
+      'simd/routines.c',
+      c_args: flags + ['-DROUTINES=' + name + '_routines', '-fno-math-errno'],
+      include_directories: root,
+      override_options: ['optimization=3'],
+    ),
+  )
+endforeach

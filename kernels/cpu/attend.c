@@ -1,0 +1,236 @@
+/* Paged attention, for prefill and decode alike.
+ *
+ *   QUERY, ATTENDED  [rows, query_heads, head_size]
+ *   keys, values     as pages.h lays them out
+ *
+ * Up to 12 queries (a query is a head of a row) that share a KV head go together. Each score sums
+ * over the head in order. A query's softmax is taken over all its scores at once, in lanes by
+ * position modulo 16. Values are then added in order of position, over exactly the positions that
+ * the query sees. A query's bits therefore never depend on its companions, and it never meets a
+ * value that it may not see. */
+#include "kernels/cpu/attend.h"
+
+#include <math.h>
+
+#include "base/arithmetic.h"
+#include "kernels/cpu/calls.h"
+#include "kernels/cpu/pages.h"
+
+struct job {
+    const struct cpu *cpu;
+    const struct attend_args *args;
+};
+
+/* Positions from `first` up to `end`. */
+struct range {
+    uint32_t first;
+    uint32_t end;
+};
+
+struct query {
+    uint32_t row;
+    uint32_t head;
+    struct range seen;
+};
+
+/* Queries in order of position, with a thread's scratch memory. */
+struct group {
+    const struct cpu *cpu;
+    struct head_cache cache;
+    uint32_t count;
+    struct query queries[TILE_ROWS];
+    uint32_t slice_count; /* Tiles across a head. */
+    struct tile *inputs;
+    struct tile *sums;
+    struct tile *scores; /* Column p is position p. */
+};
+
+size_t attend_scratch_bytes(const struct backend_config *config)
+{
+    size_t slices = DIVIDE_UP((size_t)config->shape.head_size, TILE_COLUMNS);
+    size_t score_tiles = DIVIDE_UP((size_t)config->max_context, TILE_COLUMNS);
+    return (2 * slices + score_tiles) * sizeof(struct tile);
+}
+
+static struct range seen_from(uint32_t position, uint32_t window)
+{
+    uint32_t end = position + 1;
+    return (struct range){.first = window > 0 && end > window ? end - window : 0, .end = end};
+}
+
+static float *head_of(const struct cpu *cpu, enum activation activation, const struct query *query)
+{
+    size_t column = (size_t)query->head * cpu->base.config.shape.head_size;
+    return row_of(&cpu->activations[activation], query->row) + column;
+}
+
+static void score(const struct group *group)
+{
+    const struct cpu *cpu = group->cpu;
+    uint32_t head_size = cpu->base.config.shape.head_size;
+    for (uint32_t i = 0; i < group->count; i++) {
+        const float *query = head_of(cpu, ACTIVATION_QUERY, &group->queries[i]);
+        panel_set_input(&cpu->format, group->inputs, i, query, head_size);
+    }
+    struct tile_product product = {
+        .inputs = group->inputs,
+        .row_count = group->count,
+        .end = head_size,
+        .fresh = true,
+    };
+    uint32_t end = DIVIDE_UP(group->queries[group->count - 1].seen.end, TILE_COLUMNS);
+    for (uint32_t tile = group->queries[0].seen.first / TILE_COLUMNS; tile < end; tile++) {
+        product.sums = &group->scores[tile];
+        product.panel = head_cache_keys(&group->cache, tile * TILE_COLUMNS);
+        panel_multiply(&cpu->format, &product);
+    }
+}
+
+/* Turns one query's scores into weights, and returns their sum. */
+static float soften(const struct group *group, uint32_t index, float scale)
+{
+    struct range seen = group->queries[index].seen;
+    uint32_t first_tile = seen.first / TILE_COLUMNS;
+    uint32_t last_tile = (seen.end - 1) / TILE_COLUMNS;
+    float *first = group->scores[first_tile].values[index];
+    float *last = group->scores[last_tile].values[index];
+    for (uint32_t column = 0; column < seen.first % TILE_COLUMNS; column++)
+        first[column] = -INFINITY;
+    for (uint32_t column = seen.end - last_tile * TILE_COLUMNS; column < TILE_COLUMNS; column++)
+        last[column] = -INFINITY;
+
+    const struct routines *routines = group->cpu->routines;
+    struct runs runs = {first, last_tile - first_tile + 1, TILE_FLOATS};
+    return routines->exponentiate(runs, routines->highest(runs), scale);
+}
+
+/* Adds the weighted values of `range` to the sums of `count` queries. */
+static void weigh(const struct group *group, uint32_t first_query, uint32_t count,
+                  struct range range)
+{
+    const struct cpu *cpu = group->cpu;
+    while (range.first < range.end) {
+        uint32_t page_start = range.first - range.first % PAGE_TOKENS;
+        struct tile_product product = {
+            .inputs = &group->scores[page_start / TILE_COLUMNS],
+            .first_row = first_query,
+            .row_count = count,
+            .first = range.first - page_start,
+            .end = MIN(range.end - page_start, (uint32_t)PAGE_TOKENS),
+        };
+        for (uint32_t slice = 0; slice < group->slice_count; slice++) {
+            product.sums = &group->sums[slice];
+            product.panel = head_cache_values(&group->cache, page_start, slice);
+            cpu->routines->multiply(&product, cpu->format.dtype);
+        }
+        range.first = page_start + PAGE_TOKENS;
+    }
+}
+
+/* Sweeps the positions in stretches, over each of which the same queries are looking. */
+static void weigh_all(const struct group *group)
+{
+    const struct query *queries = group->queries;
+    uint32_t position = queries[0].seen.first;
+    uint32_t begun = 0;
+    uint32_t ended = 0;
+    while (ended < group->count) {
+        while (begun < group->count && queries[begun].seen.first <= position)
+            begun++;
+        uint32_t end = queries[ended].seen.end;
+        if (begun < group->count)
+            end = MIN(end, queries[begun].seen.first);
+        weigh(group, ended, begun - ended, (struct range){position, end});
+        position = end;
+        while (ended < group->count && queries[ended].seen.end <= position)
+            ended++;
+    }
+}
+
+static void attend_group(const struct group *group, float scale)
+{
+    const struct cpu *cpu = group->cpu;
+    uint32_t head_size = cpu->base.config.shape.head_size;
+    float totals[TILE_ROWS];
+    score(group);
+    for (uint32_t i = 0; i < group->count; i++)
+        totals[i] = soften(group, i, scale);
+    for (uint32_t slice = 0; slice < group->slice_count; slice++)
+        group->sums[slice] = (struct tile){0};
+    weigh_all(group);
+
+    for (uint32_t i = 0; i < group->count; i++) {
+        float *output = head_of(cpu, ACTIVATION_ATTENDED, &group->queries[i]);
+        for (uint32_t done = 0; done < head_size; done += TILE_COLUMNS) {
+            float *sums = group->sums[done / TILE_COLUMNS].values[i];
+            size_t count = MIN(head_size - done, (uint32_t)TILE_COLUMNS);
+            cpu->routines->scale(sums, 1 / totals[i], count);
+            cpu->routines->round(output + done, sums, count, cpu->format.dtype);
+        }
+    }
+}
+
+/* One KV head for one span of rows. Late spans see the most, so they are handed out first. */
+static void attend_span(void *context, uint32_t task, uint32_t thread)
+{
+    const struct job *job = context;
+    const struct cpu *cpu = job->cpu;
+    const struct backend_shape *shape = &cpu->base.config.shape;
+    uint32_t kv_head = task / cpu->step.span_count;
+    struct row_span span = cpu->step.spans[cpu->step.span_count - 1 - task % cpu->step.span_count];
+    const struct row_place *places = cpu->step.places;
+
+    struct group group = {
+        .cpu = cpu,
+        .cache = head_cache_of(cpu, places[span.first].sequence, job->args->cache, kv_head),
+        .slice_count = DIVIDE_UP(shape->head_size, TILE_COLUMNS),
+        .inputs = scratch_of(cpu, thread),
+    };
+    group.sums = group.inputs + group.slice_count;
+    group.scores = group.sums + group.slice_count;
+
+    uint32_t offset = shape->head_offset;
+    uint32_t first_head = MAX(kv_head * shape->heads_per_kv, offset) - offset;
+    uint32_t end_head = MIN((kv_head + 1) * shape->heads_per_kv - offset, shape->query_heads);
+    for (uint32_t row = span.first; row < span.first + span.count; row++) {
+        struct range seen = seen_from(places[row].position, job->args->window);
+        for (uint32_t head = first_head; head < end_head; head++) {
+            group.queries[group.count++] = (struct query){.row = row, .head = head, .seen = seen};
+            if (group.count == TILE_ROWS) {
+                attend_group(&group, job->args->scale);
+                group.count = 0;
+            }
+        }
+    }
+    if (group.count > 0)
+        attend_group(&group, job->args->scale);
+}
+
+/* Only here is the window known, and so which entries of a table may be NO_PAGE. */
+static bool check_pages(const struct cpu *cpu, const struct attend_args *args, struct error *err)
+{
+    const struct batch *batch = cpu->step.batch;
+    for (uint32_t i = 0; i < batch->sequence_count; i++) {
+        const struct batch_sequence *sequence = &batch->sequences[i];
+        const int32_t *table = page_table(cpu, sequence, args->cache.group);
+        uint32_t first = seen_from(sequence->first_position, args->window).first / PAGE_TOKENS;
+        for (uint32_t entry = first; entry < sequence->first_position / PAGE_TOKENS; entry++) {
+            if (table[entry] == NO_PAGE)
+                return error_set(err, ERROR_INVALID, "slot %u lacks page %u, inside its window",
+                                 sequence->slot, entry);
+        }
+    }
+    return true;
+}
+
+void cpu_attend(struct backend *backend, const struct attend_args *args)
+{
+    struct cpu *cpu = cpu_of(backend);
+    if (!check_pages(cpu, args, &cpu->step.failure)) {
+        cpu->step.failed = true;
+        return;
+    }
+    struct job job = {.cpu = cpu, .args = args};
+    uint32_t task_count = cpu->step.span_count * backend->config.shape.kv_heads;
+    thread_pool_run(cpu->pool, task_count, attend_span, &job);
+}

@@ -1,0 +1,44 @@
+/* The entries of the back end's two tables, by the file that defines them. kernels/backend.h and
+ * kernels/operations.h have their contracts. */
+#pragma once
+
+#include "kernels/backend.h"
+
+/* weights.c */
+struct matrix *cpu_declare_matrix(struct backend *, const struct matrix_spec *, struct error *);
+struct vector *cpu_declare_vector(struct backend *, size_t length, struct error *);
+void *cpu_staging(struct backend *, uint32_t lane);
+bool cpu_write_rows(struct backend *, struct matrix *, const struct matrix_rows *, struct error *);
+bool cpu_randomize_rows(struct backend *, struct matrix *, const struct random_rows *,
+                        struct error *);
+bool cpu_write_vector(struct backend *, struct vector *, const float *values, struct error *);
+
+/* memory.c */
+bool cpu_plan(struct backend *, struct memory_plan *, struct error *);
+bool cpu_allocate(struct backend *, uint32_t page_count, struct collective *, struct error *);
+bool cpu_warm_up(struct backend *, const struct forward_pass *, struct error *);
+
+/* step.c */
+bool cpu_forward(struct backend *, const struct batch *, const struct forward_pass *,
+                 struct error *);
+bool cpu_sample(struct backend *, const struct sampling *, struct error *);
+bool cpu_wait(struct backend *, struct output_result *results, struct error *);
+
+/* activations.c */
+bool cpu_write_activation(struct backend *, enum activation, uint32_t row_count, const float *,
+                          struct error *);
+bool cpu_read_activation(struct backend *, enum activation, uint32_t row_count, float *,
+                         struct error *);
+
+/* pages.c */
+bool cpu_read_page(struct backend *, uint32_t page, void *bytes, struct error *);
+
+/* Each operation has a file of its name. */
+void cpu_embed(struct backend *, const struct embed_args *);
+void cpu_update_residual(struct backend *, const struct residual_args *);
+void cpu_project_qkv(struct backend *, const struct qkv_args *);
+void cpu_attend(struct backend *, const struct attend_args *);
+void cpu_keep_outputs(struct backend *);
+void cpu_project_inner(struct backend *, const struct inner_args *);
+void cpu_project_delta(struct backend *, const struct delta_args *);
+void cpu_project_logits(struct backend *, const struct logits_args *);

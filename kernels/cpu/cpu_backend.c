@@ -1,0 +1,167 @@
+/* Opens the back end: checks the configuration, chooses the instructions and fills the tables. */
+#include "kernels/cpu/cpu_backend.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+#include "kernels/cpu/calls.h"
+#include "kernels/cpu/memory.h"
+#include "kernels/cpu/weights.h"
+
+/* draw.c adds masses of up to 2^40 in 64 bits. */
+enum {
+    MAX_VOCABULARY = 1 << 23
+};
+
+static void cpu_free(struct backend *backend)
+{
+    if (!backend)
+        return;
+    struct cpu *cpu = cpu_of(backend);
+    thread_pool_free(cpu->pool);
+    memory_free(cpu);
+    weights_free(cpu);
+    free(cpu);
+}
+
+static const struct backend_calls calls = {
+    .declare_matrix = cpu_declare_matrix,
+    .declare_vector = cpu_declare_vector,
+    .plan = cpu_plan,
+    .allocate = cpu_allocate,
+    .staging = cpu_staging,
+    .write_rows = cpu_write_rows,
+    .randomize_rows = cpu_randomize_rows,
+    .write_vector = cpu_write_vector,
+    .warm_up = cpu_warm_up,
+    .forward = cpu_forward,
+    .sample = cpu_sample,
+    .wait = cpu_wait,
+    .write_activation = cpu_write_activation,
+    .read_activation = cpu_read_activation,
+    .read_page = cpu_read_page,
+    .free = cpu_free,
+};
+
+static const struct operations operations = {
+    .embed = cpu_embed,
+    .update_residual = cpu_update_residual,
+    .project_qkv = cpu_project_qkv,
+    .attend = cpu_attend,
+    .keep_outputs = cpu_keep_outputs,
+    .project_inner = cpu_project_inner,
+    .project_delta = cpu_project_delta,
+    .project_logits = cpu_project_logits,
+};
+
+static const struct routines *const routine_tables[] = {
+    [CPU_PORTABLE] = &portable_routines,
+#ifdef __x86_64__
+    [CPU_AVX2] = &avx2_routines,
+    [CPU_AVX512] = &avx512_routines,
+    [CPU_AVX512_BF16] = &avx512_bf16_routines,
+#endif
+};
+
+enum cpu_instructions cpu_best_instructions(void)
+{
+#ifdef __x86_64__
+    /* Every processor with these two has F16C as well. */
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
+        return CPU_PORTABLE;
+    if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512bw") ||
+        !__builtin_cpu_supports("avx512dq") || !__builtin_cpu_supports("avx512vl"))
+        return CPU_AVX2;
+    return __builtin_cpu_supports("avx512bf16") ? CPU_AVX512_BF16 : CPU_AVX512;
+#else
+    return CPU_PORTABLE;
+#endif
+}
+
+static void name_processor(char *name, size_t size)
+{
+    char brand[49] = "";
+#ifdef __x86_64__
+    for (size_t part = 0; part < 3; part++) {
+        unsigned words[4] = {0};
+        __get_cpuid(0x80000002 + (unsigned)part, &words[0], &words[1], &words[2], &words[3]);
+        memcpy(brand + part * sizeof words, words, sizeof words);
+    }
+#endif
+    size_t length = strlen(brand);
+    while (length > 0 && brand[length - 1] == ' ')
+        brand[--length] = '\0';
+    snprintf(name, size, "%s", length > 0 ? brand + strspn(brand, " ") : "CPU");
+}
+
+static bool check_config(const struct backend_config *config, struct error *err)
+{
+    const struct backend_shape *shape = &config->shape;
+    if (config->dtype == DTYPE_FP8)
+        return error_set(err, ERROR_UNSUPPORTED, "the CPU cannot compute in FP8");
+    if (config->half_accumulator)
+        return error_set(err, ERROR_UNSUPPORTED,
+                         "sums in FP16 need a GPU; the CPU always sums in FP32");
+    if (config->threads == 0)
+        return error_set(err, ERROR_INVALID, "the CPU back end needs at least one thread");
+    if (config->rank >= config->rank_count || config->rank_count > MAX_RANKS)
+        return error_set(err, ERROR_INVALID, "there is no rank %u of %u", config->rank,
+                         config->rank_count);
+    if (shape->head_size % 2 != 0)
+        return error_set(err, ERROR_UNSUPPORTED, "the head size, %u, is odd", shape->head_size);
+    if (shape->head_offset >= shape->heads_per_kv ||
+        shape->head_offset + shape->query_heads > shape->kv_heads * shape->heads_per_kv)
+        return error_set(err, ERROR_INVALID, "%u query heads from %u do not fit %u KV heads of %u",
+                         shape->query_heads, shape->head_offset, shape->kv_heads,
+                         shape->heads_per_kv);
+    if (backend_vocabulary(config) > MAX_VOCABULARY)
+        return error_set(err, ERROR_UNSUPPORTED, "the vocabulary has %u tokens; the limit is %d",
+                         backend_vocabulary(config), MAX_VOCABULARY);
+    return true;
+}
+
+struct backend *cpu_backend_open_with(const struct backend_config *config,
+                                      enum cpu_instructions instructions, struct error *err)
+{
+    if (instructions > cpu_best_instructions()) {
+        error_write(err, ERROR_UNSUPPORTED, "this processor lacks the instructions asked for");
+        return NULL;
+    }
+    if (!check_config(config, err))
+        return NULL;
+    struct cpu *cpu = malloc(sizeof *cpu);
+    if (!cpu) {
+        (void)error_out_of_memory(err);
+        return NULL;
+    }
+    const struct routines *routines = routine_tables[instructions];
+    bool paired = routines->multiply_pairs && config->dtype == DTYPE_BFLOAT16;
+    *cpu = (struct cpu){
+        .base = {.calls = &calls, .operations = &operations, .config = *config},
+        .routines = routines,
+        .format = {.routines = routines, .dtype = config->dtype, .paired = paired},
+        .queue = {.lock = PTHREAD_MUTEX_INITIALIZER, .filled = PTHREAD_COND_INITIALIZER},
+    };
+    name_processor(cpu->base.device_name, sizeof cpu->base.device_name);
+    /* The makers of processors need not agree on how the dot product rounds. */
+    snprintf(cpu->base.arithmetic, sizeof cpu->base.arithmetic, "CPU, %s%s%.48s", routines->name,
+             paired ? " with BF16 dot products on " : "", paired ? cpu->base.device_name : "");
+    memory_measure(cpu);
+    cpu->pool = thread_pool_new(config->threads, err);
+    if (!cpu->pool) {
+        cpu_free(&cpu->base);
+        return NULL;
+    }
+    return &cpu->base;
+}
+
+struct backend *cpu_backend_open(const struct backend_config *config, struct error *err)
+{
+    return cpu_backend_open_with(config, config->portable ? CPU_PORTABLE : cpu_best_instructions(),
+                                 err);
+}

@@ -1,0 +1,134 @@
+/* A token's mass is its probability relative to the likeliest token's, as a multiple of 2^-40.
+ * Sums of masses are exact, so no order of summation matters. One draw of noise picks a point in
+ * the masses of the tokens kept, laid out in order of id. */
+#include "kernels/cpu/draw.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/arithmetic.h"
+#include "kernels/noise.h"
+
+#define MASS_SCALE 0x1p40F
+enum {
+    DIGIT_BITS = 8,
+    DIGIT_VALUES = 1 << DIGIT_BITS
+};
+
+struct candidates {
+    const float *logits;
+    const float *weights;
+    uint32_t *tokens; /* Ascending. */
+    uint32_t count;
+};
+
+static uint64_t mass_of(const struct candidates *candidates, uint32_t token)
+{
+    return (uint64_t)(int64_t)(candidates->weights[token] * MASS_SCALE);
+}
+
+static uint64_t total_mass(const struct candidates *candidates)
+{
+    uint64_t total = 0;
+    for (uint32_t i = 0; i < candidates->count; i++)
+        total += mass_of(candidates, candidates->tokens[i]);
+    return total;
+}
+
+/* Larger for a higher logit, and then for a lower id. */
+static uint64_t standing_of(const struct candidates *candidates, uint32_t token)
+{
+    float logit = candidates->logits[token] + 0.0F; /* The sum makes -0 equal to 0. */
+    uint32_t bits;
+    memcpy(&bits, &logit, sizeof bits);
+    uint32_t flipped = bits >> 31 ? UINT32_MAX : 1U << 31;
+    return (uint64_t)(bits ^ flipped) << 32 | ~token;
+}
+
+/* The standing of the token at which the best ones together reach `needed`, in mass or in number.
+ * Found digit by digit, with no sorting. Consumes the candidates. */
+static uint64_t find_cut(struct candidates left, bool by_mass, uint64_t needed)
+{
+    for (int shift = 64 - DIGIT_BITS; left.count > 1 && shift >= 0; shift -= DIGIT_BITS) {
+        uint64_t amounts[DIGIT_VALUES] = {0};
+        for (uint32_t i = 0; i < left.count; i++) {
+            uint32_t token = left.tokens[i];
+            uint64_t digit = (standing_of(&left, token) >> shift) % DIGIT_VALUES;
+            amounts[digit] += by_mass ? mass_of(&left, token) : 1;
+        }
+        uint64_t digit = DIGIT_VALUES - 1;
+        for (; digit > 0 && amounts[digit] < needed; digit--)
+            needed -= amounts[digit];
+        uint32_t count = 0;
+        for (uint32_t i = 0; i < left.count; i++) {
+            uint32_t token = left.tokens[i];
+            left.tokens[count] = token;
+            count += (standing_of(&left, token) >> shift) % DIGIT_VALUES == digit;
+        }
+        left.count = count;
+    }
+    return standing_of(&left, left.tokens[0]);
+}
+
+static void keep_best(struct candidates *candidates, bool by_mass, uint64_t needed,
+                      uint32_t *undecided)
+{
+    struct candidates copy = *candidates;
+    copy.tokens = memcpy(undecided, candidates->tokens, copy.count * sizeof *undecided);
+    uint64_t cut = find_cut(copy, by_mass, needed);
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < candidates->count; i++) {
+        uint32_t token = candidates->tokens[i];
+        candidates->tokens[count] = token;
+        count += standing_of(candidates, token) >= cut;
+    }
+    candidates->count = count;
+}
+
+static void keep_heavy(struct candidates *candidates, float least_weight)
+{
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < candidates->count; i++) {
+        uint32_t token = candidates->tokens[i];
+        candidates->tokens[count] = token;
+        count += candidates->weights[token] >= least_weight;
+    }
+    candidates->count = count;
+}
+
+uint32_t draw_token(const struct routines *routines, const struct output_request *request,
+                    struct runs logits, float highest, const struct draw_scratch *scratch)
+{
+    const struct sampling_params *params = &request->params;
+    uint32_t width = (uint32_t)(logits.count * TILE_COLUMNS);
+    struct runs weights = logits;
+    weights.values = memcpy(scratch->weights, logits.values, width * sizeof(float));
+    float sharpness = fmaxf(fminf(1 / params->temperature, FLT_MAX), FLT_MIN);
+    routines->exponentiate(weights, highest, sharpness);
+
+    struct candidates candidates = {logits.values, weights.values, scratch->kept, 0};
+    for (uint32_t token = 0; token < width; token++) {
+        candidates.tokens[candidates.count] = token;
+        candidates.count += weights.values[token] >= 1 / MASS_SCALE;
+    }
+    if (params->top_k > 0 && params->top_k < candidates.count)
+        keep_best(&candidates, false, params->top_k, scratch->undecided);
+    if (params->top_p < 1) {
+        double needed = ceil((double)total_mass(&candidates) * params->top_p);
+        keep_best(&candidates, true, (uint64_t)fmax(needed, 1), scratch->undecided);
+    }
+    if (params->min_p > 0)
+        keep_heavy(&candidates, fminf(params->min_p, 1));
+
+    unsigned __int128 noise = sampling_noise(request, 0);
+    uint64_t point = (uint64_t)(noise * total_mass(&candidates) >> 64);
+    uint32_t chosen = 0;
+    for (; chosen + 1 < candidates.count; chosen++) {
+        uint64_t mass = mass_of(&candidates, candidates.tokens[chosen]);
+        if (point < mass)
+            break;
+        point -= mass;
+    }
+    return candidates.tokens[chosen];
+}

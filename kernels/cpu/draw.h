@@ -1,0 +1,14 @@
+/* Draws a token from logits, under temperature, top_k, top_p and min_p. */
+#pragma once
+
+#include "kernels/cpu/routines.h"
+
+struct draw_scratch {
+    float *weights; /* Each has room for the padded vocabulary. */
+    uint32_t *kept;
+    uint32_t *undecided;
+};
+
+/* `logits` is padded to whole runs with -INFINITY, and `highest`, its maximum, is finite. */
+uint32_t draw_token(const struct routines *routines, const struct output_request *request,
+                    struct runs logits, float highest, const struct draw_scratch *scratch);

@@ -1,0 +1,24 @@
+#include <string.h>
+
+#include "kernels/cpu/calls.h"
+#include "kernels/cpu/state.h"
+
+static void move_row(const struct rows *rows, uint32_t to, uint32_t from)
+{
+    memmove(row_of(rows, to), row_of(rows, from), rows->width * sizeof(float));
+}
+
+void cpu_keep_outputs(struct backend *backend)
+{
+    struct cpu *cpu = cpu_of(backend);
+    struct cpu_step *step = &cpu->step;
+    /* Output rows ascend, so none is overwritten before it has moved. */
+    for (uint32_t output = 0; output < step->output_count; output++) {
+        uint32_t row = step->batch->output_rows[output];
+        move_row(&cpu->activations[ACTIVATION_RESIDUAL], output, row);
+        move_row(&cpu->activations[ACTIVATION_ATTENDED], output, row);
+        step->places[output] = step->places[row];
+    }
+    step->row_count = step->output_count;
+    step->span_count = 0;
+}

@@ -1,0 +1,216 @@
+#include "kernels/cpu/memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/arithmetic.h"
+#include "base/host.h"
+#include "kernels/cpu/attend.h"
+#include "kernels/cpu/calls.h"
+#include "kernels/cpu/pages.h"
+#include "kernels/cpu/sample.h"
+
+enum {
+    CACHE_LINE = 64,
+    STAGING_BYTES = LOAD_LANES * LOAD_LANE_BYTES
+};
+
+/* One allocation of the heap. `owner` is the address of the pointer that holds it. */
+struct region {
+    void *owner;
+    size_t bytes;
+};
+
+enum {
+    SCRATCH_REGIONS = ACTIVATION_COUNT + 5,
+    REGIONS = SCRATCH_REGIONS + 4
+};
+
+static struct rows rows_of_width(size_t width)
+{
+    return (struct rows){.width = width, .stride = ROUND_UP(width, TILE_COLUMNS)};
+}
+
+void memory_measure(struct cpu *cpu)
+{
+    const struct backend_config *config = &cpu->base.config;
+    const struct backend_shape *shape = &config->shape;
+    size_t head_size = shape->head_size;
+    cpu->activations[ACTIVATION_RESIDUAL] = rows_of_width(shape->hidden);
+    cpu->activations[ACTIVATION_DELTA] = rows_of_width(shape->hidden);
+    cpu->activations[ACTIVATION_NORMED] = rows_of_width(shape->hidden);
+    cpu->activations[ACTIVATION_QUERY] = rows_of_width(shape->query_heads * head_size);
+    cpu->activations[ACTIVATION_ATTENDED] = rows_of_width(shape->query_heads * head_size);
+    cpu->activations[ACTIVATION_INNER] = rows_of_width(shape->inner);
+    cpu->activations[ACTIVATION_LOGITS] = rows_of_width(backend_vocabulary(config));
+    cpu->projected = rows_of_width((shape->query_heads + 2 * shape->kv_heads) * head_size);
+
+    size_t widest_share = 0;
+    for (uint32_t rank = 0; config->rank_count > 1 && rank < config->rank_count; rank++) {
+        const uint32_t *starts = &shape->vocabulary_starts[rank];
+        widest_share = MAX(widest_share, starts[1] - starts[0]);
+    }
+    cpu->logit_share = rows_of_width(widest_share);
+
+    size_t two_rows = 2 * sizeof(float) * shape->hidden;
+    size_t largest = MAX(attend_scratch_bytes(config), sample_scratch_bytes(config));
+    cpu->thread_scratch_bytes = ROUND_UP(MAX(largest, two_rows), CACHE_LINE);
+}
+
+static struct region region_of(struct rows *rows, size_t count)
+{
+    return (struct region){&rows->values, count * rows->stride * sizeof(float)};
+}
+
+/* The regions, as a step of this size uses them. The first SCRATCH_REGIONS hold only numbers. */
+static void list_regions(struct cpu *cpu, size_t rows, size_t outputs,
+                         struct region regions[REGIONS])
+{
+    const struct backend_config *config = &cpu->base.config;
+    struct region *next = regions;
+    for (int activation = 0; activation < ACTIVATION_COUNT; activation++) {
+        size_t count = activation == ACTIVATION_LOGITS ? outputs : rows;
+        *next++ = region_of(&cpu->activations[activation], count);
+    }
+    *next++ = region_of(&cpu->projected, rows);
+    *next++ = region_of(&cpu->logit_share, outputs);
+
+    size_t block = MAX(regions[ACTIVATION_DELTA].bytes, next[-1].bytes);
+    size_t blocks = config->rank_count > 1 ? config->rank_count : 0;
+    *next++ = (struct region){&cpu->gathered, blocks * block};
+
+    size_t widest = MAX(config->shape.hidden, config->shape.inner);
+    widest = MAX(widest, cpu->activations[ACTIVATION_ATTENDED].width);
+    size_t input_bytes = DIVIDE_UP(rows, TILE_ROWS) * panel_input_bytes(&cpu->format, widest);
+    *next++ = (struct region){&cpu->product_inputs, input_bytes};
+    *next++ = (struct region){&cpu->thread_scratch, config->threads * cpu->thread_scratch_bytes};
+
+    size_t results = MAX_STEPS_IN_FLIGHT * outputs;
+    *next++ = (struct region){&cpu->step.places, rows * sizeof(struct row_place)};
+    *next++ = (struct region){&cpu->step.spans, rows * sizeof(struct row_span)};
+    *next++ = (struct region){&cpu->queue.results, results * sizeof(struct output_result)};
+    *next = (struct region){&cpu->slot_tokens, config->max_sequences * sizeof(int32_t)};
+}
+
+static void list_whole_regions(struct cpu *cpu, struct region regions[REGIONS])
+{
+    list_regions(cpu, cpu->base.config.max_rows, cpu->base.config.max_outputs, regions);
+}
+
+static void *region_memory(struct region region)
+{
+    void *memory;
+    memcpy(&memory, region.owner, sizeof memory);
+    return memory;
+}
+
+static size_t penalty_bytes(const struct backend_config *config)
+{
+    return sizeof(uint32_t) * config->max_sequences * backend_vocabulary(config);
+}
+
+bool cpu_plan(struct backend *backend, struct memory_plan *plan, struct error *err)
+{
+    struct cpu *cpu = cpu_of(backend);
+    struct host_memory host;
+    if (!host_memory(&host, err))
+        return false;
+    *plan = (struct memory_plan){
+        .total_bytes = host.total_bytes,
+        .free_bytes = host.available_bytes,
+        .weight_bytes = cpu->matrix_bytes + cpu->vector_bytes,
+        .scratch_bytes = STAGING_BYTES + penalty_bytes(&backend->config),
+        .page_bytes = page_bytes(cpu),
+    };
+    struct region regions[REGIONS];
+    list_whole_regions(cpu, regions);
+    for (int i = 0; i < REGIONS; i++)
+        plan->scratch_bytes += regions[i].bytes;
+    return true;
+}
+
+/* `advice` says whether huge pages are wanted: they speed up reading, but commit 2 MB at a time. */
+static bool map(struct mapping *mapping, size_t size, int advice, const char *purpose,
+                struct error *err)
+{
+    size = MAX(size, 1);
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+    void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, -1, 0);
+    if (bytes == MAP_FAILED)
+        return error_set(err, ERROR_MEMORY, "cannot reserve %zu bytes for %s", size, purpose);
+    (void)madvise(bytes, size, advice);
+    *mapping = (struct mapping){.bytes = bytes, .size = size};
+    return true;
+}
+
+static bool allocate_regions(struct cpu *cpu, struct error *err)
+{
+    struct region regions[REGIONS];
+    list_whole_regions(cpu, regions);
+    for (int i = 0; i < REGIONS; i++) {
+        void *memory = aligned_alloc(CACHE_LINE, ROUND_UP(MAX(regions[i].bytes, 1), CACHE_LINE));
+        if (!memory)
+            return error_set(err, ERROR_MEMORY, "cannot allocate %zu bytes of scratch memory",
+                             regions[i].bytes);
+        memcpy(regions[i].owner, &memory, sizeof memory);
+    }
+    memset(cpu->slot_tokens, 0, cpu->base.config.max_sequences * sizeof(int32_t));
+    return true;
+}
+
+bool cpu_allocate(struct backend *backend, uint32_t page_count, struct collective *collective,
+                  struct error *err)
+{
+    struct cpu *cpu = cpu_of(backend);
+    const struct backend_config *config = &backend->config;
+    if (config->rank_count > 1 && !collective)
+        return error_set(err, ERROR_INVALID, "%u ranks need a collective", config->rank_count);
+    size_t pool_bytes;
+    if (__builtin_mul_overflow(page_count, page_bytes(cpu), &pool_bytes))
+        return error_set(err, ERROR_MEMORY, "%u KV pages cannot be addressed", page_count);
+    cpu->collective = config->rank_count > 1 ? collective : NULL;
+    cpu->page_count = page_count;
+    cpu->page_written = calloc(MAX(page_count, 1), sizeof(bool));
+    if (!cpu->page_written)
+        return error_out_of_memory(err);
+    return map(&cpu->weights, cpu->matrix_bytes, MADV_HUGEPAGE, "weights", err) &&
+           map(&cpu->staging, STAGING_BYTES, MADV_NOHUGEPAGE, "loading", err) &&
+           map(&cpu->pages, pool_bytes, MADV_NOHUGEPAGE, "KV pages", err) &&
+           map(&cpu->penalty_counts, penalty_bytes(config), MADV_NOHUGEPAGE, "penalties", err) &&
+           allocate_regions(cpu, err);
+}
+
+/* There is nothing to record, but loading is over and its memory can go back. */
+bool cpu_warm_up(struct backend *backend, const struct forward_pass *pass, struct error *err)
+{
+    (void)pass;
+    const struct mapping *staging = &cpu_of(backend)->staging;
+    if (madvise(staging->bytes, staging->size, MADV_DONTNEED) != 0)
+        return error_set_errno(err, "cannot release the staging memory");
+    return true;
+}
+
+void memory_poison_scratch(struct cpu *cpu)
+{
+    struct region regions[REGIONS];
+    size_t rows = MIN(cpu->step.row_count + TILE_ROWS, cpu->base.config.max_rows);
+    size_t outputs = MIN(cpu->step.output_count + 1, cpu->base.config.max_outputs);
+    list_regions(cpu, rows, outputs, regions);
+    for (int i = 0; i < SCRATCH_REGIONS; i++)
+        memset(region_memory(regions[i]), POISON_BYTE, regions[i].bytes);
+}
+
+void memory_free(struct cpu *cpu)
+{
+    struct region regions[REGIONS];
+    list_whole_regions(cpu, regions);
+    for (int i = 0; i < REGIONS; i++)
+        free(region_memory(regions[i]));
+    free(cpu->page_written);
+    const struct mapping mappings[] = {cpu->weights, cpu->staging, cpu->pages, cpu->penalty_counts};
+    for (size_t i = 0; i < COUNT_OF(mappings); i++) {
+        if (mappings[i].bytes)
+            munmap(mappings[i].bytes, mappings[i].size);
+    }
+}

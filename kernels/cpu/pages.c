@@ -1,0 +1,134 @@
+#include "kernels/cpu/pages.h"
+
+#include <string.h>
+
+#include "base/arithmetic.h"
+#include "kernels/cpu/calls.h"
+
+enum {
+    KEY_PANELS = PAGE_TOKENS / TILE_COLUMNS
+};
+
+static size_t head_bytes(const struct cpu *cpu)
+{
+    size_t head_size = cpu->base.config.shape.head_size;
+    return KEY_PANELS * panel_bytes(&cpu->format, head_size) +
+           DIVIDE_UP(head_size, TILE_COLUMNS) * panel_bytes(&cpu->format, PAGE_TOKENS);
+}
+
+size_t page_bytes(const struct cpu *cpu)
+{
+    const struct backend_shape *shape = &cpu->base.config.shape;
+    return head_bytes(cpu) * shape->kv_heads * shape->page_layers;
+}
+
+static char *page_at(const struct cpu *cpu, uint32_t page)
+{
+    return cpu->pages.bytes + page * page_bytes(cpu);
+}
+
+static uint32_t table_size(const struct batch_sequence *sequence)
+{
+    return DIVIDE_UP(sequence->first_position + sequence->row_count, PAGE_TOKENS);
+}
+
+const int32_t *page_table(const struct cpu *cpu, const struct batch_sequence *sequence,
+                          uint32_t group)
+{
+    return cpu->step.batch->pages + sequence->first_page + (size_t)group * table_size(sequence);
+}
+
+/* A page that is blank already is left alone, so that its memory stays uncommitted. */
+static void wipe(struct cpu *cpu, uint32_t page)
+{
+    if (cpu->page_written[page])
+        memset(page_at(cpu, page), cpu->base.config.poison ? POISON_BYTE : 0, page_bytes(cpu));
+    cpu->page_written[page] = false;
+}
+
+/* Poison is laid on first use for the same reason. */
+static void begin_writing(struct cpu *cpu, uint32_t page)
+{
+    if (cpu->base.config.poison && !cpu->page_written[page])
+        memset(page_at(cpu, page), POISON_BYTE, page_bytes(cpu));
+    cpu->page_written[page] = true;
+}
+
+void pages_prepare(struct cpu *cpu, const struct batch *batch)
+{
+    for (uint32_t i = 0; i < batch->wipe_count; i++)
+        wipe(cpu, batch->wipes[i]);
+    for (uint32_t i = 0; i < batch->copy_count; i++) {
+        struct page_copy copy = batch->copies[i];
+        memmove(page_at(cpu, copy.to), page_at(cpu, copy.from), page_bytes(cpu));
+        cpu->page_written[copy.to] = true;
+    }
+    for (uint32_t i = 0; i < batch->sequence_count; i++) {
+        const struct batch_sequence *sequence = &batch->sequences[i];
+        for (uint32_t group = 0; group < cpu->base.config.shape.page_groups; group++) {
+            const int32_t *table = page_table(cpu, sequence, group);
+            uint32_t first = sequence->first_position / PAGE_TOKENS;
+            for (uint32_t entry = first; entry < table_size(sequence); entry++)
+                begin_writing(cpu, (uint32_t)table[entry]);
+        }
+    }
+}
+
+struct head_cache head_cache_of(const struct cpu *cpu, const struct batch_sequence *sequence,
+                                struct cache_place place, uint32_t kv_head)
+{
+    const struct backend_shape *shape = &cpu->base.config.shape;
+    size_t head = (size_t)place.layer * shape->kv_heads + kv_head;
+    return (struct head_cache){
+        .cpu = cpu,
+        .table = page_table(cpu, sequence, place.group),
+        .first_page = cpu->pages.bytes + head * head_bytes(cpu),
+        .page_bytes = page_bytes(cpu),
+        .key_panel_bytes = panel_bytes(&cpu->format, shape->head_size),
+    };
+}
+
+static char *head_at(const struct head_cache *cache, uint32_t position)
+{
+    return cache->first_page + (size_t)cache->table[position / PAGE_TOKENS] * cache->page_bytes;
+}
+
+char *head_cache_keys(const struct head_cache *cache, uint32_t position)
+{
+    size_t panel = position % PAGE_TOKENS / TILE_COLUMNS;
+    return head_at(cache, position) + panel * cache->key_panel_bytes;
+}
+
+char *head_cache_values(const struct head_cache *cache, uint32_t position, uint32_t slice)
+{
+    return head_at(cache, position) + KEY_PANELS * cache->key_panel_bytes +
+           slice * panel_bytes(&cache->cpu->format, PAGE_TOKENS);
+}
+
+void head_cache_write(const struct head_cache *cache, uint32_t position, const float *key,
+                      const float *value)
+{
+    const struct cpu *cpu = cache->cpu;
+    uint32_t head_size = cpu->base.config.shape.head_size;
+    struct panel_span lane = {
+        .panel = head_cache_keys(cache, position),
+        .lane = position % TILE_COLUMNS,
+        .count = head_size,
+    };
+    panel_write(&cpu->format, lane, key, DTYPE_FLOAT32);
+    for (uint32_t done = 0; done < head_size; done += TILE_COLUMNS) {
+        char *line = head_cache_values(cache, position, done / TILE_COLUMNS) +
+                     panel_bytes(&cpu->format, position % PAGE_TOKENS);
+        size_t count = MIN(head_size - done, (uint32_t)TILE_COLUMNS);
+        cpu->routines->narrow(line, value + done, count, cpu->format.dtype);
+    }
+}
+
+bool cpu_read_page(struct backend *backend, uint32_t page, void *bytes, struct error *err)
+{
+    const struct cpu *cpu = cpu_of(backend);
+    if (page >= cpu->page_count)
+        return error_set(err, ERROR_INVALID, "there is no page %u of %u", page, cpu->page_count);
+    memcpy(bytes, page_at(cpu, page), page_bytes(cpu));
+    return true;
+}

@@ -1,0 +1,30 @@
+/* KV pages. A page holds, for each of its layers and KV heads, in the model's dtype:
+ *
+ *   keys    2 panels, with a position in each lane
+ *   values  [head_size / 32 rounded up, 64 positions, 32], each slice a plain panel */
+#pragma once
+
+#include "kernels/cpu/state.h"
+
+/* One KV head of one sequence in one layer. */
+struct head_cache {
+    const struct cpu *cpu;
+    const int32_t *table;
+    char *first_page; /* The head's place in page 0. */
+    size_t page_bytes;
+    size_t key_panel_bytes;
+};
+
+size_t page_bytes(const struct cpu *cpu);
+/* Does the batch's wipes and copies, and notes which pages its rows will write. */
+void pages_prepare(struct cpu *cpu, const struct batch *batch);
+
+const int32_t *page_table(const struct cpu *cpu, const struct batch_sequence *sequence,
+                          uint32_t group);
+struct head_cache head_cache_of(const struct cpu *cpu, const struct batch_sequence *sequence,
+                                struct cache_place place, uint32_t kv_head);
+/* The panels that hold `position`. */
+char *head_cache_keys(const struct head_cache *cache, uint32_t position);
+char *head_cache_values(const struct head_cache *cache, uint32_t position, uint32_t slice);
+void head_cache_write(const struct head_cache *cache, uint32_t position, const float *key,
+                      const float *value);

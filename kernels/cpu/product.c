@@ -1,0 +1,118 @@
+/* Products with a matrix of weights.
+ *
+ *   input    [rows, k]     copied into tiles first
+ *   weights  [outputs, k]  in panels
+ *   output   [rows, outputs]
+ *
+ * A task is a block of rows by a run of panels, and sums each of its outputs over all of k in
+ * order. How the work is cut therefore changes no bit. */
+#include "kernels/cpu/product.h"
+
+#include <string.h>
+
+#include "base/arithmetic.h"
+#include "kernels/cpu/step.h"
+#include "kernels/cpu/weights.h"
+
+enum {
+    BLOCK_BYTES = 384 << 10, /* Of inputs, which stay in a core's cache as the panels pass. */
+    TASKS_PER_THREAD = 8,
+};
+
+struct job {
+    const struct cpu *cpu;
+    const struct product *product;
+    size_t tile_bytes;
+    uint32_t tile_count;
+    uint32_t block_count;
+    uint32_t run_count;
+};
+
+static void pack_row(void *context, uint32_t row, uint32_t thread)
+{
+    (void)thread;
+    const struct job *job = context;
+    const struct product *product = job->product;
+    char *inputs = job->cpu->product_inputs + row / TILE_ROWS * job->tile_bytes;
+    panel_set_input(&job->cpu->format, inputs, row % TILE_ROWS, row_of(product->input, row),
+                    product->weights->spec.columns);
+}
+
+static void add_bias(const struct job *job, struct tile *sums, uint32_t row_count, uint32_t panel)
+{
+    const struct matrix_spec *spec = &job->product->weights->spec;
+    size_t parts = spec->gated ? 2 : 1;
+    size_t width = TILE_COLUMNS / parts;
+    for (size_t part = 0; part < parts; part++) {
+        const float *bias = job->product->bias->values + part * spec->rows / 2 + panel * width;
+        for (uint32_t row = 0; row < row_count; row++)
+            job->cpu->routines->add(&sums->values[row][part * width], bias, width);
+    }
+}
+
+static void compute_tile(const struct job *job, uint32_t tile, uint32_t panel)
+{
+    const struct cpu *cpu = job->cpu;
+    const struct product *product = job->product;
+    const struct matrix_spec *spec = &product->weights->spec;
+    uint32_t first_row = tile * TILE_ROWS;
+    uint32_t row_count = MIN(cpu->step.row_count - first_row, (uint32_t)TILE_ROWS);
+
+    struct tile sums;
+    struct tile_product work = {
+        .sums = &sums,
+        .inputs = cpu->product_inputs + tile * job->tile_bytes,
+        .panel = matrix_panel(cpu, product->weights, panel),
+        .row_count = row_count,
+        .end = spec->columns,
+        .fresh = true,
+    };
+    panel_multiply(&cpu->format, &work);
+    if (product->bias)
+        add_bias(job, &sums, row_count, panel);
+    if (product->nonlinearity)
+        cpu->routines->activate(&sums, row_count, *product->nonlinearity, spec->gated);
+
+    uint32_t columns = spec->gated ? TILE_COLUMNS / 2 : TILE_COLUMNS;
+    float *output = row_of(product->output, first_row) + (size_t)panel * columns;
+    cpu->routines->store_tile(output, product->output->stride, &sums, row_count, columns,
+                              product->precision);
+}
+
+/* Where part `index` begins when `total` is cut into `parts` nearly equal ones. */
+static uint32_t part_start(uint32_t total, uint32_t parts, uint32_t index)
+{
+    return (uint32_t)((uint64_t)total * index / parts);
+}
+
+static void compute_task(void *context, uint32_t task, uint32_t thread)
+{
+    (void)thread;
+    const struct job *job = context;
+    uint32_t panel_count = job->product->weights->panel_count;
+    uint32_t block = task / job->run_count;
+    uint32_t run = task % job->run_count;
+    uint32_t first_tile = part_start(job->tile_count, job->block_count, block);
+    uint32_t end_tile = part_start(job->tile_count, job->block_count, block + 1);
+    uint32_t first_panel = part_start(panel_count, job->run_count, run);
+    uint32_t end_panel = part_start(panel_count, job->run_count, run + 1);
+    for (uint32_t panel = first_panel; panel < end_panel; panel++) {
+        for (uint32_t tile = first_tile; tile < end_tile; tile++)
+            compute_tile(job, tile, panel);
+    }
+}
+
+void product_run(struct cpu *cpu, const struct product *product)
+{
+    struct job job = {
+        .cpu = cpu,
+        .product = product,
+        .tile_bytes = panel_input_bytes(&cpu->format, product->weights->spec.columns),
+        .tile_count = DIVIDE_UP(cpu->step.row_count, TILE_ROWS),
+    };
+    size_t block_tiles = MAX(BLOCK_BYTES / MAX(job.tile_bytes, 1), 2);
+    job.block_count = (uint32_t)DIVIDE_UP(job.tile_count, block_tiles);
+    job.run_count = MIN(product->weights->panel_count, cpu->base.config.threads * TASKS_PER_THREAD);
+    step_for_each_row(cpu, pack_row, &job);
+    thread_pool_run(cpu->pool, job.block_count * job.run_count, compute_task, &job);
+}

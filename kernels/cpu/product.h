@@ -1,0 +1,15 @@
+/* output = round(f(input x weights + bias)), for the step's rows. */
+#pragma once
+
+#include "kernels/cpu/state.h"
+
+struct product {
+    const struct rows *input;
+    const struct matrix *weights;
+    const struct vector *bias;             /* May be NULL. */
+    const enum nonlinearity *nonlinearity; /* May be NULL. */
+    enum dtype precision;
+    const struct rows *output;
+};
+
+void product_run(struct cpu *cpu, const struct product *product);

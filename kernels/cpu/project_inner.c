@@ -1,0 +1,16 @@
+#include "kernels/cpu/calls.h"
+#include "kernels/cpu/product.h"
+
+void cpu_project_inner(struct backend *backend, const struct inner_args *args)
+{
+    struct cpu *cpu = cpu_of(backend);
+    struct product product = {
+        .input = &cpu->activations[ACTIVATION_NORMED],
+        .weights = args->weights,
+        .bias = args->bias,
+        .nonlinearity = &args->nonlinearity,
+        .precision = cpu->format.dtype,
+        .output = &cpu->activations[ACTIVATION_INNER],
+    };
+    product_run(cpu, &product);
+}

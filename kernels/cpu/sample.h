@@ -1,0 +1,10 @@
+/* From logits to results: penalties, edits, masks and log-probabilities. */
+#pragma once
+
+#include "kernels/cpu/state.h"
+
+/* How much scratch memory sampling needs for each thread. */
+size_t sample_scratch_bytes(const struct backend_config *config);
+/* `sampling` has passed check_sampling. */
+void sample_outputs(struct cpu *cpu, const struct sampling *sampling,
+                    struct output_result *results);

@@ -1,0 +1,110 @@
+/* What the files of the CPU back end share. Activations are FP32 arrays whose values have been
+ * rounded to the model's dtype. */
+#pragma once
+
+#include <pthread.h>
+
+#include "kernels/backend.h"
+#include "kernels/cpu/panel.h"
+#include "kernels/cpu/thread_pool.h"
+
+enum {
+    ACTIVATION_COUNT = ACTIVATION_LOGITS + 1,
+    POISON_BYTE = 0xFF, /* NaN in every dtype. */
+};
+
+/* Rows are padded to whole tiles, so that a product stores its last columns like the others. */
+struct rows {
+    float *values;
+    size_t width;
+    size_t stride;
+};
+
+/* Zeroed memory that the system commits as it is touched. */
+struct mapping {
+    char *bytes;
+    size_t size;
+};
+
+/* Where a row of the batch belongs. */
+struct row_place {
+    int32_t token;
+    uint32_t position;
+    const struct batch_sequence *sequence;
+};
+
+/* Up to TILE_ROWS rows of one sequence. */
+struct row_span {
+    uint32_t first;
+    uint32_t count;
+};
+
+/* The step in progress. */
+struct cpu_step {
+    const struct batch *batch; /* Only during the forward pass. */
+    uint32_t row_count;
+    uint32_t output_count;
+    uint32_t span_count;
+    struct row_place *places;
+    struct row_span *spans;
+    bool failed;
+    struct error failure;
+};
+
+/* Sampled steps that `wait` has yet to collect. */
+struct result_queue {
+    pthread_mutex_t lock;
+    pthread_cond_t filled;
+    uint64_t sampled;
+    uint64_t collected;
+    uint32_t counts[MAX_STEPS_IN_FLIGHT];
+    struct output_result *results; /* [MAX_STEPS_IN_FLIGHT, max_outputs] */
+};
+
+struct cpu {
+    struct backend base;
+    const struct routines *routines;
+    struct panel_format format;
+    struct thread_pool *pool;
+    struct collective *collective;
+
+    struct matrix *matrices; /* Lists, newest first. */
+    struct vector *vectors;
+    size_t matrix_bytes;
+    size_t vector_bytes;
+    struct mapping weights;
+    struct mapping staging;
+
+    struct mapping pages;
+    uint32_t page_count;
+    bool *page_written; /* Since its last wipe. */
+
+    int32_t *slot_tokens;
+    struct mapping penalty_counts; /* [slots, vocabulary] of uint32_t; see sample.c. */
+
+    struct rows activations[ACTIVATION_COUNT];
+    struct rows projected;   /* q, k and v, side by side. */
+    struct rows logit_share; /* This rank's logits, when there are several ranks. */
+    float *gathered;         /* A block from each rank. */
+    char *product_inputs;
+    char *thread_scratch;
+    size_t thread_scratch_bytes; /* For each thread. */
+
+    struct cpu_step step;
+    struct result_queue queue;
+};
+
+static inline struct cpu *cpu_of(struct backend *backend)
+{
+    return (struct cpu *)backend;
+}
+
+static inline float *row_of(const struct rows *rows, size_t row)
+{
+    return rows->values + row * rows->stride;
+}
+
+static inline void *scratch_of(const struct cpu *cpu, uint32_t thread)
+{
+    return cpu->thread_scratch + thread * cpu->thread_scratch_bytes;
+}

@@ -1,0 +1,69 @@
+/* Adds a term to the residual, and norms it.
+ *
+ *   DELTA, RESIDUAL, NORMED  [rows, hidden]
+ *
+ * One thread does a whole row. It adds the ranks in rank order; simd/rows.h sums for the norms. */
+#include <string.h>
+
+#include "kernels/cpu/calls.h"
+#include "kernels/cpu/step.h"
+#include "kernels/cpu/weights.h"
+
+struct job {
+    const struct cpu *cpu;
+    const struct residual_args *args;
+};
+
+static void sum_ranks(const struct cpu *cpu, uint32_t row, float *sum)
+{
+    const struct rows *delta = &cpu->activations[ACTIVATION_DELTA];
+    if (!cpu->collective) {
+        memcpy(sum, row_of(delta, row), delta->width * sizeof(float));
+        return;
+    }
+    memcpy(sum, step_gathered_row(cpu, delta, 0, row), delta->width * sizeof(float));
+    for (uint32_t rank = 1; rank < cpu->base.config.rank_count; rank++)
+        cpu->routines->add(sum, step_gathered_row(cpu, delta, rank, row), delta->width);
+    cpu->routines->round(sum, sum, delta->width, cpu->format.dtype);
+}
+
+static void update_row(void *context, uint32_t row, uint32_t thread)
+{
+    const struct job *job = context;
+    const struct cpu *cpu = job->cpu;
+    const struct residual_args *args = job->args;
+    const struct routines *routines = cpu->routines;
+    size_t hidden = cpu->base.config.shape.hidden;
+
+    float *term = scratch_of(cpu, thread);
+    sum_ranks(cpu, row, term);
+    if (args->bias)
+        routines->add(term, args->bias->values, hidden);
+    apply_norm(cpu, &args->post_norm, term, term, hidden);
+    if (args->scale != 1)
+        routines->scale(term, args->scale, hidden);
+    if (args->positions) {
+        float *learned = term + hidden;
+        matrix_read_row(cpu, args->positions, cpu->step.places[row].position, learned);
+        routines->add(term, learned, hidden);
+    }
+
+    float *residual = row_of(&cpu->activations[ACTIVATION_RESIDUAL], row);
+    if (args->first)
+        memcpy(residual, term, hidden * sizeof(float));
+    else
+        routines->add(residual, term, hidden);
+
+    float *normed = row_of(&cpu->activations[ACTIVATION_NORMED], row);
+    apply_norm(cpu, &args->norm, normed, residual, hidden);
+    routines->round(normed, normed, hidden, cpu->format.dtype);
+}
+
+void cpu_update_residual(struct backend *backend, const struct residual_args *args)
+{
+    struct cpu *cpu = cpu_of(backend);
+    if (cpu->collective && !step_gather(cpu, &cpu->activations[ACTIVATION_DELTA]))
+        return;
+    struct job job = {.cpu = cpu, .args = args};
+    step_for_each_row(cpu, update_row, &job);
+}
