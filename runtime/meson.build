@@ -6,6 +6,7 @@ subdir('text/grammar')
 subdir('text/reply')
 subdir('model/hub')
 subdir('model')
+subdir('model/worker')
 subdir('engine')
 
 runtime_library = static_library('runtime', runtime_sources, dependencies: runtime_needs)

@@ -1,6 +1,7 @@
 # Target NAME is fuzz_NAME.c with its seeds in seeds/NAME/, listed with the library that it needs.
 fuzz_targets = {}
 fuzz_targets += {'model_config': runtime, 'safetensors': runtime}
+fuzz_targets += {'frames': runtime}
 
 # Without libFuzzer, a target is a test that replays its seeds.
 if get_option('fuzz')

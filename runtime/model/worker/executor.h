@@ -28,7 +28,7 @@ struct executor_options {
 };
 
 struct rank_facts {
-    char place[128];           /* "card 0 (NVIDIA H100 80GB HBM3)" or "CPU (AVX-512, 8 threads)" */
+    char place[128];           /* "card 0 (NVIDIA H100 80GB HBM3)" or "the CPU" */
     struct memory_plan memory; /* As planned at the first start. */
     uint64_t pool_bytes;
 };
@@ -79,7 +79,8 @@ enum executor_event {
 
 /* Call it while idle too, to learn of a worker's death at once. `descriptor` may be -1; `seconds`
  * may be 0 to poll or INFINITY. On EXECUTOR_RESULTS, *results has one item for each of the step's
- * outputs, valid until the next wait. Of an item without logprobs, only status and token are set. */
+ * outputs, valid until the next wait. Of an item without logprobs, only status and token are set.
+ */
 enum executor_event executor_wait(struct executor *executor, int descriptor, double seconds,
                                   const struct output_result **results, struct error *err);
 /* For a step that has missed its deadline of `seconds`: says which rank holds it up. */

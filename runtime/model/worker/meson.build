@@ -1,0 +1,15 @@
+runtime_sources += files(
+  'crew.c',
+  'executor.c',
+  'modules.c',
+  'placement.c',
+  'pool_plan.c',
+  'probe.c',
+  'protocol.c',
+  'rank.c',
+  'start_report.c',
+  'start_watch.c',
+  'step_check.c',
+  'step_codec.c',
+  'worker.c',
+)

@@ -1,0 +1,115 @@
+/* What the front and a worker say to each other, in this order:
+ *
+ *   front                 worker
+ *   PRELOAD (optional)
+ *   SETUP                 PLAN             again with a shorter context, if that did not fit
+ *   ALLOCATE              PROGRESS..., READY
+ *   FORWARD, SAMPLE       RESULTS          for each step; see step_codec.h
+ *
+ * A worker may answer anything with FAILURE, and then ends. The probe says only DEVICES or FAILURE.
+ * Both ends are the same build, so structs travel as they are. They hold no pointers, and no bool
+ * or enum, so that any bytes are safe to read. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/digest.h"
+#include "base/error.h"
+#include "kernels/cuda/module.h"
+#include "parallel/link.h"
+#include "parallel/nccl_module.h"
+
+enum message_kind {
+    MESSAGE_PRELOAD, /* Empty. Start the CUDA driver now, while the front is still choosing. */
+    MESSAGE_SETUP,
+    MESSAGE_PLAN,
+    MESSAGE_ALLOCATE,
+    MESSAGE_PROGRESS,
+    MESSAGE_READY, /* Empty. */
+    MESSAGE_FAILURE,
+    MESSAGE_DEVICES,
+    MESSAGE_FORWARD,
+    MESSAGE_SAMPLE,
+    MESSAGE_RESULTS,
+};
+
+enum setup_flag {
+    SETUP_CUDA = 1 << 0,
+    SETUP_DUMMY_WEIGHTS = 1 << 1,
+    SETUP_FP8 = 1 << 2,
+    SETUP_HALF_ACCUMULATOR = 1 << 3,
+    SETUP_PORTABLE = 1 << 4,
+    SETUP_POISON = 1 << 5,
+    SETUP_SHARES_CARD = 1 << 6,
+    SETUP_OWN_CORES = 1 << 7,     /* The host has a processor for every thread of every rank. */
+    SETUP_WITHOUT_PEERS = 1 << 8, /* For benchmarks: the other ranks do not exist. */
+};
+
+/* The numbers are those of struct backend_config. */
+struct setup_message {
+    uint32_t flags;
+    uint32_t dtype;
+    uint32_t rank;
+    uint32_t rank_count;
+    uint32_t device;
+    uint32_t threads;
+    uint32_t max_rows;
+    uint32_t max_sequences;
+    uint32_t max_outputs;
+    uint32_t max_context;
+    uint32_t max_history;
+    uint64_t offload_bytes;
+    struct digest stamp; /* Of the files as the front found them. */
+    char folder[PATH_MAX];
+};
+
+struct plan_message {
+    struct memory_plan memory;
+    struct digest arithmetic;  /* All of this worker's code and device that could change a bit. */
+    struct nccl_ticket ticket; /* From rank 0, where NCCL is in use. */
+    char device_name[96];
+};
+
+struct allocate_message {
+    uint32_t page_count;
+    struct nccl_ticket ticket;
+};
+
+enum start_phase {
+    PHASE_ALLOCATING,
+    PHASE_LOADING,
+    PHASE_WARMING_UP,
+};
+
+struct progress_message {
+    uint32_t phase;
+    uint32_t percent;
+};
+
+struct failure_message {
+    uint32_t code;
+    char text[512];
+};
+
+enum {
+    MAX_CARDS = MAX_RANKS
+};
+
+struct devices_message {
+    uint32_t count;
+    char absence[512]; /* Why the count is 0. */
+    struct device_info cards[MAX_CARDS];
+};
+
+/* These two are for kinds of fixed size. The frame borrows the message. */
+struct frame message_frame(enum message_kind kind, const void *message);
+/* Checks the frame and copies it out. A FAILURE, whatever was expected, is returned in `err`. */
+bool message_read(const struct frame *frame, enum message_kind expected, void *message,
+                  struct error *err);
+
+/* For a frame that the reader has no use for. Yields false. */
+bool message_refuse(const struct frame *frame, struct error *err);
+/* Sends a worker's last words, if the front still listens. */
+void message_send_failure(struct link *link, const struct error *failure);

@@ -1,0 +1,58 @@
+/* Stands in for bulkhead-nccl.so, over shared memory. Its ticket is the path of rank 0's
+ * descriptor.
+ *
+ *   FAKE_STOP_FILE   once this file exists, the last rank removes it and stops inside a collective
+ */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "parallel/nccl_module.h"
+#include "parallel/shared_collective.h"
+
+static struct nccl_member self;
+static struct collective *shared;
+
+static bool configure(const struct nccl_member *member, struct error *err)
+{
+    self = *member;
+    return !getenv("FAKE_DRIVER_HAS_STARTED") ||
+           error_set(err, ERROR_INTERNAL, "NCCL was configured after the driver had started");
+}
+
+static bool make_ticket(struct nccl_ticket *ticket, struct error *err)
+{
+    int memory = shared_collective_create(self.rank_count, err);
+    (void)snprintf((char *)ticket->bytes, sizeof ticket->bytes, "/proc/%d/fd/%d", getpid(), memory);
+    return memory >= 0;
+}
+
+static bool all_gather(struct collective *collective, const void *sent, void *received,
+                       size_t block_bytes, void *stream, struct error *err)
+{
+    (void)collective;
+    const char *stop_file = getenv("FAKE_STOP_FILE");
+    if (stop_file && self.rank == self.rank_count - 1 && unlink(stop_file) == 0)
+        (void)raise(SIGSTOP);
+    return shared->all_gather(shared, sent, received, block_bytes, stream, err);
+}
+
+static struct collective *join(const struct nccl_member *member, const struct nccl_ticket *ticket,
+                               struct error *err)
+{
+    static struct collective collective = {.all_gather = all_gather};
+    SCOPED_DESCRIPTOR memory = open((const char *)ticket->bytes, O_RDWR | O_CLOEXEC);
+    struct shared_member sharer = {.rank = member->rank, .rank_count = member->rank_count};
+    shared = shared_collective_join(memory, &sharer, err);
+    return shared ? &collective : NULL;
+}
+
+static int version(void)
+{
+    return 1;
+}
+
+const struct nccl_module bulkhead_nccl_module = {configure, make_ticket, join, version};

@@ -1,0 +1,104 @@
+/* The bytes of a link: split into frames, and each read as every message of the workers' protocol.
+ * Whatever passes is then used as a back end would use it, so a gap in a check trips a sanitizer.
+ */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/arithmetic.h"
+#include "runtime/model/worker/protocol.h"
+#include "runtime/model/worker/step_codec.h"
+
+enum {
+    VOCABULARY = 40,
+    SEQUENCES = 2,
+    OUTPUTS = 3,
+    PAGES = 9,
+    MOST_BYTES = 64 << 10, /* What a socket takes without a reader. */
+};
+
+static const struct step_limits limits = {VOCABULARY, 128, 8, SEQUENCES, OUTPUTS, 128, 2, PAGES};
+static volatile char vocabulary[VOCABULARY];
+static volatile char slots[SEQUENCES];
+static volatile char pool[PAGES];
+
+static void use_batch(const struct batch *batch)
+{
+    for (uint32_t i = 0; i < batch->wipe_count; i++)
+        pool[batch->wipes[i]] = 0;
+    for (uint32_t i = 0; i < batch->copy_count; i++)
+        pool[batch->copies[i].to] = pool[batch->copies[i].from];
+    for (uint32_t i = 0; i < batch->sequence_count; i++) {
+        const struct batch_sequence *sequence = &batch->sequences[i];
+        uint32_t length = DIVIDE_UP(sequence->first_position + sequence->row_count, PAGE_TOKENS);
+        const int32_t *last_table = batch->pages + sequence->first_page + length;
+        for (uint32_t row = 0; row < sequence->row_count; row++) {
+            int32_t token = batch->tokens[sequence->first_row + row];
+            pool[last_table[(sequence->first_position + row) / PAGE_TOKENS]] =
+                (char)(token == TOKEN_FROM_SLOT ? slots[sequence->slot] : vocabulary[token]);
+        }
+    }
+}
+
+static void use_sampling(const struct sampling *sampling)
+{
+    for (uint32_t i = 0; i < sampling->reset_count; i++) {
+        const struct slot_reset *reset = &sampling->resets[i];
+        for (uint32_t j = 0; j < reset->prompt_count + reset->generated_count; j++)
+            slots[reset->slot] = vocabulary[sampling->history[reset->first_token + j]];
+    }
+    for (uint32_t i = 0; i < sampling->output_count; i++) {
+        const struct output_request *request = &sampling->outputs[i];
+        if (request->kind == OUTPUT_SCORE)
+            vocabulary[request->target] = 0;
+        if (request->kind != OUTPUT_DRAW)
+            continue;
+        for (uint32_t j = 0; j < request->edit_count; j++)
+            vocabulary[sampling->edits[request->first_edit + j].token] = 0;
+        if (request->mask != NO_MASK)
+            slots[request->slot] = (char)sampling->masks[2 * request->mask + 1];
+    }
+}
+
+static void read_every_way(const struct frame *frame)
+{
+    struct error err;
+    struct devices_message largest;
+    for (enum message_kind kind = 0; kind < MESSAGE_FORWARD; kind++)
+        (void)message_read(frame, kind, &largest, &err);
+
+    struct batch batch;
+    if (batch_read(frame, &limits, &batch, &err))
+        use_batch(&batch);
+    for (uint32_t count = 0; count <= OUTPUTS; count++) {
+        struct sampling sampling;
+        if (sampling_read(frame, &limits, count, &sampling, &err))
+            use_sampling(&sampling);
+        struct output_result results[OUTPUTS];
+        uint64_t checksum;
+        if (results_read(frame, VOCABULARY, count, results, &checksum, &err) && count > 0)
+            vocabulary[results[count - 1].token] = 0;
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    int sockets[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) < 0 ||
+        write(sockets[0], data, MIN(size, MOST_BYTES)) < 0)
+        abort();
+    close(sockets[0]);
+
+    struct error err;
+    SCOPED(link) *link = link_new(sockets[1], &err);
+    for (struct frame frame; link && link_receive(link, &frame, &err);) {
+        /* In a block of its own, where reading past its end shows. */
+        SCOPED_MEMORY void *copy = malloc(MAX(frame.length, 1));
+        if (!copy)
+            abort();
+        frame.bytes = memcpy(copy, frame.bytes, frame.length);
+        read_every_way(&frame);
+    }
+    return 0;
+}

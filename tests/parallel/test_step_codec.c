@@ -1,0 +1,196 @@
+#include <string.h>
+
+#include "base/arithmetic.h"
+#include "runtime/model/worker/protocol.h"
+#include "runtime/model/worker/step_codec.h"
+#include "tests/support/check_main.h"
+
+static const struct step_limits limits = {
+    .vocabulary = 40,
+    .max_context = 128,
+    .max_rows = 8,
+    .max_sequences = 2,
+    .max_outputs = 3,
+    .max_history = 128,
+    .page_groups = 2,
+    .page_count = 9,
+};
+
+/* A step that uses everything. Each test runs in its own process, and may damage it. */
+static uint32_t wipes[] = {8};
+static struct page_copy copies[] = {{0, 7}};
+static struct batch_sequence sequences[] = {
+    {.slot = 1, .first_row = 0, .row_count = 1, .first_position = 127, .first_page = 0},
+    {.slot = 0, .first_row = 1, .row_count = 2, .first_position = 0, .first_page = 4},
+};
+static int32_t tokens[] = {TOKEN_FROM_SLOT, 0, 39};
+static int32_t pages[] = {0, 1, NO_PAGE, 2, 3, 4};
+static uint32_t output_rows[] = {0, 1, 2};
+static struct batch batch = {1,     1,      2,         3,      6,     3,
+                             wipes, copies, sequences, tokens, pages, output_rows};
+
+static struct slot_reset resets[] = {{.slot = 0, .prompt_count = 2, .generated_count = 1}};
+static int32_t history[] = {0, 39, 5};
+static struct output_request outputs[] = {
+    {.kind = OUTPUT_DRAW, .params.top_logprobs = NO_LOGPROBS, .slot = 1, .edit_count = 1},
+    {.kind = OUTPUT_SCORE, .params.top_logprobs = 3, .target = 39, .mask = NO_MASK},
+    {.kind = OUTPUT_SKIP},
+};
+static struct logit_edit edits[] = {{7, -1.5F}};
+static uint32_t masks[] = {0xF0, 0x01};
+static struct sampling sampling = {1, 3, 3, 1, 1, resets, history, outputs, edits, masks};
+
+static struct output_result results[] = {
+    {.token = 4},
+    {.token = 39, .logprob = -2, .top_tokens = {3, 39, 1}, .top_logprobs = {-1, -2, -3}},
+    {.token = -77},
+};
+
+static struct error err;
+
+START_TEST(a_step_survives_the_trip)
+{
+    SCOPED_BUFFER bytes = {0};
+    struct frame frame = batch_write(&batch, &bytes);
+    struct batch rows;
+    ASSERT_OK(batch_read(&frame, &limits, &rows, &err), err);
+    ck_assert_mem_eq(&rows, &batch, offsetof(struct batch, wipes));
+    ck_assert_mem_eq(rows.wipes, wipes, sizeof wipes);
+    ck_assert_mem_eq(rows.copies, copies, sizeof copies);
+    ck_assert_mem_eq(rows.sequences, sequences, sizeof sequences);
+    ck_assert_mem_eq(rows.tokens, tokens, sizeof tokens);
+    ck_assert_mem_eq(rows.pages, pages, sizeof pages);
+    ck_assert_mem_eq(rows.output_rows, output_rows, sizeof output_rows);
+
+    frame = sampling_write(&sampling, limits.vocabulary, &bytes);
+    struct sampling draws;
+    ASSERT_OK(sampling_read(&frame, &limits, 3, &draws, &err), err);
+    ck_assert_mem_eq(draws.resets, resets, sizeof resets);
+    ck_assert_mem_eq(draws.history, history, sizeof history);
+    ck_assert_mem_eq(draws.outputs, outputs, sizeof outputs);
+    ck_assert_mem_eq(draws.edits, edits, sizeof edits);
+    ck_assert_mem_eq(draws.masks, masks, sizeof masks);
+    ck_assert(!sampling_read(&frame, &limits, 2, &draws, &err));
+}
+END_TEST
+
+START_TEST(an_empty_step_survives_the_trip)
+{
+    SCOPED_BUFFER bytes = {0};
+    struct frame frame = batch_write(&(struct batch){0}, &bytes);
+    ASSERT_OK(batch_read(&frame, &limits, &batch, &err), err);
+    frame = sampling_write(&(struct sampling){0}, limits.vocabulary, &bytes);
+    ASSERT_OK(sampling_read(&frame, &limits, 0, &sampling, &err), err);
+    ck_assert_uint_eq(batch.row_count + sampling.output_count, 0);
+}
+END_TEST
+
+START_TEST(a_frame_that_is_cut_short_is_refused)
+{
+    SCOPED_BUFFER bytes = {0};
+    for (struct frame frame = batch_write(&batch, &bytes); frame.length-- > 0;)
+        ck_assert(!batch_read(&frame, &limits, &(struct batch){0}, &err));
+    for (struct frame frame = sampling_write(&sampling, 40, &bytes); frame.length-- > 0;)
+        ck_assert(!sampling_read(&frame, &limits, 3, &(struct sampling){0}, &err));
+    struct output_result read[3];
+    for (struct frame frame = results_write(outputs, results, 3, 0, &bytes); frame.length-- > 0;)
+        ck_assert(!results_read(&frame, 40, 3, read, &(uint64_t){0}, &err));
+}
+END_TEST
+
+static const struct {
+    void *field;
+    int32_t value;
+    const char *part;
+} damages[] = {
+    {&wipes[0], 9, "wipes"},
+    {&copies[0].from, 9, "copies"},
+    {&copies[0].to, -1, "copies"},
+    {&tokens[1], 40, "tokens"},
+    {&tokens[1], -2, "tokens"},
+    {&pages[0], 9, "pages"},
+    {&pages[3], NO_PAGE, "sequences"},
+    {&sequences[0].slot, 2, "sequences"},
+    {&sequences[0].first_position, 128, "sequences"},
+    {&sequences[0].first_position, -1, "sequences"},
+    {&sequences[1].first_row, 0, "sequences"},
+    {&sequences[1].row_count, 3, "sequences"},
+    {&sequences[1].first_page, 5, "sequences"},
+    {&output_rows[1], 0, "output rows"},
+    {&output_rows[2], 3, "output rows"},
+    {&history[2], -1, "earlier tokens"},
+    {&resets[0].slot, 2, "resets"},
+    {&resets[0].generated_count, -1, "resets"},
+    {&edits[0].token, 40, "edits"},
+    {&outputs[0].kind, 3, "outputs"},
+    {&outputs[0].slot, 2, "outputs"},
+    {&outputs[0].mask, 1, "outputs"},
+    {&outputs[0].first_edit, -1, "outputs"},
+    {&outputs[1].target, 40, "outputs"},
+    {&outputs[1].params.top_logprobs, 21, "outputs"},
+};
+
+START_TEST(an_index_out_of_bounds_is_named)
+{
+    memcpy(damages[_i].field, &damages[_i].value, sizeof(int32_t));
+    ck_assert(!batch_check(&batch, &limits, &err) || !sampling_check(&sampling, &limits, &err));
+    ck_assert_msg(strstr(err.message, damages[_i].part), "%s", err.message);
+}
+END_TEST
+
+static uint64_t checksum_of_rank_1(void)
+{
+    SCOPED_BUFFER bytes = {0};
+    struct frame frame = results_write(outputs, results, 3, 1, &bytes);
+    uint64_t checksum;
+    ASSERT_OK(results_read(&frame, 40, 0, NULL, &checksum, &err), err);
+    return checksum;
+}
+
+START_TEST(results_carry_only_what_was_asked_for)
+{
+    SCOPED_BUFFER bytes = {0};
+    ck_assert_uint_eq(results_write(outputs, results, 1, 0, &bytes).length, 16);
+
+    struct frame frame = results_write(outputs, results, 3, 0, &bytes);
+    struct output_result read[3] = {0};
+    uint64_t checksum;
+    ASSERT_OK(results_read(&frame, 40, 3, read, &checksum, &err), err);
+    ck_assert_mem_eq(read, results, 2 * sizeof read[0]);
+    ck_assert_int_eq(read[2].token, 0);
+    ck_assert(!results_read(&frame, 39, 3, read, &checksum, &err));
+
+    results[2].token = 1; /* Skipped, so ranks may differ on it. */
+    ck_assert_uint_eq(checksum_of_rank_1(), checksum);
+    results[0].token = 5;
+    ck_assert_uint_ne(checksum_of_rank_1(), checksum);
+}
+END_TEST
+
+START_TEST(a_failure_is_passed_on_whatever_was_expected)
+{
+    struct failure_message failure = {ERROR_DEVICE, "the card is on fire"};
+    struct frame frame = message_frame(MESSAGE_FAILURE, &failure);
+    ck_assert(!results_read(&frame, 40, 0, NULL, &(uint64_t){0}, &err));
+    ck_assert_int_eq(err.code, ERROR_DEVICE);
+    ck_assert_str_eq(err.message, failure.text);
+
+    memset(failure.text, 'x', sizeof failure.text);
+    ck_assert(!message_read(&frame, MESSAGE_READY, NULL, &err));
+    ck_assert_int_eq(err.code, ERROR_INTERNAL);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("step_codec");
+    TCase *cases = tcase_create("step_codec");
+    tcase_add_test(cases, a_step_survives_the_trip);
+    tcase_add_test(cases, an_empty_step_survives_the_trip);
+    tcase_add_test(cases, a_frame_that_is_cut_short_is_refused);
+    tcase_add_loop_test(cases, an_index_out_of_bounds_is_named, 0, COUNT_OF(damages));
+    tcase_add_test(cases, results_carry_only_what_was_asked_for);
+    tcase_add_test(cases, a_failure_is_passed_on_whatever_was_expected);
+    suite_add_tcase(suite, cases);
+    return suite;
+}
