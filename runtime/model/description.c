@@ -85,7 +85,7 @@ static void summarize_architecture(struct model_description *description)
 static bool summarize_weights(struct model_description *description, struct error *err)
 {
     const struct weight_settings as_stored = {.dtype = DTYPE_FLOAT32};
-    SCOPED(weights) *weights = weights_plan(description, &as_stored, 0, 1, err);
+    SCOPED_MEMORY struct weights *weights = weights_plan(description, &as_stored, 0, 1, err);
     if (!weights)
         return error_prefix(err, "%s", description->folder);
 

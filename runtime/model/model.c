@@ -43,7 +43,8 @@ bool model_measure(const struct model_description *description,
                    const struct weight_settings *settings, uint32_t rank, uint32_t rank_count,
                    struct model_footprint *footprint, struct error *err)
 {
-    SCOPED(weights) *weights = weights_plan(description, settings, rank, rank_count, err);
+    SCOPED_MEMORY struct weights *weights =
+        weights_plan(description, settings, rank, rank_count, err);
     if (!weights)
         return false;
 
@@ -111,7 +112,7 @@ struct model *model_declare(const struct model_description *description,
                             struct error *err)
 {
     const struct backend_config *config = &backend->config;
-    SCOPED(weights) *weights =
+    SCOPED_MEMORY struct weights *weights =
         weights_plan(description, settings, config->rank, config->rank_count, err);
     if (!weights || !declare_weights(weights, backend, err))
         return NULL;
@@ -130,7 +131,7 @@ void model_free(struct model *model)
 {
     if (!model)
         return;
-    weights_free(model->weights);
+    free(model->weights);
     free(model);
 }
 

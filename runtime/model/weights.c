@@ -233,7 +233,8 @@ struct weights *weights_plan(const struct model_description *description,
     if (!shard_check(&model->sizes, rank_count, err))
         return NULL;
     uint32_t module_count = OUTER_MODULES + model->layer_count * LAYER_ROLES;
-    SCOPED(weights) *weights = calloc(1, sizeof *weights + module_count * sizeof(struct module));
+    SCOPED_MEMORY struct weights *weights =
+        calloc(1, sizeof *weights + module_count * sizeof(struct module));
     if (!weights) {
         error_out_of_memory(err);
         return NULL;
@@ -251,11 +252,6 @@ struct weights *weights_plan(const struct model_description *description,
     }
     offload_layers(weights, settings->offload_bytes);
     return MOVE(weights);
-}
-
-void weights_free(struct weights *weights)
-{
-    free(weights);
 }
 
 uint64_t module_matrix_bytes(const struct module *module)

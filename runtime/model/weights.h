@@ -7,7 +7,6 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "base/scoped.h"
 #include "kernels/backend.h"
 #include "parallel/shard.h"
 #include "runtime/model/architecture.h"
@@ -86,12 +85,10 @@ struct weights {
 };
 
 /* Fails if the description's checkpoint lacks a tensor, or has one of another shape or type.
- * The description must outlive the result. */
+ * The caller frees the result, which the description must outlive. */
 struct weights *weights_plan(const struct model_description *description,
                              const struct weight_settings *settings, uint32_t rank,
                              uint32_t rank_count, struct error *err);
-void weights_free(struct weights *weights); /* Accepts NULL. */
-DEFINE_SCOPED(weights)
 
 uint64_t module_matrix_bytes(const struct module *module); /* 0 if it has no matrix. */
 uint64_t module_vector_bytes(const struct module *module);
