@@ -1,0 +1,320 @@
+/* attend. Two texts are prefilled whole and held to the reference. Then sequences read the same
+ * texts in other chunks, alone and together, and every row must have the same bits again. */
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/arithmetic.h"
+#include "tests/kernels/checks.h"
+#include "tests/kernels/compare.h"
+
+enum {
+    HIDDEN = 88,
+    LONG_TEXT = 1700,
+    SHORT_TEXT = 200,
+    LARGE_CROWD = 300,
+    SMALL_CROWD = 20,
+    MIXED_SEQUENCES = 4,
+    SEGMENT = 512,
+    TEXTS = 2,
+    MAX_GROUPS = 2,
+    MAX_PAGES = DIVIDE_UP(LONG_TEXT, PAGE_TOKENS),
+};
+
+struct attention_case {
+    uint32_t head_size;
+    uint32_t kv_heads;
+    uint32_t heads_per_kv;
+    uint32_t head_offset;
+    uint32_t query_heads; /* 0 is all that the KV heads serve. */
+    uint32_t window;
+    bool neighbours; /* Two groups of two layers, of which the others hold different values. */
+    bool thorough;   /* Long and crowded even on the CPU. */
+};
+
+static const struct attention_case cases[] = {
+    {64, 1, 2, .thorough = true},
+    {64, 1, 1, .window = 600, .neighbours = true, .thorough = true},
+    {128, 2, 4, .window = 0},
+    {64, 3, 3, .head_offset = 2, .query_heads = 6, .neighbours = true},
+    {96, 2, 1, .window = 100},
+    {256, 1, 2, .window = 64},
+    {128, 1, 5, .window = 1},
+    {96, 1, 6, .window = 0},
+    {128, 1, 7, .window = 513},
+    {64, 2, 8, .head_offset = 7, .query_heads = 3, .window = 7},
+    {256, 1, 9, .query_heads = 0},
+    {64, 1, 16, .window = 0},
+};
+
+struct sequence {
+    uint32_t text;
+    uint32_t position;
+    uint32_t end;
+    uint32_t chunk; /* Rows in the next step. */
+    int32_t pages[MAX_GROUPS][MAX_PAGES];
+};
+
+struct scene {
+    struct rig *rig;
+    const struct attention_case *settings;
+    const struct weights *weights;
+    const struct factors *decoy_bias;
+    struct attend_args args;
+    struct table texts[TEXTS];
+    struct table attended[TEXTS];
+    struct sequence originals[TEXTS];
+    const int32_t *free_pages;
+    uint32_t pages_used;
+    /* Room for one step. */
+    struct batch_sequence *members;
+    int32_t *tables;
+    int32_t *tokens;
+    struct table normed;
+    struct table got;
+    struct table want;
+};
+
+static void run_layer(struct backend *backend, const void *model)
+{
+    const struct scene *scene = model;
+    struct qkv_args args = {.weights = scene->weights->matrix, .cache = scene->args.cache};
+    backend->operations->project_qkv(backend, &args);
+    if (scene->settings->neighbours) {
+        args.bias = scene->decoy_bias->vector;
+        args.cache = (struct cache_place){.group = 0, .layer = 1};
+        backend->operations->project_qkv(backend, &args);
+        args.cache = (struct cache_place){.group = 1, .layer = 0};
+        backend->operations->project_qkv(backend, &args);
+    }
+    backend->operations->attend(backend, &scene->args);
+}
+
+/* A sequence that starts past 0 shares the original's full pages. */
+static struct sequence begin_sequence(struct scene *scene, uint32_t text, uint32_t first_page,
+                                      uint32_t end)
+{
+    struct sequence sequence = scene->originals[text];
+    sequence.text = text;
+    sequence.position = first_page * PAGE_TOKENS;
+    sequence.end = MIN(end, scene->texts[text].rows);
+    for (uint32_t group = 0; group < scene->rig->shape->page_groups; group++) {
+        for (uint32_t page = first_page; page < DIVIDE_UP(sequence.end, PAGE_TOKENS); page++)
+            sequence.pages[group][page] = scene->free_pages[scene->pages_used++];
+    }
+    return sequence;
+}
+
+static void add_member(struct scene *scene, struct batch *batch, const struct sequence *sequence,
+                       uint32_t slot)
+{
+    scene->members[batch->sequence_count++] = (struct batch_sequence){
+        slot, batch->row_count, sequence->chunk, sequence->position, batch->page_count};
+    uint32_t table_size = DIVIDE_UP(sequence->position + sequence->chunk, PAGE_TOKENS);
+    uint32_t window = scene->args.window;
+    for (uint32_t group = 0; group < scene->rig->shape->page_groups; group++) {
+        for (uint32_t page = 0; page < table_size; page++) {
+            bool behind = window > 0 && (page + 1) * PAGE_TOKENS + window <= sequence->position + 1;
+            scene->tables[batch->page_count++] = behind ? NO_PAGE : sequence->pages[group][page];
+        }
+    }
+    memcpy(table_row(scene->normed, batch->row_count),
+           table_row(scene->texts[sequence->text], sequence->position),
+           sizeof(float) * sequence->chunk * HIDDEN);
+    memcpy(table_row(scene->want, batch->row_count),
+           table_row(scene->attended[sequence->text], sequence->position),
+           sizeof(float) * sequence->chunk * scene->want.columns);
+    batch->row_count += sequence->chunk;
+}
+
+/* Advances each sequence by its chunk, and returns the rows of ATTENDED. */
+static struct table step(struct scene *scene, struct sequence *sequences, uint32_t count)
+{
+    struct batch batch = {
+        .sequences = scene->members, .tokens = scene->tokens, .pages = scene->tables};
+    for (uint32_t i = 0; i < count; i++) {
+        struct sequence *sequence = &sequences[i];
+        sequence->chunk = MIN(sequence->chunk, sequence->end - sequence->position);
+        if (sequence->chunk > 0)
+            add_member(scene, &batch, sequence, i);
+        sequence->position += sequence->chunk;
+    }
+    struct table got = table_part(scene->got, 0, batch.row_count);
+    if (batch.row_count > 0) {
+        rig_write(scene->rig, ACTIVATION_NORMED, table_part(scene->normed, 0, batch.row_count));
+        rig_step(scene->rig, &batch, (struct forward_pass){run_layer, scene}, NULL, NULL);
+        rig_read(scene->rig, ACTIVATION_ATTENDED, got);
+    }
+    return got;
+}
+
+/* Returns false when there was nothing left to do, or a difference that would only repeat. */
+static bool step_and_compare(struct scene *scene, struct sequence *sequences, uint32_t count,
+                             const char *what)
+{
+    char chunks[128] = "";
+    for (uint32_t i = 0; i < MIN(count, MIXED_SEQUENCES); i++) {
+        const struct sequence *sequence = &sequences[i];
+        size_t used = strlen(chunks);
+        snprintf(chunks + used, sizeof chunks - used, " %u@%u",
+                 MIN(sequence->chunk, sequence->end - sequence->position), sequence->position);
+    }
+    uint32_t failures = comparisons_failed();
+    struct table got = step(scene, sequences, count);
+    expect_same_bits(
+        scene->rig, got, scene->want,
+        "attend (window %u), %s, %u sequences, rows@position%s, against a whole prefill",
+        scene->args.window, what, count, chunks);
+    return got.rows > 0 && comparisons_failed() == failures;
+}
+
+static bool near_an_edge(uint32_t position)
+{
+    uint32_t period = position < 3 * PAGE_TOKENS ? PAGE_TOKENS : SEGMENT;
+    return (position + 2) % period < 4;
+}
+
+static void check_original(struct scene *scene, uint32_t text)
+{
+    struct rig *rig = scene->rig;
+    struct table normed = scene->texts[text];
+    struct sequence *original = &scene->originals[text];
+    *original = begin_sequence(scene, text, 0, normed.rows);
+    original->chunk = normed.rows;
+    struct table got = step(scene, original, 1);
+    memcpy(scene->attended[text].values, got.values, sizeof(float) * got.rows * got.columns);
+    expect_same_as_twin(rig, got, "attend, a whole prefill");
+    if (text > 0)
+        return;
+
+    /* The weights select, so q, k and v are the text's own values, repeated. */
+    uint32_t width = scene->weights->spec.rows;
+    struct expected projected = expected_new(rig, normed.rows, width, normed.rows, 1);
+    struct expected attended = expected_new(rig, normed.rows, got.columns, 0, normed.rows / 5);
+    float *query = RIG_ARRAY(rig, float, got.columns);
+    for (uint32_t row = 0; row < normed.rows; row++) {
+        for (uint32_t i = got.columns; i < width; i++)
+            projected.rows[row][i] = exactly(table_row(normed, row)[i % HIDDEN]);
+        if (near_an_edge(row) || row + 1 == scene->args.window || row == scene->args.window)
+            attended.rows[row] = RIG_ARRAY(rig, struct estimate, got.columns);
+        if (!attended.rows[row])
+            continue;
+        for (uint32_t i = 0; i < got.columns; i++)
+            query[i] = table_row(normed, row)[i % HIDDEN];
+        reference_attend(rig, query, &projected, row, &scene->args, attended.rows[row]);
+    }
+    expect_close(rig, got, &attended, 0, "attend (window %u), a whole prefill of %u rows",
+                 scene->args.window, got.rows);
+}
+
+/* Decodes around the edges, and in a thorough case everywhere. */
+static void check_decode(struct scene *scene)
+{
+    struct sequence sequence = begin_sequence(scene, 0, 0, LONG_TEXT);
+    bool everywhere = scene->settings == &cases[0];
+    do {
+        sequence.chunk = 1;
+        while (!everywhere && !near_an_edge(sequence.position) &&
+               !near_an_edge(sequence.position + sequence.chunk))
+            sequence.chunk++;
+    } while (step_and_compare(scene, &sequence, 1, "alone"));
+}
+
+static void check_mixed(struct scene *scene)
+{
+    static const uint32_t chunks[] = {1, 1, 1, 1, 2, 3, 15, 16, 17, 63, 64, 65, 129, 400};
+    struct sequence sequences[MIXED_SEQUENCES];
+    for (uint32_t i = 0; i < MIXED_SEQUENCES; i++) {
+        uint32_t pages = scene->texts[i % TEXTS].rows / PAGE_TOKENS;
+        sequences[i] = begin_sequence(scene, i % TEXTS, i < TEXTS ? pages / 2 : 0,
+                                      i < TEXTS ? LONG_TEXT : pages * PAGE_TOKENS / 2);
+    }
+    do {
+        for (uint32_t i = 0; i < MIXED_SEQUENCES; i++)
+            sequences[i].chunk = chunks[rng_below(&scene->rig->rng, COUNT_OF(chunks))];
+    } while (step_and_compare(scene, sequences, MIXED_SEQUENCES, "mixed"));
+}
+
+/* Each sequence of the crowd joins at some page of a text, reads a few rows and then decodes. */
+static void check_crowd(struct scene *scene, uint32_t count)
+{
+    struct rig *rig = scene->rig;
+    struct sequence *sequences = RIG_ARRAY(rig, struct sequence, count);
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t page = rng_below(&rig->rng, scene->texts[i % TEXTS].rows / PAGE_TOKENS);
+        sequences[i] = begin_sequence(scene, i % TEXTS, page, page * PAGE_TOKENS + 8);
+        sequences[i].chunk = 1 + i % 3;
+    }
+    step_and_compare(scene, sequences, count, "a crowd joining");
+    for (uint32_t i = 0; i < count; i++)
+        sequences[i].chunk = 1;
+    step_and_compare(scene, sequences, count, "a crowd decoding");
+    step_and_compare(scene, sequences, 9, "a few decoding");
+}
+
+static void furnish(struct scene *scene, uint32_t length, uint32_t crowd)
+{
+    struct rig *rig = scene->rig;
+    const struct backend_shape *shape = rig->shape;
+    uint32_t rows = rig->backend->config.max_rows;
+    uint32_t width = rig_width(rig, ACTIVATION_ATTENDED);
+    uint32_t outputs = width + 2 * shape->kv_heads * shape->head_size;
+    scene->weights = rig_weights(rig, outputs, HIDDEN, SELECTING);
+    struct factors *bias = rig_factors(rig, outputs, 0, 1);
+    memset(bias->values, 0, width * sizeof(float)); /* The decoys write the same QUERY. */
+    scene->decoy_bias = bias;
+
+    uint32_t sequence_pages = DIVIDE_UP(length, PAGE_TOKENS) * (TEXTS + 1 + MIXED_SEQUENCES);
+    uint32_t page_count = (sequence_pages + crowd) * shape->page_groups;
+    rig_start(rig, page_count, NULL);
+    scene->free_pages = rig_shuffled(rig, page_count);
+    for (uint32_t text = 0; text < TEXTS; text++) {
+        scene->texts[text] = rig_random_rows(rig, ACTIVATION_NORMED, length - text * length / 3);
+        scene->attended[text] = rig_table(rig, scene->texts[text].rows, width);
+    }
+    scene->members = RIG_ARRAY(rig, struct batch_sequence, crowd);
+    scene->tables = RIG_ARRAY(rig, int32_t, (size_t)crowd * MAX_GROUPS * MAX_PAGES);
+    scene->tokens = RIG_ARRAY(rig, int32_t, rows);
+    scene->normed = rig_table(rig, rows, HIDDEN);
+    scene->got = rig_table(rig, rows, width);
+    scene->want = rig_table(rig, rows, width);
+}
+
+static void check_case(const struct variant *variant, const struct attention_case *settings)
+{
+    bool thorough = variant->cuda || settings->thorough;
+    uint32_t length = thorough ? LONG_TEXT : SHORT_TEXT;
+    uint32_t crowd = thorough ? LARGE_CROWD : SMALL_CROWD;
+    struct backend_config config = {
+        .shape = {.hidden = HIDDEN,
+                  .head_size = settings->head_size,
+                  .query_heads = settings->query_heads,
+                  .kv_heads = settings->kv_heads,
+                  .heads_per_kv = settings->heads_per_kv,
+                  .head_offset = settings->head_offset,
+                  .page_groups = 1 + settings->neighbours,
+                  .page_layers = 1 + settings->neighbours},
+        .max_rows = LONG_TEXT,
+        .max_sequences = crowd,
+        .max_context = length,
+    };
+    SCOPED(rig) *rig = rig_open(variant, config);
+    struct scene scene = {.rig = rig, .settings = settings};
+    scene.args = (struct attend_args){
+        .cache = {settings->neighbours, settings->neighbours},
+        .scale = 1.5F / sqrtf((float)settings->head_size),
+        .window = settings->window,
+    };
+    furnish(&scene, length, crowd);
+    for (uint32_t text = 0; text < TEXTS; text++)
+        check_original(&scene, text);
+    check_decode(&scene);
+    check_mixed(&scene);
+    check_crowd(&scene, crowd);
+}
+
+void check_attention(const struct variant *variant)
+{
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        check_case(variant, &cases[i]);
+}

@@ -1,0 +1,317 @@
+/* A whole two-layer pass with sampling. Replies made one at a time, with explicit tokens, must
+ * come again bit for bit from mixed batches: after warm_up, with two steps in flight, and with
+ * NaN in all unused memory. */
+#include <check.h>
+#include <math.h>
+#include <pthread.h>
+
+#include "base/arithmetic.h"
+#include "tests/kernels/checks.h"
+#include "tests/kernels/compare.h"
+
+enum {
+    LAYERS = 2,
+    WINDOW = 80,
+    SEQUENCES = 70,
+    MAX_REPLY = 8,
+    MAX_CONTEXT = 540,
+    TABLE_SIZE = DIVIDE_UP(MAX_CONTEXT, PAGE_TOKENS),
+    PAGES = LAYERS * (SEQUENCES + 2 * TABLE_SIZE),
+    BATCH_ROWS = 300,
+    ALTERNATIVES = 2,
+    FIELDS = 3 + ALTERNATIVES, /* Status, token, its log-probability, and the alternatives'. */
+};
+
+struct layer {
+    struct qkv_args qkv;
+    struct attend_args attend;
+    struct delta_args out;
+    struct residual_args after_attention;
+    struct inner_args up;
+    struct delta_args down;
+    struct residual_args after_mlp;
+};
+
+struct model {
+    struct embed_args embed;
+    struct residual_args start;
+    struct layer layers[LAYERS];
+    struct logits_args logits;
+};
+
+struct sequence {
+    uint32_t prompt_count;
+    uint32_t reply_count;
+    uint32_t position;
+    int32_t tokens[MAX_CONTEXT];
+    int32_t pages[LAYERS][TABLE_SIZE];
+};
+
+struct step {
+    struct rig *rig;
+    struct batch batch;
+    struct sampling sampling;
+    struct batch_sequence members[SEQUENCES];
+    int32_t tokens[BATCH_ROWS];
+    int32_t pages[SEQUENCES * LAYERS * TABLE_SIZE];
+    uint32_t output_rows[SEQUENCES];
+    struct output_request requests[SEQUENCES];
+    struct slot_reset resets[SEQUENCES];
+    int32_t history[2 * MAX_CONTEXT + BATCH_ROWS];
+    struct output_result results[SEQUENCES];
+    bool waited;
+    struct error failure;
+};
+
+struct manner {
+    const char *name;
+    bool together;
+    bool warm; /* Also keeps two steps in flight. */
+    bool poison;
+};
+
+static void run_model(struct backend *backend, const void *argument)
+{
+    const struct model *model = argument;
+    const struct operations *operations = backend->operations;
+    operations->embed(backend, &model->embed);
+    operations->update_residual(backend, &model->start);
+    for (int i = 0; i < LAYERS; i++) {
+        const struct layer *layer = &model->layers[i];
+        operations->project_qkv(backend, &layer->qkv);
+        operations->attend(backend, &layer->attend);
+        if (i == LAYERS - 1)
+            operations->keep_outputs(backend);
+        operations->project_delta(backend, &layer->out);
+        operations->update_residual(backend, &layer->after_attention);
+        operations->project_inner(backend, &layer->up);
+        operations->project_delta(backend, &layer->down);
+        operations->update_residual(backend, &layer->after_mlp);
+    }
+    operations->project_logits(backend, &model->logits);
+}
+
+static struct residual_args declare_residual(struct rig *rig)
+{
+    return (struct residual_args){.scale = 1,
+                                  .norm = norm_of(rig_norm(rig, RMS_NORM, rig->shape->hidden))};
+}
+
+static void declare_layer(struct rig *rig, uint32_t index, struct layer *layer)
+{
+    const struct backend_shape *shape = rig->shape;
+    uint32_t attended = rig_width(rig, ACTIVATION_ATTENDED);
+    uint32_t projected = attended + 2 * shape->kv_heads * shape->head_size;
+    layer->qkv.weights = rig_weights(rig, projected, shape->hidden, OF_A_LAYER)->matrix;
+    layer->qkv.rotation = rig_rotation(rig, shape->head_size)->vector;
+    layer->qkv.rotary_size = shape->head_size;
+    layer->qkv.cache.group = index;
+    layer->attend = (struct attend_args){layer->qkv.cache, 0.125F, index == 0 ? WINDOW : 0};
+    layer->out.input = ACTIVATION_ATTENDED;
+    layer->out.weights = rig_weights(rig, shape->hidden, attended, OF_A_LAYER)->matrix;
+    layer->after_attention = declare_residual(rig);
+    layer->up.weights =
+        rig_weights(rig, 2 * shape->inner, shape->hidden, OF_A_LAYER | GATED)->matrix;
+    layer->down.input = ACTIVATION_INNER;
+    layer->down.weights = rig_weights(rig, shape->hidden, shape->inner, OF_A_LAYER)->matrix;
+    layer->after_mlp = declare_residual(rig);
+}
+
+static const struct model *declare_model(struct rig *rig)
+{
+    struct model *model = RIG_ARRAY(rig, struct model, 1);
+    model->embed.table = rig_weights(rig, rig->vocabulary, rig->shape->hidden, 0)->matrix;
+    model->start = declare_residual(rig);
+    model->start.first = true;
+    model->start.scale = 4;
+    for (uint32_t i = 0; i < LAYERS; i++)
+        declare_layer(rig, i, &model->layers[i]);
+    model->logits.weights = model->embed.table;
+    return model;
+}
+
+static struct sequence *make_sequences(struct rig *rig)
+{
+    static const uint32_t edge_prompts[] = {1, 63, 64, 65, 130, 510};
+    struct sequence *sequences = RIG_ARRAY(rig, struct sequence, SEQUENCES);
+    const int32_t *pages = rig_shuffled(rig, PAGES);
+    for (uint32_t i = 0; i < SEQUENCES; i++) {
+        struct sequence *sequence = &sequences[i];
+        bool edge = i < COUNT_OF(edge_prompts);
+        sequence->prompt_count = edge ? edge_prompts[i] : 1 + i % 5;
+        sequence->reply_count = edge ? MAX_REPLY : 2 + i % (MAX_REPLY - 2);
+        for (uint32_t j = 0; j < sequence->prompt_count; j++)
+            sequence->tokens[j] = (int32_t)rng_below(&rig->rng, rig->vocabulary);
+        uint32_t length = sequence->prompt_count + sequence->reply_count;
+        for (uint32_t j = 0; j < LAYERS * DIVIDE_UP(length, PAGE_TOKENS); j++)
+            sequence->pages[j % LAYERS][j / LAYERS] = *pages++;
+    }
+    return sequences;
+}
+
+static void add_output(struct step *step, const struct sequence *sequence, uint32_t slot)
+{
+    struct sampling *sampling = &step->sampling;
+    bool penalized = slot % 3 == 0;
+    step->output_rows[step->batch.output_count++] = step->batch.row_count - 1;
+    step->requests[sampling->output_count++] = (struct output_request){
+        .params = {.seed = slot,
+                   .temperature = slot % 4 == 0 ? 0 : 3,
+                   .top_p = slot % 2 ? 0.9F : 1,
+                   .frequency_penalty = penalized ? 1.5F : 0,
+                   .repetition_penalty = penalized ? 2 : 1,
+                   .top_logprobs = ALTERNATIVES},
+        .slot = slot,
+        .position = sequence->position,
+        .mask = NO_MASK,
+    };
+    if (penalized && sequence->position == sequence->prompt_count) {
+        step->resets[sampling->reset_count++] =
+            (struct slot_reset){slot, sampling->history_count, sequence->prompt_count, 0};
+        for (uint32_t i = 0; i < sequence->prompt_count; i++)
+            step->history[sampling->history_count++] = sequence->tokens[i];
+    }
+}
+
+static void add_member(struct step *step, struct sequence *sequence, uint32_t slot, bool from_slot)
+{
+    struct batch *batch = &step->batch;
+    bool decoding = sequence->position >= sequence->prompt_count;
+    uint32_t room = BATCH_ROWS - batch->row_count;
+    uint32_t count = decoding ? 1 : MIN(sequence->prompt_count - sequence->position, room);
+    step->members[batch->sequence_count++] = (struct batch_sequence){
+        slot, batch->row_count, count, sequence->position, batch->page_count};
+    for (uint32_t i = 0; i < count; i++, sequence->position++)
+        step->tokens[batch->row_count++] =
+            decoding && from_slot ? TOKEN_FROM_SLOT : sequence->tokens[sequence->position];
+    for (uint32_t group = 0; group < LAYERS; group++) {
+        for (uint32_t page = 0; page < DIVIDE_UP(sequence->position, PAGE_TOKENS); page++)
+            step->pages[batch->page_count++] = sequence->pages[group][page];
+    }
+    if (sequence->position >= sequence->prompt_count)
+        add_output(step, sequence, slot);
+}
+
+/* Returns false when every sequence has finished. */
+static bool plan_step(struct step *step, struct sequence *sequences, const struct manner *manner)
+{
+    step->batch = (struct batch){.sequences = step->members,
+                                 .tokens = step->tokens,
+                                 .pages = step->pages,
+                                 .output_rows = step->output_rows};
+    step->sampling = (struct sampling){
+        .resets = step->resets, .history = step->history, .outputs = step->requests};
+    uint32_t most = manner->together ? SEQUENCES : 1;
+    for (uint32_t slot = 0; slot < SEQUENCES; slot++) {
+        struct sequence *sequence = &sequences[slot];
+        bool has_room = step->batch.sequence_count < most && step->batch.row_count < BATCH_ROWS;
+        if (has_room && sequence->position + 1 < sequence->prompt_count + sequence->reply_count)
+            add_member(step, sequence, slot, manner->warm);
+    }
+    return step->batch.row_count > 0;
+}
+
+static void *wait_for_step(void *argument)
+{
+    struct step *step = argument;
+    struct backend *backend = step->rig->backend;
+    step->waited = backend->calls->wait(backend, step->results, &step->failure);
+    return NULL;
+}
+
+static void record(const struct step *step, struct sequence *sequences, struct table replies)
+{
+    rig_require(step->rig, step->waited, "wait", &step->failure);
+    for (uint32_t i = 0; i < step->sampling.output_count; i++) {
+        const struct output_request *request = &step->requests[i];
+        const struct output_result *result = &step->results[i];
+        struct sequence *sequence = &sequences[request->slot];
+        sequence->tokens[request->position] = result->token;
+        size_t index = request->position - sequence->prompt_count;
+        float *fields = table_row(replies, request->slot) + index * FIELDS;
+        fields[0] = (float)result->status;
+        fields[1] = (float)result->token;
+        fields[2] = result->logprob;
+        for (int j = 0; j < ALTERNATIVES; j++)
+            fields[3 + j] = result->top_logprobs[j];
+        if (result->status != OUTPUT_OK || !(result->logprob < 0))
+            report_failure(step->rig, "a step of %u rows, position %u: status %u, logprob %g",
+                           step->batch.row_count, request->position, result->status,
+                           result->logprob);
+    }
+}
+
+static void submit(struct step *step, const struct forward_pass *pass)
+{
+    RIG_CALL(step->rig, forward, &step->batch, pass);
+    RIG_CALL(step->rig, sample, &step->sampling);
+}
+
+/* Row s holds the FIELDS of each of sequence s's tokens. */
+static struct table generate(struct rig *rig, const struct manner *manner)
+{
+    struct forward_pass pass = {run_model, declare_model(rig)};
+    rig_start(rig, PAGES, NULL);
+    if (manner->warm)
+        RIG_CALL(rig, warm_up, &pass);
+    struct sequence *sequences = make_sequences(rig);
+    struct table replies = rig_table(rig, SEQUENCES, MAX_REPLY * FIELDS);
+    struct step *steps = RIG_ARRAY(rig, struct step, 2);
+    steps[0].rig = steps[1].rig = rig;
+
+    bool queued = false;
+    for (size_t turn = 0; queued || plan_step(&steps[turn], sequences, manner); turn ^= 1) {
+        if (!queued)
+            submit(&steps[turn], &pass);
+        queued = manner->warm && plan_step(&steps[turn ^ 1], sequences, manner);
+        if (queued) {
+            pthread_t waiter;
+            ck_assert_int_eq(pthread_create(&waiter, NULL, wait_for_step, &steps[turn]), 0);
+            submit(&steps[turn ^ 1], &pass);
+            pthread_join(waiter, NULL);
+        } else {
+            wait_for_step(&steps[turn]);
+        }
+        record(&steps[turn], sequences, replies);
+    }
+    return replies;
+}
+
+static struct rig *open_model(const struct variant *variant, const struct manner *manner)
+{
+    struct backend_config config = {
+        .shape = {.hidden = 136,
+                  .inner = 200,
+                  .kv_heads = 2,
+                  .heads_per_kv = 2,
+                  .vocabulary_starts = {0, 1003},
+                  .page_groups = LAYERS},
+        .max_rows = BATCH_ROWS,
+        .max_sequences = SEQUENCES,
+        .max_context = MAX_CONTEXT,
+        .max_history = 2 * MAX_CONTEXT,
+        .poison = manner->poison,
+    };
+    return rig_open(variant, config);
+}
+
+void check_model(const struct variant *variant)
+{
+    static const struct manner alone = {.name = "alone"};
+    static const struct manner others[] = {
+        {"in mixed batches", .together = true},
+        {"in mixed batches, with poison", .together = true, .poison = true},
+        {"in mixed batches, warmed up, two in flight", .together = true, .warm = true},
+        {"alone, warmed up, two in flight, with poison", .warm = true, .poison = true},
+    };
+    SCOPED(rig) *first = open_model(variant, &alone);
+    struct table want = generate(first, &alone);
+    expect_same_as_twin(first, want, "a whole model's replies");
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
+        SCOPED(rig) *rig = open_model(variant, &others[i]);
+        expect_same_bits(rig, generate(rig, &others[i]), want,
+                         "a whole model %s (rows are sequences; each token has the columns status, "
+                         "id and three logprobs)",
+                         others[i].name);
+    }
+}

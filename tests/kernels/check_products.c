@@ -1,0 +1,298 @@
+/* project_qkv, project_inner, project_delta and project_logits, with their optional stages. */
+#include <stdio.h>
+
+#include "base/arithmetic.h"
+#include "tests/kernels/checks.h"
+#include "tests/kernels/row_check.h"
+
+struct product_case {
+    struct backend_shape shape;
+    bool bias;
+    bool gated;
+    enum nonlinearity nonlinearity;
+    enum norm_kind head_norm;
+    uint32_t rotary_size;
+    bool large;
+};
+
+#define SHAPE(hidden_, inner_, head_size_, kv_heads_, heads_per_kv_, vocabulary)                   \
+    {                                                                                              \
+        .hidden = (hidden_), .inner = (inner_), .head_size = (head_size_),                         \
+        .kv_heads = (kv_heads_), .heads_per_kv = (heads_per_kv_),                                  \
+        .vocabulary_starts = {0, (vocabulary)},                                                    \
+    }
+
+static const struct product_case cases[] = {
+    {SHAPE(8, 24, 64, 1, 1, 3), .bias = true, .nonlinearity = NONLINEARITY_GELU_TANH},
+    {SHAPE(72, 200, 96, 1, 2, 131), .bias = true, .gated = true, .rotary_size = 48},
+    {SHAPE(40, 136, 256, 1, 1, 33), .gated = true, .nonlinearity = NONLINEARITY_GELU_TANH,
+     .head_norm = RMS_NORM, .rotary_size = 256},
+    {SHAPE(48, 8, 128, 1, 1, 257), .bias = true, .head_norm = RMS_NORM, .rotary_size = 96},
+    {SHAPE(128, 128, 64, 2, 1, 64), .gated = true, .rotary_size = 64},
+};
+
+/* Sizes that take a GPU's kernels through several stages and blocks. */
+static const struct product_case cuda_cases[] = {
+    {SHAPE(576, 1536, 64, 3, 3, 1001), .gated = true, .rotary_size = 64},
+    {SHAPE(1096, 520, 128, 2, 2, 515), .bias = true, .gated = true, .rotary_size = 128},
+};
+
+static const struct product_case large_case = {SHAPE(4096, 14336, 128, 8, 4, 2051), .gated = true,
+                                               .rotary_size = 128, .large = true};
+
+struct layer {
+    const struct product_case *settings;
+    uint32_t row_count;
+    struct table normed;
+    const struct weights *qkv;
+    const struct weights *out;
+    const struct weights *up;
+    const struct weights *down;
+    const struct weights *head;
+    const struct factors *qkv_bias;
+    const struct factors *up_bias;
+    const struct factors *rotation;
+    struct test_norm query_norm;
+    struct test_norm key_norm;
+};
+
+/* Keys and values show only through attention. A short window and sparse queries show them well. */
+static const struct attend_args probe = {.scale = 0.5F, .window = 2};
+
+static void run_qkv(struct backend *backend, const void *model)
+{
+    const struct layer *layer = model;
+    struct qkv_args args = {
+        .weights = layer->qkv->matrix,
+        .bias = vector_of(layer->qkv_bias),
+        .query_norm = norm_of(layer->query_norm),
+        .key_norm = norm_of(layer->key_norm),
+        .rotation = vector_of(layer->rotation),
+        .rotary_size = layer->settings->rotary_size,
+    };
+    backend->operations->project_qkv(backend, &args);
+}
+
+static void run_probe(struct backend *backend, const void *model)
+{
+    (void)model;
+    backend->operations->attend(backend, &probe);
+}
+
+static void run_inner(struct backend *backend, const void *model)
+{
+    const struct layer *layer = model;
+    struct inner_args args = {layer->up->matrix, vector_of(layer->up_bias),
+                              layer->settings->nonlinearity};
+    backend->operations->project_inner(backend, &args);
+}
+
+static void run_delta(struct backend *backend, const void *model)
+{
+    backend->operations->project_delta(backend, model);
+}
+
+static void run_logits(struct backend *backend, const void *model)
+{
+    backend->operations->keep_outputs(backend);
+    backend->operations->project_logits(backend, model);
+}
+
+static struct layer declare_layer(struct rig *rig, const struct product_case *settings)
+{
+    const struct backend_shape *shape = rig->shape;
+    uint32_t qkv_rows = (shape->query_heads + 2 * shape->kv_heads) * shape->head_size;
+    uint32_t up_rows = settings->gated ? 2 * shape->inner : shape->inner;
+    struct layer layer = {.settings = settings, .row_count = rig->backend->config.max_rows};
+    layer.qkv = rig_weights(rig, qkv_rows, shape->hidden, OF_A_LAYER);
+    layer.out = rig_weights(rig, shape->hidden, rig_width(rig, ACTIVATION_ATTENDED), OF_A_LAYER);
+    layer.up = rig_weights(rig, up_rows, shape->hidden, OF_A_LAYER | (settings->gated ? GATED : 0));
+    layer.down = rig_weights(rig, shape->hidden, shape->inner, OF_A_LAYER);
+    layer.head = rig_weights(rig, rig->vocabulary, shape->hidden, 0);
+    if (settings->bias) {
+        layer.qkv_bias = rig_factors(rig, qkv_rows, 0, 0.5F);
+        layer.up_bias = rig_factors(rig, up_rows, 0, 0.5F);
+    }
+    layer.query_norm = rig_norm(rig, settings->head_norm, shape->head_size);
+    layer.key_norm = rig_norm(rig, settings->head_norm, shape->head_size);
+    if (settings->rotary_size > 0)
+        layer.rotation = rig_rotation(rig, settings->rotary_size);
+    layer.normed = rig_random_rows(rig, ACTIVATION_NORMED, layer.row_count);
+    return layer;
+}
+
+static struct expected expect_product(struct rig *rig, const struct layer *layer,
+                                      struct table input, const struct weights *weights,
+                                      const struct factors *bias)
+{
+    bool large = layer->settings->large;
+    uint32_t row_step = large ? 1000 : layer->row_count / 16;
+    struct expected sums =
+        expected_new(rig, layer->row_count, weights->spec.rows, large ? 3 : 14, row_step);
+    reference_product(rig, input, weights, bias, &sums);
+    return sums;
+}
+
+static void finish_heads(const struct rig *rig, const struct layer *layer, uint32_t position,
+                         struct estimate *heads)
+{
+    const struct backend_shape *shape = rig->shape;
+    uint32_t rotary_size = layer->settings->rotary_size;
+    for (uint32_t index = 0; index < shape->query_heads + shape->kv_heads; index++) {
+        struct estimate *head = heads + (size_t)index * shape->head_size;
+        struct test_norm norm = index < shape->query_heads ? layer->query_norm : layer->key_norm;
+        reference_norm(head, shape->head_size, norm);
+        if (layer->rotation)
+            reference_rotate(head, layer->rotation->values + (size_t)position * rotary_size,
+                             rotary_size);
+        for (uint32_t i = 0; i < shape->head_size; i++)
+            head[i] = estimate_rounded(head[i], rig->variant->dtype);
+    }
+}
+
+/* Wipes the pages, then writes the positions before the batch's and the batch's own. */
+static void fill_pages(struct rig *rig, const void *model, uint32_t first, uint32_t count)
+{
+    const struct layer *layer = model;
+    struct forward_pass pass = {run_qkv, layer};
+    struct batch before = rig_lone_sequence(rig, 0, first, false);
+    before.wipe_count = rig->page_count;
+    before.wipes = (const uint32_t *)rig_shuffled(rig, rig->page_count);
+    if (first > 0)
+        rig_write(rig, ACTIVATION_NORMED, table_part(layer->normed, 0, first));
+    rig_step(rig, &before, pass, NULL, NULL);
+
+    struct batch batch = rig_lone_sequence(rig, first, count, false);
+    rig_write(rig, ACTIVATION_NORMED, table_part(layer->normed, first, count));
+    rig_step(rig, &batch, pass, NULL, NULL);
+}
+
+static void check_keys_and_values(struct rig *rig, const struct layer *layer,
+                                  const struct expected *projected)
+{
+    uint32_t width = rig_width(rig, ACTIVATION_QUERY);
+    struct table queries = rig_table(rig, layer->row_count, width);
+    struct expected attended = expected_like(rig, projected, width);
+    for (uint32_t row = 0; row < layer->row_count; row++) {
+        for (uint32_t column = row % 13; column < width; column += 13)
+            table_row(queries, row)[column] = 0.5F;
+        if (row > 0 && !projected->rows[row - 1])
+            attended.rows[row] = NULL;
+        if (attended.rows[row])
+            reference_attend(rig, table_row(queries, row), projected, row, &probe,
+                             attended.rows[row]);
+    }
+    struct row_check check = {
+        .name = "project_qkv's keys and values, through attend with window 2",
+        .pass = {run_probe, layer},
+        .inputs = {{ACTIVATION_QUERY, queries}},
+        .prepare = fill_pages,
+        .output = ACTIVATION_ATTENDED,
+        .expected = &attended,
+        .few_batches = layer->settings->large,
+    };
+    run_row_check(rig, &check);
+}
+
+static void check_operation(struct rig *rig, const struct layer *layer, struct row_check check)
+{
+    check.few_batches = layer->settings->large;
+    if (!check.inputs[0].rows.values)
+        check.inputs[0] = (struct row_input){ACTIVATION_NORMED, layer->normed};
+    run_row_check(rig, &check);
+}
+
+static void check_qkv(struct rig *rig, const struct layer *layer)
+{
+    const struct product_case *settings = layer->settings;
+    struct expected projected =
+        expect_product(rig, layer, layer->normed, layer->qkv, layer->qkv_bias);
+    reference_round(&projected, rig->variant->dtype);
+    for (uint32_t row = 0; row < layer->row_count; row++) {
+        if (projected.rows[row])
+            finish_heads(rig, layer, row, projected.rows[row]);
+    }
+    char name[96];
+    snprintf(name, sizeof name, "project_qkv's QUERY (bias %d, norm %d, rotary size %u)",
+             settings->bias, settings->head_norm != NO_NORM, settings->rotary_size);
+    struct row_check check = {
+        name, {run_qkv, layer}, .output = ACTIVATION_QUERY, .expected = &projected};
+    check_operation(rig, layer, check);
+    check_keys_and_values(rig, layer, &projected);
+}
+
+static void check_inner(struct rig *rig, const struct layer *layer)
+{
+    const struct product_case *settings = layer->settings;
+    uint32_t inner = rig->shape->inner;
+    struct expected sums = expect_product(rig, layer, layer->normed, layer->up, layer->up_bias);
+    for (uint32_t row = 0; row < layer->row_count; row++) {
+        struct estimate *values = sums.rows[row];
+        for (uint32_t i = 0; values && i < inner; i++) {
+            values[i] = estimate_nonlinear(values[i], settings->nonlinearity);
+            if (settings->gated)
+                values[i] = estimate_product(values[i], values[inner + i]);
+        }
+    }
+    reference_round(&sums, rig->variant->dtype);
+    char name[96];
+    snprintf(name, sizeof name, "project_inner (bias %d, gated %d, %s)", settings->bias,
+             settings->gated, settings->nonlinearity == NONLINEARITY_SILU ? "SiLU" : "GELU");
+    struct row_check check = {
+        name, {run_inner, layer}, .output = ACTIVATION_INNER, .expected = &sums};
+    check_operation(rig, layer, check);
+}
+
+static void check_delta(struct rig *rig, const struct layer *layer, enum activation from)
+{
+    const struct weights *weights = from == ACTIVATION_INNER ? layer->down : layer->out;
+    struct table input = rig_random_rows(rig, from, layer->row_count);
+    struct expected sums = expect_product(rig, layer, input, weights, NULL);
+    reference_round(&sums, rig->variant->dtype);
+    struct delta_args args = {from, weights->matrix};
+    struct row_check check = {
+        .name = from == ACTIVATION_INNER ? "project_delta of INNER" : "project_delta of ATTENDED",
+        .pass = {run_delta, &args},
+        .inputs = {{from, input}},
+        .output = ACTIVATION_DELTA,
+        .expected = &sums,
+    };
+    check_operation(rig, layer, check);
+}
+
+static void check_logits(struct rig *rig, const struct layer *layer)
+{
+    struct expected sums = expect_product(rig, layer, layer->normed, layer->head, NULL);
+    struct logits_args args = {layer->head->matrix};
+    struct row_check check = {
+        "project_logits", {run_logits, &args}, .output = ACTIVATION_LOGITS, .expected = &sums};
+    check_operation(rig, layer, check);
+}
+
+static void check_case(const struct variant *variant, const struct product_case *settings)
+{
+    uint32_t rows = most_rows(variant);
+    struct backend_config config = {
+        .shape = settings->shape, .max_rows = rows, .max_outputs = rows};
+    SCOPED(rig) *rig = rig_open(variant, config);
+    struct layer layer = declare_layer(rig, settings);
+    rig_start(rig, DIVIDE_UP(rows, PAGE_TOKENS), NULL);
+    check_logits(rig, &layer);
+    check_qkv(rig, &layer);
+    check_delta(rig, &layer, ACTIVATION_ATTENDED);
+    check_inner(rig, &layer);
+    check_delta(rig, &layer, ACTIVATION_INNER);
+}
+
+void check_products(const struct variant *variant)
+{
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        check_case(variant, &cases[i]);
+    for (size_t i = 0; variant->cuda && i < COUNT_OF(cuda_cases); i++)
+        check_case(variant, &cuda_cases[i]);
+}
+
+void check_large_products(const struct variant *variant)
+{
+    check_case(variant, &large_case);
+}

@@ -1,0 +1,20 @@
+/* The checks that every back end must pass, by the file that holds them. */
+#pragma once
+
+#include "tests/kernels/rig.h"
+
+/* check_products.c */
+void check_products(const struct variant *variant);
+void check_large_products(const struct variant *variant);
+/* check_residual.c */
+void check_residual(const struct variant *variant);
+/* check_attention.c */
+void check_attention(const struct variant *variant);
+/* check_pages.c */
+void check_pages(const struct variant *variant);
+/* check_model.c */
+void check_model(const struct variant *variant);
+/* check_sampling.c */
+void check_sampling_rules(const struct variant *variant);
+/* check_draws.c */
+void check_draws(const struct variant *variant);

@@ -1,0 +1,90 @@
+/* A back end under test, with the memory that its test uses. An error from the back end ends the
+ * check; wrong values are reported by compare.h, and the check goes on. */
+#pragma once
+
+#include "base/rng.h"
+#include "base/scoped.h"
+#include "kernels/cpu/cpu_backend.h"
+
+/* One way to configure a back end. */
+struct variant {
+    const char *name;
+    enum dtype dtype;
+    bool cuda;
+    bool portable;
+    bool half_accumulator;
+    bool fp8;            /* For the layers' matrices. */
+    bool in_host_memory; /* Likewise. */
+    enum cpu_instructions best_instructions;
+    uint32_t threads;
+};
+
+struct rig {
+    const struct variant *variant;
+    struct backend *backend;
+    const struct backend_shape *shape;
+    uint32_t vocabulary;
+    uint32_t page_count;
+    struct memory_plan plan;
+    struct rng rng;
+    char label[256]; /* The variant and the shape. */
+    struct weights *weights;
+    struct factors *factors;
+    void **blocks;
+    size_t block_count;
+    size_t block_capacity;
+};
+
+struct table {
+    uint32_t rows;
+    uint32_t columns;
+    float *values;
+};
+
+/* The variant fills in its part of `config`, and sizes left at 0 get small defaults. */
+struct rig *rig_open(const struct variant *variant, struct backend_config config);
+void rig_free(struct rig *rig);
+DEFINE_SCOPED(rig)
+/* Plans, allocates and loads the weights declared so far. `collective` may be NULL. */
+void rig_start(struct rig *rig, uint32_t page_count, struct collective *collective);
+
+void rig_require(const struct rig *rig, bool succeeded, const char *call, const struct error *err);
+/* Makes one of the back end's calls, which must succeed. */
+#define RIG_CALL(rig, call, ...)                                                                   \
+    do {                                                                                           \
+        struct error err_ = {0};                                                                   \
+        rig_require(rig, (rig)->backend->calls->call((rig)->backend, __VA_ARGS__, &err_), #call,   \
+                    &err_);                                                                        \
+    } while (0)
+
+/* Zeroed, and freed with the rig. */
+void *rig_memory(struct rig *rig, size_t count, size_t size);
+#define RIG_ARRAY(rig, type, count) ((type *)rig_memory(rig, count, sizeof(type)))
+struct table rig_table(struct rig *rig, uint32_t rows, uint32_t columns);
+/* Roughly normal values that the activation holds exactly. */
+struct table rig_random_rows(struct rig *rig, enum activation activation, uint32_t rows);
+/* The numbers below `count`, shuffled. */
+int32_t *rig_shuffled(struct rig *rig, uint32_t count);
+uint32_t rig_width(const struct rig *rig, enum activation activation);
+
+void rig_write(struct rig *rig, enum activation activation, struct table rows);
+void rig_read(struct rig *rig, enum activation activation, struct table rows);
+/* A whole step. Without `sampling` and `results`, its outputs are skipped. */
+void rig_step(struct rig *rig, const struct batch *batch, struct forward_pass pass,
+              const struct sampling *sampling, struct output_result *results);
+extern const struct forward_pass empty_pass;
+
+/* One sequence, in pages 0, 1, 2, ... of a single group. Tokens are 0 until the caller sets them.
+ */
+struct batch rig_lone_sequence(struct rig *rig, uint32_t first_position, uint32_t row_count,
+                               bool all_outputs);
+
+static inline float *table_row(struct table table, size_t row)
+{
+    return table.values + row * table.columns;
+}
+
+static inline struct table table_part(struct table table, uint32_t first, uint32_t count)
+{
+    return (struct table){count, table.columns, table_row(table, first)};
+}

@@ -1,0 +1,152 @@
+/* One harness for every back end: which checks run on which variants.
+ *
+ * BULKHEAD_TEST_DEVICE=cuda tests $BULKHEAD_BUILD/bulkhead-cuda.so; give it CK_FORK=no, so that
+ * all checks share one context. CK_RUN_CASE picks one of the cases named below. */
+#include <stdio.h>
+#include <string.h>
+
+#include "base/arithmetic.h"
+#include "base/clock.h"
+#include "tests/kernels/checks.h"
+#include "tests/kernels/compare.h"
+#include "tests/support/check_main.h"
+
+enum {
+    MAX_TWINS = 2,
+    MAX_RUNS = 96
+};
+
+enum area {
+    PRODUCTS,
+    RESIDUAL,
+    ATTENTION,
+    PAGES,
+    MODEL,
+    SAMPLING,
+    DRAWS,
+    LARGE,
+    AREA_COUNT,
+};
+
+static const struct {
+    const char *name;
+    void (*check)(const struct variant *);
+} areas[AREA_COUNT] = {
+    [PRODUCTS] = {"products", check_products},
+    [RESIDUAL] = {"residual", check_residual},
+    [ATTENTION] = {"attention", check_attention},
+    [PAGES] = {"pages", check_pages},
+    [MODEL] = {"model", check_model},
+    [SAMPLING] = {"sampling", check_sampling_rules},
+    [DRAWS] = {"draws", check_draws},
+    [LARGE] = {"large", check_large_products},
+};
+
+enum area_set {
+    WITH_MATRICES = 1 << PRODUCTS | 1 << MODEL,
+    WITH_DTYPE = WITH_MATRICES | 1 << RESIDUAL | 1 << ATTENTION | 1 << PAGES,
+    WITH_LOGITS = 1 << SAMPLING | 1 << DRAWS,
+};
+
+/* Variants that must agree in every bit. */
+struct twins {
+    const char *test_case; /* NULL puts each check in the case of its area. */
+    unsigned areas;
+    struct variant variants[MAX_TWINS];
+};
+
+#define BEST .best_instructions = CPU_AVX512_BF16
+#define AVX512 .best_instructions = CPU_AVX512
+#define AVX2 .best_instructions = CPU_AVX2
+
+static const struct twins cpu_twins[] = {
+    {NULL,
+     WITH_DTYPE,
+     {{"bfloat16", DTYPE_BFLOAT16, BEST},
+      {"bfloat16, 3 threads", DTYPE_BFLOAT16, BEST, .threads = 3}}},
+    {NULL,
+     WITH_DTYPE | WITH_LOGITS,
+     {{"float32", DTYPE_FLOAT32, BEST},
+      {"float32, AVX2, 2 threads", DTYPE_FLOAT32, AVX2, .threads = 2}}},
+    {NULL,
+     WITH_MATRICES,
+     {{"bfloat16, AVX-512 without BF16", DTYPE_BFLOAT16, AVX512},
+      {"bfloat16, AVX2", DTYPE_BFLOAT16, AVX2}}},
+    {"float16",
+     WITH_MATRICES | 1 << RESIDUAL,
+     {{"float16", DTYPE_FLOAT16, BEST}, {"float16, AVX2", DTYPE_FLOAT16, AVX2}}},
+    {"portable",
+     WITH_DTYPE | WITH_LOGITS,
+     {{"bfloat16, portable", DTYPE_BFLOAT16, .portable = true}}},
+    {"portable", 1 << PRODUCTS, {{"float32, portable", DTYPE_FLOAT32, .portable = true}}},
+    {"portable", 1 << PRODUCTS, {{"float16, portable", DTYPE_FLOAT16, .portable = true}}},
+};
+
+#define CUDA_BF16 DTYPE_BFLOAT16, .cuda = true
+#define CUDA_FP16 DTYPE_FLOAT16, .cuda = true
+
+static const struct twins cuda_twins[] = {
+    {NULL,
+     WITH_DTYPE | 1 << LARGE,
+     {{"bfloat16", CUDA_BF16}, {"bfloat16, portable", CUDA_BF16, .portable = true}}},
+    {NULL, WITH_LOGITS, {{"bfloat16", CUDA_BF16}}},
+    {"float16",
+     WITH_DTYPE,
+     {{"float16", CUDA_FP16}, {"float16, portable", CUDA_FP16, .portable = true}}},
+    {"half_accumulator",
+     WITH_MATRICES,
+     {{"float16 sums", CUDA_FP16, .half_accumulator = true},
+      {"float16 sums, portable", CUDA_FP16, .half_accumulator = true, .portable = true}}},
+    {"fp8", WITH_MATRICES | 1 << LARGE, {{"FP8", CUDA_BF16, .fp8 = true}}},
+    {"host_memory",
+     WITH_MATRICES,
+     {{"bfloat16", CUDA_BF16}, {"bfloat16 in host memory", CUDA_BF16, .in_host_memory = true}}},
+};
+
+static struct run {
+    const struct twins *twins;
+    enum area area;
+} runs[MAX_RUNS];
+
+START_TEST(check)
+{
+    const struct run *run = &runs[_i];
+    comparisons_reset();
+    for (int i = 0; i < MAX_TWINS && run->twins->variants[i].name; i++) {
+        const struct variant *variant = &run->twins->variants[i];
+        double start = clock_now();
+        areas[run->area].check(variant);
+        if (variant->cuda || getenv("CK_VERBOSITY"))
+            fprintf(stderr, "ran %s (%s) in %.2f s\n", areas[run->area].name, variant->name,
+                    clock_now() - start);
+        comparisons_next_twin();
+    }
+    uint32_t failed = comparisons_failed();
+    comparisons_reset();
+    ck_assert_msg(failed == 0, "%s (%s and its twins): %u comparisons failed",
+                  areas[run->area].name, run->twins->variants[0].name, failed);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    const char *device = getenv("BULKHEAD_TEST_DEVICE");
+    bool cuda = device && strcmp(device, "cuda") == 0;
+    const struct twins *table = cuda ? cuda_twins : cpu_twins;
+    size_t table_size = cuda ? COUNT_OF(cuda_twins) : COUNT_OF(cpu_twins);
+
+    Suite *suite = suite_create("kernels");
+    int count = 0;
+    for (const struct twins *twins = table; twins < table + table_size; twins++) {
+        for (enum area area = 0; area < AREA_COUNT; area++) {
+            if (!(twins->areas >> area & 1))
+                continue;
+            runs[count] = (struct run){twins, area};
+            TCase *test_case = tcase_create(twins->test_case ? twins->test_case : areas[area].name);
+            tcase_add_loop_test(test_case, check, count, count + 1);
+            suite_add_tcase(suite, test_case);
+            count++;
+        }
+    }
+    return suite;
+}

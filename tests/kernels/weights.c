@@ -1,0 +1,188 @@
+#include "tests/kernels/weights.h"
+
+#include <check.h>
+
+#include "base/arithmetic.h"
+#include "kernels/noise.h"
+#include "tests/kernels/rounding.h"
+
+enum {
+    NOISE_ROW = 5,
+    NOISE_COLUMN = 24,
+    ROWS_PER_WRITE = 53,
+    MOST_ELEMENTS_TO_SEND = 4 << 20,
+};
+
+static void choose_source(const struct rig *rig, struct weights *weights)
+{
+    size_t turn = rig->shape->hidden / 8;
+    for (const struct weights *other = rig->weights; other; other = other->next)
+        turn++;
+    const struct matrix_spec *spec = &weights->spec;
+    if ((size_t)spec->rows * spec->columns > MOST_ELEMENTS_TO_SEND && !weights->selecting) {
+        weights->on_device = true;
+    } else if (spec->dtype == DTYPE_FP8) {
+        weights->source = turn % 2 ? DTYPE_FP8 : DTYPE_BFLOAT16;
+    } else {
+        static const enum dtype sources[] = {DTYPE_BFLOAT16, DTYPE_FLOAT16, DTYPE_FLOAT32};
+        weights->on_device = turn % 4 == 3 && !weights->selecting;
+        weights->source = sources[MIN(turn % 4, 2)];
+    }
+}
+
+const struct weights *rig_weights(struct rig *rig, uint32_t rows, uint32_t columns, unsigned traits)
+{
+    const struct variant *variant = rig->variant;
+    struct weights *weights = RIG_ARRAY(rig, struct weights, 1);
+    weights->spec = (struct matrix_spec){
+        .rows = rows,
+        .columns = columns,
+        .dtype = traits & OF_A_LAYER && variant->fp8 ? DTYPE_FP8 : variant->dtype,
+        .gated = traits & GATED,
+        .in_host_memory = traits & OF_A_LAYER && variant->in_host_memory,
+    };
+    weights->selecting = traits & SELECTING;
+    weights->seed = rng_next(&rig->rng);
+    choose_source(rig, weights);
+    struct error err = {0};
+    weights->matrix = rig->backend->calls->declare_matrix(rig->backend, &weights->spec, &err);
+    rig_require(rig, weights->matrix, "declare_matrix", &err);
+    weights->next = rig->weights;
+    rig->weights = weights;
+    return weights;
+}
+
+struct factors *rig_factors(struct rig *rig, size_t length, float mean, float deviation)
+{
+    struct factors *factors = RIG_ARRAY(rig, struct factors, 1);
+    factors->values = RIG_ARRAY(rig, float, length);
+    uint64_t seed = rng_next(&rig->rng);
+    for (size_t i = 0; i < length; i++)
+        factors->values[i] = mean + deviation * weight_noise(seed, 0, (uint32_t)i);
+    struct error err = {0};
+    factors->vector = rig->backend->calls->declare_vector(rig->backend, length, &err);
+    rig_require(rig, factors->vector, "declare_vector", &err);
+    factors->next = rig->factors;
+    rig->factors = factors;
+    return factors;
+}
+
+struct factors *rig_rotation(struct rig *rig, uint32_t rotary_size)
+{
+    size_t length = (size_t)rig->backend->config.max_context * rotary_size;
+    struct factors *rotation = rig_factors(rig, length, 0, 2);
+    for (size_t i = 0; i < length; i += 2) {
+        float angle = rotation->values[i];
+        rotation->values[i] = cosf(angle);
+        rotation->values[i + 1] = sinf(angle);
+    }
+    return rotation;
+}
+
+static float deviation_of(const struct weights *weights)
+{
+    return 1 / sqrtf((float)weights->spec.columns);
+}
+
+static float *source_row(const struct weights *weights, uint32_t row)
+{
+    uint32_t columns = weights->spec.columns;
+    float *values = calloc(columns, sizeof *values);
+    if (!values)
+        ck_abort_msg("out of memory");
+    if (weights->selecting) {
+        values[row % columns] = 1;
+        return values;
+    }
+    enum dtype dtype = weights->source == DTYPE_FP8 ? DTYPE_FLOAT32 : weights->source;
+    float deviation = deviation_of(weights);
+    for (uint32_t i = 0; i < columns; i++) {
+        float value = deviation * weight_noise(weights->seed, NOISE_ROW + row, NOISE_COLUMN + i);
+        values[i] = (float)round_as(dtype, value);
+    }
+    if (weights->spec.dtype == DTYPE_FP8 && !weights->on_device)
+        clear_fp8_ties(values, columns);
+    return values;
+}
+
+void weights_row(const struct weights *weights, uint32_t row, double *values)
+{
+    SCOPED_MEMORY float *source = source_row(weights, row);
+    if (weights->spec.dtype == DTYPE_FP8) {
+        quantize_row(source, weights->spec.columns, values);
+        return;
+    }
+    for (uint32_t i = 0; i < weights->spec.columns; i++)
+        values[i] = round_as(weights->spec.dtype, source[i]);
+}
+
+static void send_rows(struct rig *rig, const struct weights *weights, struct matrix_rows rows)
+{
+    float scales[ROWS_PER_WRITE];
+    struct number_format format = format_of(rows.dtype);
+    size_t size = (size_t)(1 + format.exponent_bits + format.fraction_bits) / 8;
+    char *staging = rig->backend->calls->staging(rig->backend, rows.lane);
+    for (uint32_t row = 0; row < rows.count; row++) {
+        SCOPED_MEMORY float *source = source_row(weights, rows.first + row);
+        scales[row] = rows.dtype == DTYPE_FP8 ? (float)fp8_scale(source, weights->spec.columns) : 1;
+        for (uint32_t i = 0; i < weights->spec.columns; i++, staging += size) {
+            uint32_t bits =
+                encode_as(rows.dtype, round_as(rows.dtype, (double)source[i] / scales[row]));
+            memcpy(staging, &bits, size);
+        }
+    }
+    rows.scales = rows.dtype == DTYPE_FP8 ? scales : NULL;
+    RIG_CALL(rig, write_rows, weights->matrix, &rows);
+}
+
+static void load_matrix(struct rig *rig, const struct weights *weights)
+{
+    uint32_t total = weights->spec.rows;
+    uint32_t piece = weights->on_device ? total / 3 + 1 : ROWS_PER_WRITE;
+    for (uint32_t first = 0; first < total; first += piece) {
+        uint32_t count = MIN(piece, total - first);
+        if (weights->on_device) {
+            struct random_rows rows = {
+                first, count, NOISE_ROW + first, NOISE_COLUMN, weights->seed, deviation_of(weights),
+            };
+            RIG_CALL(rig, randomize_rows, weights->matrix, &rows);
+        } else {
+            uint32_t lane = first / piece % LOAD_LANES;
+            send_rows(rig, weights,
+                      (struct matrix_rows){lane, first, count, weights->source, NULL});
+        }
+    }
+}
+
+void weights_load(struct rig *rig)
+{
+    for (const struct weights *weights = rig->weights; weights; weights = weights->next)
+        load_matrix(rig, weights);
+    for (const struct factors *factors = rig->factors; factors; factors = factors->next)
+        RIG_CALL(rig, write_vector, factors->vector, factors->values);
+}
+
+const struct vector *vector_of(const struct factors *factors)
+{
+    return factors ? factors->vector : NULL;
+}
+
+double factor_at(const struct factors *factors, size_t index)
+{
+    return factors ? factors->values[index] : 0;
+}
+
+struct test_norm rig_norm(struct rig *rig, enum norm_kind kind, size_t length)
+{
+    struct test_norm norm = {0};
+    if (kind != NO_NORM)
+        norm.gain = rig_factors(rig, length, 1, 0.25F);
+    if (kind == LAYER_NORM)
+        norm.bias = rig_factors(rig, length, 0, 0.25F);
+    return norm;
+}
+
+struct norm norm_of(struct test_norm norm)
+{
+    return (struct norm){vector_of(norm.gain), vector_of(norm.bias), TEST_EPSILON, norm.bias};
+}

@@ -1,0 +1,57 @@
+/* Seeded weights, which a rig declares to its back end and a reference can read. */
+#pragma once
+
+#include "tests/kernels/rig.h"
+
+enum weights_trait {
+    OF_A_LAYER = 1, /* Follows the variant into FP8 or host memory. */
+    GATED = 2,
+    SELECTING = 4, /* Output r is input r % columns, exactly. */
+};
+
+struct weights {
+    struct weights *next;
+    struct matrix *matrix;
+    struct matrix_spec spec;
+    enum dtype source; /* What the loader is given. Successive matrices take turns. */
+    bool on_device;    /* Made by randomize_rows instead. */
+    bool selecting;
+    uint64_t seed;
+};
+
+struct factors {
+    struct factors *next;
+    struct vector *vector;
+    float *values; /* The test may change them until rig_start. */
+};
+
+const struct weights *rig_weights(struct rig *rig, uint32_t rows, uint32_t columns,
+                                  unsigned traits);
+struct factors *rig_factors(struct rig *rig, size_t length, float mean, float deviation);
+struct factors *rig_rotation(struct rig *rig, uint32_t rotary_size);
+void weights_load(struct rig *rig);
+
+/* One row, as the back end should hold it. */
+void weights_row(const struct weights *weights, uint32_t row, double *values);
+
+/* Both accept NULL. */
+const struct vector *vector_of(const struct factors *factors);
+double factor_at(const struct factors *factors, size_t index);
+
+/* A norm, for the back end and for the reference. Off without a gain. */
+struct test_norm {
+    const struct factors *gain;
+    const struct factors *bias; /* With one, the norm is a LayerNorm. */
+};
+
+enum norm_kind {
+    NO_NORM,
+    RMS_NORM,
+    LAYER_NORM,
+};
+
+/* Large enough that leaving it out shows. */
+#define TEST_EPSILON 0.05F
+
+struct test_norm rig_norm(struct rig *rig, enum norm_kind kind, size_t length);
+struct norm norm_of(struct test_norm norm);
