@@ -44,6 +44,7 @@ subdir('parallel')
 subdir('runtime')
 subdir('clients')
 subdir('server')
+subdir('systemd')
 
 bulkhead = executable('bulkhead', 'server/main.c', dependencies: server, install: true)
 alias_target('product', bulkhead, modules)

@@ -1,5 +1,37 @@
 server_needs = [runtime, clients, libuv, microhttpd]
-server_sources = files()
+server_sources = files(
+  'access/origin.c',
+  'access/tenant.c',
+  'api/api_error.c',
+  'api/body.c',
+  'api/chat_choice.c',
+  'api/chat_fields.c',
+  'api/chat_request.c',
+  'api/choice.c',
+  'api/completion_choice.c',
+  'api/completion_request.c',
+  'api/fields.c',
+  'api/generation_request.c',
+  'api/lookups.c',
+  'api/output_format.c',
+  'api/reply_writer.c',
+  'api/sampling_fields.c',
+  'api/served_model.c',
+  'call.c',
+  'gate.c',
+  'generation.c',
+  'http/exchange.c',
+  'http/http_server.c',
+  'http/listener.c',
+  'job_pool.c',
+  'loader.c',
+  'metrics/exposition.c',
+  'metrics/request_metrics.c',
+  'notifier.c',
+  'ports.c',
+  'routes.c',
+  'serve.c',
+)
 
 server_library = static_library('server', server_sources, dependencies: server_needs)
 server = declare_dependency(link_with: server_library, dependencies: server_needs)

@@ -4,13 +4,17 @@ import json
 import os
 import re
 import signal
+import socket
+import struct
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from http.client import HTTPResponse
 from pathlib import Path
 
 import httpx
+import psutil
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("BULKHEAD_BUILD", ROOT / "build")).resolve()
@@ -122,6 +126,32 @@ class Server:
             self.process.kill()
             return self.process.wait()
 
+    def workers(self):
+        return psutil.Process(self.pid).children()
+
+    @contextmanager
+    def workers_paused(self):
+        """Nothing is generated inside the block, which must end before --step-timeout."""
+        workers = self.workers()
+        for worker in workers:
+            worker.suspend()
+        try:
+            yield
+        finally:
+            for worker in workers:
+                with suppress(psutil.NoSuchProcess):
+                    worker.resume()
+
+    def connect(self):
+        """A plain socket, for what no HTTP client would send."""
+        return socket.create_connection(("127.0.0.1", self.port), timeout=PATIENCE)
+
+    def send(self, path, body, key=None):
+        """Sends a request on a socket of its own, and returns that with the reply unread."""
+        connection = self.connect()
+        connection.sendall(encode_request(path, body, key))
+        return connection
+
     def post(self, path, body, key=None):
         """Returns the response, whatever its status."""
         return self.http.post(path, content=json.dumps(body), headers=bearer(key))
@@ -170,6 +200,35 @@ class Server:
 
 def bearer(key):
     return {"Authorization": f"Bearer {key}"} if key else {}
+
+
+def encode_request(path, body, key=None):
+    content = json.dumps(body).encode()
+    headers = {"Host": "localhost", "Content-Length": len(content)} | bearer(key)
+    lines = [f"POST {path} HTTP/1.1", *(f"{name}: {value}" for name, value in headers.items())]
+    return "\r\n".join(lines).encode() + b"\r\n\r\n" + content
+
+
+def receive_until(connection, marker):
+    """Returns all that was read, which may go beyond the marker."""
+    received = b""
+    while marker not in received:
+        chunk = connection.recv(65536)
+        assert chunk, f"the connection ended before {marker}: {received[-500:]}"
+        received += chunk
+    return received
+
+
+def receive_reply(connection):
+    """Returns the status and the body."""
+    response = HTTPResponse(connection)
+    response.begin()
+    return response.status, response.read()
+
+
+def reset(connection):
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    connection.close()
 
 
 def succeeded(response):

@@ -1,0 +1,11 @@
+/* From the bytes of a request to its JSON object. */
+#pragma once
+
+#include "base/json.h"
+#include "server/api/api_error.h"
+#include "server/api/served_model.h"
+
+/* Refuses a body that is nested too deeply or has too many values before it costs any memory,
+ * and one whose `model` is not ours. */
+json_t *body_parse(const struct served_model *model, const char *bytes, size_t length,
+                   struct api_error *failure);

@@ -1,0 +1,39 @@
+#include "server/api/chat_fields.h"
+
+/* `reasoning_effort` reaches the template as a variable, unless the client has set that itself. */
+static bool read_variables(const struct fields *fields, json_t **variables)
+{
+    json_t *given = (json_t *)field_of_type(fields, "chat_template_kwargs", JSON_OBJECT);
+    json_t *effort = (json_t *)field_of_type(fields, "reasoning_effort", JSON_STRING);
+    if (!effort) {
+        *variables = json_incref(given);
+        return fields_ok(fields);
+    }
+    *variables = json_pack("{sO}", "reasoning_effort", effort);
+    if (!*variables || (given && json_object_update(*variables, given) != 0))
+        return error_out_of_memory(&fields->failure->error);
+    return true;
+}
+
+bool chat_fields_render(const struct served_model *model, const struct fields *fields,
+                        struct chat_prompt *prompt)
+{
+    bool continues = field_boolean(fields, "continue_final_message", false);
+    struct chat chat = {
+        .messages = field_of_type(fields, "messages", JSON_ARRAY),
+        .tools = field_of_type(fields, "tools", JSON_ARRAY),
+        .add_generation_prompt = field_boolean(fields, "add_generation_prompt", !continues),
+        .continue_final_message = continues,
+        .add_special_tokens = field_boolean(fields, "add_special_tokens", false),
+    };
+    SCOPED_JSON *variables = NULL;
+    if (!read_variables(fields, &variables))
+        return false;
+    chat.variables = variables;
+    if (!model->template)
+        return api_error_set(fields->failure, ERROR_UNSUPPORTED, "messages",
+                             "this server has no chat template for its model; use "
+                             "/v1/completions, or start it with --chat-template");
+    return chat_template_apply(model->template, &chat, prompt, &fields->failure->error) ||
+           api_error_blame(fields->failure, "messages");
+}

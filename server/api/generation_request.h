@@ -1,0 +1,61 @@
+/* A request for text, checked and tokenized: what every wire format is read into.
+ *
+ * Reading is a function of the model and the bytes alone. It can take long, so it belongs on a
+ * helper thread. */
+#pragma once
+
+#include "base/scoped.h"
+#include "runtime/engine/request_spec.h"
+#include "server/api/fields.h"
+#include "server/api/served_model.h"
+
+struct prompt {
+    struct token_list tokens;
+    struct buffer echo; /* The text that opens each of its choices. */
+};
+
+struct generation_request {
+    const struct choice_shape *shape; /* How its choices are written. */
+    struct prompt *prompts;
+    size_t prompt_count;
+    /* For every prompt alike. The caller adds the prompt, the owner, the client and the scope, and
+     * a seed unless `has_seed`. */
+    struct request_spec spec;
+    bool has_seed;
+    struct buffer salt;
+
+    bool stream;
+    bool include_usage;
+    bool continuous_usage;
+    bool return_token_ids;
+    bool tokens_as_ids;
+    struct reply_rules reply_rules; /* Of a chat. */
+
+    /* What `spec` points into. */
+    struct logit_edit *logit_bias;
+    struct token_list stop_tokens;
+    struct stop_string *stop_strings;
+    struct buffer stop_text;
+    struct grammar *grammar;
+};
+
+/* Fills an empty request from a body's fields. */
+typedef bool request_reader(struct generation_request *request, const struct served_model *model,
+                            const struct fields *fields);
+request_reader completion_request_read;
+request_reader chat_request_read;
+
+struct generation_request *generation_request_parse(const struct served_model *model,
+                                                    request_reader *read, const char *bytes,
+                                                    size_t length, struct api_error *failure);
+void generation_request_free(struct generation_request *request); /* Accepts NULL. */
+DEFINE_SCOPED(generation_request)
+
+/* For readers. Makes room for the prompts, once `n` is known. */
+bool generation_request_add_prompts(struct generation_request *request,
+                                    const struct served_model *model, size_t count,
+                                    struct api_error *failure);
+/* For readers. Refuses a prompt that is empty or leaves no room in the context. */
+bool generation_request_check_prompt(const struct generation_request *request,
+                                     const struct served_model *model, const struct prompt *prompt,
+                                     const char *param, struct api_error *failure);

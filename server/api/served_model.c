@@ -1,0 +1,155 @@
+#include "server/api/served_model.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+#include "base/arithmetic.h"
+#include "base/file.h"
+#include "base/log.h"
+
+enum {
+    MAX_TOKENIZER_FILE_BYTES = 256 << 20,
+    FINGERPRINT_BYTES = 8,
+};
+
+struct served_model *served_model_open(const struct config *config, const char *folder,
+                                       struct error *err)
+{
+    SCOPED(served_model) *model = calloc(1, sizeof *model);
+    if (!model || !(model->folder = strdup(folder))) {
+        error_out_of_memory(err);
+        return NULL;
+    }
+    model->config = config;
+    model->created = time(NULL);
+    model->description =
+        model_description_open(folder, config->load_format == CONFIG_LOAD_DUMMY, err);
+    if (!model->description)
+        return NULL;
+    model->vocabulary = model->description->sizes.vocabulary;
+    return MOVE(model);
+}
+
+static bool load_grammar_vocabulary(struct served_model *model, struct error *err)
+{
+    const struct generation_defaults *defaults = &model->description->generation;
+    int32_t eos_tokens[MAX_EOS_TOKENS + 1];
+    size_t count = defaults->eos_count;
+    memcpy(eos_tokens, defaults->eos_tokens, count * sizeof *eos_tokens);
+    int32_t eos = tokenizer_named_id(model->tokenizer, "eos_token");
+    if (eos != NO_TOKEN && (uint32_t)eos < model->vocabulary)
+        eos_tokens[count++] = eos;
+    model->grammar_vocabulary =
+        grammar_vocabulary_new(model->tokenizer, model->vocabulary, eos_tokens, count, err);
+    return model->grammar_vocabulary != NULL;
+}
+
+/* A model whose own template is missing or beyond us still serves completions. */
+static bool load_template(struct served_model *model, struct error *err)
+{
+    const struct config *config = model->config;
+    struct error *problem = &model->template_problem;
+    model->template =
+        chat_template_load(model->folder, config->chat_template, model->tokenizer, problem);
+    if (model->template) {
+        model->reply_format = reply_format_detect(chat_template_source(model->template, true),
+                                                  config->tool_call_parser, model->tokenizer);
+        return true;
+    }
+    if (config->chat_template || problem->code == ERROR_MEMORY) {
+        *err = *problem;
+        return false;
+    }
+    log_warning("chat is off until --chat-template gives a template: %s", problem->message);
+    return true;
+}
+
+static bool append_file(struct buffer *message, const char *folder, const char *name,
+                        struct error *err)
+{
+    SCOPED_MEMORY char *path = path_join(folder, name, err);
+    SCOPED_BUFFER contents = {0};
+    if (!path || (file_exists(path) && !file_read(path, MAX_TOKENIZER_FILE_BYTES, &contents, err)))
+        return false;
+    digest_append_field(message, contents.data, contents.length);
+    return true;
+}
+
+static bool digest_text_parts(struct served_model *model, struct error *err)
+{
+    static const char *const files[] = {"tokenizer.json", "tokenizer_config.json",
+                                        "special_tokens_map.json", "generation_config.json"};
+    SCOPED_BUFFER message = {0};
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        if (!append_file(&message, model->folder, files[i], err))
+            return false;
+    }
+    if (model->template) {
+        const char *parts[] = {chat_template_source(model->template, false),
+                               chat_template_source(model->template, true),
+                               tool_format_name(model->reply_format.tools)};
+        for (size_t i = 0; i < COUNT_OF(parts); i++)
+            digest_append_field(&message, parts[i], strlen(parts[i]));
+    }
+    return buffer_check(&message, err) &&
+           digest_compute(message.data, message.length, &model->text_digest, err);
+}
+
+bool served_model_load_text(struct served_model *model, struct error *err)
+{
+    model->tokenizer = tokenizer_load(model->folder, err);
+    return model->tokenizer && load_grammar_vocabulary(model, err) && load_template(model, err) &&
+           digest_text_parts(model, err);
+}
+
+bool served_model_make_ready(struct served_model *model, uint32_t max_context,
+                             const struct digest *worker_fingerprint, struct error *err)
+{
+    struct digest parts[] = {*worker_fingerprint, model->text_digest};
+    struct digest whole;
+    if (!digest_compute(parts, sizeof parts, &whole, err))
+        return false;
+    char *end = stpcpy(model->fingerprint, "fp_");
+    for (size_t i = 0; i < FINGERPRINT_BYTES; i++)
+        end += snprintf(end, sizeof "00", "%02x", whole.bytes[i]);
+    model->max_context = max_context;
+    return true;
+}
+
+void served_model_free(struct served_model *model)
+{
+    if (!model)
+        return;
+    chat_template_free(model->template);
+    grammar_vocabulary_free(model->grammar_vocabulary);
+    tokenizer_free(model->tokenizer);
+    model_description_free(model->description);
+    free(model->folder);
+    free(model);
+}
+
+size_t served_name_count(const struct config *config)
+{
+    return MAX(config->served_model_name.count, 1);
+}
+
+const char *served_name(const struct config *config, size_t index)
+{
+    return config->served_model_name.count > 0 ? config->served_model_name.items[index]
+                                               : config->model;
+}
+
+bool served_model_check_name(const struct served_model *model, const char *name,
+                             struct api_error *failure)
+{
+    for (size_t i = 0; i < served_name_count(model->config); i++) {
+        if (strcmp(name, served_name(model->config, i)) == 0)
+            return true;
+    }
+    api_error_write(failure, ERROR_NOT_FOUND, "model",
+                    "the model \"%.128s\" does not exist; this server has \"%s\"", name,
+                    served_name(model->config, 0));
+    failure->code = "model_not_found";
+    return false;
+}

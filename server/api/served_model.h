@@ -1,0 +1,46 @@
+/* All that the routes know of the model. Once it is ready it never changes, so any thread may read
+ * it. */
+#pragma once
+
+#include "base/digest.h"
+#include "base/scoped.h"
+#include "config/config.h"
+#include "runtime/model/description.h"
+#include "runtime/text/grammar/grammar.h"
+#include "runtime/text/reply/reply_rules.h"
+#include "runtime/text/template/chat_template.h"
+#include "runtime/text/tokenizer/tokenizer.h"
+#include "server/api/api_error.h"
+
+struct served_model {
+    const struct config *config; /* Borrowed. */
+    char *folder;
+    int64_t created; /* In Unix time. */
+    struct model_description *description;
+    uint32_t vocabulary;
+
+    struct tokenizer *tokenizer;
+    struct grammar_vocabulary *grammar_vocabulary;
+    struct chat_template *template; /* Or NULL, and `template_problem` says why. */
+    struct error template_problem;
+    struct reply_format reply_format;
+    struct digest text_digest; /* Of all in this group that could change a reply. */
+
+    uint32_t max_context;
+    char fingerprint[24];
+};
+
+/* The three stages, in order. Workers can start after the first, while the second runs. */
+struct served_model *served_model_open(const struct config *config, const char *folder,
+                                       struct error *err);
+bool served_model_load_text(struct served_model *model, struct error *err);
+bool served_model_make_ready(struct served_model *model, uint32_t max_context,
+                             const struct digest *worker_fingerprint, struct error *err);
+void served_model_free(struct served_model *model); /* Accepts NULL. */
+DEFINE_SCOPED(served_model)
+
+/* The names that the model answers to. Replies carry the first. */
+size_t served_name_count(const struct config *config);
+const char *served_name(const struct config *config, size_t index);
+bool served_model_check_name(const struct served_model *model, const char *name,
+                             struct api_error *failure);

@@ -1,0 +1,225 @@
+#include "server/call.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+
+enum {
+    MAX_LOGGED_BYTES = 128,
+    MAX_PATH_BYTES = 1024,
+    STATUS_CLIENT_LEFT = 499, /* As nginx logs it. */
+};
+
+static bool draw_id(struct call *call)
+{
+    uint64_t random[2];
+    if (uv_random(NULL, NULL, random, sizeof random, 0, NULL) != 0)
+        return false;
+    (void)snprintf(call->id, sizeof call->id, "%016" PRIx64 "%016" PRIx64, random[0], random[1]);
+    return true;
+}
+
+static void free_call(struct call *call)
+{
+    buffer_release(&call->method);
+    buffer_release(&call->path);
+    buffer_release(&call->client_id);
+    free(call);
+}
+
+struct call *call_new(struct service *service, struct http_exchange *exchange)
+{
+    struct call *call = calloc(1, sizeof *call);
+    if (!call)
+        return NULL;
+    const char *client_id = http_header(exchange, "X-Request-Id");
+    const char *path = http_path(exchange);
+    http_append_printable(&call->method, http_method(exchange), MAX_LOGGED_BYTES);
+    http_append_printable(&call->client_id, client_id ? client_id : "", MAX_LOGGED_BYTES);
+    buffer_append(&call->path, path, strnlen(path, MAX_PATH_BYTES));
+    if (call->path.failed || call->client_id.failed || !draw_id(call)) {
+        free_call(call);
+        return NULL;
+    }
+    call->service = service;
+    call->exchange = exchange;
+    call->started_at = clock_now();
+    LIST_INSERT_HEAD(&service->calls, call, link);
+    http_add_header(exchange, "X-Request-Id",
+                    call->client_id.data ? call->client_id.data : call->id);
+    return call;
+}
+
+/* Never a body, a query, a key or an error's message, which may quote the body. */
+static void log_call(const struct call *call, unsigned status)
+{
+    SCOPED_BUFFER path = {0};
+    http_append_printable(&path, buffer_string(&call->path), MAX_LOGGED_BYTES);
+    struct log_field fields[10] = {
+        {"method", buffer_string(&call->method), 0},
+        {"path", buffer_string(&path), 0},
+        {"status", NULL, status},
+        {"seconds", NULL, round((clock_now() - call->started_at) * 1e4) / 1e4},
+        {"id", call->client_id.data ? call->client_id.data : call->id, 0},
+    };
+    size_t count = 5;
+    if (call->tenant && call->tenant->name[0])
+        fields[count++] = (struct log_field){"key", call->tenant->name, 0};
+    if (call->usage.prompt_tokens > 0) {
+        const struct usage *usage = &call->usage;
+        fields[count++] = (struct log_field){"prompt_tokens", NULL, (double)usage->prompt_tokens};
+        fields[count++] = (struct log_field){"cached_tokens", NULL, (double)usage->cached_tokens};
+        fields[count++] =
+            (struct log_field){"completion_tokens", NULL, (double)usage->completion_tokens};
+    }
+    log_write_fields(call->quiet ? LOG_LEVEL_DEBUG : LOG_LEVEL_INFO, "request", fields, count);
+}
+
+static void close_if_over(struct call *call)
+{
+    if (call->exchange || call->task)
+        return;
+    struct service *service = call->service;
+    unsigned status = call->delivered ? call->status : STATUS_CLIENT_LEFT;
+    if (!call->quiet)
+        request_metrics_count_reply(&service->metrics, status);
+    if (!service->config->disable_log_requests)
+        log_call(call, status);
+    call_release_body(call);
+    LIST_REMOVE(call, link);
+    free_call(call);
+}
+
+void call_end_exchange(struct call *call, bool delivered)
+{
+    call->exchange = NULL;
+    call->delivered = delivered;
+    if (call->task)
+        call->abandon(call->task);
+    close_if_over(call);
+}
+
+void call_end_task(struct call *call)
+{
+    call->task = NULL;
+    close_if_over(call);
+}
+
+bool call_check_body_size(const struct call *call, uint64_t length, struct api_error *failure)
+{
+    uint64_t limit = call->service->config->max_body_bytes;
+    if (length > limit)
+        return api_error_set(failure, ERROR_TOO_LARGE, NULL,
+                             "the body is larger than %" PRIu64 " bytes (--max-body-bytes)", limit);
+    return true;
+}
+
+/* Among several tenants, each may hold only as much as remains free, so room is always left. */
+static bool check_room(const struct call *call, size_t length, struct api_error *failure)
+{
+    const struct service *service = call->service;
+    uint64_t limit = service->config->max_queued_bytes;
+    uint64_t total = service->body_bytes + length;
+    uint64_t held_by_other_calls = call->tenant->body_bytes - call->body.length;
+    if (total > limit || (api_keys_count(service->keys) > 1 && held_by_other_calls > limit - total))
+        return api_error_set(failure, ERROR_UNAVAILABLE, NULL,
+                             "waiting requests hold too much of the %" PRIu64
+                             " bytes set aside for them (--max-queued-bytes)",
+                             limit);
+    return true;
+}
+
+void call_receive(struct call *call, const char *bytes, size_t length)
+{
+    struct api_error failure = {0};
+    if (call_check_body_size(call, call->body.length + length, &failure) &&
+        check_room(call, length, &failure)) {
+        buffer_append(&call->body, bytes, length);
+        if (buffer_check(&call->body, &failure.error)) {
+            call->tenant->body_bytes += length;
+            call->service->body_bytes += length;
+            return;
+        }
+    }
+    call_release_body(call);
+    call_fail(call, &failure);
+}
+
+void call_release_body(struct call *call)
+{
+    if (call->body.length > 0) {
+        call->tenant->body_bytes -= call->body.length;
+        call->service->body_bytes -= call->body.length;
+    }
+    buffer_release(&call->body);
+}
+
+void call_reply(struct call *call, unsigned status, const char *content_type, struct buffer *body)
+{
+    if (!call_awaits_reply(call))
+        return;
+    if (status == 401)
+        http_add_header(call->exchange, "WWW-Authenticate", "Bearer");
+    if (status == 503)
+        http_add_header(call->exchange, "Retry-After", "1");
+    if (call->service->phase == SERVICE_DRAINING)
+        http_add_header(call->exchange, "Connection", "close");
+    call->status = status;
+    http_reply(call->exchange, status, content_type, body);
+}
+
+void call_reply_json(struct call *call, struct buffer *body)
+{
+    struct api_error failure = {0};
+    if (buffer_check(body, &failure.error))
+        call_reply(call, 200, "application/json", body);
+    else
+        call_fail(call, &failure);
+}
+
+void call_begin_stream(struct call *call)
+{
+    call->status = 200;
+    call->streaming = true;
+    http_add_header(call->exchange, "Cache-Control", "no-cache");
+    http_add_header(call->exchange, "X-Accel-Buffering", "no");
+    http_stream_begin(call->exchange, "text/event-stream; charset=utf-8", EVENT_STREAM_HEARTBEAT);
+}
+
+void call_end_stream(struct call *call)
+{
+    call->streaming = false;
+    http_stream_end(call->exchange);
+}
+
+void call_fail(struct call *call, const struct api_error *failure)
+{
+    if (!call_awaits_reply(call))
+        return;
+    unsigned status = api_error_status(failure);
+    if (status == 500)
+        log_error("request %s failed: %s", call->id, failure->error.message);
+    if (call->streaming) {
+        reply_write_stream_error(failure, http_stream_buffer(call->exchange));
+        call->status = status;
+        call_end_stream(call);
+    } else {
+        SCOPED_BUFFER body = {0};
+        api_error_append_json(failure, &body);
+        call_reply(call, status, "application/json", &body);
+    }
+    if (call->task)
+        call->abandon(call->task);
+}
+
+void call_refuse(struct call *call, enum error_code code, const char *message)
+{
+    struct api_error failure = {0};
+    api_error_write(&failure, code, NULL, "%s", message);
+    call_fail(call, &failure);
+}

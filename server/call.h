@@ -1,0 +1,57 @@
+/* One request, from its headers to its line in the log. A call lasts until its client has gone and
+ * its task, if it has one, has let go. Replying to a client that has gone does nothing. */
+#pragma once
+
+#include "server/api/api_error.h"
+#include "server/api/reply_writer.h"
+#include "server/http/http.h"
+#include "server/service.h"
+
+struct route;
+
+struct call {
+    struct service *service;
+    struct http_exchange *exchange; /* NULL once the client has gone. */
+    const struct route *route;
+    struct tenant *tenant; /* NULL on a route that needs no key. */
+    struct digest key;     /* Zero on a server without keys. */
+    char id[33];
+    double started_at;
+    struct buffer method;
+    struct buffer path;
+    struct buffer client_id; /* From X-Request-Id. */
+    struct buffer body;
+    unsigned status; /* 0 until the reply begins. */
+    bool streaming;  /* The reply has begun and not ended. */
+    bool delivered;
+    bool quiet; /* A probe or a scrape, logged only for debugging. */
+    struct usage usage;
+
+    void *task;
+    /* Tells the task that its result is no longer wanted. It must not let go at once. */
+    void (*abandon)(void *task);
+    LIST_ENTRY(call) link;
+};
+
+struct call *call_new(struct service *service, struct http_exchange *exchange);
+void call_end_exchange(struct call *call, bool delivered);
+void call_end_task(struct call *call);
+
+/* Gathers the body, within the limits on its size and on all bodies together. */
+bool call_check_body_size(const struct call *call, uint64_t length, struct api_error *failure);
+void call_receive(struct call *call, const char *bytes, size_t length);
+void call_release_body(struct call *call);
+
+static inline bool call_awaits_reply(const struct call *call)
+{
+    return call->exchange && (call->status == 0 || call->streaming);
+}
+
+/* Both take the body's bytes. */
+void call_reply(struct call *call, unsigned status, const char *content_type, struct buffer *body);
+void call_reply_json(struct call *call, struct buffer *body);
+void call_begin_stream(struct call *call);
+void call_end_stream(struct call *call);
+/* Answers with the error's status, or ends the stream with it. Abandons the task. */
+void call_fail(struct call *call, const struct api_error *failure);
+void call_refuse(struct call *call, enum error_code code, const char *message);

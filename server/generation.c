@@ -1,0 +1,208 @@
+#include "server/generation.h"
+
+#include <stdlib.h>
+
+/* Drawn seeds stay below 2^53, so that JavaScript keeps them. */
+#define DRAWN_SEED_MASK ((UINT64_C(1) << 53) - 1)
+
+/* One prompt, which is one request to the engine. */
+struct submission {
+    struct generation *generation;
+    struct request *request; /* NULL unless the engine has it. */
+};
+
+struct generation {
+    struct job job;
+    struct call *call;
+    request_reader *read;
+    struct generation_request *request;
+    struct api_error failure; /* Of reading. */
+
+    struct reply_writer *writer;
+    struct submission *submissions;
+    size_t submission_count;
+    size_t open_count;
+    double *last_token_times; /* For each choice. */
+    bool had_token;
+};
+
+static void generation_free(struct generation *generation)
+{
+    struct call *call = generation->call;
+    if (generation->writer) {
+        call->usage = *reply_writer_usage(generation->writer);
+        call->tenant->prompt_tokens += generation->had_token ? call->usage.prompt_tokens : 0;
+        call->tenant->completion_tokens += call->usage.completion_tokens;
+    }
+    reply_writer_free(generation->writer);
+    generation_request_free(generation->request);
+    free(generation->submissions);
+    free(generation->last_token_times);
+    free(generation);
+    call_end_task(call);
+}
+
+static void abandon(void *task)
+{
+    struct generation *generation = task;
+    generation->job.cancelled = true;
+    for (size_t i = 0; i < generation->submission_count; i++) {
+        if (generation->submissions[i].request)
+            engine_cancel(generation->call->service->engine, generation->submissions[i].request);
+    }
+}
+
+static void read_request(struct job *job)
+{
+    struct generation *generation = (struct generation *)job;
+    const struct call *call = generation->call;
+    generation->request =
+        generation_request_parse(call->service->model, generation->read, call->body.data,
+                                 call->body.length, &generation->failure);
+}
+
+static bool complete_spec(const struct call *call, struct generation_request *request,
+                          struct error *err)
+{
+    struct request_spec *spec = &request->spec;
+    if (!request->has_seed) {
+        if (uv_random(NULL, NULL, &spec->sampling.seed, sizeof spec->sampling.seed, 0, NULL) != 0)
+            return error_set(err, ERROR_SYSTEM, "cannot draw a seed");
+        spec->sampling.seed &= DRAWN_SEED_MASK;
+    }
+    spec->client = call->tenant->number;
+    size_t key_length = call->tenant->name[0] ? sizeof call->key.bytes : 0;
+    return reuse_scope_choose(call->service->config, (const char *)call->key.bytes, key_length,
+                              request->salt.data, request->salt.length, &spec->scope, err);
+}
+
+static bool submit(struct generation *generation, struct error *err)
+{
+    struct call *call = generation->call;
+    struct generation_request *request = generation->request;
+    if (!complete_spec(call, request, err))
+        return false;
+    generation->submissions = calloc(request->prompt_count, sizeof *generation->submissions);
+    generation->last_token_times =
+        calloc(request->prompt_count * request->spec.choice_count, sizeof(double));
+    generation->writer = reply_writer_new(call->service->model, request, call->id, err);
+    if (!generation->submissions || !generation->last_token_times || !generation->writer)
+        return error_out_of_memory(err);
+
+    for (size_t i = 0; i < request->prompt_count; i++) {
+        struct submission *submission = &generation->submissions[i];
+        struct request_spec spec = request->spec;
+        spec.owner = submission;
+        spec.prompt = request->prompts[i].tokens.ids;
+        spec.prompt_count = request->prompts[i].tokens.count;
+        submission->generation = generation;
+        submission->request = engine_submit(call->service->engine, &spec, err);
+        if (!submission->request)
+            return false;
+        generation->submission_count++;
+        generation->open_count++;
+    }
+    return true;
+}
+
+static void on_request_read(struct job *job)
+{
+    struct generation *generation = (struct generation *)job;
+    struct call *call = generation->call;
+    call_release_body(call);
+    if (call_awaits_reply(call)) {
+        if (!generation->request || !submit(generation, &generation->failure.error))
+            call_fail(call, &generation->failure);
+        else if (generation->request->stream)
+            call_begin_stream(call);
+    }
+    if (generation->open_count == 0)
+        generation_free(generation);
+}
+
+void generation_start(struct call *call, request_reader *read)
+{
+    struct generation *generation = calloc(1, sizeof *generation);
+    if (!generation) {
+        call_refuse(call, ERROR_MEMORY, "out of memory");
+        return;
+    }
+    generation->job = (struct job){.work = read_request, .finish = on_request_read};
+    generation->call = call;
+    generation->read = read;
+    call->task = generation;
+    call->abandon = abandon;
+    job_pool_add(&call->service->jobs, call->tenant, &generation->job);
+}
+
+static void measure_token(struct generation *generation, size_t prompt, const struct event *event)
+{
+    struct request_metrics *metrics = &generation->call->service->metrics;
+    size_t choice = prompt * generation->request->spec.choice_count + event->choice;
+    double *last = &generation->last_token_times[choice];
+    if (*last > 0)
+        request_metrics_observe(metrics, METRIC_INTER_TOKEN_TIME, event->time - *last);
+    *last = event->time;
+    generation->had_token = true;
+    if (event->finish != FINISH_NONE)
+        metrics->finished[event->finish]++;
+}
+
+static void pass_on(struct generation *generation, size_t prompt, const struct event *event)
+{
+    struct call *call = generation->call;
+    struct buffer *out = call->streaming ? http_stream_buffer(call->exchange) : NULL;
+    struct error err;
+    if (!reply_writer_add(generation->writer, prompt, event, out, &err))
+        call_fail(call, &(struct api_error){.error = err});
+    else if (out)
+        http_stream_flush(call->exchange);
+}
+
+static void finish_reply(struct generation *generation)
+{
+    struct call *call = generation->call;
+    if (call->streaming) {
+        reply_writer_finish(generation->writer, http_stream_buffer(call->exchange));
+        call_end_stream(call);
+    } else {
+        SCOPED_BUFFER body = {0};
+        reply_writer_finish(generation->writer, &body);
+        call_reply_json(call, &body);
+    }
+}
+
+static void close_submission(struct generation *generation, size_t prompt,
+                             const struct request_outcome *outcome)
+{
+    struct call *call = generation->call;
+    generation->submissions[prompt].request = NULL;
+    request_metrics_record(&call->service->metrics, outcome, call->started_at,
+                           generation->request->prompts[prompt].tokens.count);
+    if (outcome->error.code != ERROR_NONE)
+        call_fail(call, &(struct api_error){.error = outcome->error});
+    if (--generation->open_count > 0)
+        return;
+    if (call_awaits_reply(call))
+        finish_reply(generation);
+    generation_free(generation);
+}
+
+void generation_take_event(const struct event *event)
+{
+    struct submission *submission = event->owner;
+    struct generation *generation = submission->generation;
+    size_t prompt = (size_t)(submission - generation->submissions);
+    if (event->kind == EVENT_TOKEN)
+        measure_token(generation, prompt, event);
+    if (event->kind == EVENT_DONE)
+        close_submission(generation, prompt, event->outcome);
+    else if (call_awaits_reply(generation->call))
+        pass_on(generation, prompt, event);
+}
+
+void generation_forget_all(struct service *service)
+{
+    while (!LIST_EMPTY(&service->calls))
+        generation_free(LIST_FIRST(&service->calls)->task);
+}

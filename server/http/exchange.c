@@ -1,0 +1,314 @@
+/* One request and its reply. The connection is suspended whenever there is nothing to send. */
+#include "server/http/exchange.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/arithmetic.h"
+#include "base/clock.h"
+
+enum {
+    HEARTBEAT_SECONDS = 15,
+    /* Refusing before the body is read closes the connection, so a small body is read first. */
+    MAX_DISCARDED_BYTES = 1 << 20,
+    MAX_UNREAD_BYTES = 16 << 20,
+    KEPT_OUTPUT_CAPACITY = 16 << 10,
+    STREAM_BLOCK_BYTES = 1024, /* Used only for HTTP/1.0, which has no chunks. */
+};
+
+struct http_exchange {
+    struct http_connection *connection;
+    void *owner;
+    const char *method;
+    const char *path;
+    struct buffer headers; /* Of the reply: name, NUL, value, NUL, and so on. */
+    struct MHD_Response *response;
+    unsigned status;
+    bool received; /* The whole request is in. */
+    bool suspended;
+    bool aborted;
+    /* A suspended connection does not notice that its client has left; this does. */
+    uv_poll_t hang_up;
+    bool watching;
+
+    const char *heartbeat; /* NULL unless the reply is a stream. */
+    struct buffer output;
+    size_t sent;    /* The part of `output` that the daemon has taken. */
+    size_t flushed; /* The length of `output` at the last flush. */
+    double flushed_at;
+    bool complete;
+};
+
+static void resume(struct http_exchange *exchange)
+{
+    if (!exchange->suspended)
+        return;
+    exchange->suspended = false;
+    MHD_resume_connection(exchange->connection->daemon_connection);
+    http_server_run_soon(exchange->connection->server);
+}
+
+void exchange_abort(struct http_exchange *exchange)
+{
+    exchange->aborted = true;
+    /* This reaches a connection that is waiting to write, too. */
+    (void)shutdown(exchange->connection->descriptor, SHUT_RDWR);
+    resume(exchange);
+}
+
+static void on_hang_up(uv_poll_t *poll, int status, int events)
+{
+    (void)status; /* A reset comes as an error, a close as an event. */
+    (void)events;
+    uv_poll_stop(poll);
+    exchange_abort(poll->data);
+}
+
+static bool suspend(struct http_exchange *exchange)
+{
+    struct http_connection *connection = exchange->connection;
+    if (!exchange->watching) {
+        uv_loop_t *loop = connection->server->poll.loop;
+        if (uv_poll_init_socket(loop, &exchange->hang_up, connection->descriptor) != 0)
+            return false;
+        exchange->watching = true;
+        exchange->hang_up.data = exchange;
+        if (uv_poll_start(&exchange->hang_up, UV_DISCONNECT, on_hang_up) != 0)
+            return false;
+    }
+    exchange->suspended = true;
+    MHD_suspend_connection(connection->daemon_connection);
+    return true;
+}
+
+static const struct http_handler *handler_of(const struct http_exchange *exchange)
+{
+    return exchange->connection->server->options.handler;
+}
+
+static bool queue_response(struct http_exchange *exchange)
+{
+    struct http_connection *connection = exchange->connection;
+    connection->deadline = INFINITY;
+    /* Only the daemon sees whether its writes get anywhere. */
+    MHD_set_connection_option(connection->daemon_connection, MHD_CONNECTION_OPTION_TIMEOUT,
+                              (unsigned)ceil(connection->server->options.send_timeout));
+    return MHD_queue_response(connection->daemon_connection, exchange->status,
+                              exchange->response) == MHD_YES;
+}
+
+bool exchange_start(struct http_connection *connection, const char *method, const char *path)
+{
+    struct http_exchange *exchange = calloc(1, sizeof *exchange);
+    if (!exchange)
+        return false;
+    exchange->connection = connection;
+    exchange->method = method;
+    exchange->path = path;
+    connection->exchange = exchange;
+
+    const struct http_options *options = &connection->server->options;
+    connection->deadline = clock_now() + options->receive_timeout;
+    exchange->owner = options->handler->on_start(exchange, options->context);
+    if (!exchange->owner || exchange->aborted)
+        return false;
+    bool body_is_unwanted =
+        http_declared_length(exchange) > MAX_DISCARDED_BYTES || http_header(exchange, "Expect");
+    return exchange->response && body_is_unwanted ? queue_response(exchange) : true;
+}
+
+bool exchange_receive(struct http_exchange *exchange, const char *bytes, size_t length)
+{
+    if (!exchange->response && !exchange->aborted)
+        handler_of(exchange)->on_body(exchange->owner, bytes, length);
+    return !exchange->aborted;
+}
+
+bool exchange_answer(struct http_exchange *exchange)
+{
+    if (!exchange->received && !exchange->response && !exchange->aborted)
+        handler_of(exchange)->on_request(exchange->owner);
+    exchange->received = true;
+    exchange->connection->deadline = INFINITY;
+    if (exchange->aborted)
+        return false;
+    return exchange->response ? queue_response(exchange) : suspend(exchange);
+}
+
+static void free_after_close(uv_handle_t *hang_up)
+{
+    free(hang_up->data);
+}
+
+void exchange_end(struct http_exchange *exchange, bool delivered)
+{
+    if (exchange->owner)
+        handler_of(exchange)->on_end(exchange->owner, delivered);
+    if (exchange->response)
+        MHD_destroy_response(exchange->response);
+    buffer_release(&exchange->headers);
+    buffer_release(&exchange->output);
+    if (exchange->watching)
+        uv_close((uv_handle_t *)&exchange->hang_up, free_after_close);
+    else
+        free(exchange);
+}
+
+const char *http_method(const struct http_exchange *exchange)
+{
+    return exchange->method;
+}
+
+const char *http_path(const struct http_exchange *exchange)
+{
+    return exchange->path;
+}
+
+const char *http_header(const struct http_exchange *exchange, const char *name)
+{
+    return MHD_lookup_connection_value(exchange->connection->daemon_connection, MHD_HEADER_KIND,
+                                       name);
+}
+
+uint64_t http_declared_length(const struct http_exchange *exchange)
+{
+    const char *length = http_header(exchange, "Content-Length");
+    return length ? strtoull(length, NULL, 10) : 0;
+}
+
+uint32_t http_connection_count(const struct http_exchange *exchange)
+{
+    return exchange->connection->server->connection_count;
+}
+
+void http_append_printable(struct buffer *out, const char *text, size_t limit)
+{
+    for (size_t i = 0; i < limit && text[i]; i++) {
+        if (text[i] >= ' ' && text[i] <= '~')
+            buffer_append_byte(out, text[i]);
+        else
+            buffer_printf(out, "%%%02X", (uint8_t)text[i]);
+    }
+}
+
+void http_add_header(struct http_exchange *exchange, const char *name, const char *value)
+{
+    if (*value == '\0')
+        return; /* The daemon refuses empty values. */
+    buffer_append(&exchange->headers, name, strlen(name) + 1);
+    http_append_printable(&exchange->headers, value, SIZE_MAX);
+    buffer_append_byte(&exchange->headers, '\0');
+}
+
+static bool attach_headers(const struct buffer *headers, struct MHD_Response *response)
+{
+    if (headers->failed)
+        return false;
+    for (size_t at = 0; at < headers->length;) {
+        const char *name = headers->data + at;
+        const char *value = name + strlen(name) + 1;
+        if (MHD_add_response_header(response, name, value) != MHD_YES)
+            return false;
+        at += strlen(name) + strlen(value) + 2;
+    }
+    return true;
+}
+
+static void respond(struct http_exchange *exchange, unsigned status, const char *content_type,
+                    struct MHD_Response *response)
+{
+    exchange->status = status;
+    exchange->response = response;
+    http_add_header(exchange, "Content-Type", content_type);
+    if (response && attach_headers(&exchange->headers, response))
+        resume(exchange);
+    else
+        exchange_abort(exchange);
+    buffer_release(&exchange->headers);
+}
+
+void http_reply(struct http_exchange *exchange, unsigned status, const char *content_type,
+                struct buffer *body)
+{
+    size_t length = body->length;
+    char *bytes = buffer_take(body);
+    struct MHD_Response *response =
+        bytes ? MHD_create_response_from_buffer_with_free_callback(length, bytes, free) : NULL;
+    if (!response)
+        free(bytes);
+    respond(exchange, status, content_type, response);
+}
+
+/* Moves the unsent bytes to the front once that is cheap, and returns a burst's memory. */
+static void reclaim_output(struct http_exchange *exchange)
+{
+    struct buffer *output = &exchange->output;
+    if (exchange->sent < output->length / 2)
+        return;
+    buffer_drop_front(output, exchange->sent);
+    exchange->flushed -= exchange->sent;
+    exchange->sent = 0;
+    if (output->length == 0 && output->capacity > KEPT_OUTPUT_CAPACITY)
+        buffer_release(output);
+}
+
+static ssize_t read_stream(void *context, uint64_t position, char *bytes, size_t capacity)
+{
+    (void)position;
+    struct http_exchange *exchange = context;
+    if (exchange->aborted)
+        return MHD_CONTENT_READER_END_WITH_ERROR;
+    size_t length = MIN(capacity, exchange->flushed - exchange->sent);
+    if (length == 0 && exchange->complete)
+        return MHD_CONTENT_READER_END_OF_STREAM;
+    if (length == 0)
+        return suspend(exchange) ? 0 : MHD_CONTENT_READER_END_WITH_ERROR;
+    memcpy(bytes, exchange->output.data + exchange->sent, length);
+    exchange->sent += length;
+    reclaim_output(exchange);
+    return (ssize_t)length;
+}
+
+void http_stream_begin(struct http_exchange *exchange, const char *content_type,
+                       const char *heartbeat)
+{
+    exchange->heartbeat = heartbeat;
+    exchange->flushed_at = clock_now();
+    respond(exchange, MHD_HTTP_OK, content_type,
+            MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES, read_stream,
+                                              exchange, NULL));
+}
+
+struct buffer *http_stream_buffer(struct http_exchange *exchange)
+{
+    return &exchange->output;
+}
+
+void http_stream_flush(struct http_exchange *exchange)
+{
+    /* Only what was flushed before counts, so that one large event is no offence. */
+    if (exchange->output.failed || exchange->flushed - exchange->sent > MAX_UNREAD_BYTES) {
+        exchange_abort(exchange);
+    } else if (exchange->output.length > exchange->flushed) {
+        exchange->flushed = exchange->output.length;
+        exchange->flushed_at = clock_now();
+        resume(exchange);
+    }
+}
+
+void http_stream_end(struct http_exchange *exchange)
+{
+    exchange->complete = true;
+    http_stream_flush(exchange);
+    resume(exchange);
+}
+
+void exchange_keep_alive(struct http_exchange *exchange, double now)
+{
+    if (!exchange->heartbeat || exchange->complete ||
+        now - exchange->flushed_at < HEARTBEAT_SECONDS)
+        return;
+    buffer_append_string(&exchange->output, exchange->heartbeat);
+    http_stream_flush(exchange);
+}

@@ -1,0 +1,41 @@
+/* What the two halves of the transport, http_server.c and exchange.c, know of each other. */
+#pragma once
+
+#include <microhttpd.h>
+#include <sys/queue.h>
+
+#include "server/http/http.h"
+
+/* One client's socket. It carries one exchange at a time. */
+struct http_connection {
+    struct http_server *server;
+    struct MHD_Connection *daemon_connection;
+    struct http_exchange *exchange; /* NULL between requests. */
+    int descriptor;
+    double deadline; /* For the request now awaited; INFINITY while a reply is owed. */
+    LIST_ENTRY(http_connection) link;
+};
+
+struct http_server {
+    struct http_options options;
+    struct MHD_Daemon *daemon;
+    LIST_HEAD(, http_connection) connections;
+    uint32_t connection_count;
+    uv_poll_t poll;    /* On the daemon's epoll descriptor. */
+    uv_idle_t backlog; /* Active while the daemon has work that no descriptor announces. */
+    uv_timer_t sweep;  /* Deadlines and heartbeats. */
+    int open_handles;
+    struct error daemon_error; /* The last thing that the daemon complained of. */
+};
+
+void http_server_run_soon(struct http_server *server);
+
+/* Handles one call of the daemon's access handler. False hangs up. */
+bool exchange_start(struct http_connection *connection, const char *method, const char *path);
+bool exchange_receive(struct http_exchange *exchange, const char *bytes, size_t length);
+bool exchange_answer(struct http_exchange *exchange);
+
+void exchange_keep_alive(struct http_exchange *exchange, double now);
+/* Makes the daemon hang up at its next run. */
+void exchange_abort(struct http_exchange *exchange);
+void exchange_end(struct http_exchange *exchange, bool delivered);

@@ -1,0 +1,61 @@
+#include "server/job_pool.h"
+
+enum {
+    /* libuv's number of threads. With no more than that handed over, the order stays ours. */
+    MAX_RUNNING = 4
+};
+
+static void start_jobs(struct job_pool *pool);
+
+static void run_job(uv_work_t *request)
+{
+    struct job *job = request->data;
+    job->work(job);
+}
+
+static void skip_job(uv_work_t *request)
+{
+    (void)request;
+}
+
+static void finish_job(uv_work_t *request, int status)
+{
+    (void)status;
+    struct job *job = request->data;
+    struct job_pool *pool = job->pool;
+    pool->running--;
+    start_jobs(pool);
+    job->finish(job);
+}
+
+static void start_jobs(struct job_pool *pool)
+{
+    while (pool->running < MAX_RUNNING && !STAILQ_EMPTY(&pool->line)) {
+        struct tenant *tenant = STAILQ_FIRST(&pool->line);
+        struct job *job = STAILQ_FIRST(&tenant->jobs);
+        STAILQ_REMOVE_HEAD(&pool->line, next_turn);
+        STAILQ_REMOVE_HEAD(&tenant->jobs, link);
+        if (!STAILQ_EMPTY(&tenant->jobs))
+            STAILQ_INSERT_TAIL(&pool->line, tenant, next_turn);
+        pool->running++;
+        /* This fails only without a function to run. */
+        (void)uv_queue_work(pool->loop, &job->request, job->cancelled ? skip_job : run_job,
+                            finish_job);
+    }
+}
+
+void job_pool_init(struct job_pool *pool, uv_loop_t *loop)
+{
+    *pool = (struct job_pool){.loop = loop};
+    STAILQ_INIT(&pool->line);
+}
+
+void job_pool_add(struct job_pool *pool, struct tenant *tenant, struct job *job)
+{
+    job->pool = pool;
+    job->request.data = job;
+    if (STAILQ_EMPTY(&tenant->jobs))
+        STAILQ_INSERT_TAIL(&pool->line, tenant, next_turn);
+    STAILQ_INSERT_TAIL(&tenant->jobs, job, link);
+    start_jobs(pool);
+}

@@ -1,0 +1,183 @@
+#include "server/metrics/exposition.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/arithmetic.h"
+#include "runtime/model/worker/executor.h"
+
+struct page {
+    struct buffer *out;
+    const char *prefix;
+    struct buffer model_label;
+    const char *family; /* The metric being written. */
+};
+
+static void write_label_value(struct buffer *out, const char *text)
+{
+    SCOPED_BUFFER valid = {0};
+    buffer_append_as_utf8(&valid, text, strlen(text));
+    out->failed |= valid.failed;
+    for (const char *at = buffer_string(&valid); *at; at++) {
+        if (*at == '\\' || *at == '"' || *at == '\n')
+            buffer_append_byte(out, '\\');
+        buffer_append_byte(out, *at == '\n' ? 'n' : *at);
+    }
+}
+
+static void begin_family(struct page *page, const char *type, const char *name, const char *help)
+{
+    page->family = name;
+    buffer_printf(page->out, "# HELP %s%s %s\n# TYPE %s%s %s\n", page->prefix, name, help,
+                  page->prefix, name, type);
+}
+
+/* `labels` prints further labels, each after a comma. Their values must need no escaping. */
+__attribute__((format(printf, 4, 5))) static void
+write_sample(const struct page *page, const char *suffix, double value, const char *labels, ...)
+{
+    buffer_printf(page->out, "%s%s%s{model_name=\"%s\"", page->prefix, page->family, suffix,
+                  buffer_string(&page->model_label));
+    va_list arguments;
+    va_start(arguments, labels);
+    buffer_vprintf(page->out, labels, arguments);
+    va_end(arguments);
+    buffer_printf(page->out, "} %.16g\n", value);
+}
+
+static void write_unlabelled(const struct page *page, const char *suffix, double value)
+{
+    write_sample(page, suffix, value, "%s", "");
+}
+
+static void write_single(struct page *page, const char *type, const char *name, const char *help,
+                         double value)
+{
+    begin_family(page, type, name, help);
+    write_unlabelled(page, "", value);
+}
+
+static void write_histogram(struct page *page, const struct histogram_kind *kind,
+                            const uint64_t *counts, double sum)
+{
+    begin_family(page, "histogram", kind->name, kind->help);
+    double total = 0;
+    for (size_t i = 0; i < kind->bound_count; i++) {
+        total += (double)counts[i];
+        write_sample(page, "_bucket", total, ",le=\"%g\"", kind->bounds[i]);
+    }
+    total += (double)counts[kind->bound_count];
+    write_sample(page, "_bucket", total, ",le=\"+Inf\"");
+    write_unlabelled(page, "_sum", sum);
+    write_unlabelled(page, "_count", total);
+}
+
+static void write_engine(struct page *page, const struct engine_statistics *engine, bool ready)
+{
+    double pages = MAX(engine->page_count, 1);
+    write_single(page, "gauge", "ready", "1 while /health is 200.", ready);
+    write_single(page, "gauge", "num_requests_running", "Requests in the batch.",
+                 engine->running_requests);
+    write_single(page, "gauge", "num_requests_waiting", "Requests waiting for a place in it.",
+                 engine->waiting_requests);
+    write_single(page, "gauge", "kv_cache_usage_perc",
+                 "Share of the KV pages held by live requests, from 0 to 1.",
+                 engine->live_pages / pages);
+    write_single(page, "gauge", "prefix_cache_usage_ratio",
+                 "Share of the KV pages kept only for reuse.", engine->cached_pages / pages);
+    write_single(page, "counter", "prompt_tokens_total", "Prompt tokens read.",
+                 (double)engine->prompt_tokens);
+    write_single(page, "counter", "generation_tokens_total", "Tokens generated.",
+                 (double)engine->generated_tokens);
+    write_single(page, "counter", "prefix_cache_queries_total",
+                 "Prompt tokens looked up in the prefix cache.",
+                 (double)engine->prefix_queried_tokens);
+    write_single(page, "counter", "prefix_cache_hits_total",
+                 "Prompt tokens found in the prefix cache.", (double)engine->prefix_hit_tokens);
+    write_single(page, "counter", "num_preemptions_total",
+                 "Sequences that gave up their pages, to be recomputed.",
+                 (double)engine->preemptions);
+    write_single(page, "counter", "worker_restarts_total", "Times that the workers were replaced.",
+                 (double)engine->worker_restarts);
+
+    double bounds[STEP_ROW_BUCKETS - 1];
+    for (size_t i = 0; i < COUNT_OF(bounds); i++)
+        bounds[i] = 1U << i;
+    struct histogram_kind steps = {"iteration_tokens_total", "Tokens computed in one step.", bounds,
+                                   COUNT_OF(bounds)};
+    write_histogram(page, &steps, engine->steps_by_rows, (double)engine->step_rows);
+}
+
+static void write_requests(struct page *page, const struct request_metrics *metrics)
+{
+    begin_family(page, "counter", "request_success_total", "Choices that have ended, by reason.");
+    write_sample(page, "", (double)metrics->finished[FINISH_STOP], ",finished_reason=\"stop\"");
+    write_sample(page, "", (double)metrics->finished[FINISH_LENGTH], ",finished_reason=\"length\"");
+    write_sample(page, "", (double)metrics->aborted, ",finished_reason=\"abort\"");
+
+    for (size_t i = 0; i < REQUEST_METRIC_COUNT; i++)
+        write_histogram(page, &request_metric_kinds[i], metrics->histograms[i].counts,
+                        metrics->histograms[i].sum);
+
+    begin_family(page, "counter", "http_responses_total",
+                 "Replies by status, without probes and scrapes. 499 is a client that left.");
+    for (unsigned status = 0; status < HTTP_STATUS_LIMIT; status++) {
+        /* An alert sees a counter's first step only if it was there before, as 0. */
+        if (metrics->replies[status] > 0 || status == 200 || status == 500 || status == 503)
+            write_sample(page, "", (double)metrics->replies[status], ",status=\"%u\"", status);
+    }
+}
+
+static void write_tenants(struct page *page, const struct tenant_list *tenants)
+{
+    begin_family(page, "counter", "api_key_tokens_total", "Tokens by the name of the API key.");
+    const struct tenant *tenant;
+    SLIST_FOREACH (tenant, tenants, link) {
+        if (tenant->name[0] == '\0')
+            continue;
+        write_sample(page, "", (double)tenant->prompt_tokens, ",key=\"%s\",kind=\"prompt\"",
+                     tenant->name);
+        write_sample(page, "", (double)tenant->completion_tokens, ",key=\"%s\",kind=\"generation\"",
+                     tenant->name);
+    }
+}
+
+static void write_memory(struct page *page, const struct executor_facts *facts)
+{
+    begin_family(page, "gauge", "device_memory_bytes", "Each rank's memory, as planned at start.");
+    for (uint32_t i = 0; facts && i < facts->rank_count; i++) {
+        const struct rank_facts *rank = &facts->ranks[i];
+        const struct {
+            const char *use;
+            uint64_t bytes;
+        } parts[] = {
+            {"weights", rank->memory.weight_bytes},
+            {"kv_cache", rank->pool_bytes},
+            {"scratch", rank->memory.scratch_bytes},
+            {"capacity", rank->memory.total_bytes},
+        };
+        for (size_t part = 0; part < COUNT_OF(parts); part++)
+            write_sample(page, "", (double)parts[part].bytes, ",rank=\"%u\",use=\"%s\"", i,
+                         parts[part].use);
+    }
+}
+
+void exposition_write(const struct service *service, struct buffer *out)
+{
+    struct engine_statistics statistics = {0};
+    struct engine_health health = {.state = ENGINE_STARTING};
+    if (service->engine) {
+        engine_read_statistics(service->engine, &statistics);
+        engine_read_health(service->engine, &health);
+    }
+    struct page page = {.out = out, .prefix = service->config->metrics_prefix};
+    write_label_value(&page.model_label, served_name(service->config, 0));
+
+    write_engine(&page, &statistics,
+                 service->phase == SERVICE_SERVING && health.state == ENGINE_READY);
+    write_requests(&page, &service->metrics);
+    write_tenants(&page, &service->tenants);
+    write_memory(&page, service->engine ? engine_facts(service->engine) : NULL);
+    out->failed |= page.model_label.failed;
+    buffer_release(&page.model_label);
+}

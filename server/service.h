@@ -1,0 +1,35 @@
+/* The state that all requests share. It belongs to the loop's thread. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "config/api_keys.h"
+#include "runtime/engine/engine.h"
+#include "server/access/tenant.h"
+#include "server/api/served_model.h"
+#include "server/job_pool.h"
+#include "server/metrics/request_metrics.h"
+
+struct call;
+
+enum service_phase {
+    SERVICE_LOADING,
+    SERVICE_SERVING,
+    SERVICE_DRAINING,
+};
+
+struct service {
+    const struct config *config;
+    enum service_phase phase;
+    bool on_loopback;
+    uint32_t max_connections;   /* The setting, or less if descriptors are scarce. */
+    struct served_model *model; /* Ready for use only once loading is over. */
+    struct engine *engine;      /* NULL until the model's files are there. */
+
+    struct api_keys *keys;
+    struct tenant_list tenants;
+    struct job_pool jobs;
+    LIST_HEAD(, call) calls;
+    uint64_t body_bytes; /* The sum over the tenants. */
+    struct request_metrics metrics;
+};
