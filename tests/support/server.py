@@ -46,9 +46,9 @@ class Server:
     """One server process. `with Server(model, "--flag", value) as server:` waits until it is
     healthy, and stops it afterwards. `flags` come last, so they override the defaults."""
 
-    def __init__(self, model, *flags, env=None, wait=True):
+    def __init__(self, model, *flags, env=None, wait=True, program=BULKHEAD):
         defaults = {"--port": 0, "--device": DEVICE, "--kv-cache-tokens": 8192, "--threads": 2}
-        command = [BULKHEAD, "serve", model]
+        command = [program, "serve", model]
         for flag, value in defaults.items():
             if flag not in flags:
                 command += [flag, value]
