@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/arithmetic.h"
-#include "runtime/model/fields.h"
+#include "runtime/model/setting_reader.h"
 
 static bool add_eos(const json_t *id, uint32_t vocabulary, struct generation_defaults *defaults,
                     struct error *err)
@@ -42,14 +42,14 @@ bool generation_defaults_read(const json_t *config, const json_t *generation_con
                               uint32_t vocabulary, struct generation_defaults *defaults,
                               struct error *err)
 {
-    struct fields fields = {.object = generation_config, .err = err};
+    struct setting_reader reader = {.object = generation_config, .err = err};
     *defaults = (struct generation_defaults){0};
-    defaults->temperature = (float)fields_real(&fields, "temperature", 1, 0, 100);
-    defaults->top_p = (float)fields_real(&fields, "top_p", 1, 0, 1);
-    defaults->min_p = (float)fields_real(&fields, "min_p", 0, 0, 1);
-    defaults->top_k = (uint32_t)fmax(fields_real(&fields, "top_k", 0, -1, INT32_MAX), 0);
-    defaults->repetition_penalty = (float)fields_positive(&fields, "repetition_penalty", 1);
-    if (fields.failed)
+    defaults->temperature = (float)setting_real(&reader, "temperature", 1, 0, 100);
+    defaults->top_p = (float)setting_real(&reader, "top_p", 1, 0, 1);
+    defaults->min_p = (float)setting_real(&reader, "min_p", 0, 0, 1);
+    defaults->top_k = (uint32_t)fmax(setting_real(&reader, "top_k", 0, -1, INT32_MAX), 0);
+    defaults->repetition_penalty = (float)setting_positive(&reader, "repetition_penalty", 1);
+    if (reader.failed)
         return error_prefix(err, "generation_config.json");
 
     const json_t *sources[] = {generation_config, config, json_member(config, "text_config")};

@@ -3,7 +3,6 @@ runtime_sources += files(
   'checkpoint.c',
   'description.c',
   'family.c',
-  'fields.c',
   'foreign_files.c',
   'forward.c',
   'generation.c',
@@ -13,6 +12,7 @@ runtime_sources += files(
   'quantization.c',
   'rotation.c',
   'safetensors.c',
+  'setting_reader.c',
   'tensor_check.c',
   'weights.c',
 )

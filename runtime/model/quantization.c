@@ -2,25 +2,25 @@
 
 #include <string.h>
 
-#include "runtime/model/fields.h"
+#include "runtime/model/setting_reader.h"
 
 #define ADVICE                                                                                     \
     "; use an FP8 checkpoint with scales per tensor or per channel, or the original "              \
     "model with --quantization fp8"
 
-static void check_compressed_weights(struct fields *weights)
+static void check_compressed_weights(struct setting_reader *weights)
 {
-    const char *type = fields_text(weights, "type", "int");
-    uint32_t bits = fields_count(weights, "num_bits", 8, 64);
-    const char *strategy = fields_text(weights, "strategy", "tensor");
+    const char *type = setting_text(weights, "type", "int");
+    uint32_t bits = setting_count(weights, "num_bits", 8, 64);
+    const char *strategy = setting_text(weights, "strategy", "tensor");
     if (strcmp(type, "float") != 0 || bits != 8)
-        fields_fail(weights, ERROR_UNSUPPORTED, "%u-bit %.20s weights are not supported" ADVICE,
-                    bits, type);
+        setting_refuse(weights, ERROR_UNSUPPORTED, "%u-bit %.20s weights are not supported" ADVICE,
+                       bits, type);
     if (strcmp(strategy, "tensor") != 0 && strcmp(strategy, "channel") != 0)
-        fields_fail(weights, ERROR_UNSUPPORTED, "the strategy %.20s is not supported" ADVICE,
-                    strategy);
-    if (!fields_flag(weights, "symmetric", true))
-        fields_fail(weights, ERROR_UNSUPPORTED, "asymmetric weights are not supported" ADVICE);
+        setting_refuse(weights, ERROR_UNSUPPORTED, "the strategy %.20s is not supported" ADVICE,
+                       strategy);
+    if (!setting_flag(weights, "symmetric", true))
+        setting_refuse(weights, ERROR_UNSUPPORTED, "asymmetric weights are not supported" ADVICE);
 }
 
 static bool check_compressed_tensors(const json_t *quantization, struct error *err)
@@ -31,7 +31,7 @@ static bool check_compressed_tensors(const json_t *quantization, struct error *e
     const char *name;
     json_t *group;
     json_object_foreach (json_member(quantization, "config_groups"), name, group) {
-        struct fields weights = {.object = json_member(group, "weights"), .err = err};
+        struct setting_reader weights = {.object = json_member(group, "weights"), .err = err};
         if (weights.object)
             check_compressed_weights(&weights);
         if (weights.failed)

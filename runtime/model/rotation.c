@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/arithmetic.h"
-#include "runtime/model/fields.h"
+#include "runtime/model/setting_reader.h"
 
 /* Each scale_ function starts from these and fills the rotation's frequencies. */
 struct unscaled {
@@ -13,35 +13,36 @@ struct unscaled {
     float periods[MAX_HEAD_SIZE / 2]; /* Positions per radian. */
 };
 
-static uint32_t original_context(struct fields *fields, const struct rotation *rotation)
+static uint32_t original_context(struct setting_reader *reader, const struct rotation *rotation)
 {
-    return fields_count(fields, "original_max_position_embeddings", rotation->context, MAX_CONTEXT);
+    return setting_count(reader, "original_max_position_embeddings", rotation->context,
+                         MAX_CONTEXT);
 }
 
-static void scale_nothing(struct fields *fields, const struct unscaled *plain,
+static void scale_nothing(struct setting_reader *reader, const struct unscaled *plain,
                           struct rotation *rotation)
 {
-    (void)fields;
+    (void)reader;
     for (uint32_t i = 0; i < plain->pairs; i++)
         rotation->frequencies[i] = 1 / plain->periods[i];
 }
 
-static void scale_linear(struct fields *fields, const struct unscaled *plain,
+static void scale_linear(struct setting_reader *reader, const struct unscaled *plain,
                          struct rotation *rotation)
 {
-    float factor = (float)fields_positive(fields, "factor", FIELD_REQUIRED);
+    float factor = (float)setting_positive(reader, "factor", SETTING_REQUIRED);
     for (uint32_t i = 0; i < plain->pairs; i++)
         rotation->frequencies[i] = 1 / plain->periods[i] / factor;
 }
 
 /* Slows the pairs that turn few times within the original context, and blends those between. */
-static void scale_llama3(struct fields *fields, const struct unscaled *plain,
+static void scale_llama3(struct setting_reader *reader, const struct unscaled *plain,
                          struct rotation *rotation)
 {
-    float factor = (float)fields_positive(fields, "factor", FIELD_REQUIRED);
-    float few = (float)fields_positive(fields, "low_freq_factor", FIELD_REQUIRED);
-    float many = (float)fields_positive(fields, "high_freq_factor", FIELD_REQUIRED);
-    float original = (float)original_context(fields, rotation);
+    float factor = (float)setting_positive(reader, "factor", SETTING_REQUIRED);
+    float few = (float)setting_positive(reader, "low_freq_factor", SETTING_REQUIRED);
+    float many = (float)setting_positive(reader, "high_freq_factor", SETTING_REQUIRED);
+    float original = (float)original_context(reader, rotation);
 
     for (uint32_t i = 0; i < plain->pairs; i++) {
         float frequency = 1 / plain->periods[i];
@@ -67,23 +68,23 @@ static double pair_with_turns(const struct unscaled *plain, double turns, uint32
     return plain->pairs * log(context / (turns * 2 * M_PI)) / log(plain->base);
 }
 
-static void scale_yarn(struct fields *fields, const struct unscaled *plain,
+static void scale_yarn(struct setting_reader *reader, const struct unscaled *plain,
                        struct rotation *rotation)
 {
-    uint32_t original = original_context(fields, rotation);
-    double factor = fields_positive(fields, "factor", (double)rotation->context / original);
-    double weight = fields_real(fields, "mscale", 0, 0, 100);
-    double divisor_weight = fields_real(fields, "mscale_all_dim", 0, 0, 100);
+    uint32_t original = original_context(reader, rotation);
+    double factor = setting_positive(reader, "factor", (double)rotation->context / original);
+    double weight = setting_real(reader, "mscale", 0, 0, 100);
+    double divisor_weight = setting_real(reader, "mscale_all_dim", 0, 0, 100);
     double magnitude = yarn_magnitude(factor, 1);
     if (weight > 0 && divisor_weight > 0)
         magnitude = yarn_magnitude(factor, weight) / yarn_magnitude(factor, divisor_weight);
-    rotation->magnitude = (float)fields_positive(fields, "attention_factor", magnitude);
+    rotation->magnitude = (float)setting_positive(reader, "attention_factor", magnitude);
     /* Model cards tell users to add YaRN and leave max_position_embeddings as it is. */
     rotation->context = (uint32_t)fmin(fmax(rotation->context, original * factor), MAX_CONTEXT);
 
-    double low = pair_with_turns(plain, fields_positive(fields, "beta_fast", 32), original);
-    double high = pair_with_turns(plain, fields_positive(fields, "beta_slow", 1), original);
-    if (fields_flag(fields, "truncate", true)) {
+    double low = pair_with_turns(plain, setting_positive(reader, "beta_fast", 32), original);
+    double high = pair_with_turns(plain, setting_positive(reader, "beta_slow", 1), original);
+    if (setting_flag(reader, "truncate", true)) {
         low = floor(low);
         high = ceil(high);
     }
@@ -98,57 +99,58 @@ static void scale_yarn(struct fields *fields, const struct unscaled *plain,
     }
 }
 
-static void scale_each_pair(struct fields *fields, const char *key, const struct unscaled *plain,
-                            float *frequencies)
+static void scale_each_pair(struct setting_reader *reader, const char *key,
+                            const struct unscaled *plain, float *frequencies)
 {
-    const json_t *factors = json_member(fields->object, key);
+    const json_t *factors = json_member(reader->object, key);
     for (uint32_t i = 0; i < plain->pairs; i++) {
         double factor = json_number_value(json_array_get(factors, i));
         if (json_array_size(factors) != plain->pairs || factor < 1e-9 || factor > 1e9) {
-            fields_fail(fields, ERROR_INVALID, "%s must be a list of %u positive numbers", key,
-                        plain->pairs);
+            setting_refuse(reader, ERROR_INVALID, "%s must be a list of %u positive numbers", key,
+                           plain->pairs);
             return;
         }
         frequencies[i] = 1 / ((float)factor * plain->periods[i]);
     }
 }
 
-static void scale_longrope(struct fields *fields, const struct unscaled *plain,
+static void scale_longrope(struct setting_reader *reader, const struct unscaled *plain,
                            struct rotation *rotation)
 {
-    uint32_t original = original_context(fields, rotation);
-    double factor = fields_positive(fields, "factor", (double)rotation->context / original);
+    uint32_t original = original_context(reader, rotation);
+    double factor = setting_positive(reader, "factor", (double)rotation->context / original);
     double magnitude = factor <= 1 ? 1 : sqrt(1 + log(factor) / log(MAX(original, 2)));
-    rotation->magnitude = (float)fields_positive(fields, "attention_factor", magnitude);
+    rotation->magnitude = (float)setting_positive(reader, "attention_factor", magnitude);
     rotation->short_context = original;
-    scale_each_pair(fields, "short_factor", plain, rotation->frequencies);
-    scale_each_pair(fields, "long_factor", plain, rotation->long_frequencies);
+    scale_each_pair(reader, "short_factor", plain, rotation->frequencies);
+    scale_each_pair(reader, "long_factor", plain, rotation->long_frequencies);
 }
 
-static void scale(struct fields *fields, const struct unscaled *plain, struct rotation *rotation)
+static void scale(struct setting_reader *reader, const struct unscaled *plain,
+                  struct rotation *rotation)
 {
     static const struct {
         const char *type;
-        void (*apply)(struct fields *, const struct unscaled *, struct rotation *);
+        void (*apply)(struct setting_reader *, const struct unscaled *, struct rotation *);
     } scalings[] = {
         {"default", scale_nothing}, {"linear", scale_linear},     {"llama3", scale_llama3},
         {"yarn", scale_yarn},       {"longrope", scale_longrope}, {"su", scale_longrope},
     };
-    const char *type = fields_text(fields, "rope_type", fields_text(fields, "type", "default"));
+    const char *type = setting_text(reader, "rope_type", setting_text(reader, "type", "default"));
     /* The first Phi-3 checkpoints call LongRoPE "su" or "yarn". */
-    if (strcmp(type, "yarn") == 0 && json_member(fields->object, "long_factor"))
+    if (strcmp(type, "yarn") == 0 && json_member(reader->object, "long_factor"))
         type = "longrope";
 
     for (size_t i = 0; i < COUNT_OF(scalings); i++) {
         if (strcmp(type, scalings[i].type) == 0) {
-            scalings[i].apply(fields, plain, rotation);
+            scalings[i].apply(reader, plain, rotation);
             return;
         }
     }
-    fields_fail(fields, ERROR_UNSUPPORTED,
-                "rope_type %.40s is not supported; these are: default, linear, llama3, yarn, "
-                "longrope",
-                type);
+    setting_refuse(reader, ERROR_UNSUPPORTED,
+                   "rope_type %.40s is not supported; these are: default, linear, llama3, yarn, "
+                   "longrope",
+                   type);
 }
 
 static bool copy_member(json_t *to, const char *key, const json_t *from, const char *from_key)
@@ -192,20 +194,20 @@ bool rotation_read(const json_t *settings, bool sliding, uint32_t head_size, uin
     if (!gather(settings, sliding, gathered, err))
         return false;
 
-    struct fields fields = {.object = gathered, .err = err};
-    uint32_t size = (uint32_t)(head_size * fields_real(&fields, "partial_rotary_factor", 1, 0, 1));
+    struct setting_reader reader = {.object = gathered, .err = err};
+    uint32_t size = (uint32_t)(head_size * setting_real(&reader, "partial_rotary_factor", 1, 0, 1));
     if (size == 0 || size % 2 != 0)
-        fields_fail(&fields, ERROR_INVALID,
-                    "partial_rotary_factor leaves %u of a head's elements to rotate in pairs",
-                    size);
+        setting_refuse(&reader, ERROR_INVALID,
+                       "partial_rotary_factor leaves %u of a head's elements to rotate in pairs",
+                       size);
     *rotation = (struct rotation){.size = size, .context = context, .magnitude = 1};
 
     struct unscaled plain = {.pairs = size / 2};
-    plain.base = fields_real(&fields, "rope_theta", 10000, 2, 1e30);
+    plain.base = setting_real(&reader, "rope_theta", 10000, 2, 1e30);
     for (uint32_t i = 0; i < plain.pairs; i++)
         plain.periods[i] = powf((float)plain.base, (float)(2 * i) / (float)size);
-    scale(&fields, &plain, rotation);
-    return !fields.failed;
+    scale(&reader, &plain, rotation);
+    return !reader.failed;
 }
 
 void rotation_fill_table(const struct rotation *rotation, uint32_t context, float *table)
