@@ -1,0 +1,132 @@
+#include "runtime/text/template/chat_template.h"
+
+#include <string.h>
+
+#include "base/buffer.h"
+#include "runtime/text/template/prompt.h"
+#include "runtime/text/template/sources.h"
+
+struct variant {
+    struct jinja *jinja;
+    struct message_style style;
+};
+
+struct chat_template {
+    const struct tokenizer *tokenizer;
+    struct variant usual;
+    struct variant for_tools; /* Its jinja is NULL if the usual one serves. */
+    struct token_list guarded;
+};
+
+static bool compile(struct variant *variant, const struct buffer *source, struct error *err)
+{
+    variant->jinja = jinja_new(buffer_string(source), source->length, err);
+    if (variant->jinja)
+        variant->style = prompt_style_of(variant->jinja);
+    return variant->jinja != NULL;
+}
+
+static bool spells(const struct buffer *source, struct token_bytes token)
+{
+    return memmem(buffer_string(source), source->length, token.data, token.length) != NULL;
+}
+
+/* An assistant's message may hold the think tags, just as the model wrote them. */
+static bool looks_like_structure(struct token_bytes token)
+{
+    struct text text = {.bytes = token.data, .length = (uint32_t)token.length};
+    return (text_starts_with(text, TEXT("<")) || text_starts_with(text, TEXT("["))) &&
+           !text_is(text, "<think>") && !text_is(text, "</think>");
+}
+
+/* Some models do not mark all of their structure as special: Qwen's <tool_response>, DeepSeek's
+ * turns. The template shows which added tokens these are. */
+static bool find_guarded(struct chat_template *template, const struct buffer *usual,
+                         const struct buffer *for_tools, struct error *err)
+{
+    const struct tokenizer *tokenizer = template->tokenizer;
+    for (int32_t id = 0; id < (int32_t)tokenizer_size(tokenizer); id++) {
+        if (!tokenizer_is_added(tokenizer, id) || tokenizer_is_control(tokenizer, id))
+            continue;
+        struct token_bytes token = tokenizer_token_bytes(tokenizer, id);
+        if (looks_like_structure(token) && (spells(usual, token) || spells(for_tools, token)) &&
+            !token_list_append(&template->guarded, id, err))
+            return false;
+    }
+    return true;
+}
+
+struct chat_template *chat_template_load(const char *folder, const char *override,
+                                         const struct tokenizer *tokenizer, struct error *err)
+{
+    SCOPED(chat_template) *template = calloc(1, sizeof *template);
+    if (!template) {
+        error_out_of_memory(err);
+        return NULL;
+    }
+    template->tokenizer = tokenizer;
+    SCOPED_BUFFER usual = {0};
+    SCOPED_BUFFER for_tools = {0};
+    if (!template_sources_read(folder, override, &usual, &for_tools, err) ||
+        !compile(&template->usual, &usual, err) ||
+        (for_tools.length > 0 && !compile(&template->for_tools, &for_tools, err)) ||
+        !find_guarded(template, &usual, &for_tools, err))
+        return NULL;
+    return MOVE(template);
+}
+
+void chat_template_free(struct chat_template *template)
+{
+    if (!template)
+        return;
+    jinja_free(template->usual.jinja);
+    jinja_free(template->for_tools.jinja);
+    token_list_release(&template->guarded);
+    free(template);
+}
+
+static const struct variant *choose(const struct chat_template *template, bool with_tools)
+{
+    return with_tools && template->for_tools.jinja ? &template->for_tools : &template->usual;
+}
+
+const char *chat_template_source(const struct chat_template *template, bool with_tools)
+{
+    return jinja_source(choose(template, with_tools)->jinja);
+}
+
+static bool encode(const struct chat_template *template, struct text text, bool add_special_tokens,
+                   struct token_list *tokens, struct error *err)
+{
+    SCOPED_MEMORY struct text_range *ranges = NULL;
+    size_t count = 0;
+    size_t capacity = 0;
+    for (size_t start = 0, end; start < text.length; start = end) {
+        end = text_origin_end(text, start);
+        if (!text_is_from_client(text, start))
+            continue;
+        if (!ARRAY_RESERVE(ranges, capacity, count + 1))
+            return error_out_of_memory(err);
+        ranges[count++] = (struct text_range){start, end};
+    }
+    const struct encode_options options = {
+        .add_special_tokens = add_special_tokens,
+        .client_ranges = ranges,
+        .client_range_count = count,
+        .guarded_ids = template->guarded.ids,
+        .guarded_count = template->guarded.count,
+    };
+    return tokenizer_encode(template->tokenizer, text.bytes, text.length, &options, tokens, err);
+}
+
+bool chat_template_apply(const struct chat_template *template, const struct chat *chat,
+                         struct chat_prompt *prompt, struct error *err)
+{
+    const struct variant *variant = choose(template, json_array_size(chat->tools) > 0);
+    SCOPED_WORKSPACE space = {0};
+    struct prompt_text rendered = prompt_render(&space, variant->jinja, variant->style,
+                                                tokenizer_named_tokens(template->tokenizer), chat);
+    prompt->thinking = rendered.thinking;
+    return workspace_check(&space, err) &&
+           encode(template, rendered.text, chat->add_special_tokens, &prompt->tokens, err);
+}

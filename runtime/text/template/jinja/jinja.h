@@ -1,0 +1,23 @@
+/* The part of Jinja that chat templates use, set up as transformers sets it up. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/error.h"
+#include "base/scoped.h"
+#include "runtime/text/template/jinja/value.h"
+
+struct jinja; /* A parsed template. It never changes, so any thread may use it. */
+
+/* Copies the source. ERROR_UNSUPPORTED names a construct that we lack, and its line. */
+struct jinja *jinja_new(const char *source, size_t length, struct error *err);
+void jinja_free(struct jinja *jinja); /* Accepts NULL. */
+DEFINE_SCOPED(jinja)
+
+const char *jinja_source(const struct jinja *jinja);
+/* Whether a tag has this word as a name or as a whole string. */
+bool jinja_mentions(const struct jinja *jinja, const char *word);
+
+/* The result lives in `space`, which also holds any failure. */
+struct text jinja_render(const struct jinja *jinja, struct workspace *space, struct dict variables);
