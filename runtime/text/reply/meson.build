@@ -1,1 +1,7 @@
-runtime_sources += files()
+runtime_sources += files(
+  'call_reader.c',
+  'json_scanner.c',
+  'reply_grammar.c',
+  'reply_parser.c',
+  'reply_rules.c',
+)

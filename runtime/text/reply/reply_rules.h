@@ -37,6 +37,8 @@ struct reply_format {
 struct reply_format reply_format_detect(const char *template_source, enum config_tool_parser choice,
                                         const struct tokenizer *tokenizer);
 const char *tool_format_name(enum tool_format format);
+const char *tool_format_marker(enum tool_format format); /* The one that opens a call. */
+bool tool_format_is_mistral(enum tool_format format);
 
 enum tool_choice {
     TOOL_CHOICE_NONE, /* Also when there are no tools. */
