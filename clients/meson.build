@@ -1,5 +1,11 @@
 page = files(
+  'web/api.js',
+  'web/icon.svg',
   'web/index.html',
+  'web/main.js',
+  'web/plots.js',
+  'web/style.css',
+  'web/turn.js',
 )
 page_table = custom_target(
   input: page,

@@ -18,6 +18,8 @@ static const struct {
     {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30},
 };
 
+static const char hidden_secret[] = "(hidden)";
+
 static const struct choice truths[] = {
     {"true", 1}, {"false", 0}, {"yes", 1}, {"no", 0}, {"on", 1}, {"off", 0},
     {"y", 1},    {"n", 0},     {"1", 1},   {"0", 0},  {NULL, 0},
@@ -91,6 +93,17 @@ static bool parse_choice(const struct option_spec *option, const char *text, uin
     if (suggestion.nearest)
         buffer_printf(&words, "; did you mean %s?", suggestion.nearest);
     return error_set(err, ERROR_INVALID, "\"%s\" is not one of %s", text, buffer_string(&words));
+}
+
+static bool parse_text(const struct option_spec *option, const char *text, const char **value,
+                       struct error *err)
+{
+    if (!*text)
+        return error_set(err, ERROR_INVALID, "the value is empty");
+    if (option->secret && strcmp(text, hidden_secret) == 0)
+        return error_set(err, ERROR_INVALID, "%s is what --check-config prints for a key", text);
+    *value = text;
+    return true;
 }
 
 /* Decimal digits, which underscores may group, and a unit. A long double holds any int64_t. */
@@ -188,10 +201,7 @@ bool value_parse(const struct option_spec *option, const char *text, void *value
     case OPTION_CHOICE:
         return parse_choice(option, text, value, err);
     case OPTION_TEXT:
-        if (!*text)
-            return error_set(err, ERROR_INVALID, "the value is empty");
-        *(const char **)value = text;
-        return true;
+        return parse_text(option, text, value, err);
     default:
         return parse_number(option, text, value, err);
     }
@@ -212,7 +222,7 @@ static void write_text(struct buffer *out, const struct option_spec *option, con
     if (!text)
         buffer_append_string(out, "null");
     else if (option->secret)
-        buffer_append_string(out, "(hidden)");
+        buffer_append_string(out, hidden_secret);
     else
         json_write_string(out, text, strlen(text));
 }
