@@ -79,7 +79,9 @@ class Plot {
 }
 
 export class Plots {
-  constructor(parent) { this.plots = PLOTS.map(specification => new Plot(specification, parent)); }
+  constructor(parent) {
+    this.plots = PLOTS.map(specification => new Plot(specification, parent));
+  }
 
   update(metricsText, seconds) {
     const now = parseMetrics(metricsText);

@@ -23,7 +23,9 @@ export class Turn {
     this.element.ariaBusy = true;
   }
 
-  write(selector, text) { this.element.querySelector(selector).textContent = text; }
+  write(selector, text) {
+    this.element.querySelector(selector).textContent = text;
+  }
 
   grow(reply) {
     this.reply = reply;
