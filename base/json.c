@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/json_load.h"
 
 enum {
     MAX_FILE_BYTES = 256 << 20,
@@ -96,7 +97,7 @@ json_t *json_parse(const char *text, size_t length, struct error *err)
         length -= 3;
     }
     json_error_t problem = {0};
-    json_t *value = json_loadb(text, length, flags, &problem);
+    json_t *value = json_load_checked(text, length, flags, &problem);
     if (value)
         return value;
 
@@ -105,12 +106,11 @@ json_t *json_parse(const char *text, size_t length, struct error *err)
         at += mend_piece(text + at, length - at, &mended);
     if (!buffer_check(&mended, err))
         return NULL;
-    value = json_loadb(buffer_string(&mended), mended.length, flags, &problem);
+    value = json_load_checked(buffer_string(&mended), mended.length, flags, &problem);
     if (value)
         return value;
 
-    /* jansson leaves the text empty on most failed allocations. */
-    if (problem.text[0] == '\0' || json_error_code(&problem) == json_error_out_of_memory)
+    if (problem.text[0] == '\0')
         error_out_of_memory(err);
     else
         error_set(err, ERROR_INVALID, "invalid JSON at line %d, column %d: %s", problem.line,

@@ -8,6 +8,7 @@ base_library = static_library(
     'file.c',
     'host.c',
     'json.c',
+    'json_load.c',
     'log.c',
     'utf8.c',
   ),
