@@ -77,11 +77,16 @@ static void score(const struct group *group)
         .row_count = group->count,
         .end = head_size,
         .fresh = true,
+        .prefetch_pace = CACHE_LINE,
     };
+    uint32_t first = group->queries[0].seen.first;
     uint32_t end = DIVIDE_UP(group->queries[group->count - 1].seen.end, TILE_COLUMNS);
-    for (uint32_t tile = group->queries[0].seen.first / TILE_COLUMNS; tile < end; tile++) {
+    for (uint32_t tile = first / TILE_COLUMNS; tile < end; tile++) {
         product.sums = &group->scores[tile];
         product.panel = head_cache_keys(&group->cache, tile * TILE_COLUMNS);
+        product.prefetch = tile + 1 < end
+                               ? head_cache_keys(&group->cache, (tile + 1) * TILE_COLUMNS)
+                               : head_cache_values(&group->cache, first, 0);
         panel_multiply(&cpu->format, &product);
     }
 }
@@ -117,10 +122,15 @@ static void weigh(const struct group *group, uint32_t first_query, uint32_t coun
             .row_count = count,
             .first = range.first - page_start,
             .end = MIN(range.end - page_start, (uint32_t)PAGE_TOKENS),
+            .prefetch_pace = CACHE_LINE,
         };
+        uint32_t next_page = MIN(page_start + PAGE_TOKENS, range.end - 1);
         for (uint32_t slice = 0; slice < group->slice_count; slice++) {
             product.sums = &group->sums[slice];
             product.panel = head_cache_values(&group->cache, page_start, slice);
+            product.prefetch = slice + 1 < group->slice_count
+                                   ? head_cache_values(&group->cache, page_start, slice + 1)
+                                   : head_cache_values(&group->cache, next_page, 0);
             cpu->routines->multiply(&product, cpu->format.dtype);
         }
         range.first = page_start + PAGE_TOKENS;

@@ -3,14 +3,10 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-
-#ifdef __x86_64__
-#include <cpuid.h>
-#endif
 
 #include "kernels/cpu/calls.h"
 #include "kernels/cpu/memory.h"
+#include "kernels/cpu/processor.h"
 #include "kernels/cpu/weights.h"
 
 /* draw.c adds masses of up to 2^40 in 64 bits. */
@@ -59,46 +55,6 @@ static const struct operations operations = {
     .project_logits = cpu_project_logits,
 };
 
-static const struct routines *const routine_tables[] = {
-    [CPU_PORTABLE] = &portable_routines,
-#ifdef __x86_64__
-    [CPU_AVX2] = &avx2_routines,
-    [CPU_AVX512] = &avx512_routines,
-    [CPU_AVX512_BF16] = &avx512_bf16_routines,
-#endif
-};
-
-enum cpu_instructions cpu_best_instructions(void)
-{
-#ifdef __x86_64__
-    /* Every processor with these two has F16C as well. */
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
-        return CPU_PORTABLE;
-    if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512bw") ||
-        !__builtin_cpu_supports("avx512dq") || !__builtin_cpu_supports("avx512vl"))
-        return CPU_AVX2;
-    return __builtin_cpu_supports("avx512bf16") ? CPU_AVX512_BF16 : CPU_AVX512;
-#else
-    return CPU_PORTABLE;
-#endif
-}
-
-static void name_processor(char *name, size_t size)
-{
-    char brand[49] = "";
-#ifdef __x86_64__
-    for (size_t part = 0; part < 3; part++) {
-        unsigned words[4] = {0};
-        __get_cpuid(0x80000002 + (unsigned)part, &words[0], &words[1], &words[2], &words[3]);
-        memcpy(brand + part * sizeof words, words, sizeof words);
-    }
-#endif
-    size_t length = strlen(brand);
-    while (length > 0 && brand[length - 1] == ' ')
-        brand[--length] = '\0';
-    snprintf(name, size, "%s", length > 0 ? brand + strspn(brand, " ") : "CPU");
-}
-
 static bool check_config(const struct backend_config *config, struct error *err)
 {
     const struct backend_shape *shape = &config->shape;
@@ -139,7 +95,7 @@ struct backend *cpu_backend_open_with(const struct backend_config *config,
         (void)error_out_of_memory(err);
         return NULL;
     }
-    const struct routines *routines = routine_tables[instructions];
+    const struct routines *routines = processor_routines(instructions);
     bool paired = routines->multiply_pairs && config->dtype == DTYPE_BFLOAT16;
     *cpu = (struct cpu){
         .base = {.calls = &calls, .operations = &operations, .config = *config},
@@ -147,7 +103,7 @@ struct backend *cpu_backend_open_with(const struct backend_config *config,
         .format = {.routines = routines, .dtype = config->dtype, .paired = paired},
         .queue = {.lock = PTHREAD_MUTEX_INITIALIZER, .filled = PTHREAD_COND_INITIALIZER},
     };
-    name_processor(cpu->base.device_name, sizeof cpu->base.device_name);
+    processor_name(cpu->base.device_name, sizeof cpu->base.device_name);
     /* The makers of processors need not agree on how the dot product rounds. */
     snprintf(cpu->base.arithmetic, sizeof cpu->base.arithmetic, "CPU, %s%s%.48s", routines->name,
              paired ? " with BF16 dot products on " : "", paired ? cpu->base.device_name : "");

@@ -97,6 +97,14 @@ static void keep_heavy(struct candidates *candidates, float least_weight)
     candidates->count = count;
 }
 
+static void keep_nucleus(struct candidates *candidates, float top_p, uint32_t *undecided)
+{
+    double total = (double)total_mass(candidates);
+    /* Tokens this light cannot fill even half of what top_p cuts off, and most tokens are. */
+    keep_heavy(candidates, (float)((1 - top_p) * total / MASS_SCALE / candidates->count / 2));
+    keep_best(candidates, true, (uint64_t)fmax(ceil(total * top_p), 1), undecided);
+}
+
 uint32_t draw_token(const struct routines *routines, const struct output_request *request,
                     struct runs logits, float highest, const struct draw_scratch *scratch)
 {
@@ -114,10 +122,8 @@ uint32_t draw_token(const struct routines *routines, const struct output_request
     }
     if (params->top_k > 0 && params->top_k < candidates.count)
         keep_best(&candidates, false, params->top_k, scratch->undecided);
-    if (params->top_p < 1) {
-        double needed = ceil((double)total_mass(&candidates) * params->top_p);
-        keep_best(&candidates, true, (uint64_t)fmax(needed, 1), scratch->undecided);
-    }
+    if (params->top_p < 1)
+        keep_nucleus(&candidates, fmaxf(params->top_p, 0), scratch->undecided);
     if (params->min_p > 0)
         keep_heavy(&candidates, fminf(params->min_p, 1));
 

@@ -12,7 +12,8 @@
 #include "kernels/cpu/sample.h"
 
 enum {
-    CACHE_LINE = 64,
+
+    HUGE_PAGE_BYTES = 2 << 20,
     STAGING_BYTES = LOAD_LANES * LOAD_LANE_BYTES
 };
 
@@ -174,9 +175,11 @@ bool cpu_allocate(struct backend *backend, uint32_t page_count, struct collectiv
     cpu->page_written = calloc(MAX(page_count, 1), sizeof(bool));
     if (!cpu->page_written)
         return error_out_of_memory(err);
+    /* Huge pages would commit many small KV pages for each one touched. */
+    int pool_advice = page_bytes(cpu) >= HUGE_PAGE_BYTES / 2 ? MADV_HUGEPAGE : MADV_NOHUGEPAGE;
     return map(&cpu->weights, cpu->matrix_bytes, MADV_HUGEPAGE, "weights", err) &&
            map(&cpu->staging, STAGING_BYTES, MADV_NOHUGEPAGE, "loading", err) &&
-           map(&cpu->pages, pool_bytes, MADV_NOHUGEPAGE, "KV pages", err) &&
+           map(&cpu->pages, pool_bytes, pool_advice, "KV pages", err) &&
            map(&cpu->penalty_counts, penalty_bytes(config), MADV_NOHUGEPAGE, "penalties", err) &&
            allocate_regions(cpu, err);
 }

@@ -17,6 +17,7 @@
 enum {
     BLOCK_BYTES = 384 << 10, /* Of inputs, which stay in a core's cache as the panels pass. */
     TASKS_PER_THREAD = 8,
+    PREFETCH_DISTANCE = 8192,
 };
 
 struct job {
@@ -50,7 +51,24 @@ static void add_bias(const struct job *job, struct tile *sums, uint32_t row_coun
     }
 }
 
-static void compute_tile(const struct job *job, uint32_t tile, uint32_t panel)
+/* A lone tile reads just behind its prefetches. Several share the fetching of the next panel, so
+ * that memory is as busy during the last as during the first. */
+static void plan_prefetch(const struct job *job, struct tile_product *work, uint32_t turn,
+                          uint32_t turns)
+{
+    size_t bytes = panel_bytes(&job->cpu->format, work->end);
+    size_t distance = turns == 1 ? PREFETCH_DISTANCE : bytes + bytes * turn / turns;
+    work->prefetch = (const char *)work->panel + distance;
+    work->prefetch_pace = DIVIDE_UP(CACHE_LINE, turns);
+}
+
+/* Tiles from `first` up to `end`. */
+struct block {
+    uint32_t first;
+    uint32_t end;
+};
+
+static void compute_tile(const struct job *job, struct block block, uint32_t tile, uint32_t panel)
 {
     const struct cpu *cpu = job->cpu;
     const struct product *product = job->product;
@@ -67,6 +85,7 @@ static void compute_tile(const struct job *job, uint32_t tile, uint32_t panel)
         .end = spec->columns,
         .fresh = true,
     };
+    plan_prefetch(job, &work, tile - block.first, block.end - block.first);
     panel_multiply(&cpu->format, &work);
     if (product->bias)
         add_bias(job, &sums, row_count, panel);
@@ -90,15 +109,17 @@ static void compute_task(void *context, uint32_t task, uint32_t thread)
     (void)thread;
     const struct job *job = context;
     uint32_t panel_count = job->product->weights->panel_count;
-    uint32_t block = task / job->run_count;
+    uint32_t index = task / job->run_count;
     uint32_t run = task % job->run_count;
-    uint32_t first_tile = part_start(job->tile_count, job->block_count, block);
-    uint32_t end_tile = part_start(job->tile_count, job->block_count, block + 1);
+    struct block block = {
+        .first = part_start(job->tile_count, job->block_count, index),
+        .end = part_start(job->tile_count, job->block_count, index + 1),
+    };
     uint32_t first_panel = part_start(panel_count, job->run_count, run);
     uint32_t end_panel = part_start(panel_count, job->run_count, run + 1);
     for (uint32_t panel = first_panel; panel < end_panel; panel++) {
-        for (uint32_t tile = first_tile; tile < end_tile; tile++)
-            compute_tile(job, tile, panel);
+        for (uint32_t tile = block.first; tile < block.end; tile++)
+            compute_tile(job, block, tile, panel);
     }
 }
 

@@ -17,6 +17,7 @@ enum {
     TILE_COLUMNS = 32,
     TILE_FLOATS = TILE_ROWS * TILE_COLUMNS,
     SUM_LANES = 16,
+    CACHE_LINE = 64,
 };
 
 /* Wider rows are an array of tiles: column c is in tile c / TILE_COLUMNS. */
@@ -38,6 +39,9 @@ struct tile_product {
     uint32_t first;
     uint32_t end;
     bool fresh; /* Start from zero, whatever `sums` holds. */
+    /* Memory to bring into the cache meanwhile: `prefetch_pace` bytes for each 64 of the panel. */
+    const char *prefetch;
+    uint32_t prefetch_pace;
 };
 
 /* `count` runs of TILE_COLUMNS floats, `stride` floats apart. */

@@ -5,6 +5,5 @@
 
 /* How much scratch memory sampling needs for each thread. */
 size_t sample_scratch_bytes(const struct backend_config *config);
-/* `sampling` has passed check_sampling. */
 void sample_outputs(struct cpu *cpu, const struct sampling *sampling,
                     struct output_result *results);

@@ -1,4 +1,5 @@
-/* A step's three calls: forward, sample and wait. */
+/* A step's three calls: forward, sample and wait. The caller has checked the step's counts and
+ * indexes. */
 #include "kernels/cpu/step.h"
 
 #include <string.h>
@@ -8,7 +9,6 @@
 #include "kernels/cpu/memory.h"
 #include "kernels/cpu/pages.h"
 #include "kernels/cpu/sample.h"
-#include "kernels/cpu/step_check.h"
 
 struct row_job {
     task_function *run;
@@ -70,8 +70,6 @@ bool cpu_forward(struct backend *backend, const struct batch *batch,
 {
     struct cpu *cpu = cpu_of(backend);
     struct cpu_step *step = &cpu->step;
-    if (!check_batch(&backend->config, cpu->page_count, batch, err))
-        return false;
     step->batch = batch;
     step->row_count = batch->row_count;
     step->output_count = batch->output_count;
@@ -100,8 +98,6 @@ bool cpu_sample(struct backend *backend, const struct sampling *sampling, struct
 {
     struct cpu *cpu = cpu_of(backend);
     struct result_queue *queue = &cpu->queue;
-    if (!check_sampling(&backend->config, cpu->step.output_count, sampling, err))
-        return false;
     pthread_mutex_lock(&queue->lock);
     bool full = queue->sampled - queue->collected == MAX_STEPS_IN_FLIGHT;
     size_t place = queue->sampled % MAX_STEPS_IN_FLIGHT;

@@ -1,1 +1,2 @@
 check_programs += {'base': {'sources': files('test_base.c'), 'needs': base}}
+check_programs += {'host': {'sources': files('test_host.c'), 'needs': base}}

@@ -1,3 +1,12 @@
+kernel_rig = declare_dependency(
+  link_with: static_library(
+    'kernel_rig',
+    files('compare.c', 'reference.c', 'rig.c', 'row_check.c', 'sampler.c', 'weights.c'),
+    dependencies: [kernels, check],
+  ),
+  dependencies: kernels,
+)
+
 check_programs += {
   'kernels': {
     'sources': files(
@@ -8,14 +17,12 @@ check_programs += {
       'check_products.c',
       'check_residual.c',
       'check_sampling.c',
-      'compare.c',
-      'reference.c',
-      'rig.c',
-      'row_check.c',
-      'sampler.c',
       'test_kernels.c',
-      'weights.c',
     ),
-    'needs': kernels,
+    'needs': kernel_rig,
   },
+  'cpu_backend': {'sources': files('test_cpu_backend.c'), 'needs': kernel_rig},
+  'cpu_ranks': {'sources': files('test_cpu_ranks.c'), 'needs': kernel_rig},
+  'cpu_routines': {'sources': files('test_cpu_routines.c'), 'needs': kernels},
+  'cpu_threads': {'sources': files('test_cpu_threads.c'), 'needs': kernels},
 }

@@ -16,7 +16,7 @@
 
 enum {
     LARGE_COLUMN_STEP = 7,
-    LARGE_MATRIX = 4 << 20
+    LARGE_MATRIX = 32 << 20
 };
 
 struct expected expected_new(struct rig *rig, uint32_t row_count, uint32_t columns,
@@ -112,7 +112,7 @@ void reference_product(struct rig *rig, struct table input, const struct weights
             inputs[row] = input_row(rig, input, row, spec->dtype == DTYPE_FP8);
     }
     /* A gate's column and its partner are sampled alike, since inner is a multiple of the step. */
-    bool sampled = spec->gated && (size_t)spec->rows * spec->columns > LARGE_MATRIX;
+    bool sampled = (size_t)spec->rows * spec->columns > LARGE_MATRIX;
     double *line = RIG_ARRAY(rig, double, spec->columns);
     for (uint32_t column = 0; column < spec->rows; column++) {
         bool skipped = sampled && column % LARGE_COLUMN_STEP != 0;

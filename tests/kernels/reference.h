@@ -31,7 +31,7 @@ static inline struct estimate exactly(double value)
     return (struct estimate){value, 0};
 }
 
-/* input x weights + bias, unrounded. Of a matrix made on the device, only some outputs. */
+/* input x weights + bias, unrounded. Of a very large matrix, only some outputs. */
 void reference_product(struct rig *rig, struct table input, const struct weights *weights,
                        const struct factors *bias, struct expected *sums);
 void reference_round(struct expected *expected, enum dtype dtype);

@@ -22,17 +22,17 @@ SPECIALIZED void multiply_paired_rows(const struct tile_product *product, int ro
     }
 
     const struct pair_tile *inputs = product->inputs;
+    const char *ahead = product->prefetch;
     const __m512i *line = product->panel;
     for (uint32_t k = 0; k < product->end; k += TILE_COLUMNS, inputs++) {
         uint32_t pair_count = MIN(product->end - k, (uint32_t)TILE_COLUMNS) / 2;
         const uint32_t(*pairs)[TILE_COLUMNS / 2] = inputs->pairs + product->first_row;
         for (uint32_t pair = 0; pair < pair_count; pair++, line += TILE_VECTORS) {
             __m512bh weights[TILE_VECTORS];
+            ahead = prefetch(ahead, product->prefetch_pace, sizeof weights);
             UNROLLED
-            for (size_t v = 0; v < TILE_VECTORS; v++) {
-                __builtin_prefetch((const char *)(line + v) + PREFETCH_BYTES);
+            for (size_t v = 0; v < TILE_VECTORS; v++)
                 weights[v] = (__m512bh)line[v];
-            }
             UNROLLED
             for (int row = 0; row < rows; row++) {
                 __m512bh input = (__m512bh)_mm512_set1_epi32((int)pairs[row][pair]);

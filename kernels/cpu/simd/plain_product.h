@@ -16,7 +16,6 @@ enum {
     /* As many sums as leave registers for the operands. */
     REGISTER_ROWS = LANES == 16 ? TILE_ROWS : TILE_ROWS / 2,
     MAX_REGISTER_VECTORS = MIN(4, TILE_VECTORS),
-    PREFETCH_BYTES = 4096,
 };
 
 /* Makes a kernel for each number of rows, and calls the one for `count`. */
@@ -42,6 +41,15 @@ enum {
         break;                                                                                     \
     }
 
+/* Goes with the reading of `bytes` of a panel, and returns where to go on. */
+SPECIALIZED const char *prefetch(const char *ahead, size_t pace, size_t bytes)
+{
+    UNROLLED
+    for (size_t done = 0; done < bytes; done += CACHE_LINE, ahead += pace)
+        __builtin_prefetch(ahead, 0, 2); /* Into the second level. */
+    return ahead;
+}
+
 /* A patch is the part of a tile that fits in registers. */
 SPECIALIZED void multiply_patch(const struct tile_product *product, enum dtype dtype,
                                 uint32_t first_row, int rows, size_t first_column, size_t vectors)
@@ -57,12 +65,13 @@ SPECIALIZED void multiply_patch(const struct tile_product *product, enum dtype d
 
     const struct tile *inputs = product->inputs;
     const size_t size = element_bytes(dtype);
+    const char *ahead = product->prefetch;
     const char *line = product->panel;
     line += ((size_t)product->first * TILE_COLUMNS + first_column) * size;
     for (uint32_t k = product->first; k < product->end; k++, line += TILE_COLUMNS * size) {
         const float *input = &inputs[k / TILE_COLUMNS].values[first_row][k % TILE_COLUMNS];
         floats weights[MAX_REGISTER_VECTORS];
-        __builtin_prefetch(line + PREFETCH_BYTES);
+        ahead = prefetch(ahead, product->prefetch_pace, TILE_COLUMNS * size);
         UNROLLED
         for (size_t v = 0; v < vectors; v++)
             weights[v] = load_as(line + v * LANES * size, dtype);
