@@ -33,8 +33,8 @@ threads = dependency('threads')
 utf8proc = dependency('libutf8proc')
 yaml = dependency('yaml-0.1')
 
-# The shared modules that workers load.
-modules = []
+# What each shared module that workers load consists of, by its name.
+module_parts = {}
 
 # Each folder may include only those before it.
 subdir('base')
@@ -45,6 +45,22 @@ subdir('runtime')
 subdir('clients')
 subdir('server')
 subdir('systemd')
+
+# They are made here so that they lie beside the command.
+modules = []
+foreach name, parts : module_parts
+  modules += shared_module(
+    name,
+    parts['sources'],
+    dependencies: parts['needs'],
+    name_prefix: '',
+    gnu_symbol_visibility: 'hidden',
+    link_args: ['-Wl,--exclude-libs=ALL', '-Wl,--no-undefined', '-Wl,--build-id'],
+    install: true,
+    install_dir: 'lib/bulkhead',
+    install_rpath: parts.get('library_folder', ''),
+  )
+endforeach
 
 bulkhead = executable('bulkhead', 'server/main.c', dependencies: server, install: true)
 alias_target('product', bulkhead, modules)

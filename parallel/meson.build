@@ -3,3 +3,24 @@ parallel_sources = files('group.c', 'link.c', 'process.c', 'shard.c', 'shared_co
 
 parallel_library = static_library('parallel', parallel_sources, dependencies: parallel_needs)
 parallel = declare_dependency(link_with: parallel_library, dependencies: parallel_needs)
+
+if nvcc.found()
+  nccl = cc.find_library(
+    'nccl',
+    dirs: cuda_library_folders,
+    has_headers: 'nccl.h',
+    header_dependencies: cuda_headers,
+    required: get_option('cuda'),
+  )
+  if nccl.found()
+    module_parts += {
+      'bulkhead-nccl': {
+        'sources': files('nccl_module.c'),
+        'needs': [base, cuda_headers, nccl],
+        'library_folder': '/usr/local/cuda/lib64',
+      },
+    }
+  else
+    warning('NCCL was not found, so this build serves on one GPU only. Install libnccl-dev.')
+  endif
+endif

@@ -23,6 +23,7 @@ subdir('engine')
 subdir('clients')
 subdir('server')
 subdir('fuzz')
+subdir('benchmarks')
 
 foreach name, program : check_programs
   test(

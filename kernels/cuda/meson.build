@@ -1,0 +1,78 @@
+nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: get_option('cuda'))
+if not nvcc.found()
+  subdir_done()
+endif
+
+fs = import('fs')
+nvcc_file = run_command('realpath', nvcc.full_path(), check: true).stdout().strip()
+cuda_toolkit = fs.parent(fs.parent(nvcc_file))
+cuda_library_folders = [cuda_toolkit / 'lib64', cuda_toolkit / 'lib']
+cuda_headers = declare_dependency(compile_args: ['-isystem', cuda_toolkit / 'include'])
+# The static runtime finds the driver when it is first called, so the module loads without one.
+cuda_runtime = declare_dependency(
+  dependencies: [
+    cuda_headers,
+    cc.find_library('cudart_static', dirs: cuda_library_folders),
+    cc.find_library('rt'),
+    libdl,
+    threads,
+  ],
+)
+
+nvcc_arguments = [
+  '-std=c++17',
+  '-O3',
+  # Only a spelt-out fmaf may fuse, as in the C code.
+  '-fmad=false',
+  '-gencode=arch=compute_90a,code=sm_90a',
+  '-gencode=arch=compute_80,code=[sm_80,compute_80]',
+  '-Xcompiler=-fPIC,-fvisibility=hidden,-fno-exceptions,-fno-threadsafe-statics,-Wall',
+  '-Werror=all-warnings',
+  '-I' + meson.project_source_root(),
+]
+
+# Meson's own CUDA support tracks the headers of .cu files only from version 1.7.
+cuda_objects = []
+foreach source : [
+  'attention/cache.cu',
+  'attention/decode.cu',
+  'attention/pages.cu',
+  'attention/prefill.cu',
+  'fill.cu',
+  'formats.cu',
+  'product/bf16.cu',
+  'product/fp16.cu',
+  'product/fp16_sums.cu',
+  'product/fp8.cu',
+  'product/quantize.cu',
+  'residual.cu',
+  'rows.cu',
+  'sampling/sample.cu',
+]
+  cuda_objects += custom_target(
+    input: source,
+    output: source.underscorify() + '.o',
+    depfile: source.underscorify() + '.d',
+    command: [nvcc, nvcc_arguments, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
+  )
+endforeach
+
+cuda_library = static_library(
+  'cuda_backend',
+  cuda_objects,
+  files(
+    'inspect.c',
+    'memory.c',
+    'offload.c',
+    'operations.c',
+    'product/tiling.c',
+    'queue.c',
+    'ranks.c',
+    'steps.c',
+    'upload.c',
+    'weights.c',
+  ),
+  dependencies: [base, cuda_runtime],
+)
+cuda_backend = declare_dependency(link_with: cuda_library, dependencies: [base, cuda_runtime])
+module_parts += {'bulkhead-cuda': {'sources': files('module.c'), 'needs': cuda_backend}}

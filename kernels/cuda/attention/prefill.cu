@@ -1,0 +1,316 @@
+/* Attention for chunks of several rows.
+ *
+ *   query     [rows, heads, size]  16-bit
+ *   attended  [rows, heads * size] tiled
+ *
+ * A block takes a run of one KV head's queries (128 on Hopper, else 64) and up to 128 columns of
+ * the values. One warp copies pages into a ring. Each other warp keeps 16 queries in registers and
+ * walks all their segments, with the running total in shared memory.
+ *
+ * Summation: softmax.cuh. */
+#include "kernels/cuda/attention/softmax.cuh"
+#include "kernels/cuda/device/ring.cuh"
+#include "kernels/cuda/device/wgmma.cuh"
+
+namespace prefilling {
+
+constexpr uint32_t WARP_QUERIES = 16;
+constexpr uint32_t MOST_COLUMNS = 128;
+constexpr uint32_t MOST_SLOTS = 8;
+
+constexpr HOST_AND_DEVICE uint32_t summing_warps(bool hopper)
+{
+    return hopper ? 8 : 4;
+}
+
+constexpr HOST_AND_DEVICE uint32_t thread_count(bool hopper)
+{
+    return summing_warps(hopper) * WARP + (hopper ? WARPGROUP : WARP);
+}
+
+constexpr HOST_AND_DEVICE uint32_t totals_bytes(bool hopper, uint32_t size)
+{
+    return summing_warps(hopper) * WARP_QUERIES * MIN(size, MOST_COLUMNS) * sizeof(float);
+}
+
+struct Job {
+    prefill_task task;
+    uint32_t kv_head;
+    uint32_t first_column;
+    Sight earliest; /* Of the block's first query. */
+    Sight latest;
+
+    METHOD Job(const attend_launch &args, uint32_t column_parts, uint32_t query_count)
+        : task(args.prefill_tasks[blockIdx.x / column_parts / args.cache.kv_heads]),
+          kv_head(blockIdx.x / column_parts % args.cache.kv_heads),
+          first_column(blockIdx.x % column_parts * MOST_COLUMNS), earliest(sight_of(args, 0)),
+          latest(sight_of(args, query_count - 1))
+    {
+    }
+
+    METHOD uint32_t token_of(const attend_launch &args, uint32_t query) const
+    {
+        return (task.first_query + query) / args.heads.per_kv;
+    }
+
+    METHOD Sight sight_of(const attend_launch &args, uint32_t query) const
+    {
+        uint32_t token = min(token_of(args, query), task.row_count - 1);
+        return Sight(task.first_position + token, args.window);
+    }
+
+    METHOD Query query_of(const attend_launch &args, uint32_t query) const
+    {
+        uint32_t token = token_of(args, query);
+        Query found(args, task.first_row + token, kv_head,
+                    (task.first_query + query) % args.heads.per_kv);
+        found.present = found.present && token < task.row_count;
+        return found;
+    }
+};
+
+/* One summing warp. A lane serves two queries, its upper and its lower. */
+template <bool Hopper, bool Half, uint32_t Size> struct Prefill {
+    static constexpr uint32_t TILE_BYTES = PAGE_TOKENS * Size * 2;
+    static constexpr uint32_t COLUMNS = MIN(Size, MOST_COLUMNS);
+    static constexpr uint32_t SUMMING_THREADS = summing_warps(Hopper) * WARP;
+
+    Fragment queries[Size / MMA_DEPTH];
+    float scores[2 * LANE_SCORES];
+    Fragment weights[MMAS_PER_PAGE];
+    float values[COLUMNS / 2];
+    Softmax segment[2];
+    Softmax total[2];
+
+    static const void *kernel();
+
+    DEVICE void feed(const attend_launch &args, const Job &job, Ring<Hopper> ring)
+    {
+        const int32_t *table = page_table(args, job.task.tables);
+        uint64_t policy = cache_policy(false);
+        for (uint32_t page = job.earliest.first_page(); page <= job.latest.last_page(); page++) {
+            const char *keys = cache_keys(args.cache, __ldg(table + page), job.kv_head);
+            ring.begin_filling(TILE_BYTES);
+            ring.copy(0, keys, TILE_BYTES, policy);
+            ring.end_filling();
+            ring.begin_filling(PAGE_TOKENS * COLUMNS * 2);
+            ring.copy(0, keys + TILE_BYTES + PAGE_TOKENS * job.first_column * 2,
+                      PAGE_TOKENS * COLUMNS * 2, policy);
+            ring.end_filling();
+        }
+        ring.drain();
+    }
+
+    /* On Hopper, these two only start the work, between begin_products and end_products. */
+
+    METHOD void score(uint32_t keys)
+    {
+#pragma unroll
+        for (uint32_t i = 0; i < Size / MMA_DEPTH; i++) {
+            if constexpr (Hopper) {
+                uint32_t offset = tiled_offset(PAGE_TOKENS, 0, i * MMA_DEPTH_BYTES);
+                wgmma<Half, false>(scores, queries[i], skip_bytes(describe_tiled(keys), offset), i);
+            } else {
+#pragma unroll
+                for (float &sum : scores)
+                    sum = i ? sum : 0;
+#pragma unroll
+                for (uint32_t key = 0; key < PAGE_TOKENS; key += 16)
+                    mma<Half>(scores + key / 2, queries[i],
+                              load_right(keys, PAGE_TOKENS, key, i * MMA_DEPTH_BYTES));
+            }
+        }
+    }
+
+    METHOD void add_values(uint32_t tile)
+    {
+#pragma unroll
+        for (uint32_t i = 0; i < MMAS_PER_PAGE; i++) {
+            if constexpr (Hopper) {
+                uint64_t right = describe_tiled(tile, PAGE_TOKENS * BLOCK_BYTES);
+                wgmma<Half, true>(values, weights[i],
+                                  skip_bytes(right, i * MMA_DEPTH * BLOCK_BYTES), true);
+            } else {
+#pragma unroll
+                for (uint32_t column = 0; column < COLUMNS; column += 16)
+                    mma<Half>(values + column / 2, weights[i],
+                              load_right_transposed(tile, PAGE_TOKENS, i * MMA_DEPTH, column * 2));
+            }
+        }
+    }
+
+    METHOD void begin_products()
+    {
+        if constexpr (Hopper) {
+            pin(values);
+#pragma unroll
+            for (Fragment &fragment : weights)
+                pin(fragment.at);
+            wgmma_begin();
+        }
+    }
+
+    METHOD void end_products()
+    {
+        if constexpr (Hopper) {
+            wgmma_end();
+            wgmma_wait();
+            pin(scores);
+            pin(values);
+        }
+    }
+
+    METHOD void weigh(const Sight (&sights)[2], bool masked, uint32_t page, float sharpness)
+    {
+        float own[2][LANE_SCORES];
+#pragma unroll
+        for (uint32_t i = 0; i < 2 * LANE_SCORES; i++)
+            own[i / 2 % 2][i / 4 * 2 + i % 2] = scores[i];
+        if (masked) {
+            sights[0].mask(own[0], page);
+            sights[1].mask(own[1], page);
+        }
+        float factors[2];
+#pragma unroll
+        for (uint32_t lower = 0; lower < 2; lower++) {
+            factors[lower] = segment[lower].step(own[lower], sharpness);
+            pack_weights<Half>(own[lower], weights, lower);
+        }
+#pragma unroll
+        for (uint32_t i = 0; i < COLUMNS / 2; i++)
+            values[i] *= factors[i / 2 % 2];
+    }
+
+    /* After the last segment, `values` is the total. Before it, they start again from zero. */
+    METHOD void fold_segment(bool first, bool last, float sharpness)
+    {
+        float4 *kept = reinterpret_cast<float4 *>(shared_memory + shared_memory_bytes() -
+                                                  totals_bytes(Hopper, Size));
+        Fold upper = total[0].absorb(segment[0].close_segment(), sharpness);
+        Fold lower = total[1].absorb(segment[1].close_segment(), sharpness);
+#pragma unroll
+        for (uint32_t i = 0; i < COLUMNS / 2; i += 4) {
+            float4 &place = kept[i / 4 * SUMMING_THREADS + threadIdx.x];
+            float4 sum = first ? float4{} : place;
+            sum = make_float4(upper(sum.x, values[i]), upper(sum.y, values[i + 1]),
+                              lower(sum.z, values[i + 2]), lower(sum.w, values[i + 3]));
+            if (!last)
+                place = sum;
+            values[i] = last ? sum.x : 0;
+            values[i + 1] = last ? sum.y : 0;
+            values[i + 2] = last ? sum.z : 0;
+            values[i + 3] = last ? sum.w : 0;
+        }
+    }
+
+    METHOD void walk(const attend_launch &args, const Job &job, const Sight (&sights)[2],
+                     Ring<Hopper> ring)
+    {
+        const float sharpness = args.scale * LOG2_E;
+        const uint32_t first_page = job.earliest.first_page();
+        const uint32_t last_page = job.latest.last_page();
+        Ring<Hopper> keys = ring.take();
+        begin_products();
+        score(keys.address());
+        end_products();
+        keys.release();
+
+        /* While one warpgroup weighs, the tensor cores serve the other. */
+        for (uint32_t page = first_page; page <= last_page; page++) {
+            weigh(sights, !job.earliest.covers(page) || !job.latest.covers(page), page, sharpness);
+            Ring<Hopper> tile = ring.take();
+            if (page < last_page) {
+                keys = ring.take();
+                begin_products();
+                add_values(tile.address());
+                score(keys.address());
+                end_products();
+                keys.release();
+            } else {
+                begin_products();
+                add_values(tile.address());
+                end_products();
+            }
+            tile.release();
+            if (ends_segment(page, last_page))
+                fold_segment(page / SEGMENT_PAGES == first_page / SEGMENT_PAGES, page == last_page,
+                             sharpness);
+        }
+    }
+
+    METHOD void attend(const attend_launch &args, const Job &job, Ring<Hopper> ring, uint32_t warp)
+    {
+        const uint32_t upper = warp * WARP_QUERIES + lane_index() / 4;
+        job.query_of(args, upper).load(args, queries, 0);
+        job.query_of(args, upper + 8).load(args, queries, 1);
+        walk(args, job, {job.sight_of(args, upper), job.sight_of(args, upper + 8)}, ring);
+#pragma unroll
+        for (uint32_t lower = 0; lower < 2; lower++) {
+            Query query = job.query_of(args, upper + lower * 8);
+            float reciprocal = 1 / total[lower].mass;
+#pragma unroll
+            for (uint32_t i = lower * 2; i < COLUMNS / 2; i += 4)
+                query.store(args, job.first_column + i / 4 * 8, values[i], values[i + 1],
+                            reciprocal);
+        }
+    }
+};
+
+template <bool Hopper, bool Half, uint32_t Size>
+__global__ void __launch_bounds__(thread_count(Hopper), 1)
+    prefill(const __grid_constant__ attend_launch args)
+{
+    using Self = Prefill<Hopper, Half, Size>;
+    if constexpr (COMPILING_FOR_HOPPER || !Hopper) {
+        constexpr uint32_t WARPS = summing_warps(Hopper);
+        uint32_t ring_bytes = shared_memory_bytes() - RING_HEADER_BYTES - totals_bytes(Hopper, Size);
+        Ring<Hopper> ring{ring_bytes / Self::TILE_BYTES, Self::TILE_BYTES, 1};
+        const Job job(args, Size / Self::COLUMNS, WARPS * WARP_QUERIES);
+        allow_next_kernel();
+        ring.open(WARPS);
+        wait_for_earlier_kernels();
+        uint32_t warp = warp_index();
+        if (warp >= WARPS) {
+            if constexpr (Hopper)
+                lend_registers();
+            if (warp == WARPS)
+                Self::feed(args, job, ring);
+        } else {
+            if constexpr (Hopper)
+                borrow_registers();
+            Self{}.attend(args, job, ring, warp);
+        }
+    }
+}
+
+template <bool Hopper, bool Half, uint32_t Size> const void *Prefill<Hopper, Half, Size>::kernel()
+{
+    return reinterpret_cast<const void *>(prefill<Hopper, Half, Size>);
+}
+
+} // namespace prefilling
+
+using namespace prefilling;
+
+uint32_t prefill_task_queries(const card *card)
+{
+    return summing_warps(card->hopper) * WARP_QUERIES;
+}
+
+void launch_prefill(queue *queue, const attend_launch *args)
+{
+    const card &card = queue->card;
+    uint32_t size = args->cache.padded_head_size;
+    uint32_t fixed_bytes = RING_HEADER_BYTES + totals_bytes(card.hopper, size);
+    /* Without Hopper's wide blocks, a short ring lets two blocks share a processor. */
+    uint32_t slots = MIN(card.hopper ? MOST_SLOTS : 3,
+                         (card.shared_bytes - fixed_bytes) / cache_tile_bytes(size));
+    launch prefill = {
+        "prefill attention",
+        attention_kernel<Prefill>(card, *args),
+        args->prefill_task_count * args->cache.kv_heads * DIVIDE_UP(size, MOST_COLUMNS),
+        thread_count(card.hopper),
+        fixed_bytes + slots * cache_tile_bytes(size),
+    };
+    queue_launch(queue, &prefill, args);
+}

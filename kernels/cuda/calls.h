@@ -1,0 +1,42 @@
+/* The entries of the CUDA back end's tables, by the file that has them. kernels/backend.h has their
+ * contracts. */
+#pragma once
+
+#include "kernels/cuda/state.h"
+
+/* memory.c */
+bool cuda_plan(struct backend *, struct memory_plan *, struct error *);
+bool cuda_allocate(struct backend *, uint32_t page_count, struct collective *, struct error *);
+void cuda_release_memory(struct cuda_backend *);
+
+/* weights.c */
+struct matrix *cuda_declare_matrix(struct backend *, const struct matrix_spec *, struct error *);
+struct vector *cuda_declare_vector(struct backend *, size_t length, struct error *);
+void *cuda_staging(struct backend *, uint32_t lane);
+bool cuda_write_rows(struct backend *, struct matrix *, const struct matrix_rows *, struct error *);
+bool cuda_randomize_rows(struct backend *, struct matrix *, const struct random_rows *,
+                         struct error *);
+bool cuda_write_vector(struct backend *, struct vector *, const float *values, struct error *);
+void cuda_release_weights(struct cuda_backend *);
+
+/* steps.c */
+bool cuda_warm_up(struct backend *, const struct forward_pass *, struct error *);
+bool cuda_forward(struct backend *, const struct batch *, const struct forward_pass *,
+                  struct error *);
+bool cuda_sample(struct backend *, const struct sampling *, struct error *);
+bool cuda_wait(struct backend *, struct output_result *results, struct error *);
+
+/* operations.c */
+extern const struct operations cuda_operations;
+
+/* ranks.c */
+struct rank_terms cuda_gather_delta(struct cuda_backend *);
+void cuda_gather_logits(struct cuda_backend *); /* From own_share to logits. */
+
+/* inspect.c */
+bool cuda_write_activation(struct backend *, enum activation, uint32_t row_count, const float *,
+                           struct error *);
+bool cuda_read_activation(struct backend *, enum activation, uint32_t row_count, float *,
+                          struct error *);
+bool cuda_read_page(struct backend *, uint32_t page, void *bytes, struct error *);
+void cuda_poison_scratch(struct cuda_backend *);

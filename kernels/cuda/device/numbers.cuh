@@ -1,0 +1,113 @@
+/* Conversions between FP32 and the stored formats. `half` chooses FP16 over BF16. */
+#pragma once
+
+#include <cuda_fp16.h>
+#include <cuda_fp8.h>
+
+#include "kernels/cuda/device/threads.cuh"
+
+constexpr float LOG2_E = 1.4426950408889634F;
+constexpr float LARGEST_FP8 = 448;
+
+DEVICE float fast_exp2(float exponent)
+{
+    float power;
+    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(exponent));
+    return power;
+}
+
+DEVICE uint32_t pack_pair(float first, float second, bool half)
+{
+    uint32_t pair;
+    if (half)
+        asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
+    else
+        asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
+    return pair;
+}
+
+DEVICE float2 unpack_pair(uint32_t pair, bool half)
+{
+    if (half)
+        return __half22float2(__halves2half2(__ushort_as_half(pair), __ushort_as_half(pair >> 16)));
+    return make_float2(__uint_as_float(pair << 16), __uint_as_float(pair & 0xFFFF0000));
+}
+
+/* Eight neighbouring values: one 16-byte chunk of a 16-bit format. */
+constexpr uint32_t OCTET = 8;
+
+struct Octet {
+    float at[OCTET];
+};
+
+DEVICE Octet unpack_octet(uint4 chunk, bool half)
+{
+    float2 a = unpack_pair(chunk.x, half);
+    float2 b = unpack_pair(chunk.y, half);
+    float2 c = unpack_pair(chunk.z, half);
+    float2 d = unpack_pair(chunk.w, half);
+    return {{a.x, a.y, b.x, b.y, c.x, c.y, d.x, d.y}};
+}
+
+DEVICE uint4 pack_octet(const Octet &octet, bool half)
+{
+    const float *at = octet.at;
+    return make_uint4(pack_pair(at[0], at[1], half), pack_pair(at[2], at[3], half),
+                      pack_pair(at[4], at[5], half), pack_pair(at[6], at[7], half));
+}
+
+DEVICE Octet load_octet(const float *values)
+{
+    float4 low = reinterpret_cast<const float4 *>(values)[0];
+    float4 high = reinterpret_cast<const float4 *>(values)[1];
+    return {{low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w}};
+}
+
+DEVICE void store_octet(float *values, const Octet &octet)
+{
+    const float *at = octet.at;
+    reinterpret_cast<float4 *>(values)[0] = make_float4(at[0], at[1], at[2], at[3]);
+    reinterpret_cast<float4 *>(values)[1] = make_float4(at[4], at[5], at[6], at[7]);
+}
+
+DEVICE void add_octet(Octet &sum, const Octet &term)
+{
+#pragma unroll
+    for (uint32_t i = 0; i < OCTET; i++)
+        sum.at[i] += term.at[i];
+}
+
+DEVICE float largest_magnitude(const Octet &octet, float largest)
+{
+#pragma unroll
+    for (uint32_t i = 0; i < OCTET; i++)
+        largest = fmaxf(largest, fabsf(octet.at[i]));
+    return largest;
+}
+
+/* The scale under which a row's largest magnitude becomes the largest FP8 value. */
+DEVICE float fp8_scale(float largest)
+{
+    return largest > 0 ? largest / LARGEST_FP8 : 1;
+}
+
+DEVICE uint2 pack_fp8_octet(const Octet &octet, float scale)
+{
+    uint32_t pairs[OCTET / 2];
+#pragma unroll
+    for (uint32_t i = 0; i < OCTET / 2; i++) {
+        float2 pair = make_float2(octet.at[2 * i] / scale, octet.at[2 * i + 1] / scale);
+        pairs[i] = __nv_cvt_float2_to_fp8x2(pair, __NV_SATFINITE, __NV_E4M3);
+    }
+    return make_uint2(pairs[0] | pairs[1] << 16, pairs[2] | pairs[3] << 16);
+}
+
+template <typename Value> DEVICE Value &as(void *address)
+{
+    return *static_cast<Value *>(address);
+}
+
+template <typename Value> DEVICE const Value &as(const void *address)
+{
+    return *static_cast<const Value *>(address);
+}

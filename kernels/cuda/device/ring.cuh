@@ -1,0 +1,231 @@
+/* A ring of slots in shared memory, which one warp fills from device memory and other warps read.
+ * Each slot has two barriers: "full" opens when its bytes have landed, "empty" when every reader
+ * has let go. Hopper fills a slot with bulk copies, older cards with cp.async. Addresses in shared
+ * memory are 32-bit offsets. */
+#pragma once
+
+#include "kernels/cuda/device/threads.cuh"
+#include "kernels/cuda/launchers.h"
+
+/* Slots must be aligned as the swizzle is, so a kernel with a ring has no static shared memory. */
+extern __shared__ __align__(RING_HEADER_BYTES) char shared_memory[];
+
+DEVICE uint32_t shared_memory_bytes()
+{
+    uint32_t bytes;
+    asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(bytes));
+    return bytes;
+}
+
+DEVICE uint32_t shared_address(const void *pointer)
+{
+    return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
+}
+
+DEVICE void barrier_wait(uint32_t barrier, uint32_t parity)
+{
+    uint32_t open;
+    do {
+#if COMPILING_FOR_HOPPER
+#define BARRIER_TEST "mbarrier.try_wait"
+#else
+#define BARRIER_TEST "mbarrier.test_wait"
+#endif
+        asm volatile("{ .reg .pred open;\n" BARRIER_TEST ".parity.shared.b64 open, [%1], %2;\n"
+                     "selp.u32 %0, 1, 0, open; }"
+                     : "=r"(open)
+                     : "r"(barrier), "r"(parity)
+                     : "memory");
+    } while (!open);
+}
+
+DEVICE void sync_cluster()
+{
+#if COMPILING_FOR_HOPPER
+    asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+#endif
+}
+
+/* What L2 should do with copied bytes: drop them first if nobody will read them again. */
+DEVICE uint64_t cache_policy(bool read_once)
+{
+    uint64_t policy;
+    if (read_once)
+        asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
+    else
+        asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(policy));
+    return policy;
+}
+
+DEVICE void prefetch_to_l2(const char *source, uint32_t bytes)
+{
+#if COMPILING_FOR_HOPPER
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(source), "r"(bytes));
+#endif
+}
+
+/* True in one lane. The compiler knows that, and so keeps that lane's work in uniform registers. */
+DEVICE bool elect_lane()
+{
+#if COMPILING_FOR_HOPPER
+    uint32_t elected;
+    asm volatile("{ .reg .pred elected; elect.sync _|elected, 0xFFFFFFFF;\n"
+                 "selp.u32 %0, 1, 0, elected; }"
+                 : "=r"(elected));
+    return elected;
+#else
+    return lane_index() == 0;
+#endif
+}
+
+/* A place in the ring. The filling warp and each reading warp walk their own copy, with all lanes
+ * making every call. */
+template <bool Hopper> struct Ring {
+    uint32_t slot_count;
+    uint32_t slot_bytes;
+    uint32_t cluster; /* Blocks whose rings move in step, because they fill each other's. */
+    uint32_t slot = 0;
+    uint32_t lap = 0;
+
+    /* All threads of the block call this once. */
+    METHOD void open(uint32_t reading_warps) const
+    {
+        if (threadIdx.x < slot_count) {
+            Ring place = *this;
+            place.slot = threadIdx.x;
+            set_up(place.full(), Hopper ? 1 : WARP);
+            set_up(place.empty(), reading_warps * cluster);
+#if COMPILING_FOR_HOPPER
+            asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+#endif
+        }
+        if (cluster > 1)
+            sync_cluster();
+        else
+            __syncthreads();
+    }
+
+    /* No block may leave while another can still signal its barriers. */
+    METHOD void close() const
+    {
+        if (cluster > 1)
+            sync_cluster();
+    }
+
+    METHOD uint32_t address() const
+    {
+        return shared_address(shared_memory) + RING_HEADER_BYTES + slot * slot_bytes;
+    }
+
+    METHOD void advance()
+    {
+        if (++slot == slot_count) {
+            slot = 0;
+            lap ^= 1;
+        }
+    }
+
+    /* `bytes` is all that the slot will receive, from this block or others. */
+    METHOD void begin_filling(uint32_t bytes) const
+    {
+        barrier_wait(empty(), lap ^ 1);
+#if COMPILING_FOR_HOPPER
+        if (Hopper && elect_lane())
+            asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(full()),
+                         "r"(bytes)
+                         : "memory");
+#endif
+    }
+
+    METHOD void copy(uint32_t offset, const char *source, uint32_t bytes, uint64_t policy) const
+    {
+        uint32_t target = address() + offset;
+        if constexpr (Hopper) {
+#if COMPILING_FOR_HOPPER
+            if (elect_lane())
+                asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
+                             ".L2::cache_hint [%0], [%1], %2, [%3], %4;" ::"r"(target),
+                             "l"(source), "r"(bytes), "r"(full()), "l"(policy)
+                             : "memory");
+#endif
+        } else {
+            for (uint32_t at = lane_index() * CHUNK_BYTES; at < bytes; at += WARP * CHUNK_BYTES)
+                asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(target + at),
+                             "l"(source + at)
+                             : "memory");
+        }
+    }
+
+    /* Copies to the same place in each block of the cluster whose bit is set. */
+    METHOD void multicast(uint32_t offset, const char *source, uint32_t bytes, uint64_t policy,
+                          uint16_t blocks) const
+    {
+#if COMPILING_FOR_HOPPER
+        if (elect_lane())
+            asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
+                         ".multicast::cluster.L2::cache_hint [%0], [%1], %2, [%3], %4, %5;" ::"r"(
+                             address() + offset),
+                         "l"(source), "r"(bytes), "r"(full()), "h"(blocks), "l"(policy)
+                         : "memory");
+#endif
+    }
+
+    METHOD void end_filling()
+    {
+        if constexpr (!Hopper)
+            asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(full())
+                         : "memory");
+        advance();
+    }
+
+    /* The filling warp must outlive its copies. */
+    METHOD void drain() const
+    {
+        if constexpr (!Hopper)
+            asm volatile("cp.async.wait_all;" ::: "memory");
+    }
+
+    /* Waits for the next slot, and returns its place for reading and releasing. */
+    METHOD Ring take()
+    {
+        barrier_wait(full(), lap);
+        Ring taken = *this;
+        advance();
+        return taken;
+    }
+
+    METHOD void release() const
+    {
+        __syncwarp();
+#if COMPILING_FOR_HOPPER
+        if (cluster > 1) {
+            if (lane_index() < cluster)
+                asm volatile("{ .reg .b32 remote; mapa.shared::cluster.u32 remote, %0, %1;\n"
+                             "mbarrier.arrive.shared::cluster.b64 _, [remote]; }" ::"r"(empty()),
+                             "r"(lane_index())
+                             : "memory");
+            return;
+        }
+#endif
+        if (lane_index() == 0)
+            asm volatile(
+                "{ .reg .b64 state; mbarrier.arrive.shared.b64 state, [%0]; }" ::"r"(empty())
+                : "memory");
+    }
+
+  private:
+    METHOD uint32_t full() const
+    {
+        return shared_address(shared_memory) + slot * 16;
+    }
+
+    METHOD uint32_t empty() const
+    {
+        return full() + 8;
+    }
+
+    DEVICE void set_up(uint32_t barrier, uint32_t arrivals)
+    {
+        asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals) : "memory");
+    }
+};

@@ -1,0 +1,83 @@
+/* Who a thread is, how threads combine values, and how a kernel overlaps its neighbours. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/arithmetic.h"
+
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ == 900
+#define COMPILING_FOR_HOPPER 1
+#else
+#define COMPILING_FOR_HOPPER 0
+#endif
+
+#define DEVICE static __device__ __forceinline__
+#define METHOD __device__ __forceinline__
+
+constexpr uint32_t WARP = 32;
+constexpr uint32_t WARPGROUP = 128;
+constexpr uint32_t ALL_LANES = 0xFFFFFFFF;
+
+DEVICE uint32_t lane_index()
+{
+    return threadIdx.x % WARP;
+}
+
+/* The shuffle tells the compiler that the whole warp agrees. */
+DEVICE uint32_t warp_index()
+{
+    return __shfl_sync(ALL_LANES, threadIdx.x / WARP, 0);
+}
+
+/* The next kernel may start once every block has said so. */
+DEVICE void allow_next_kernel()
+{
+#if COMPILING_FOR_HOPPER
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+DEVICE void wait_for_earlier_kernels()
+{
+#if COMPILING_FOR_HOPPER
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+struct Sum {
+    template <typename Value> METHOD Value operator()(Value a, Value b) const
+    {
+        return a + b;
+    }
+};
+
+struct Maximum {
+    template <typename Value> METHOD Value operator()(Value a, Value b) const
+    {
+        return max(a, b);
+    }
+};
+
+/* Lanes fold at distances Lanes / 2, ..., 2, 1, and all get the result. */
+template <uint32_t Lanes = WARP, typename Value, typename Combine>
+DEVICE Value fold_lanes(Value value, Combine combine)
+{
+#pragma unroll
+    for (uint32_t distance = Lanes / 2; distance; distance /= 2)
+        value = combine(value, __shfl_xor_sync(ALL_LANES, value, distance));
+    return value;
+}
+
+/* Each warp folds its lanes, then the warps' results fold as lanes do. All threads get the result.
+ * Zero must be neutral for `combine`. */
+template <typename Value, typename Combine> DEVICE Value fold_block(Value value, Combine combine)
+{
+    __shared__ Value of_warp[WARP];
+    value = fold_lanes(value, combine);
+    __syncthreads();
+    if (lane_index() == 0)
+        of_warp[threadIdx.x / WARP] = value;
+    __syncthreads();
+    bool present = lane_index() < blockDim.x / WARP;
+    return fold_lanes(present ? of_warp[lane_index()] : Value(0), combine);
+}

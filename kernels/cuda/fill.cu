@@ -1,0 +1,76 @@
+/* Converts dense or random rows into a stored matrix, one block for each row.
+ *
+ *   source  [rows, columns]  any dtype
+ *   matrix  [all rows, columns]  tiled, 16-bit or FP8
+ *
+ * Only a maximum is taken, for the scale of a row that becomes FP8. */
+#include "kernels/cuda/device/numbers.cuh"
+#include "kernels/cuda/launchers.h"
+#include "kernels/noise.h"
+
+static constexpr uint32_t THREADS = 256;
+
+DEVICE size_t source_index(const fill_launch &args, uint32_t column)
+{
+    return size_t(blockIdx.x) * args.matrix.columns + column;
+}
+
+DEVICE Octet read_octet(const fill_launch &args, uint32_t column)
+{
+    Octet octet;
+    size_t index = source_index(args, column);
+    if (!args.source) {
+        const random_rows &random = args.random;
+        for (uint32_t i = 0; i < OCTET; i++)
+            octet.at[i] = random.deviation * weight_noise(random.seed, random.noise_row + blockIdx.x,
+                                                          random.noise_column + column + i);
+    } else if (args.source_dtype == DTYPE_FLOAT32) {
+        octet = load_octet(static_cast<const float *>(args.source) + index);
+    } else if (args.source_dtype == DTYPE_FP8) {
+        for (uint32_t i = 0; i < OCTET; i++)
+            octet.at[i] = float(static_cast<const __nv_fp8_e4m3 *>(args.source)[index + i]) *
+                          args.source_scales[blockIdx.x];
+    } else {
+        uint4 chunk = static_cast<const uint4 *>(args.source)[index / OCTET];
+        octet = unpack_octet(chunk, args.source_dtype == DTYPE_FLOAT16);
+    }
+    return octet;
+}
+
+static __global__ void __launch_bounds__(THREADS) fill(const __grid_constant__ fill_launch args)
+{
+    wait_for_earlier_kernels();
+    const stored_matrix &matrix = args.matrix;
+    const uint32_t row = stored_row(args.first_row + blockIdx.x, matrix.gate_rows);
+    auto each_octet = [&](auto visit) {
+        for (uint32_t at = threadIdx.x * OCTET; at < matrix.columns; at += THREADS * OCTET)
+            visit(at);
+    };
+
+    if (!matrix.scales) {
+        each_octet([&](uint32_t at) {
+            as<uint4>(tiled_at(matrix.values, row, at * 2)) =
+                pack_octet(read_octet(args, at), args.half);
+        });
+    } else if (args.source && args.source_dtype == DTYPE_FP8) {
+        each_octet([&](uint32_t at) {
+            as<uint2>(tiled_at(matrix.values, row, at)) =
+                static_cast<const uint2 *>(args.source)[source_index(args, at) / OCTET];
+        });
+        matrix.scales[row] = args.source_scales[blockIdx.x];
+    } else {
+        float largest = 0;
+        each_octet([&](uint32_t at) { largest = largest_magnitude(read_octet(args, at), largest); });
+        float scale = fp8_scale(fold_block(largest, Maximum()));
+        each_octet([&](uint32_t at) {
+            as<uint2>(tiled_at(matrix.values, row, at)) = pack_fp8_octet(read_octet(args, at), scale);
+        });
+        matrix.scales[row] = scale;
+    }
+}
+
+void launch_fill(queue *queue, const fill_launch *args)
+{
+    launch rows = {"storing weights", reinterpret_cast<const void *>(fill), args->row_count, THREADS};
+    queue_launch(queue, &rows, args);
+}

@@ -1,0 +1,15 @@
+/* The 16-bit formats on the host, by the toolkit's own conversions. */
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+#include "kernels/cuda/launchers.h"
+
+uint16_t narrow_value(float value, bool half)
+{
+    return half ? __half_raw(__float2half(value)).x : __nv_bfloat16_raw(__float2bfloat16(value)).x;
+}
+
+float widen_value(uint16_t bits, bool half)
+{
+    return half ? __half2float(__half_raw{bits}) : __bfloat162float(__nv_bfloat16_raw{bits});
+}

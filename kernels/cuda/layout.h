@@ -1,0 +1,73 @@
+/* How matrices lie in device memory.
+ *
+ * A tiled matrix is cut into blocks of 128 bytes of each row, and stored as [block][row][128].
+ * Within those bytes, the 16-byte chunk c of row r is at c ^ (r % 8). That is the order in which
+ * tensor cores read shared memory, so any rows of a block get there by one plain copy. Weights,
+ * the inputs of products, and each head's keys and values in a page are all tiled. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/rng.h"
+#include "kernels/step.h"
+
+enum {
+    BLOCK_BYTES = 128,
+    BLOCK_VALUES = 64, /* Of 16 bits. */
+    CHUNK_BYTES = 16,
+    SWIZZLE_ROWS = 8,
+    WEIGHT_ROW_UNIT = 128, /* Weights are padded with zeros to a multiple of this many rows. */
+};
+
+struct tiled {
+    char *bytes;
+    uint32_t row_count; /* A multiple of SWIZZLE_ROWS. */
+};
+
+HOST_AND_DEVICE static inline size_t tiled_offset(uint32_t row_count, uint32_t row, uint32_t byte)
+{
+    size_t line = (size_t)(byte / BLOCK_BYTES) * row_count + row;
+    uint32_t swizzle = row % SWIZZLE_ROWS * CHUNK_BYTES;
+    return line * BLOCK_BYTES + (byte % BLOCK_BYTES ^ swizzle);
+}
+
+HOST_AND_DEVICE static inline char *tiled_at(struct tiled matrix, uint32_t row, uint32_t byte)
+{
+    return matrix.bytes + tiled_offset(matrix.row_count, row, byte);
+}
+
+/* Where a row of weights is stored. Tensor cores leave a thread the outputs 2t, 2t + 1, 2t + 8 and
+ * 2t + 9 of each 16, so rows are shuffled to make those four neighbours. A gated matrix, whose up
+ * rows begin at `gate_rows`, alternates 16 gate rows with their 16 up rows. */
+HOST_AND_DEVICE static inline uint32_t stored_row(uint32_t row, uint32_t gate_rows)
+{
+    bool up = gate_rows && row >= gate_rows;
+    uint32_t output = up ? row - gate_rows : row;
+    uint32_t group = gate_rows ? output / 16 * 2 + up : output / 16;
+    uint32_t thread = output % 16 / 4;
+    return group * 16 + output % 4 / 2 * 8 + thread * 2 + output % 2;
+}
+
+/* One layer's share of the page pool: [page][kv head][keys, values], each a tiled matrix of
+ * PAGE_TOKENS rows. */
+struct layer_cache {
+    char *bytes;
+    uint32_t kv_heads;
+    uint32_t padded_head_size; /* 64, 128 or 256. Columns past the head's size hold zeros. */
+    uint32_t group;
+};
+
+HOST_AND_DEVICE static inline uint32_t cache_tile_bytes(uint32_t padded_head_size)
+{
+    return PAGE_TOKENS * padded_head_size * 2;
+}
+
+/* The values follow the keys. */
+HOST_AND_DEVICE static inline char *cache_keys(struct layer_cache cache, int32_t page,
+                                               uint32_t kv_head)
+{
+    size_t tile = ((size_t)page * cache.kv_heads + kv_head) * 2;
+    return cache.bytes + tile * cache_tile_bytes(cache.padded_head_size);
+}

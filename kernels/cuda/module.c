@@ -1,0 +1,184 @@
+/* The module's entry points: listing cards, and opening and freeing a back end. */
+#include "kernels/cuda/module.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "kernels/cuda/calls.h"
+
+static void format_uuid(const struct CUuuid_st *uuid, char *text, size_t size)
+{
+    size_t length = (size_t)snprintf(text, size, "GPU");
+    for (size_t i = 0; i < sizeof uuid->bytes; i++) {
+        bool begins_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
+        length += (size_t)snprintf(text + length, size - length, "%s%02x", begins_group ? "-" : "",
+                                   (unsigned char)uuid->bytes[i]);
+    }
+}
+
+static bool describe_device(int index, struct device_info *device, struct error *err)
+{
+    struct cudaDeviceProp properties;
+    if (!CUDA_CALL(err, cudaGetDeviceProperties, &properties, index))
+        return false;
+    (void)snprintf(device->name, sizeof device->name, "%.95s", properties.name);
+    format_uuid(&properties.uuid, device->uuid, sizeof device->uuid);
+    device->capability = (uint32_t)(properties.major * 10 + properties.minor);
+    device->total_bytes = properties.totalGlobalMem;
+    return true;
+}
+
+static void explain_old_driver(struct error *absence)
+{
+    int version = 0;
+    if (cudaDriverGetVersion(&version) != cudaSuccess || version == 0)
+        error_write(absence, ERROR_NOT_FOUND, "no NVIDIA driver is installed");
+    else
+        error_write(absence, ERROR_NOT_FOUND,
+                    "the NVIDIA driver supports CUDA %d.%d, and this build needs %d.0",
+                    version / 1000, version % 1000 / 10, CUDART_VERSION / 1000);
+}
+
+static bool list_devices(struct device_info *devices, uint32_t capacity, uint32_t *count,
+                         struct error *absence, struct error *err)
+{
+    int found = 0;
+    *count = 0;
+    cudaError_t status = cudaGetDeviceCount(&found);
+    if (status == cudaErrorInsufficientDriver || status == cudaErrorStubLibrary) {
+        explain_old_driver(absence);
+        return true;
+    }
+    if (status == cudaErrorNoDevice) {
+        error_write(absence, ERROR_NOT_FOUND, "the NVIDIA driver shows no card");
+        return true;
+    }
+    if (!cuda_succeeded(status, "cudaGetDeviceCount", err))
+        return false;
+    for (; *count < capacity && (int)*count < found; ++*count)
+        if (!describe_device((int)*count, &devices[*count], err))
+            return false;
+    return true;
+}
+
+static void free_backend(struct backend *backend)
+{
+    struct cuda_backend *cuda = cuda_of(backend);
+    (void)cudaDeviceSynchronize();
+    for (uint32_t i = 0; i < cuda->graph_count; i++)
+        (void)cudaGraphExecDestroy(cuda->graphs[i].executable);
+    for (uint32_t i = 0; i < MAX_STEPS_IN_FLIGHT; i++) {
+        event_destroy(cuda->flights[i].uploaded);
+        event_destroy(cuda->flights[i].done);
+    }
+    for (uint32_t i = 0; i < LOAD_LANES; i++)
+        queue_close(&cuda->weights.lanes[i].queue);
+    offload_close(&cuda->offload);
+    queue_close(&cuda->side_queue);
+    queue_close(&cuda->queue);
+    cuda_release_memory(cuda);
+    cuda_release_weights(cuda);
+    free(cuda);
+}
+
+static const struct backend_calls calls = {
+    .declare_matrix = cuda_declare_matrix,
+    .declare_vector = cuda_declare_vector,
+    .plan = cuda_plan,
+    .allocate = cuda_allocate,
+    .staging = cuda_staging,
+    .write_rows = cuda_write_rows,
+    .randomize_rows = cuda_randomize_rows,
+    .write_vector = cuda_write_vector,
+    .warm_up = cuda_warm_up,
+    .forward = cuda_forward,
+    .sample = cuda_sample,
+    .wait = cuda_wait,
+    .write_activation = cuda_write_activation,
+    .read_activation = cuda_read_activation,
+    .read_page = cuda_read_page,
+    .free = free_backend,
+};
+
+static bool check_size(const char *what, uint32_t size, uint32_t unit, uint32_t most,
+                       struct error *err)
+{
+    if (size > most)
+        return error_set(err, ERROR_UNSUPPORTED, "the model's %s is %u; on CUDA the most is %u",
+                         what, size, most);
+    if (size % unit)
+        return error_set(err, ERROR_UNSUPPORTED,
+                         "the model's %s is %u; on CUDA it must be a multiple of %u", what, size,
+                         unit);
+    return true;
+}
+
+static bool check_config(const struct backend_config *config, struct error *err)
+{
+    const struct backend_shape *shape = &config->shape;
+    if (config->dtype != DTYPE_BFLOAT16 && config->dtype != DTYPE_FLOAT16)
+        return error_set(err, ERROR_UNSUPPORTED,
+                         "on CUDA the dtype must be bfloat16 or float16; float32 runs on the CPU");
+    if (config->half_accumulator && config->dtype != DTYPE_FLOAT16)
+        return error_set(err, ERROR_UNSUPPORTED, "products can sum in FP16 only with float16");
+    return check_size("hidden size", shape->hidden, 8, MAX_HIDDEN, err) &&
+           check_size("MLP size", shape->inner, 8, UINT32_MAX, err) &&
+           check_size("head size", shape->head_size, 8, MAX_HEAD_SIZE, err) &&
+           check_size("vocabulary", backend_vocabulary(config), 1, MAX_VOCABULARY, err);
+}
+
+static bool open_queues(struct cuda_backend *cuda, struct error *err)
+{
+    struct card card;
+    if (!card_describe(&card, cuda->base.config.portable, err) ||
+        !queue_open(&cuda->queue, card, err) || !queue_open(&cuda->side_queue, card, err) ||
+        !offload_open(&cuda->offload, card, err))
+        return false;
+    for (uint32_t i = 0; i < LOAD_LANES; i++)
+        if (!queue_open(&cuda->weights.lanes[i].queue, card, err))
+            return false;
+    for (uint32_t i = 0; i < MAX_STEPS_IN_FLIGHT; i++) {
+        struct flight *flight = &cuda->flights[i];
+        if (!CUDA_CALL(err, cudaEventCreateWithFlags, &flight->uploaded, cudaEventDisableTiming) ||
+            !CUDA_CALL(err, cudaEventCreateWithFlags, &flight->done, cudaEventDisableTiming))
+            return false;
+    }
+    return true;
+}
+
+/* Cards without machine code in this module run PTX, which the driver compiles. */
+static bool name_device(struct backend *backend, struct error *err)
+{
+    struct device_info device;
+    int driver = 0;
+    if (!describe_device((int)backend->config.device, &device, err) ||
+        !CUDA_CALL(err, cudaDriverGetVersion, &driver))
+        return false;
+    (void)snprintf(backend->device_name, sizeof backend->device_name, "%s", device.name);
+    (void)snprintf(backend->arithmetic, sizeof backend->arithmetic, "CUDA %d sm_%u driver %d",
+                   CUDART_VERSION, device.capability, device.capability > 90 ? driver : 0);
+    return true;
+}
+
+static struct backend *open_backend(const struct backend_config *config, struct error *err)
+{
+    if (!check_config(config, err) || !CUDA_CALL(err, cudaSetDevice, (int)config->device))
+        return NULL;
+    struct cuda_backend *cuda = calloc(1, sizeof *cuda);
+    if (!cuda) {
+        (void)error_out_of_memory(err);
+        return NULL;
+    }
+    cuda->base =
+        (struct backend){.calls = &calls, .operations = &cuda_operations, .config = *config};
+    if (!name_device(&cuda->base, err) || !open_queues(cuda, err)) {
+        free_backend(&cuda->base);
+        return NULL;
+    }
+    return &cuda->base;
+}
+
+__attribute__((visibility("default"))) const struct cuda_module bulkhead_cuda_module = {
+    .list_devices = list_devices,
+    .open = open_backend,
+};

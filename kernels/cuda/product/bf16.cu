@@ -1,0 +1,7 @@
+/* Each format's products are a file of their own, so that they compile in parallel. */
+#include "kernels/cuda/product/kernel.cuh"
+
+const product_kernel *bf16_product_kernels(bool hopper)
+{
+    return hopper ? hopper_kernels<PRODUCT_BF16>() : portable_kernels<PRODUCT_BF16>();
+}

@@ -1,0 +1,163 @@
+/* What a warp does with its 16 rows of a product's sums: scales, bias, nonlinearity, rounding.
+ * Of every 16 columns, a lane holds four neighbouring outputs in each of two rows. */
+#pragma once
+
+#include "kernels/cuda/device/numbers.cuh"
+#include "kernels/cuda/launchers.h"
+
+/* The lane's four outputs of a group of 16 columns, in its upper (0) or lower (1) row. */
+template <uint32_t Count>
+DEVICE float4 quad_of(const float (&sums)[Count], uint32_t group, uint32_t lower)
+{
+    uint32_t first = group * 8 + lower * 2;
+    return make_float4(sums[first], sums[first + 1], sums[first + 4], sums[first + 5]);
+}
+
+DEVICE uint2 pack_quad(float4 quad, bool half)
+{
+    return make_uint2(pack_pair(quad.x, quad.y, half), pack_pair(quad.z, quad.w, half));
+}
+
+/* SiLU and the tanh form of GELU are both x * sigmoid(x * (linear + cubic * x * x)). */
+struct Nonlinearity {
+    float linear;
+    float cubic;
+
+    METHOD explicit Nonlinearity(nonlinearity kind)
+    {
+        constexpr float GELU_LINEAR = 1.5957691216057308F; /* 2 * sqrt(2 / pi) */
+        bool gelu = kind == NONLINEARITY_GELU_TANH;
+        linear = gelu ? -LOG2_E * GELU_LINEAR : -LOG2_E;
+        cubic = gelu ? -LOG2_E * GELU_LINEAR * 0.044715F : 0;
+    }
+
+    METHOD float operator()(float x) const
+    {
+        return __fdividef(x, 1 + fast_exp2(x * fmaf(cubic * x, x, linear)));
+    }
+
+    METHOD float4 operator()(float4 x) const
+    {
+        return make_float4((*this)(x.x), (*this)(x.y), (*this)(x.z), (*this)(x.w));
+    }
+};
+
+template <uint32_t Count>
+DEVICE void apply_scales(float (&sums)[Count], const product_launch &args, uint32_t row,
+                         uint32_t first_column)
+{
+    float upper = args.input_scales[min(row, args.row_count - 1)];
+    float lower = args.input_scales[min(row + 8, args.row_count - 1)];
+#pragma unroll
+    for (uint32_t i = 0; i < Count; i += 4) {
+        uint32_t column = min(first_column + i * 2, args.weights.row_count - 8);
+        float2 scales = as<float2>(args.weight_scales + column + lane_index() % 4 * 2);
+        sums[i] *= upper * scales.x;
+        sums[i + 1] *= upper * scales.y;
+        sums[i + 2] *= lower * scales.x;
+        sums[i + 3] *= lower * scales.y;
+    }
+}
+
+template <uint32_t Count>
+DEVICE void add_bias(float (&sums)[Count], const product_launch &args, uint32_t first_column)
+{
+    bool gated = args.output_kind == OUTPUT_GATED;
+#pragma unroll
+    for (uint32_t group = 0; group < Count / 8; group++) {
+        uint32_t first = gated ? first_column / 2 + group / 2 * 16 : first_column + group * 16;
+        uint32_t output = first + lane_index() % 4 * 4;
+        if (output >= args.output_count)
+            break;
+        float4 bias = as<float4>(args.bias + output + (gated && group % 2 ? args.output_count : 0));
+#pragma unroll
+        for (uint32_t at = group * 8; at < group * 8 + 4; at += 2) {
+            sums[at] += bias.x;
+            sums[at + 1] += bias.y;
+            sums[at + 4] += bias.z;
+            sums[at + 5] += bias.w;
+        }
+    }
+}
+
+/* Calls store(group, output) for the lane's outputs below `end`. */
+template <uint32_t Groups, typename Store>
+DEVICE void for_each_quad(uint32_t first_output, uint32_t end, Store store)
+{
+#pragma unroll
+    for (uint32_t group = 0; group < Groups; group++) {
+        uint32_t output = first_output + group * 16 + lane_index() % 4 * 4;
+        if (output < end)
+            store(group, output);
+    }
+}
+
+template <uint32_t Count>
+DEVICE void store_row(const float (&sums)[Count], const product_launch &args, uint32_t row,
+                      uint32_t lower, uint32_t first_column)
+{
+    constexpr uint32_t GROUPS = Count / 8;
+    const Nonlinearity activate(args.nonlinearity);
+    const tiled tiled_output = {args.output, args.output_stride};
+    const size_t dense_row = size_t(row) * args.output_stride;
+    /* A tiled output's padding gets the zeros that the weights' padding yields. */
+    const uint32_t padded_count = ROUND_UP(args.output_count, BLOCK_VALUES);
+
+    switch (args.output_kind) {
+    case OUTPUT_DENSE:
+        for_each_quad<GROUPS>(first_column, args.output_count, [&](uint32_t group, uint32_t at) {
+            as<uint2>(args.output + (dense_row + at) * 2) =
+                pack_quad(quad_of(sums, group, lower), args.half);
+        });
+        break;
+    case OUTPUT_FLOATS:
+        for_each_quad<GROUPS>(first_column, args.output_count, [&](uint32_t group, uint32_t at) {
+            as<float4>(args.output + (dense_row + at) * 4) = quad_of(sums, group, lower);
+        });
+        break;
+    case OUTPUT_ACTIVATED:
+        for_each_quad<GROUPS>(first_column, padded_count, [&](uint32_t group, uint32_t at) {
+            as<uint2>(tiled_at(tiled_output, row, at * 2)) =
+                pack_quad(activate(quad_of(sums, group, lower)), args.half);
+        });
+        break;
+    case OUTPUT_GATED:
+        if constexpr (GROUPS % 2 == 0)
+            for_each_quad<GROUPS / 2>(first_column / 2, padded_count, [&](uint32_t pair, uint32_t at) {
+                float4 gate = activate(quad_of(sums, 2 * pair, lower));
+                float4 up = quad_of(sums, 2 * pair + 1, lower);
+                float4 gated = make_float4(gate.x * up.x, gate.y * up.y, gate.z * up.z, gate.w * up.w);
+                as<uint2>(tiled_at(tiled_output, row, at * 2)) = pack_quad(gated, args.half);
+            });
+        break;
+    }
+}
+
+template <uint32_t Count>
+DEVICE void finish_tile(float (&sums)[Count], const product_launch &args, uint32_t first_row,
+                        uint32_t first_column)
+{
+    uint32_t row = first_row + lane_index() / 4;
+    if (args.weight_scales)
+        apply_scales(sums, args, row, first_column);
+    if (args.bias)
+        add_bias(sums, args, first_column);
+#pragma unroll
+    for (uint32_t lower = 0; lower < 2; lower++)
+        if (row + lower * 8 < args.row_count)
+            store_row(sums, args, row + lower * 8, lower, first_column);
+}
+
+template <uint32_t Count>
+DEVICE void finish_tile(uint32_t (&pairs)[Count], const product_launch &args, uint32_t first_row,
+                        uint32_t first_column)
+{
+    float sums[Count * 2];
+#pragma unroll
+    for (uint32_t i = 0; i < Count; i++) {
+        float2 pair = unpack_pair(pairs[i], true);
+        sums[2 * i] = pair.x;
+        sums[2 * i + 1] = pair.y;
+    }
+    finish_tile(sums, args, first_row, first_column);
+}

@@ -1,0 +1,7 @@
+/* Each format's products are a file of their own, so that they compile in parallel. */
+#include "kernels/cuda/product/kernel.cuh"
+
+const product_kernel *fp16_sums_product_kernels(bool hopper)
+{
+    return hopper ? hopper_kernels<PRODUCT_FP16_SUMS>() : portable_kernels<PRODUCT_FP16_SUMS>();
+}

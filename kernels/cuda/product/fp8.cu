@@ -1,0 +1,7 @@
+/* FP8 products, which need Hopper. */
+#include "kernels/cuda/product/kernel.cuh"
+
+const product_kernel *fp8_product_kernels(void)
+{
+    return hopper_kernels<PRODUCT_FP8>();
+}

@@ -1,0 +1,189 @@
+/* output = input x weights, for any number of rows.
+ *
+ *   input    [rows, depth]     tiled
+ *   weights  [outputs, depth]  tiled, in the order of stored_row
+ *
+ * A block computes tiles of 64 or 128 rows, one after another. One warp copies operands into a
+ * ring, and each of the others sums 16 of the tile's rows. Rows past the batch hold whatever
+ * shared memory does, and are not stored.
+ *
+ * Summation: every output starts at zero and takes the depth in order, 16 products at a time, in
+ * the tensor core's FP32 (or FP16) accumulator. In FP8, each 128 products are summed from zero, 32
+ * at a time, and then added in FP32. The depth is never split, so an output's bits depend on
+ * neither the tiling nor the other rows. */
+#pragma once
+
+#include <cuda/std/type_traits>
+
+#include "kernels/cuda/device/wgmma.cuh"
+#include "kernels/cuda/product/epilogue.cuh"
+#include "kernels/cuda/product/feeder.cuh"
+
+template <bool Hopper, product_format Format, uint32_t Rows, uint32_t Columns> struct Product {
+    static constexpr uint32_t SUM_COUNT = Columns / 2;
+    static constexpr bool PAIRED_SUMS = Format == PRODUCT_FP16_SUMS;
+    static constexpr bool NEEDS_REGISTERS = Format == PRODUCT_FP8 && Columns > 128;
+    static constexpr uint32_t SUMMING_WARPS = Rows / 16;
+    static constexpr uint32_t THREADS = SUMMING_WARPS * WARP + (NEEDS_REGISTERS ? WARPGROUP : WARP);
+    /* Small batches leave registers for the neighbouring kernels to overlap. */
+    static constexpr uint32_t BLOCKS_PER_PROCESSOR = Rows == 64 && Format != PRODUCT_FP8 ? 3 : 1;
+    /* Two warpgroups keep the tensor cores busy by queueing a slot before the last one ends. */
+    static constexpr bool RUNS_AHEAD = Hopper && Rows > 64 && Format != PRODUCT_FP8;
+
+    using Sums = cuda::std::conditional_t<PAIRED_SUMS, uint32_t[SUM_COUNT / 2], float[SUM_COUNT]>;
+
+    /* These add one block of the depth. `input` and `weights` are its addresses in the ring. */
+
+    DEVICE void add_by_warp(Sums &sums, uint32_t input, uint32_t weights, uint32_t warp)
+    {
+        constexpr uint32_t SUMS_PER_MMA = PAIRED_SUMS ? 4 : 8;
+#pragma unroll
+        for (uint32_t byte = 0; byte < BLOCK_BYTES; byte += MMA_DEPTH_BYTES) {
+            Fragment left = load_left(input, Rows, warp * 16, byte);
+#pragma unroll
+            for (uint32_t i = 0; i < Columns / 16; i++)
+                mma<Format != PRODUCT_BF16>(sums + i * SUMS_PER_MMA, left,
+                                            load_right(weights, Columns, i * 16, byte));
+        }
+    }
+
+    DEVICE void add_by_warpgroup(Sums &sums, uint32_t input, uint32_t weights, uint32_t warp,
+                                 bool from_zero)
+    {
+        uint64_t left = describe_tiled(input + warp / 4 * 64 * BLOCK_BYTES);
+        uint64_t right = describe_tiled(weights);
+        wgmma_begin();
+#pragma unroll
+        for (uint32_t byte = 0; byte < BLOCK_BYTES; byte += MMA_DEPTH_BYTES)
+            wgmma<Format>(sums, skip_bytes(left, byte), skip_bytes(right, byte),
+                          byte || !from_zero);
+        wgmma_end();
+    }
+
+    /* FP8 tensor cores keep too few bits for a long sum. */
+    DEVICE void add_promoted(Sums &sums, uint32_t input, uint32_t weights, uint32_t warp)
+    {
+        Sums partial;
+        add_by_warpgroup(partial, input, weights, warp, true);
+        wgmma_wait();
+        pin(partial);
+#pragma unroll
+        for (uint32_t i = 0; i < SUM_COUNT; i++)
+            sums[i] += partial[i];
+    }
+
+    DEVICE void sum_tile(Sums &sums, const product_launch &args, Ring<Hopper> &ring, uint32_t warp,
+                         bool has_rows)
+    {
+        const SlotLayout layout(args);
+        Ring<Hopper> previous = ring;
+        pin(sums);
+        for (uint32_t first = 0; first < args.depth; first += args.tiling.slot_depth) {
+            Ring<Hopper> slot = ring.take();
+            uint32_t count = min(args.tiling.slot_depth, args.depth - first);
+            uint32_t input = slot.address();
+#pragma unroll 1
+            do {
+                uint32_t weights = input + layout.input_bytes;
+                if constexpr (Format == PRODUCT_FP8)
+                    add_promoted(sums, input, weights, warp);
+                else if constexpr (Hopper)
+                    add_by_warpgroup(sums, input, weights, warp, false);
+                else if (has_rows)
+                    add_by_warp(sums, input, weights, warp);
+                input += layout.block_bytes;
+            } while (--count);
+
+            if constexpr (Hopper && Format != PRODUCT_FP8)
+                wgmma_wait<RUNS_AHEAD>();
+            if (!RUNS_AHEAD)
+                slot.release();
+            else if (first)
+                previous.release();
+            previous = slot;
+        }
+        if constexpr (RUNS_AHEAD) {
+            wgmma_wait();
+            previous.release();
+        }
+        pin(sums);
+    }
+
+    DEVICE void sum_tiles(const product_launch &args, Ring<Hopper> ring, uint32_t warp)
+    {
+        const TileOrder order(args);
+        wait_for_earlier_kernels();
+        for (uint32_t turn = order.first_turn; turn < order.end; turn += order.stride) {
+            Tile tile = order.tile(turn);
+            uint32_t first_row = tile.first_row + warp * 16;
+            bool has_rows = first_row < args.row_count;
+            Sums sums = {};
+            sum_tile(sums, args, ring, warp, has_rows);
+            if (has_rows)
+                finish_tile(sums, args, first_row, tile.first_column);
+        }
+    }
+};
+
+template <bool Hopper, product_format Format, uint32_t Rows, uint32_t Columns>
+static __global__ void __launch_bounds__((Product<Hopper, Format, Rows, Columns>::THREADS),
+ (Product<Hopper, Format, Rows, Columns>::BLOCKS_PER_PROCESSOR))
+    product(const __grid_constant__ product_launch args)
+{
+    using Self = Product<Hopper, Format, Rows, Columns>;
+    if constexpr (COMPILING_FOR_HOPPER || !Hopper) {
+        const tiling &tiling = args.tiling;
+        Ring<Hopper> ring{tiling.slot_count, SlotLayout(args).block_bytes * tiling.slot_depth,
+                          Hopper ? tiling.cluster_rows * tiling.cluster_columns : 1};
+        if (tiling.early)
+            allow_next_kernel();
+        ring.open(Self::SUMMING_WARPS);
+        uint32_t warp = warp_index();
+        if (warp >= Self::SUMMING_WARPS) {
+            if constexpr (Self::NEEDS_REGISTERS)
+                lend_registers();
+            if (warp == Self::SUMMING_WARPS)
+                Feeder<Hopper>(args).feed(ring);
+            ring.close();
+        } else {
+            if constexpr (Self::NEEDS_REGISTERS)
+                borrow_registers();
+            Self::sum_tiles(args, ring, warp);
+            ring.close();
+        }
+    }
+}
+
+template <bool Hopper, product_format Format, uint32_t Rows, uint32_t Columns>
+static product_kernel kernel_for()
+{
+    return {Rows, Columns, Product<Hopper, Format, Rows, Columns>::THREADS,
+            reinterpret_cast<const void *>(product<Hopper, Format, Rows, Columns>)};
+}
+
+/* The widths let common shapes fill 132 processors in whole waves. */
+template <product_format Format> static const product_kernel *hopper_kernels()
+{
+    /* FP8 needs a second set of sums, which leaves no registers for the widest tiles. */
+    constexpr bool WIDE = Format != PRODUCT_FP8;
+    static product_kernel kernels[13] = {
+        kernel_for<true, Format, 64, 16>(),   kernel_for<true, Format, 64, 32>(),
+        kernel_for<true, Format, 64, 48>(),   kernel_for<true, Format, 64, 64>(),
+        kernel_for<true, Format, 64, 96>(),   kernel_for<true, Format, 64, 128>(),
+        kernel_for<true, Format, 128, 64>(),  kernel_for<true, Format, 128, 96>(),
+        kernel_for<true, Format, 128, 128>(), kernel_for<true, Format, 128, 192>(),
+        WIDE ? kernel_for<true, Format, 128, WIDE ? 224 : 192>() : product_kernel{},
+        WIDE ? kernel_for<true, Format, 128, WIDE ? 256 : 192>() : product_kernel{},
+    };
+    return kernels;
+}
+
+template <product_format Format> static const product_kernel *portable_kernels()
+{
+    static product_kernel kernels[4] = {
+        kernel_for<false, Format, 64, 32>(),
+        kernel_for<false, Format, 64, 64>(),
+        kernel_for<false, Format, 128, 128>(),
+    };
+    return kernels;
+}

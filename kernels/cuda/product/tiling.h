@@ -1,0 +1,22 @@
+/* Chooses how to spread a product over the card. Every choice gives the same bits. */
+#pragma once
+
+#include "kernels/cuda/launchers.h"
+
+struct tiling_choice {
+    const struct product_kernel *kernel;
+    uint32_t cluster_rows;
+    uint32_t cluster_columns;
+    uint32_t slot_bytes; /* A slot holds as many blocks as fit in this, and at least one. */
+    uint32_t ring_bytes;
+};
+
+const struct product_kernel *product_kernels(const struct card *card, enum product_format format);
+/* Loads all of a format's kernels, so that no step has to. */
+void load_product_kernels(struct queue *queue, enum product_format format);
+
+bool tiling_suits(const struct card *card, const struct product_launch *product,
+                  const struct tiling_choice *choice);
+struct tiling_choice choose_tiling(const struct card *card, const struct product_launch *product);
+void launch_product(struct queue *queue, const struct product_launch *product,
+                    const struct tiling_choice *choice);

@@ -1,0 +1,142 @@
+#include "kernels/cuda/queue.h"
+
+bool cuda_succeeded(cudaError_t status, const char *call, struct error *err)
+{
+    if (status == cudaSuccess)
+        return true;
+    enum error_code code = status == cudaErrorMemoryAllocation ? ERROR_MEMORY : ERROR_DEVICE;
+    return error_set(err, code, "%s failed: %s (%s)", call, cudaGetErrorString(status),
+                     cudaGetErrorName(status));
+}
+
+bool card_describe(struct card *card, bool portable, struct error *err)
+{
+    int device = 0;
+    int processors = 0;
+    int shared_bytes = 0;
+    int major = 0;
+    if (!CUDA_CALL(err, cudaGetDevice, &device) ||
+        !CUDA_CALL(err, cudaDeviceGetAttribute, &processors, cudaDevAttrMultiProcessorCount,
+                   device) ||
+        !CUDA_CALL(err, cudaDeviceGetAttribute, &shared_bytes,
+                   cudaDevAttrMaxSharedMemoryPerBlockOptin, device) ||
+        !CUDA_CALL(err, cudaDeviceGetAttribute, &major, cudaDevAttrComputeCapabilityMajor, device))
+        return false;
+    *card = (struct card){
+        .processors = (uint32_t)processors,
+        .shared_bytes = (uint32_t)shared_bytes,
+        .hopper = major == 9 && !portable,
+    };
+    return true;
+}
+
+bool queue_open(struct queue *queue, struct card card, struct error *err)
+{
+    *queue = (struct queue){.card = card};
+    return CUDA_CALL(err, cudaStreamCreateWithFlags, &queue->stream, cudaStreamNonBlocking);
+}
+
+void queue_close(struct queue *queue)
+{
+    if (queue->stream)
+        (void)cudaStreamDestroy(queue->stream);
+    queue->stream = NULL;
+}
+
+void queue_fence(struct queue *queue)
+{
+    queue->after_kernel = false;
+}
+
+void queue_fail(struct queue *queue, const struct error *cause)
+{
+    if (!queue->failed)
+        queue->failure = *cause;
+    queue->failed = true;
+}
+
+void queue_note(struct queue *queue, cudaError_t status, const char *call)
+{
+    struct error cause;
+    if (!cuda_succeeded(status, call, &cause))
+        queue_fail(queue, &cause);
+    queue_fence(queue);
+}
+
+/* Loads a kernel and lets it have all shared memory. Kernels can share a processor only if they
+ * agree on how much of its memory is cache, so all ask for the least. */
+static cudaError_t prepare(struct queue *queue, const void *kernel)
+{
+    for (uint32_t i = 0; i < queue->prepared_count; i++)
+        if (queue->prepared[i] == kernel)
+            return cudaSuccess;
+    if (queue->prepared_count < MAX_PREPARED_KERNELS)
+        queue->prepared[queue->prepared_count++] = kernel;
+
+    struct cudaFuncAttributes attributes;
+    cudaError_t status = cudaFuncGetAttributes(&attributes, kernel);
+    if (status != cudaSuccess)
+        return status;
+    int dynamic_bytes = (int)(queue->card.shared_bytes - attributes.sharedSizeBytes);
+    status =
+        cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, dynamic_bytes);
+    if (status != cudaSuccess)
+        return status;
+    return cudaFuncSetAttribute(kernel, cudaFuncAttributePreferredSharedMemoryCarveout,
+                                cudaSharedmemCarveoutMaxShared);
+}
+
+static cudaError_t start(struct queue *queue, const struct launch *launch, const void *arguments)
+{
+    cudaLaunchAttribute attributes[2];
+    cudaLaunchConfig_t config = {
+        .gridDim = {launch->blocks, 1, 1},
+        .blockDim = {launch->threads, 1, 1},
+        .dynamicSmemBytes = launch->shared_bytes,
+        .stream = queue->stream,
+        .attrs = attributes,
+    };
+    if (queue->card.hopper && queue->after_kernel)
+        attributes[config.numAttrs++] = (cudaLaunchAttribute){
+            .id = cudaLaunchAttributeProgrammaticStreamSerialization,
+            .val.programmaticStreamSerializationAllowed = 1,
+        };
+    if (launch->cluster > 1)
+        attributes[config.numAttrs++] = (cudaLaunchAttribute){
+            .id = cudaLaunchAttributeClusterDimension,
+            .val.clusterDim = {launch->cluster, 1, 1},
+        };
+    queue->after_kernel = true;
+    void *parameters[] = {(void *)arguments};
+    return cudaLaunchKernelExC(&config, launch->kernel, parameters);
+}
+
+void queue_launch(struct queue *queue, const struct launch *launch, const void *arguments)
+{
+    if (queue->failed)
+        return;
+    cudaError_t status = prepare(queue, launch->kernel);
+    if (status == cudaSuccess && launch->blocks)
+        status = start(queue, launch, arguments);
+    if (status != cudaSuccess)
+        queue_note(queue, status, launch->name);
+}
+
+bool queue_check(const struct queue *queue, struct error *err)
+{
+    if (queue->failed)
+        *err = queue->failure;
+    return !queue->failed;
+}
+
+bool queue_finish(struct queue *queue, struct error *err)
+{
+    QUEUE_CALL(queue, cudaStreamSynchronize, queue->stream);
+    return queue_check(queue, err);
+}
+
+void event_destroy(cudaEvent_t event)
+{
+    if (event)
+        (void)cudaEventDestroy(event);
+}

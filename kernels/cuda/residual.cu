@@ -1,0 +1,158 @@
+/* Adds a term to the residual stream and norms the result, one block for each row.
+ *
+ *   delta     [ranks, rows, hidden]  16-bit
+ *   residual  [rows, hidden]         FP32
+ *   normed    [rows, hidden]         tiled
+ *
+ * Summation: ranks in order. In a norm, thread t adds octets t, t + threads, ... in order, and the
+ * block folds. The number of threads depends on `hidden` alone. */
+#include "kernels/cuda/device/numbers.cuh"
+#include "kernels/cuda/launchers.h"
+
+namespace {
+
+constexpr uint32_t MOST_THREADS = 512;
+
+DEVICE uint4 sum_ranks(const rank_terms &terms, size_t offset, bool half)
+{
+    uint4 first = as<uint4>(terms.bytes + offset);
+    if (terms.count == 1)
+        return first;
+    Octet sum = unpack_octet(first, half);
+    for (uint32_t rank = 1; rank < terms.count; rank++)
+        add_octet(sum, unpack_octet(as<uint4>(terms.bytes + rank * terms.stride + offset), half));
+    return pack_octet(sum, half);
+}
+
+/* A thread's share of a row. Octets past the row's end hold zeros. */
+template <uint32_t Count> struct Share {
+    Octet octets[Count] = {};
+
+    /* Calls visit(octet, index, column) for the octets below `end`. */
+    template <typename Visit> METHOD void each(uint32_t end, Visit visit)
+    {
+#pragma unroll
+        for (uint32_t i = 0; i < Count; i++) {
+            uint32_t column = (i * blockDim.x + threadIdx.x) * OCTET;
+            if (column < end)
+                visit(octets[i], i, column);
+        }
+    }
+
+    METHOD void load(const float *vector, uint32_t hidden)
+    {
+        if (vector)
+            each(hidden, [&](Octet &x, uint32_t, uint32_t at) { x = load_octet(vector + at); });
+    }
+
+    METHOD void add(const float *vector, uint32_t hidden)
+    {
+        if (vector)
+            each(hidden, [&](Octet &x, uint32_t, uint32_t at) {
+                add_octet(x, load_octet(vector + at));
+            });
+    }
+
+    METHOD void center(uint32_t hidden)
+    {
+        float sum = 0;
+        each(hidden, [&](Octet &x, uint32_t, uint32_t) {
+            for (float value : x.at)
+                sum += value;
+        });
+        float mean = fold_block(sum, Sum()) / hidden;
+        each(hidden, [&](Octet &x, uint32_t, uint32_t) {
+            for (float &value : x.at)
+                value -= mean;
+        });
+    }
+
+    METHOD void normalize(const device_norm &norm, const Share &gain, uint32_t hidden)
+    {
+        if (!norm.gain)
+            return;
+        if (norm.centered)
+            center(hidden);
+        float squares = 0;
+        each(hidden, [&](Octet &x, uint32_t, uint32_t) {
+            for (float value : x.at)
+                squares = fmaf(value, value, squares);
+        });
+        float factor = rsqrtf(fold_block(squares, Sum()) / hidden + norm.epsilon);
+        each(hidden, [&](Octet &x, uint32_t index, uint32_t) {
+            for (uint32_t i = 0; i < OCTET; i++)
+                x.at[i] = x.at[i] * factor * gain.octets[index].at[i];
+        });
+        add(norm.bias, hidden);
+    }
+};
+
+template <uint32_t Count>
+__global__ void __launch_bounds__(MOST_THREADS, Count == 1 ? 3 : 1) update(const __grid_constant__ residual_launch args)
+{
+    allow_next_kernel();
+    const uint32_t row = blockIdx.x;
+    const uint32_t hidden = args.hidden;
+    float *residual = args.residual + size_t(row) * hidden;
+    Share<Count> gain;
+    gain.load(args.norm.gain, hidden);
+    wait_for_earlier_kernels();
+
+    Share<Count> before;
+    before.load(args.first ? nullptr : residual, hidden);
+    Share<Count> sum;
+    sum.each(hidden, [&](Octet &x, uint32_t, uint32_t at) {
+        size_t offset = (size_t(row) * hidden + at) * 2;
+        x = unpack_octet(sum_ranks(args.delta, offset, args.half), args.half);
+    });
+    sum.add(args.bias, hidden);
+    if (args.post_norm.gain) {
+        Share<Count> post_gain;
+        post_gain.load(args.post_norm.gain, hidden);
+        sum.normalize(args.post_norm, post_gain, hidden);
+    }
+    sum.each(hidden, [&](Octet &x, uint32_t index, uint32_t at) {
+        for (float &value : x.at)
+            value *= args.scale;
+        if (args.positions.bytes) {
+            uint32_t position = stored_row(args.rows[row].position, 0);
+            add_octet(x, unpack_octet(as<uint4>(tiled_at(args.positions, position, at * 2)), args.half));
+        }
+        add_octet(x, before.octets[index]);
+        store_octet(residual + at, x);
+    });
+
+    sum.normalize(args.norm, gain, hidden);
+    sum.each(ROUND_UP(hidden, BLOCK_VALUES), [&](Octet &x, uint32_t, uint32_t at) {
+        as<uint4>(tiled_at(args.normed, row, at * 2)) = pack_octet(x, args.half);
+    });
+}
+
+/* The sum over ranks alone, for a rank's share of a large batch. */
+__global__ void __launch_bounds__(MOST_THREADS) rank_sum(const rank_sum_launch args)
+{
+    wait_for_earlier_kernels();
+    size_t offset = (size_t(blockIdx.x) * MOST_THREADS + threadIdx.x) * CHUNK_BYTES;
+    if (offset < args.terms.stride)
+        as<uint4>(args.sum + offset) = sum_ranks(args.terms, offset, args.half);
+}
+
+} // namespace
+
+void launch_residual(queue *queue, const residual_launch *args)
+{
+    static_assert(MAX_HIDDEN == 4 * MOST_THREADS * OCTET, "a thread holds at most four octets");
+    uint32_t octets = DIVIDE_UP(args->hidden, OCTET);
+    uint32_t count = octets <= MOST_THREADS ? 1 : octets <= 2 * MOST_THREADS ? 2 : 4;
+    auto kernel = count == 1 ? update<1> : count == 2 ? update<2> : update<4>;
+    launch residual = {"residual update", reinterpret_cast<const void *>(kernel), args->row_count,
+                       ROUND_UP(DIVIDE_UP(octets, count), WARP)};
+    queue_launch(queue, &residual, args);
+}
+
+void launch_rank_sum(queue *queue, const rank_sum_launch *args)
+{
+    uint32_t blocks = DIVIDE_UP(args->terms.stride, MOST_THREADS * CHUNK_BYTES);
+    launch sum = {"sum over ranks", reinterpret_cast<const void *>(rank_sum), blocks, MOST_THREADS};
+    queue_launch(queue, &sum, args);
+}

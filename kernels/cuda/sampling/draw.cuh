@@ -1,0 +1,100 @@
+/* Draws a token from one row of logits, without sorting it.
+ *
+ * A token's mass is exp((logit - peak) / temperature) as an integer with 40 fraction bits, so sums
+ * are exact in any order. A draw picks among the candidates by mass. If top_p excludes the pick,
+ * it excludes all below it too, and the draw is repeated among the tokens above. */
+#pragma once
+
+#include "kernels/cuda/sampling/ranking.cuh"
+#include "kernels/noise.h"
+
+using Mass = unsigned long long;
+
+struct Draw {
+    static constexpr float FRACTION_BITS = 40;
+
+    Logits logits;
+    float peak;
+    float sharpness;
+    Mass least; /* Set by min_p. */
+
+    METHOD Draw(Logits row, Key best, const sampling_params &params)
+        : logits(row), peak(logit_of(best)), sharpness(fminf(LOG2_E / params.temperature, 1e30F)),
+          least(Mass(params.min_p * float(mass_of(peak))))
+    {
+    }
+
+    METHOD Mass mass_of(float logit) const
+    {
+        return Mass(fast_exp2(fmaf(logit - peak, sharpness, FRACTION_BITS)));
+    }
+
+    METHOD Mass candidate_mass(float logit, uint32_t token, Key bound) const
+    {
+        Mass mass = mass_of(logit);
+        return mass >= least && key_of(logit, token) >= bound ? mass : 0;
+    }
+
+    METHOD Mass own_mass(Key bound) const
+    {
+        Mass sum = 0;
+        logits.each([&](float logit, uint32_t token) { sum += candidate_mass(logit, token, bound); });
+        return sum;
+    }
+
+    /* Finds the candidate at `offset` within one thread's mass. Each thread looks at one token. */
+    METHOD Key find(uint32_t owner, Mass offset, Key bound) const
+    {
+        constexpr uint32_t STRIDE = SAMPLING_THREADS * 4;
+        uint32_t token = Logits::first_owned_by(owner) + threadIdx.x / 4 * STRIDE + threadIdx.x % 4;
+        float logit = token < logits.count ? logits.values[token] : -INFINITY;
+        Mass mass = candidate_mass(logit, token, bound);
+        Mass total;
+        Mass before = sum_before(mass, total);
+        bool found = offset - before < mass;
+        return fold_block(found ? key_of(logit, token) : 0, Maximum());
+    }
+
+    METHOD Key pick(Mass own, Mass before, Mass target, Key bound) const
+    {
+        __shared__ uint32_t owner;
+        __shared__ Mass offset;
+        if (target - before < own) {
+            owner = threadIdx.x;
+            offset = target - before;
+        }
+        __syncthreads();
+        return find(owner, offset, bound);
+    }
+
+    /* All that top_k left, which is what top_p is a share of. */
+    METHOD Mass mass_before_min_p(Key bound) const
+    {
+        Draw unfiltered = *this;
+        unfiltered.least = 0;
+        return fold_block(unfiltered.own_mass(bound), Sum());
+    }
+
+    METHOD uint32_t token(const output_request &request) const
+    {
+        const sampling_params &params = request.params;
+        bool limited = params.top_k && params.top_k < logits.count;
+        Key bound = limited ? bound_of_best(logits, params.top_k) : 0;
+        Mass own = own_mass(bound);
+        Mass total;
+        Mass before = sum_before(own, total);
+        Mass whole = least && params.top_p < 1 ? mass_before_min_p(bound) : total;
+        double nucleus = double(params.top_p) * double(whole);
+
+        for (uint32_t attempt = 0;; attempt++) {
+            Key picked = pick(own, before, __umul64hi(sampling_noise(&request, attempt), total), bound);
+            if (params.top_p >= 1)
+                return token_of(picked);
+            bound = picked + 1;
+            own = own_mass(bound);
+            before = sum_before(own, total);
+            if (total == 0 || double(total) < nucleus)
+                return token_of(picked);
+        }
+    }
+};

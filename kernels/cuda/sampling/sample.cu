@@ -1,0 +1,174 @@
+/* Chooses a token and reports log-probabilities, one block for each output.
+ *
+ *   logits, adjusted  [outputs, stride]  FP32
+ *   counts            [slots, stride]    how often a token was generated, and IN_PROMPT
+ *
+ * Summation of the softmax's denominator: each thread adds its tokens in order, and the block
+ * folds. The draw's sums are exact. */
+#include <float.h>
+
+#include "kernels/cuda/launchers.h"
+#include "kernels/cuda/sampling/draw.cuh"
+
+static constexpr uint32_t IN_PROMPT = 1U << 31;
+
+DEVICE bool has_penalty(const sampling_params &params)
+{
+    return params.presence_penalty != 0 || params.frequency_penalty != 0 ||
+           params.repetition_penalty != 1;
+}
+
+DEVICE float penalize(float logit, uint32_t count, const sampling_params &params)
+{
+    if (!count)
+        return logit;
+    logit = logit > 0 ? logit / params.repetition_penalty : logit * params.repetition_penalty;
+    uint32_t generated = count & ~IN_PROMPT;
+    if (generated)
+        logit -= params.frequency_penalty * float(generated) + params.presence_penalty;
+    return fminf(fmaxf(logit, -FLT_MAX), FLT_MAX);
+}
+
+/* Applies penalties, edits and the mask to a copy, since log-probabilities need the original. */
+DEVICE Logits adjust(const sample_launch &args, const output_request &request, const Logits &logits)
+{
+    float *adjusted = args.adjusted + size_t(blockIdx.x) * args.stride;
+    const uint32_t *counts = args.counts + size_t(request.slot) * args.stride;
+    const uint32_t *mask = args.sampling.masks + size_t(request.mask) * DIVIDE_UP(logits.count, 32);
+    bool penalized = has_penalty(request.params);
+    bool masked = request.mask != NO_MASK;
+#pragma unroll 4
+    for (uint32_t first = threadIdx.x * 4; first < logits.count; first += SAMPLING_THREADS * 4) {
+        float4 four = __ldg(reinterpret_cast<const float4 *>(logits.values + first));
+        uint4 seen = penalized ? __ldg(reinterpret_cast<const uint4 *>(counts + first)) : uint4{};
+        uint32_t allowed = masked ? __ldg(mask + first / 32) >> first % 32 : 0xF;
+        as<float4>(adjusted + first) =
+            make_float4(allowed & 1 ? penalize(four.x, seen.x, request.params) : -INFINITY,
+                        allowed & 2 ? penalize(four.y, seen.y, request.params) : -INFINITY,
+                        allowed & 4 ? penalize(four.z, seen.z, request.params) : -INFINITY,
+                        allowed & 8 ? penalize(four.w, seen.w, request.params) : -INFINITY);
+    }
+    __syncthreads();
+    for (uint32_t i = threadIdx.x; i < request.edit_count; i += SAMPLING_THREADS) {
+        logit_edit edit = args.sampling.edits[request.first_edit + i];
+        adjusted[edit.token] += edit.bias;
+    }
+    __syncthreads();
+    return {adjusted, logits.count};
+}
+
+/* Returns false if no token is allowed. */
+DEVICE bool choose(const sample_launch &args, const output_request &request, Logits logits,
+                   Key best, int32_t &token)
+{
+    if (has_penalty(request.params) || request.edit_count || request.mask != NO_MASK) {
+        logits = adjust(args, request, logits);
+        bool ignored;
+        best = fold_block(logits.own_best(ignored), Maximum());
+        if (logit_of(best) == -INFINITY)
+            return false;
+    }
+    bool greedy = request.params.temperature == 0;
+    token = greedy ? token_of(best) : Draw(logits, best, request.params).token(request);
+    return true;
+}
+
+DEVICE void report(const Logits &logits, Key own_best, Key best, int32_t token,
+                   uint32_t alternatives, output_result &result)
+{
+    float peak = logit_of(best);
+    float sum = 0;
+    logits.each([&](float logit, uint32_t) { sum += fast_exp2((logit - peak) * LOG2_E); });
+    float log_sum = logf(fold_block(sum, Sum()));
+    if (threadIdx.x == 0)
+        result.logprob = logits.values[token] - peak - log_sum;
+
+    for (uint32_t rank = 0; rank < alternatives; rank++) {
+        if (rank) {
+            if (own_best == best && best)
+                own_best = logits.own_best_below(best);
+            best = fold_block(own_best, Maximum());
+        }
+        if (threadIdx.x == 0) {
+            result.top_tokens[rank] = best ? token_of(best) : 0;
+            result.top_logprobs[rank] = best ? logit_of(best) - peak - log_sum : -INFINITY;
+        }
+    }
+}
+
+DEVICE void evaluate(const sample_launch &args, const output_request &request, output_result &result)
+{
+    const Logits logits = {args.logits + size_t(blockIdx.x) * args.stride, args.vocabulary};
+    bool finite;
+    Key own_best = logits.own_best(finite);
+    Key best = fold_block(own_best, Maximum());
+    int32_t token = request.kind == OUTPUT_SCORE ? request.target : 0;
+    output_status status = OUTPUT_OK;
+    if (!__syncthreads_and(finite))
+        status = OUTPUT_NOT_FINITE;
+    else if (request.kind == OUTPUT_DRAW && !choose(args, request, logits, best, token))
+        status = OUTPUT_NONE_ALLOWED;
+    else if (request.params.top_logprobs != NO_LOGPROBS)
+        report(logits, own_best, best, token, request.params.top_logprobs, result);
+
+    if (threadIdx.x != 0)
+        return;
+    result.status = status;
+    result.token = token;
+    if (request.kind != OUTPUT_DRAW)
+        return;
+    args.slot_tokens[request.slot] = token;
+    if (has_penalty(request.params))
+        args.counts[size_t(request.slot) * args.stride + token]++;
+}
+
+static __global__ void __launch_bounds__(SAMPLING_THREADS)
+    sample(const __grid_constant__ sample_launch args)
+{
+    /* Results lie in the host's memory, so each is built here and crosses the link once. */
+    constexpr uint32_t WORDS = sizeof(output_result) / sizeof(uint32_t);
+    __shared__ uint32_t words[WORDS];
+    if (threadIdx.x < WORDS)
+        words[threadIdx.x] = 0;
+    const output_request request = args.sampling.outputs[blockIdx.x];
+    __syncthreads();
+    wait_for_earlier_kernels();
+    if (request.kind != OUTPUT_SKIP)
+        evaluate(args, request, as<output_result>(words));
+    __syncthreads();
+    if (threadIdx.x < WORDS)
+        reinterpret_cast<uint32_t *>(args.results + blockIdx.x)[threadIdx.x] = words[threadIdx.x];
+}
+
+static __global__ void __launch_bounds__(SAMPLING_THREADS) reset_slots(const sample_launch args)
+{
+    wait_for_earlier_kernels();
+    const slot_reset reset = args.sampling.resets[blockIdx.x];
+    const int32_t *history = args.sampling.history + reset.first_token;
+    uint32_t *counts = args.counts + size_t(reset.slot) * args.stride;
+    for (uint32_t token = threadIdx.x; token < args.stride; token += SAMPLING_THREADS)
+        counts[token] = 0;
+    __syncthreads();
+    for (uint32_t i = threadIdx.x; i < reset.prompt_count + reset.generated_count;
+         i += SAMPLING_THREADS) {
+        if (i < reset.prompt_count)
+            atomicOr(counts + history[i], IN_PROMPT);
+        else
+            atomicAdd(counts + history[i], 1);
+    }
+}
+
+void launch_reset_slots(queue *queue, const sample_launch *args)
+{
+    launch reset = {"resetting slots", reinterpret_cast<const void *>(reset_slots),
+                    args->sampling.reset_count, SAMPLING_THREADS};
+    queue_launch(queue, &reset, args);
+}
+
+void launch_sample(queue *queue, const sample_launch *args)
+{
+    static_assert(MAX_VOCABULARY == SAMPLING_THREADS * SAMPLING_THREADS, "see Draw::find");
+    launch draw = {"sampling", reinterpret_cast<const void *>(sample), args->sampling.output_count,
+                   SAMPLING_THREADS};
+    queue_launch(queue, &draw, args);
+}

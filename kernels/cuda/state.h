@@ -1,0 +1,148 @@
+/* The CUDA back end's state, shared by the files of this folder. */
+#pragma once
+
+#include "kernels/cuda/launchers.h"
+#include "kernels/cuda/offload.h"
+#include "kernels/cuda/upload.h"
+
+enum {
+    MAX_GRAPHS = 32
+};
+
+struct matrix {
+    struct matrix_spec spec;
+    struct stored_matrix stored;
+    uint32_t depth; /* In blocks. */
+    struct offloaded offloaded;
+    struct matrix *next;
+};
+
+struct vector {
+    size_t length;
+    float *values;
+    struct vector *next;
+};
+
+struct lane {
+    struct queue queue;
+    char *host;
+    char *device;
+};
+
+struct weights {
+    struct matrix *matrices;
+    struct vector *vectors;
+    bool has_fp8;
+    struct lane lanes[LOAD_LANES];
+};
+
+/* Device memory that holds nothing from one step to the next. A tiled activation's row_count is
+ * that of the batch that wrote it. */
+struct scratch {
+    float *residual;
+    float *kept_residual;
+    char *delta;
+    struct tiled normed;
+    char *qkv;
+    char *query;
+    struct tiled attended;
+    struct tiled kept_attended;
+    struct tiled inner;
+    struct tiled quantized;
+    float *quantized_scales;
+    float *logits;
+    float *adjusted_logits;
+    float *attention_parts;
+    char *gathered; /* What other ranks sent. */
+    char *own_share;
+};
+
+struct region {
+    char *bytes;
+    size_t size;
+};
+
+struct memory {
+    struct region weights;
+    struct region host_weights;
+    struct region scratch;
+    struct region fixtures; /* Slots, counters and the targets of uploads. */
+    struct region pinned;
+    struct region pool; /* [layer][page]: see struct layer_cache. */
+};
+
+/* What a step needs until it has been awaited. */
+struct flight {
+    struct upload batch;
+    struct upload sampling;
+    struct output_result *results; /* Pinned; the device writes them. */
+    uint32_t output_count;
+    cudaEvent_t uploaded;
+    cudaEvent_t done;
+};
+
+/* The recorded pass for batches of at most `row_count` sequences that all decode. */
+struct graph {
+    uint32_t row_count;
+    cudaGraphExec_t executable;
+};
+
+struct cuda_backend {
+    struct backend base;
+    struct queue queue;
+    struct queue side_queue; /* Uploads sampling requests while the forward pass runs. */
+    struct collective *collective;
+    struct weights weights;
+    struct offload offload;
+    struct memory memory;
+    struct scratch scratch;
+    uint32_t page_count;
+    int32_t *slot_tokens;
+    uint32_t *slot_counts;
+    uint32_t *arrivals;
+
+    struct flight flights[MAX_STEPS_IN_FLIGHT];
+    uint32_t submitted;
+    uint32_t awaited; /* Belongs to the thread that waits. */
+    struct graph graphs[MAX_GRAPHS];
+    uint32_t graph_count;
+
+    /* The pass that is being enqueued. */
+    struct device_batch batch;
+    uint32_t row_count; /* The batch's, or its outputs' after keep_outputs. */
+    bool kept;          /* RESIDUAL and ATTENDED have moved to the kept buffers. */
+    bool preset;        /* A test wrote activations for it. */
+};
+
+static inline struct cuda_backend *cuda_of(struct backend *backend)
+{
+    return (struct cuda_backend *)backend;
+}
+
+static inline bool uses_half(const struct cuda_backend *cuda)
+{
+    return cuda->base.config.dtype == DTYPE_FLOAT16;
+}
+
+static inline enum product_format plain_format(const struct cuda_backend *cuda)
+{
+    if (!uses_half(cuda))
+        return PRODUCT_BF16;
+    return cuda->base.config.half_accumulator ? PRODUCT_FP16_SUMS : PRODUCT_FP16;
+}
+
+static inline float *current_residual(const struct cuda_backend *cuda)
+{
+    return cuda->kept ? cuda->scratch.kept_residual : cuda->scratch.residual;
+}
+
+static inline struct tiled *current_attended(struct cuda_backend *cuda)
+{
+    return cuda->kept ? &cuda->scratch.kept_attended : &cuda->scratch.attended;
+}
+
+/* For calls that may come from a thread other than the one that opened the back end. */
+static inline bool select_card(const struct cuda_backend *cuda, struct error *err)
+{
+    return CUDA_CALL(err, cudaSetDevice, (int)cuda->base.config.device);
+}

@@ -1,0 +1,255 @@
+/* Times steps of the CUDA back end alone, whole or in parts, to show where a step's time goes.
+ *
+ *   step_times 8b|1b bf16|fp8|portable PARTS CASE...
+ *
+ * PARTS lists passes, such as "qaoidnl,a,qoidl". Each is a set of letters: q(kv), a(ttention),
+ * o(utput), i(nner), d(own), n(orms), l(ogits), and t to sample with a temperature and top_p.
+ * A case is SEQUENCESxROWSxCONTEXT, such as 32x1x1024 or 1x2048x2048. */
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/arithmetic.h"
+#include "base/clock.h"
+#include "base/scoped.h"
+#include "kernels/cuda/module.h"
+
+extern const struct cuda_module bulkhead_cuda_module;
+
+enum {
+    VOCABULARY = 128256,
+    MOST_LAYERS = 32,
+    MOST_ROWS = 8192,
+    MOST_SEQUENCES = 512,
+    MOST_CONTEXT = 33 << 10,
+    PAGE_COUNT = 4608,
+    MOST_MATRICES = 4 * MOST_LAYERS + 1,
+};
+
+struct layer {
+    struct matrix *qkv;
+    struct matrix *output;
+    struct matrix *inner;
+    struct matrix *down;
+};
+
+struct model {
+    struct backend *backend;
+    const char *parts;
+    struct layer layers[MOST_LAYERS];
+    struct matrix *table;
+    struct vector *gain;
+    struct vector *rotation;
+    struct matrix *matrices[MOST_MATRICES];
+    uint32_t matrix_rows[MOST_MATRICES];
+    uint32_t matrix_count;
+};
+
+static struct error err;
+
+static void require(bool succeeded)
+{
+    if (succeeded)
+        return;
+    fprintf(stderr, "%s\n", err.message);
+    exit(EXIT_FAILURE);
+}
+
+static void run_pass(struct backend *backend, const void *context)
+{
+    const struct model *model = context;
+    const struct operations *run = backend->operations;
+    const struct backend_shape *shape = &backend->config.shape;
+    struct residual_args residual = {
+        .first = true, .scale = 1, .norm = {model->gain, NULL, 1e-5F, false}};
+    run->embed(backend, &(struct embed_args){model->table});
+    run->update_residual(backend, &residual);
+    residual.first = false;
+    for (uint32_t i = 0; i < shape->page_layers; i++) {
+        const struct layer *layer = &model->layers[i];
+        struct cache_place cache = {0, i};
+        if (strchr(model->parts, 'q'))
+            run->project_qkv(backend, &(struct qkv_args){.weights = layer->qkv,
+                                                         .rotation = model->rotation,
+                                                         .rotary_size = shape->head_size,
+                                                         .cache = cache});
+        if (strchr(model->parts, 'a'))
+            run->attend(backend, &(struct attend_args){cache, 1 / sqrtf(shape->head_size), 0});
+        if (i + 1 == shape->page_layers)
+            run->keep_outputs(backend);
+        if (strchr(model->parts, 'o'))
+            run->project_delta(backend, &(struct delta_args){ACTIVATION_ATTENDED, layer->output});
+        if (strchr(model->parts, 'n'))
+            run->update_residual(backend, &residual);
+        if (strchr(model->parts, 'i'))
+            run->project_inner(backend, &(struct inner_args){.weights = layer->inner});
+        if (strchr(model->parts, 'd'))
+            run->project_delta(backend, &(struct delta_args){ACTIVATION_INNER, layer->down});
+        if (strchr(model->parts, 'n'))
+            run->update_residual(backend, &residual);
+    }
+    if (strchr(model->parts, 'l'))
+        run->project_logits(backend, &(struct logits_args){model->table});
+}
+
+static struct matrix *declare(struct model *model, uint32_t rows, uint32_t columns,
+                              enum dtype dtype, bool gated)
+{
+    struct matrix_spec spec = {rows, columns, dtype, gated, false};
+    struct matrix *matrix = model->backend->calls->declare_matrix(model->backend, &spec, &err);
+    require(matrix);
+    model->matrix_rows[model->matrix_count] = rows;
+    model->matrices[model->matrix_count++] = matrix;
+    return matrix;
+}
+
+static void load(struct model *model, enum dtype dtype)
+{
+    struct backend *backend = model->backend;
+    const struct backend_calls *calls = backend->calls;
+    const struct backend_shape *shape = &backend->config.shape;
+    for (uint32_t i = 0; i < shape->page_layers; i++) {
+        struct layer *layer = &model->layers[i];
+        layer->qkv = declare(model, 48 * shape->head_size, shape->hidden, dtype, false);
+        layer->output = declare(model, shape->hidden, shape->hidden, dtype, false);
+        layer->inner = declare(model, 2 * shape->inner, shape->hidden, dtype, true);
+        layer->down = declare(model, shape->hidden, shape->inner, dtype, false);
+    }
+    model->table = declare(model, VOCABULARY, shape->hidden, DTYPE_BFLOAT16, false);
+    size_t length = (size_t)MOST_CONTEXT * shape->head_size;
+    model->gain = calls->declare_vector(backend, shape->hidden, &err);
+    model->rotation = calls->declare_vector(backend, length, &err);
+    SCOPED_MEMORY float *values = malloc(length * sizeof *values);
+    require(model->gain && model->rotation && (values || error_out_of_memory(&err)));
+    require(calls->allocate(backend, PAGE_COUNT, NULL, &err));
+
+    for (size_t i = 0; i < length; i++)
+        values[i] = 0.7F;
+    require(calls->write_vector(backend, model->gain, values, &err));
+    require(calls->write_vector(backend, model->rotation, values, &err));
+    for (uint32_t i = 0; i < model->matrix_count; i++) {
+        struct random_rows rows = {.count = model->matrix_rows[i], .seed = i, .deviation = 0.02F};
+        require(calls->randomize_rows(backend, model->matrices[i], &rows, &err));
+    }
+}
+
+struct step {
+    struct batch batch;
+    struct sampling sampling;
+    struct batch_sequence sequences[MOST_SEQUENCES];
+    struct output_request requests[MOST_SEQUENCES];
+    struct output_result results[MOST_SEQUENCES];
+    uint32_t output_rows[MOST_SEQUENCES];
+    int32_t tokens[MOST_ROWS];
+    int32_t pages[PAGE_COUNT];
+};
+
+static void describe_step(struct step *step, const char *text, bool draws)
+{
+    char *end = NULL;
+    uint32_t count = (uint32_t)strtoul(text, &end, 10);
+    uint32_t rows = *end ? (uint32_t)strtoul(end + 1, &end, 10) : 0;
+    uint32_t context = *end ? (uint32_t)strtoul(end + 1, &end, 10) : 0;
+    uint32_t pages = DIVIDE_UP(context, PAGE_TOKENS);
+    bool fits = count && count <= MOST_SEQUENCES && rows && rows <= context &&
+                context <= MOST_CONTEXT && count * rows <= MOST_ROWS && count * pages <= PAGE_COUNT;
+    require(fits || error_set(&err, ERROR_INVALID, "cannot run the case %s", text));
+    for (uint32_t i = 0; i < count; i++) {
+        step->sequences[i] = (struct batch_sequence){i, i * rows, rows, context - rows, i * pages};
+        step->output_rows[i] = (i + 1) * rows - 1;
+        step->requests[i] = (struct output_request){
+            .params = {.seed = i,
+                       .temperature = draws ? 0.8F : 0,
+                       .top_p = draws ? 0.9F : 1,
+                       .repetition_penalty = 1,
+                       .top_logprobs = NO_LOGPROBS},
+            .slot = i,
+            .mask = NO_MASK,
+        };
+    }
+    for (int32_t i = 0; i < MOST_ROWS; i++)
+        step->tokens[i] = i * 13;
+    for (int32_t i = 0; i < PAGE_COUNT; i++)
+        step->pages[i] = i;
+    step->sampling = (struct sampling){.output_count = count, .outputs = step->requests};
+    step->batch = (struct batch){
+        .sequence_count = count,
+        .row_count = count * rows,
+        .page_count = count * pages,
+        .output_count = count,
+        .sequences = step->sequences,
+        .tokens = step->tokens,
+        .pages = step->pages,
+        .output_rows = step->output_rows,
+    };
+}
+
+/* With two steps in flight, as the engine runs them. The first two are not timed. */
+static double time_step(struct backend *backend, const struct forward_pass *pass, struct step *step)
+{
+    const struct backend_calls *calls = backend->calls;
+    uint32_t timed = step->batch.row_count > 2048 ? 2 : 10;
+    double start = 0;
+    for (uint32_t i = 0; i <= timed + 2; i++) {
+        if (i < timed + 2)
+            require(calls->forward(backend, &step->batch, pass, &err) &&
+                    calls->sample(backend, &step->sampling, &err));
+        if (i > 0)
+            require(calls->wait(backend, step->results, &err));
+        if (i == 2)
+            start = clock_now();
+    }
+    return (clock_now() - start) / timed;
+}
+
+static void time_cases(const struct backend_config *config, enum dtype dtype, const char *parts,
+                       char **cases)
+{
+    static struct step step;
+    struct model model = {.backend = bulkhead_cuda_module.open(config, &err), .parts = parts};
+    require(model.backend);
+    load(&model, dtype);
+    struct forward_pass pass = {run_pass, &model};
+    require(model.backend->calls->warm_up(model.backend, &pass, &err));
+    printf("%-9s", parts);
+    for (; *cases; cases++) {
+        describe_step(&step, *cases, strchr(parts, 't'));
+        printf(" %s %.3f", *cases, time_step(model.backend, &pass, &step) * 1e3);
+        fflush(stdout);
+    }
+    puts(" ms");
+    model.backend->calls->free(model.backend);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 5) {
+        fprintf(stderr, "usage: %s 8b|1b bf16|fp8|portable PARTS CASE...\n", argv[0]);
+        return EXIT_FAILURE;
+    }
+    bool large = strcmp(argv[1], "8b") == 0;
+    struct backend_config config = {
+        .shape = {.hidden = large ? 4096 : 2048,
+                  .inner = large ? 14336 : 8192,
+                  .head_size = large ? 128 : 64,
+                  .query_heads = 32,
+                  .kv_heads = 8,
+                  .heads_per_kv = 4,
+                  .vocabulary_starts = {0, VOCABULARY},
+                  .page_groups = 1,
+                  .page_layers = large ? 32 : 16},
+        .dtype = DTYPE_BFLOAT16,
+        .rank_count = 1,
+        .max_rows = MOST_ROWS,
+        .max_sequences = MOST_SEQUENCES,
+        .max_outputs = MOST_SEQUENCES,
+        .max_context = MOST_CONTEXT,
+        .max_history = MOST_CONTEXT,
+        .portable = strcmp(argv[2], "portable") == 0,
+    };
+    enum dtype dtype = strcmp(argv[2], "fp8") == 0 ? DTYPE_FP8 : DTYPE_BFLOAT16;
+    char *rest = argv[3];
+    while (rest)
+        time_cases(&config, dtype, strsep(&rest, ","), argv + 4);
+    return EXIT_SUCCESS;
+}
