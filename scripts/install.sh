@@ -6,7 +6,7 @@ build_packages=(
     libmicrohttpd-dev libonig-dev libssl-dev libutf8proc-dev libuv1-dev libyaml-dev
     meson ninja-build pkg-config
 )
-test_packages=(chromium chromium-driver curl openssl prometheus python3-venv systemd)
+test_packages=(chromium chromium-driver curl man-db openssl prometheus python3-venv systemd)
 # Other versions of these format and warn differently.
 lint_packages=(clang-format-14 clang-tidy-14 git python3-venv shellcheck)
 fuzz_packages=(clang-14 libclang-rt-14-dev)

@@ -1,0 +1,1 @@
+check_programs += {'meter': {'sources': files('test_meter.c'), 'needs': clients}}
