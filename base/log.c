@@ -7,6 +7,7 @@
 
 #include "base/buffer.h"
 #include "base/json.h"
+#include "base/utf8.h"
 
 static enum log_level lowest_level = LOG_LEVEL_INFO;
 static bool as_json;
@@ -36,13 +37,7 @@ static void write_text(struct buffer *line, enum log_level level, const char *me
 {
     if (level != LOG_LEVEL_INFO)
         buffer_printf(line, "%s: ", level_names[level]);
-    for (const char *at = message; *at; at++) {
-        uint8_t byte = (uint8_t)*at;
-        if (byte < 0x20 || byte == 0x7F)
-            buffer_printf(line, "\\x%02x", byte);
-        else
-            buffer_append_byte(line, *at);
-    }
+    buffer_append_string(line, message);
     for (size_t i = 0; i < field_count; i++) {
         buffer_printf(line, " %s=", fields[i].name);
         write_value(line, &fields[i]);
@@ -67,6 +62,24 @@ static void write_json(struct buffer *line, enum log_level level, const char *me
     buffer_append_byte(line, '}');
 }
 
+/* In JSON only DEL and above are left to escape, and they get a form that JSON allows. */
+static void print_escaped(const struct buffer *line)
+{
+    SCOPED_BUFFER safe = {0};
+    for (size_t at = 0; at < line->length;) {
+        struct utf8_character character = utf8_decode(line->data + at, line->length - at);
+        uint32_t point = character.code_point;
+        if (character.status != UTF8_OK || utf8_is_control(point))
+            buffer_printf(&safe, point < 0x80 && !as_json ? "\\x%02x" : "\\u%04x", point);
+        else
+            buffer_append(&safe, line->data + at, character.length);
+        at += character.length;
+    }
+    buffer_append_byte(&safe, '\n');
+    if (!line->failed && !safe.failed)
+        (void)fputs(safe.data, stderr);
+}
+
 void log_write_fields(enum log_level level, const char *message, const struct log_field *fields,
                       size_t field_count)
 {
@@ -77,9 +90,7 @@ void log_write_fields(enum log_level level, const char *message, const struct lo
         write_json(&line, level, message, fields, field_count);
     else
         write_text(&line, level, message, fields, field_count);
-    buffer_append_byte(&line, '\n');
-    if (!line.failed)
-        (void)fputs(line.data, stderr);
+    print_escaped(&line);
 }
 
 void log_write(enum log_level level, const char *format, ...)

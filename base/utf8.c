@@ -76,3 +76,10 @@ size_t utf8_count(const char *text, size_t length)
         count += ((uint8_t)text[i] & 0xC0) != 0x80;
     return count;
 }
+
+bool utf8_is_control(uint32_t code_point)
+{
+    return code_point < 0x20 || (code_point >= 0x7F && code_point <= 0x9F) ||
+           (code_point >= 0x202A && code_point <= 0x202E) ||
+           (code_point >= 0x2066 && code_point <= 0x2069);
+}

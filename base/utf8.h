@@ -26,5 +26,7 @@ size_t utf8_encode(uint32_t code_point, char bytes[4]);
 /* The length of the longest prefix that consists of whole characters. */
 size_t utf8_valid_length(const char *text, size_t length);
 bool utf8_is_valid(const char *text, size_t length);
+/* Whether a terminal would act on it, not show it: C0, DEL, C1 and the controls of direction. */
+bool utf8_is_control(uint32_t code_point);
 /* Counts the code points of valid text. */
 size_t utf8_count(const char *text, size_t length);
