@@ -70,7 +70,7 @@ def test_a_pipe_drops_reasoning_and_control_characters():
     with other_server(lambda request: events) as server:
         result = bulkhead("chat", "--url", server.url, stdin="Hi", OPENAI_API_KEY="k")
         assert "no message" in bulkhead("chat", "--url", server.url, status=1).stderr
-    assert result.stdout == "a�]0;title�b�[2Jc�2Jde�f\tg\n"
+    assert result.stdout == "a�]0;title�b�[2Jc�2Jde��f\tg\n"
     assert server.authorization == "Bearer k"
 
 
