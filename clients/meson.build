@@ -13,6 +13,8 @@ page_table = custom_target(
   command: [find_program('python3'), files('web/embed.py'), '@OUTPUT@', '@INPUT@'],
 )
 
+install_subdir('examples', install_dir: get_option('datadir') / 'doc/bulkhead')
+
 clients_needs = [config, libcurl, dependency('libedit')]
 clients_sources = files(
   'api/client.c',

@@ -10,6 +10,7 @@ test_packages=(chromium chromium-driver curl man-db openssl prometheus python3-v
 # Other versions of these format and warn differently.
 lint_packages=(clang-format-14 clang-tidy-14 git python3-venv shellcheck)
 fuzz_packages=(clang-14 libclang-rt-14-dev)
+package_packages=(debhelper lintian)
 
 venv=${XDG_CACHE_HOME:-$HOME/.cache}/bulkhead/venv
 

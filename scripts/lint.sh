@@ -68,7 +68,7 @@ run_lint() {
     select_files "$@"
     lint_with "$clang_formatted" clang-format-14 --dry-run --Werror
     lint_with '\.(c|h|cu|cuh)$' check_include_direction
-    lint_with '(^|/)run$|\.sh$' shellcheck --external-sources
+    lint_with '(^|/)(run|postinst|prerm)$|\.sh$' shellcheck --external-sources
     lint_with '\.c$' tidy
     lint_with '\.py$' python_tool ruff check --quiet
     lint_with '\.py$' python_tool ruff format --check --quiet
