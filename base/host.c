@@ -51,8 +51,8 @@ static bool lists(const char *names, const char *name)
 {
     char padded[256];
     char wanted[32];
-    snprintf(padded, sizeof padded, ",%.250s,", names);
-    snprintf(wanted, sizeof wanted, ",%s,", name);
+    (void)snprintf(padded, sizeof padded, ",%.250s,", names);
+    (void)snprintf(wanted, sizeof wanted, ",%s,", name);
     return strstr(padded, wanted) != NULL;
 }
 

@@ -19,7 +19,7 @@ static void draw_progress(const struct traffic *traffic, size_t done, double sec
 {
     char bar[BAR_WIDTH + 1] = {0};
     for (size_t i = 0; i < BAR_WIDTH; i++)
-        bar[i] = i < done * BAR_WIDTH / traffic->count ? '#' : '.';
+        bar[i] = i * traffic->count < done * BAR_WIDTH ? '#' : '.';
     (void)fprintf(stderr, "%s%s [%s] %zu/%u, %.0f s", clear_line, traffic->label, bar, done,
                   traffic->count, seconds);
 }

@@ -22,7 +22,7 @@ def test_the_installed_tree_is_complete_and_can_be_moved(tmp_path):
         *(f"lib/bulkhead/{module.name}" for module in BUILD.glob("bulkhead-*.so")),
     ]
     assert [path for path in expected if not (moved / path).is_file()] == []
-    with micro_server(micro_model(tmp_path / "model"), executable=moved / "bin/bulkhead") as server:
+    with micro_server(micro_model(tmp_path / "model"), program=moved / "bin/bulkhead") as server:
         assert (
             server.complete("go", max_tokens=3, ignore_eos=True)["usage"]["completion_tokens"] == 3
         )
