@@ -12,7 +12,8 @@ lint_packages=(clang-format-14 clang-tidy-14 git python3-venv shellcheck)
 fuzz_packages=(clang-14 libclang-rt-14-dev)
 package_packages=(debhelper lintian)
 
-venv=${XDG_CACHE_HOME:-$HOME/.cache}/bulkhead/venv
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/bulkhead
+venv=$cache/venv
 
 as_root() {
     if [[ $EUID -eq 0 ]]; then
@@ -22,35 +23,51 @@ as_root() {
     fi
 }
 
-install_packages() {
-    local package missing=() report
+# Holds a lock until the calling subshell ends, so that several runs may overlap.
+lock() {
+    mkdir -p "$cache"
+    exec 9>"$cache/$1.lock"
+    flock 9
+}
+
+missing_packages() {
+    local package
+    for package in "$@"; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+            echo "$package"
+    done
+}
+
+install_packages() (
     if ! command -v dpkg-query >/dev/null; then
         say "This is not Debian or Ubuntu; assuming that the equivalents are installed: $*"
         return
     fi
-    for package in "$@"; do
-        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
-            missing+=("$package")
-    done
+    [[ -n $(missing_packages "$@") ]] || return 0
+    lock apt
+    mapfile -t missing < <(missing_packages "$@" | sort -u)
     [[ ${#missing[@]} -gt 0 ]] || return 0
 
     say "Installing ${missing[*]}"
-    local apt=(as_root env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=600)
-    report=$("${apt[@]}" update 2>&1) || say "apt-get update failed: $report"
-    report=$("${apt[@]}" install -y --no-install-recommends "${missing[@]}" 2>&1) || fail "$report"
-}
+    apt=(as_root env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=600)
+    report=$("${apt[@]}" update 2>&1 9>&-) || say "apt-get update failed: $report"
+    report=$("${apt[@]}" install -y --no-install-recommends "${missing[@]}" 2>&1 9>&-) ||
+        fail "$report"
+    # The tests start a Prometheus of their own. Debian's would listen on the network for good.
+    if [[ " ${missing[*]} " == *" prometheus "* && -d /run/systemd/system ]]; then
+        as_root systemctl --quiet disable --now prometheus.service
+    fi
+)
 
-# A copy of the requirements marks the environment as current. The lock lets lint and test overlap.
+# A copy of the requirements marks the environment as current.
 install_python_packages() (
-    local requirements=$root/tests/requirements.txt
-    mkdir -p "$venv"
-    exec 9>"$venv/lock"
-    flock 9
+    requirements=$root/tests/requirements.txt
+    lock python
     cmp -s "$requirements" "$venv/requirements.txt" && return
 
     say "Installing Python packages in $venv"
-    [[ -x $venv/bin/pip ]] || python3 -m venv "$venv"
-    "$venv/bin/pip" install --quiet --constraint "$requirements" uv
-    "$venv/bin/uv" pip install --quiet --python "$venv/bin/python" --requirement "$requirements"
-    cp "$requirements" "$venv/requirements.txt"
+    { [[ -x $venv/bin/pip ]] || python3 -m venv "$venv"; } &&
+        "$venv/bin/pip" install --quiet --constraint "$requirements" uv &&
+        "$venv/bin/uv" pip install --quiet --python "$venv/bin/python" -r "$requirements" &&
+        cp "$requirements" "$venv/requirements.txt"
 )

@@ -31,7 +31,6 @@ check_include_direction() {
 
 tidy() {
     configure_build
-    ninja -C "$build" --quiet build.ninja >/dev/null
     printf '%s\0' "$@" | xargs -0 -n 1 -P "$(nproc)" clang-tidy-14 -p "$build" --quiet 2>&1 |
         { grep -vE '^[0-9]+ warnings? generated' || true; }
 }
