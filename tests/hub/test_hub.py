@@ -1,0 +1,309 @@
+"""Downloads from a mock hub on loopback."""
+
+import os
+import random
+import resource
+import shutil
+import subprocess
+import threading
+
+import pytest
+from huggingface_hub import (
+    _CACHED_NO_EXIST,
+    hf_hub_download,
+    scan_cache_dir,
+    try_to_load_from_cache,
+)
+from mock_hub import MODEL, MockHub, etag_of, index_of
+from support.server import BUILD, PATIENCE, wait_until
+
+WEIGHTS = "model.safetensors"
+SMALL_FILES = {
+    "config.json": b'{"model_type": "llama"}',
+    "tokenizer.json": b'{"model": {}}',
+    "chat_template.jinja": b"{{ 1 }}",
+    "additional_chat_templates/tool_use.jinja": b"",
+}
+NEEDED = SMALL_FILES | {WEIGHTS: random.Random(1).randbytes(300_000)}
+
+
+@pytest.fixture
+def hub():
+    hub = MockHub(NEEDED | {"README.md": b"Hello", "pytorch_model.bin": b"pickle"})
+    yield hub
+    hub.close()
+
+
+class Puller:
+    def __init__(self, hub, home):
+        self.home = home
+        self.cache = home / ".cache/huggingface/hub"
+        self.repository = self.cache / "models--acme--tiny"
+        self.partial = (
+            self.repository / "blobs" / (etag_of(WEIGHTS, NEEDED[WEIGHTS]) + ".incomplete")
+        )
+        sanitizers = {k: v for k, v in os.environ.items() if k.endswith("SAN_OPTIONS")}
+        self.env = sanitizers | {"HOME": str(home), "HF_ENDPOINT": hub.url + "/"}
+
+    def start(self, *flags, model=MODEL, revision="main", **env):
+        command = [BUILD / "tests/hub/hub_driver", model, revision, *flags]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen(command, env=self.env | env, cwd=self.home, text=True, **pipes)
+
+    def files(self, process):
+        """Waits for success, and returns what the folder holds."""
+        out, self.log = process.communicate(timeout=PATIENCE)
+        assert process.returncode == 0, self.log
+        *self.progress, path = out.splitlines()
+        folder = self.home / path
+        found = [file for file in folder.rglob("*") if not file.is_dir()]
+        return {str(file.relative_to(folder)): file.read_bytes() for file in found}
+
+    def failure(self, process):
+        _, log = process.communicate(timeout=PATIENCE)
+        assert process.returncode == 1, log
+        return log.splitlines()[-1]
+
+    def pull(self, *flags, **settings):
+        return self.files(self.start(*flags, **settings))
+
+    def refusal(self, *flags, **settings):
+        return self.failure(self.start(*flags, **settings))
+
+
+@pytest.fixture
+def puller(hub, tmp_path):
+    return Puller(hub, tmp_path)
+
+
+def cut_after(count):
+    return lambda handler, content: handler.send_file(content, most=count)
+
+
+def status(code):
+    return lambda handler, _: handler.answer(code, {"Retry-After": 0}, b"Sorry.")
+
+
+def stall_until(event):
+    def stall(handler, content):
+        handler.send_file(content, most=1000)
+        event.wait(PATIENCE)
+
+    return stall
+
+
+@pytest.mark.parametrize("redirects", [True, False], ids=["hub", "mirror"])
+def test_only_the_needed_files_come_and_only_once(hub, puller, redirects):
+    hub.redirects = redirects
+    assert puller.pull() == NEEDED
+    assert puller.progress[-1] == f"{WEIGHTS} 300000 300000 1"
+    assert f"downloaded {WEIGHTS}: 0.3 of 0.3 MB" in puller.log
+    hub.seen.clear()
+    assert puller.pull() == puller.pull(HF_HUB_OFFLINE="True") == NEEDED
+    assert hub.seen == []
+
+
+def test_dummy_weights_need_none(hub, puller):
+    assert puller.pull("dummy") == SMALL_FILES
+    assert f"HF_HUB_OFFLINE is set: {WEIGHTS} is not in the cache" in puller.refusal(
+        HF_HUB_OFFLINE="1"
+    )
+    assert not any(seen.name == WEIGHTS for seen in hub.seen)
+    assert puller.pull() == NEEDED
+
+
+def test_shards_come_from_the_index(hub, puller):
+    shards = {"a.safetensors": b"a", "b.safetensors": b"b"}
+    files = SMALL_FILES | shards | {WEIGHTS + ".index.json": index_of(*shards, *shards)}
+    hub.push(files | {"consolidated.safetensors": b"ab"})
+    assert puller.pull() == files
+    assert hub.downloads("a.safetensors") == [None]
+
+
+def test_a_folder_wins_over_a_name(hub, puller):
+    (puller.home / MODEL).mkdir(parents=True)
+    assert puller.pull() == {}
+    assert hub.seen == []
+
+
+@pytest.mark.parametrize(
+    ("variable", "below"),
+    [("HF_HUB_CACHE", ""), ("HF_HOME", "hub"), ("XDG_CACHE_HOME", "huggingface/hub")],
+)
+def test_the_cache_is_where_the_variables_say(puller, variable, below):
+    puller.pull(**{variable: "~/else where"})
+    assert (puller.home / "else where" / below / "models--acme--tiny/refs/main").exists()
+
+
+def test_revisions(hub, puller):
+    first = hub.revisions["main"]
+    assert puller.pull() == NEEDED
+    newer = NEEDED | {"config.json": b"{}"}
+    hub.push(newer)
+    hub.push(NEEDED | {"config.json": b"[]"}, "refs/pr/1")
+    assert puller.pull() == NEEDED
+    assert puller.pull("refresh") == puller.pull() == newer
+    assert puller.pull(revision="refs/pr/1")["config.json"] == b"[]"
+    assert puller.pull(revision=first, HF_HUB_OFFLINE="1") == NEEDED
+    assert hub.downloads(WEIGHTS) == [None]
+
+
+def test_a_push_in_mid_download_does_not_mix_versions(hub, puller):
+    def push_first(handler, content):
+        hub.push(NEEDED | {WEIGHTS: b"newer"})
+        handler.send_file(content)
+
+    hub.faults["config.json"] = [push_first]
+    assert puller.pull() == NEEDED
+
+
+def test_a_failed_update_leaves_the_old_version(hub, puller):
+    puller.pull()
+    hub.push(NEEDED | {WEIGHTS: b"newer"})
+    hub.faults[WEIGHTS] = [status(503)] * 5
+    assert puller.refusal("refresh").endswith(
+        f"cannot get {WEIGHTS}: the hub answered with HTTP 503"
+    )
+    assert puller.pull(HF_HUB_OFFLINE="1") == NEEDED
+
+
+def test_the_token_reaches_the_hub_alone(hub, puller):
+    hub.token = "hf_secret"
+    assert "gated" in (refusal := puller.refusal()) and "set HF_TOKEN" in refusal
+    assert "check that your" in (refusal := puller.refusal(HF_TOKEN="hf_bad"))
+    assert "hf_bad" not in refusal
+    assert "control character" in puller.refusal(HF_TOKEN="a\r\nX-Injected: 1")
+
+    puller.cache.parent.mkdir(parents=True, exist_ok=True)
+    (puller.cache.parent / "token").write_bytes("\ufeffhf_secret\r\n".encode())
+    assert puller.pull() == NEEDED
+    assert {seen.token for seen in hub.seen if seen.host == "files"} == {None}
+
+
+def test_cut_transfers_resume_and_busy_hosts_are_retried(hub, puller):
+    hub.faults[WEIGHTS] = [status(429), *[cut_after(1000)] * 6, status(500), status(408)]
+    hub.faults["config.json"] = [cut_after(5)]
+    assert puller.pull() == NEEDED
+    ranges = [f"bytes={1000 * count}-" for count in [1, 2, 3, 4, 5, 6, 6, 6]]
+    assert hub.downloads(WEIGHTS) == [None, None, *ranges]
+
+
+@pytest.mark.parametrize(
+    "fault", [lambda handler, content: handler.answer(200, body=content), status(416)]
+)
+def test_a_host_that_cannot_resume_starts_again(hub, puller, fault):
+    hub.faults[WEIGHTS] = [cut_after(1000), fault]
+    assert puller.pull() == NEEDED
+
+
+@pytest.mark.parametrize("name", ["config.json", WEIGHTS])
+def test_damaged_contents_never_enter_the_cache(hub, puller, name):
+    hub.faults[name] = [lambda handler, content: handler.send_file(content[::-1])] * 2
+    assert puller.refusal().endswith(f"{name}: the download does not match the hub's checksum")
+    assert not (puller.repository / "blobs" / etag_of(name, NEEDED[name])).exists()
+    assert puller.pull() == NEEDED
+
+
+@pytest.mark.parametrize("length", [1000, 300_000, 400_000])
+def test_a_damaged_partial_file_is_replaced(puller, length):
+    puller.partial.parent.mkdir(parents=True)
+    puller.partial.write_bytes(bytes(length))
+    assert puller.pull() == NEEDED
+
+
+def test_a_full_disk_leaves_a_cache_that_the_next_try_completes(hub, puller):
+    limited = threading.Event()
+    hub.faults[WEIGHTS] = [stall_until(limited)]
+    process = puller.start()
+    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (100_000, 100_000))
+    limited.set()
+    assert "cannot write to the cache: File too large" in puller.failure(process)
+    assert "is not in the cache" in puller.refusal(HF_HUB_OFFLINE="1")
+    assert puller.pull() == NEEDED
+    assert hub.downloads(WEIGHTS)[-1] == "bytes=100000-"
+
+
+def test_processes_take_turns_and_can_be_cancelled(hub, puller):
+    done = threading.Event()
+    hub.faults[WEIGHTS] = [stall_until(done)]
+    downloading = puller.start()
+    wait_until(lambda: puller.partial.exists() and puller.partial.stat().st_size, "some bytes")
+    impatient, patient = puller.start(), puller.start()
+    for process in impatient, patient:
+        assert "waiting for another process" in process.stderr.readline()
+
+    for process in impatient, downloading:
+        process.terminate()
+        assert puller.failure(process).endswith("cancelled")
+    assert puller.files(patient) == NEEDED
+    assert hub.downloads(WEIGHTS) == [None, "bytes=1000-"]
+    done.set()
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"model": "acme/absent"}, "no such folder, and the hub shows no such model"),
+        ({"revision": "v9"}, 'has no revision "v9"'),
+        ({"revision": "../../x"}, "is not a branch, a tag or a commit"),
+        *[
+            ({"model": name}, "it is not a name on the hub")
+            for name in ["./absent", "/absent", "a/b/c", "a/..", "a--b", "a/b?c", "a" * 300, ""]
+        ],
+    ],
+)
+def test_bad_names_from_the_user(puller, settings, words):
+    assert words in puller.refusal(**settings)
+    assert not puller.cache.exists()
+
+
+@pytest.mark.parametrize("header", ["X-Linked-Etag", "X-Repo-Commit"])
+def test_bad_names_from_the_hub(hub, puller, header):
+    hub.extra_headers = {header: "../../../escaped"}
+    assert "no valid X-Repo-Commit and ETag" in puller.refusal()
+    assert list(puller.home.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [
+        ({"model.gguf": b"GGUF"}, "no config.json"),
+        ({"config.json": b"{}"}, "no tokenizer.json"),
+        (SMALL_FILES, "use a model with safetensors weights"),
+        (SMALL_FILES | {WEIGHTS + ".index.json": index_of("../../x")}, "unsafe file name for t0"),
+        (SMALL_FILES | {WEIGHTS + ".index.json": index_of("gone")}, "has no gone"),
+    ],
+)
+def test_a_model_that_cannot_be_served(hub, puller, files, words):
+    hub.push(files)
+    assert words in puller.refusal()
+
+
+def test_huggingface_hub_reads_our_cache(puller):
+    puller.pull()
+    for name, content in NEEDED.items():
+        with open(
+            hf_hub_download(MODEL, name, cache_dir=puller.cache, local_files_only=True), "rb"
+        ) as file:
+            assert file.read() == content
+    assert try_to_load_from_cache(MODEL, "chat_template.json", puller.cache) is _CACHED_NO_EXIST
+    moved = shutil.move(puller.cache, puller.home / "moved")
+    scan = scan_cache_dir(moved)
+    assert scan.warnings == []
+    assert [(repo.repo_id, repo.nb_files, list(repo.refs)) for repo in scan.repos] == [
+        (MODEL, len(NEEDED), ["main"])
+    ]
+
+
+def test_we_read_and_complete_the_cache_of_huggingface_hub(hub, puller):
+    hub.redirects = False  # To huggingface_hub, our two ports are one host.
+    essential = {name: NEEDED[name] for name in ["config.json", "tokenizer.json", WEIGHTS]}
+    for name in essential:
+        hf_hub_download(MODEL, name, cache_dir=puller.cache, endpoint=hub.url, token=False)
+    assert puller.pull(HF_HUB_OFFLINE="1") == essential
+
+    gone = MockHub({})
+    gone.close()
+    assert puller.pull(HF_ENDPOINT=gone.url) == essential
+    assert puller.pull() == NEEDED
+    assert hub.downloads(WEIGHTS) == [None]
