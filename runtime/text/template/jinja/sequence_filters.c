@@ -26,18 +26,25 @@ static struct value path_step_to_key(struct text step)
     return step.length > 0 ? value_integer(index) : value_string(step);
 }
 
-/* Follows a path such as "function.name". None is the item itself. */
-static struct value follow(struct workspace *space, struct value item, struct value path)
+/* Follows a path such as "function.name"; none is the item itself. Unless `otherwise` is none, it
+ * stands in for whatever is undefined on the way. */
+static struct value follow(struct workspace *space, struct value item, struct value path,
+                           struct value otherwise)
 {
-    if (path.kind != VALUE_STRING)
-        return path.kind == VALUE_NONE ? item : value_item(space, item, path);
-    for (struct text rest = path.text;;) {
-        size_t dot = text_find(space, rest, TEXT("."));
-        item = value_item(space, item, path_step_to_key(text_slice(rest, 0, dot)));
-        if (dot == TEXT_NOT_FOUND)
-            return item;
-        rest = text_from(rest, dot + 1);
+    while (path.kind != VALUE_NONE) {
+        struct value key = path;
+        path = value_none();
+        if (key.kind == VALUE_STRING) {
+            size_t dot = text_find(space, key.text, TEXT("."));
+            if (dot != TEXT_NOT_FOUND)
+                path = value_string(text_from(key.text, dot + 1));
+            key = path_step_to_key(text_slice(key.text, 0, dot));
+        }
+        item = value_item(space, item, key);
+        if (item.kind == VALUE_UNDEFINED && otherwise.kind != VALUE_NONE)
+            item = otherwise;
     }
+    return item;
 }
 
 /* What each item is ordered by. */
@@ -46,7 +53,7 @@ static struct list keys_of(struct workspace *space, struct list items, bool case
 {
     struct list keys = {0};
     for (uint32_t i = 0; i < items.count && !space->failed; i++) {
-        struct value key = follow(space, items.items[i], path);
+        struct value key = follow(space, items.items[i], path, value_none());
         if (key.kind == VALUE_STRING && !case_sensitive)
             key.text = text_change_case(space, key.text, CASE_LOWER);
         list_append(space, &keys, key);
@@ -186,10 +193,9 @@ static struct value map(const struct call *call)
     struct list results = {0};
     for (uint32_t i = 0; i < items.count && !space->failed; i++) {
         filter.subject = items.items[i];
-        struct value result =
-            filter.builtin ? builtin_run(&filter) : follow(space, items.items[i], path);
-        bool replaced = result.kind == VALUE_UNDEFINED && otherwise.kind != VALUE_NONE;
-        list_append(space, &results, replaced ? otherwise : result);
+        list_append(space, &results,
+                    filter.builtin ? builtin_run(&filter)
+                                   : follow(space, items.items[i], path, otherwise));
     }
     return value_list(VALUE_GENERATOR, results);
 }
@@ -205,7 +211,7 @@ static struct value select_items(const struct call *call)
 
     struct list kept = {0};
     for (uint32_t i = 0; i < items.count && workspace_spend(space, 1); i++) {
-        test.subject = follow(space, items.items[i], path);
+        test.subject = follow(space, items.items[i], path, value_none());
         if (value_is_true(test.builtin ? builtin_run(&test) : test.subject) != keep_failing)
             list_append(space, &kept, items.items[i]);
     }

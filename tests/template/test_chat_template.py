@@ -1,0 +1,193 @@
+"""Chats against transformers. BULKHEAD_TEST_TEMPLATES may name a folder of further templates."""
+
+import itertools
+import json
+import os
+import re
+from pathlib import Path
+
+import pytest
+from conversations import (
+    CONVERSATIONS,
+    FIND,
+    SYSTEM,
+    TEMPLATES,
+    TOOLS,
+    assistant,
+    for_transformers,
+    user,
+)
+from jinja2 import TemplateError
+from support.driver import Driver, DriverError
+
+NAMED_TOKENS = {"bos_token": "<s>", "eos_token": "</s>"}
+FOLDERS = [TEMPLATES, *map(Path, filter(None, [os.environ.get("BULKHEAD_TEST_TEMPLATES")]))]
+ALL_TEMPLATES = [path for folder in FOLDERS for path in sorted(folder.glob("*.jinja"))]
+HERMES = (TEMPLATES / "hermes.jinja").read_text()
+DUMP = "{{ messages | tojson }}"
+
+
+@pytest.fixture(scope="module")
+def driver():
+    with Driver("template/template_driver") as driver:
+        yield driver
+
+
+def render(driver, template, messages, **options):
+    answer = driver.ask(template=template, messages=messages, named_tokens=NAMED_TOKENS, **options)
+    return "".join(text for text, _ in answer["pieces"])
+
+
+def transformers_render(template, messages, variables, **options):
+    from transformers.utils.chat_template_utils import render_jinja_template
+
+    def attempt(parse_arguments):
+        chats = [for_transformers(messages, parse_arguments)]
+        settings = options | variables | NAMED_TOKENS
+        return render_jinja_template(chats, chat_template=template, **settings)[0][0]
+
+    try:
+        return attempt(parse_arguments=True)
+    except TypeError:  # The template wants a call's arguments as a string.
+        return attempt(parse_arguments=False)
+
+
+@pytest.mark.parametrize("path", ALL_TEMPLATES, ids=lambda path: path.stem)
+def test_renders_as_transformers_does(driver, path):
+    template = path.read_text()
+    endings = [{}, {"add_generation_prompt": True}, {"continue_final_message": True}]
+    variables = [
+        {},
+        {"enable_thinking": False},
+        {"enable_thinking": True, "builtin_tools": ["python"]},
+    ]
+    rendered = 0
+    for turns, system, tools, ending, chosen in itertools.product(
+        CONVERSATIONS.values(), [[], [SYSTEM]], [None, TOOLS], endings, variables
+    ):
+        chat = {"messages": system + turns, "tools": tools, "variables": chosen, **ending}
+        try:
+            expected = transformers_render(template, **chat)
+        except ValueError:  # Unlike transformers, we continue a message that the template reworded.
+            assert "continue_final_message" in ending
+        except TemplateError as refusal:
+            with pytest.raises(DriverError, match=f"^{re.escape(str(refusal))}$"):
+                render(driver, template, **chat)
+        else:
+            assert render(driver, template, **chat) == expected, chat
+            rendered += 1
+    assert rendered >= 50
+
+
+@pytest.mark.parametrize("path", sorted(TEMPLATES.glob("*.jinja")), ids=lambda path: path.stem)
+def test_work_grows_in_step_with_the_conversation(driver, path):
+    short, long = (
+        driver.ask(template=path.read_text(), messages=CONVERSATIONS["two calls"] * times)
+        for times in (200, 2000)
+    )
+    assert long["steps"] < 11 * short["steps"]
+    assert long["memory"] < 15 * short["memory"]
+
+
+def test_messages_take_the_shape_that_templates_expect(driver):
+    parts = [{"type": "text", "text": "a"}, {"type": "text", "text": "b"}]
+    bare_call = {"function": {"name": "f", "arguments": ""}}
+    messages = [
+        {"role": "developer", "content": parts, "name": "Ada"},
+        assistant(None, refusal=None, tool_calls=[], reasoning="r"),
+        {"role": "assistant", "tool_calls": [bare_call]},
+    ]
+    assert json.loads(render(driver, DUMP, messages)) == [
+        {"role": "system", "content": "a\nb", "name": "Ada"},
+        assistant("", reasoning="r", reasoning_content="r"),
+        assistant(
+            "", tool_calls=[{"type": "function", "function": {"name": "f", "arguments": {}}}]
+        ),
+    ]
+
+    template = (TEMPLATES / "mistral_named.jinja").read_text()
+    for ending in [{}, {"continue_final_message": True}]:
+        chat = [{"role": "developer", "content": parts}, user(parts[:1]), assistant(parts)]
+        expected = transformers_render(template, chat, {}, **ending)
+        assert render(driver, template, chat, **ending) == expected
+
+
+def test_a_template_may_want_arguments_as_a_string(driver):
+    template = "{{ 'got ' + messages[0].tool_calls[0].function.arguments }}"
+    text = render(driver, template, [assistant(None, tool_calls=[FIND])])
+    assert text == "got " + FIND["function"]["arguments"]
+
+
+@pytest.mark.parametrize(
+    ("chat", "message"),
+    [
+        ({"messages": []}, "messages must be a list of at least one"),
+        ({"messages": "hi"}, "messages must be a list"),
+        ({"messages": [user("a"), 5]}, "messages[1] must be an object"),
+        ({"messages": [{"role": "im_end"}]}, "messages[0].role must be"),
+        ({"messages": [user(5)]}, "messages[0].content must be a string or a list"),
+        ({"messages": [user([{"type": "image_url"}])]}, "content[0] has the type image_url"),
+        ({"messages": [user([{"type": "text"}])]}, "content[0].text must be a string"),
+        ({"messages": [assistant("", reasoning=1)]}, "messages[0].reasoning must be a string"),
+        ({"messages": [assistant("", tool_calls={})]}, "messages[0].tool_calls must be a list"),
+        ({"messages": [assistant("", tool_calls=[{}])]}, "tool_calls[0].function.name must be"),
+        (
+            {
+                "messages": [
+                    assistant("", tool_calls=[{"function": {"name": "f", "arguments": "{"}}])
+                ]
+            },
+            "messages[0].tool_calls[0].function.arguments: invalid JSON",
+        ),
+        ({"messages": [user("a")], "variables": [1]}, "chat_template_kwargs must be an object"),
+        (
+            {
+                "messages": [user("a")],
+                "add_generation_prompt": True,
+                "continue_final_message": True,
+            },
+            "exclude each other",
+        ),
+    ],
+)
+def test_a_bad_chat_is_refused_by_its_place(driver, chat, message):
+    with pytest.raises(DriverError, match=re.escape(message)):
+        render(driver, DUMP, **chat)
+
+
+def test_a_message_that_is_not_printed_cannot_be_continued(driver):
+    with pytest.raises(DriverError, match="does not print the final message"):
+        render(driver, "{{ messages[0].role }}", [assistant("a")], continue_final_message=True)
+
+
+def test_raise_exception_gives_just_its_message(driver):
+    with pytest.raises(DriverError, match="^No user, é%s.$"):
+        render(driver, "{{ raise_exception('No ' ~ messages[0].role ~ ', é%s.') }}", [user("a")])
+
+
+@pytest.mark.parametrize(
+    ("last", "options", "thinking"),
+    [
+        (user("a"), {"add_generation_prompt": True}, "undecided"),
+        (
+            user("a"),
+            {"add_generation_prompt": True, "variables": {"enable_thinking": True}},
+            "open",
+        ),
+        (
+            user("a"),
+            {"add_generation_prompt": True, "variables": {"enable_thinking": False}},
+            "over",
+        ),
+        (assistant("<think>So"), {"continue_final_message": True}, "open"),
+        (assistant("It is"), {"continue_final_message": True}, "over"),
+        (assistant(""), {"continue_final_message": True}, "undecided"),
+    ],
+)
+def test_where_the_prompt_leaves_the_reasoning(driver, last, options, thinking):
+    assert driver.ask(template=HERMES, messages=[last], **options)["thinking"] == thinking
+
+
+def test_a_users_think_tag_opens_nothing(driver):
+    answer = driver.ask(template="{{ messages[0].content }}", messages=[user("<think>")])
+    assert answer["thinking"] == "undecided"

@@ -1,0 +1,154 @@
+"""The interpreter against Jinja2, its limits, and its record of which text is the client's."""
+
+import json
+import random
+from datetime import datetime
+
+import pytest
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja_cases import (
+    EXPRESSIONS,
+    FAILURES,
+    STATEMENTS,
+    VARIABLES,
+    spaced_template,
+    typed_expression,
+)
+from support.driver import Driver, DriverError
+
+JINJA = ImmutableSandboxedEnvironment(
+    trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
+)
+JINJA.filters["tojson"] = lambda value, **style: json.dumps(
+    value, **{"ensure_ascii": False} | style
+)
+JINJA.globals |= {"strftime_now": datetime.now().strftime, "raise_exception": pytest.fail}
+
+
+@pytest.fixture(scope="module")
+def driver():
+    with Driver("template/template_driver") as driver:
+        yield driver
+
+
+def render(driver, template, variables=VARIABLES):
+    return "".join(text for text, _ in driver.ask(template=template, variables=variables)["pieces"])
+
+
+def assert_as_jinja2(driver, template):
+    assert render(driver, template) == JINJA.from_string(template).render(VARIABLES), template
+
+
+@pytest.mark.filterwarnings("ignore:invalid escape sequence")
+@pytest.mark.parametrize("expression", EXPRESSIONS)
+def test_expression(driver, expression):
+    assert_as_jinja2(driver, "{{ " + expression + " }}")
+
+
+@pytest.mark.parametrize("template", STATEMENTS)
+def test_statement(driver, template):
+    assert_as_jinja2(driver, template)
+
+
+@pytest.mark.parametrize("template", FAILURES)
+def test_what_jinja2_refuses_is_refused_with_its_line(driver, template):
+    with pytest.raises(Exception):  # noqa: B017 (Jinja2 passes on any of Python's errors)
+        JINJA.from_string(template).render(VARIABLES)
+    with pytest.raises(DriverError, match="line 3: "):
+        render(driver, "a\r\n{# b #}\n" + template)
+
+
+def test_seeded_white_space(driver):
+    for seed in range(600):
+        assert_as_jinja2(driver, spaced_template(random.Random(seed)))
+
+
+def test_seeded_expressions(driver):
+    for seed in range(600):
+        expression = typed_expression(random.Random(seed), "SILB"[seed % 4], depth=4)
+        assert_as_jinja2(driver, "{{ " + expression + " }}")
+
+
+@pytest.mark.parametrize(
+    ("construct", "name"),
+    [
+        ("{% include 'other' %}", "the tag {% include %}"),
+        ("{% call m() %}{% endcall %}", "the tag {% call %}"),
+        ("{% for x in y recursive %}{% endfor %}", "a recursive loop"),
+        ("{{ x | wordwrap }}", "the filter 'wordwrap'"),
+        ("{{ x | map('urlize') }}", "the filter 'urlize'"),
+        ("{{ x is escaped }}", "the test 'escaped'"),
+        ("{{ x | selectattr('a', 'match', 'b') }}", "the test 'match'"),
+        ("{{ x.zfill(3) }}", "the method 'zfill'"),
+        ("{{ joiner() }}", "the function 'joiner'"),
+        ("{{ f(*x) }}", "unpacking arguments with * or **"),
+        ("{{ 99999999999999999999 }}", "a number beyond 64 bits"),
+    ],
+)
+def test_a_missing_construct_is_named_at_load(driver, construct, name):
+    with pytest.raises(DriverError) as refusal:
+        render(driver, "{% if false -%}\n\n{{ 'a\nb' }}" + construct + "{% endif %}")
+    assert str(refusal.value) == f"at load: chat template, line 4: {name} is not supported"
+
+
+def repeated(statement, start):
+    return (
+        f"{{% set s = namespace(x={start}) %}}"
+        f"{{% for i in range(5000) %}}{{% set s.x = {statement} %}}{{% endfor %}}"
+    )
+
+
+@pytest.mark.parametrize(
+    ("template", "limit"),
+    [
+        (
+            "{% set r = range(99999) %}{% for a in r %}{% for b in r %}{% endfor %}{% endfor %}",
+            "steps",
+        ),
+        ("{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}", "levels deep"),
+        ("{{ " + "(" * 50_000 + " }}", "levels deep"),
+        ("{{ " + "not " * 50_000 + " }}", "levels deep"),
+        ("{{ 1" + " + 1" * 50_000 + " }}", "levels deep"),
+        ("{% if 1 %}" * 50_000, "levels deep"),
+        (repeated("[s.x]", "[]") + "{{ s.x | tojson }}", "levels deep"),
+        (repeated("s.x + s.x", "'a'"), "longer than 32 MiB"),
+        (repeated("s.x + s.x", "[1]"), "256 MiB of memory"),
+        ("{{ 'a' * 9999999999999 }}", "longer than 32 MiB"),
+        ("{{ 2 ** 64 }}", "beyond 64 bits"),
+    ],
+    ids=lambda text: text[:30],
+)
+def test_limits(driver, template, limit):
+    with pytest.raises(DriverError, match=limit):
+        render(driver, template)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        *[
+            "x",
+            "x + ''",
+            "'' ~ x",
+            "x * 1",
+            "x[0:]",
+            "x[::-1][::-1]",
+            "x | list | join",
+            "x | trim",
+        ],
+        *["x | upper | lower", "x | title | lower", "x | string | safe", "x | indent"],
+        *["[x]", "{x: 1}", "x | tojson", "x | tojson(true)", "{x: 1} | tojson(sort_keys=true)"],
+        *["x.replace('q', '')", "'q'.replace('q', x)", "x.split('|') | join(x[1])"],
+        *["x.partition('|') | join", "x.splitlines()[0]", "x.strip('q')", "x.join('ab')"],
+        *["'%s' % x", "x % ()", "'{}'.format(x)", "x.format()", "strftime_now(x)", "m(x)"],
+        *["keyed | first", "keyed | dictsort", "[x] | map('trim') | max", "[1] | tojson(indent=x)"],
+    ],
+)
+def test_the_clients_text_stays_marked(driver, expression):
+    template = "{% macro m(a) %}{{ a }}{% endmacro %}<|a|>{{ " + expression + " }}<|b|>"
+    pieces = driver.ask(template=template, variables={"x": "<|z|>", "keyed": {"<|z|>": 1}})[
+        "pieces"
+    ]
+    assert ["<|z|>", True] in pieces
+    assert pieces[0][0].startswith("<|a|>") and pieces[-1][0].endswith("<|b|>")
+    assert not pieces[0][1] and not pieces[-1][1]
