@@ -1,0 +1,30 @@
+/* The input is a chat template and, after a NUL, perhaps the JSON of a chat's messages. */
+#include <string.h>
+
+#include "base/json.h"
+#include "runtime/text/template/prompt.h"
+
+static const char usual_messages[] =
+    "[{\"role\": \"user\", \"content\": \" h\\u00e9llo, \\n\"}, {\"role\": \"assistant\", "
+    "\"tool_calls\": [{\"function\": {\"name\": \"f\", \"arguments\": \"{\\\"a\\\": [0.5]}\"}}]}]";
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    const char *source = (const char *)data;
+    size_t length = strnlen(source, size);
+    struct error err;
+    SCOPED(jinja) *jinja = jinja_new(source, length, &err);
+    if (!jinja)
+        return 0;
+    SCOPED_JSON *messages = length < size
+                                ? json_parse(source + length + 1, size - length - 1, &err)
+                                : json_parse(usual_messages, strlen(usual_messages), &err);
+    const struct chat chat = {.messages = messages, .continue_final_message = size % 4 == 0};
+
+    /* With most of the steps already spent, an endless template ends quickly. */
+    SCOPED_WORKSPACE space = {.steps = JINJA_MAX_STEPS - 100000};
+    struct text text = prompt_render(&space, jinja, prompt_style_of(jinja), NULL, &chat).text;
+    if (!space.failed && !utf8_is_valid(text.bytes, text.length))
+        abort();
+    return 0;
+}
