@@ -1,8 +1,8 @@
 /* Stands in for bulkhead-nccl.so, over shared memory. Its ticket is the path of rank 0's
  * descriptor.
  *
- *   FAKE_STOP_FILE   once this file exists, the last rank removes it and stops inside a collective
- */
+ *   FAKE_STOP_FILE   once this file exists, the last rank removes it and stops: as it joins, which
+ *                    is when loading begins, or else inside a collective */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -30,13 +30,18 @@ static bool make_ticket(struct nccl_ticket *ticket, struct error *err)
     return memory >= 0;
 }
 
+static void stop_if_asked(void)
+{
+    const char *stop_file = getenv("FAKE_STOP_FILE");
+    if (stop_file && self.rank == self.rank_count - 1 && unlink(stop_file) == 0)
+        (void)raise(SIGSTOP);
+}
+
 static bool all_gather(struct collective *collective, const void *sent, void *received,
                        size_t block_bytes, void *stream, struct error *err)
 {
     (void)collective;
-    const char *stop_file = getenv("FAKE_STOP_FILE");
-    if (stop_file && self.rank == self.rank_count - 1 && unlink(stop_file) == 0)
-        (void)raise(SIGSTOP);
+    stop_if_asked();
     return shared->all_gather(shared, sent, received, block_bytes, stream, err);
 }
 
@@ -44,6 +49,7 @@ static struct collective *join(const struct nccl_member *member, const struct nc
                                struct error *err)
 {
     static struct collective collective = {.all_gather = all_gather};
+    stop_if_asked();
     SCOPED_DESCRIPTOR memory = open((const char *)ticket->bytes, O_RDWR | O_CLOEXEC);
     struct shared_member sharer = {.rank = member->rank, .rank_count = member->rank_count};
     shared = shared_collective_join(memory, &sharer, err);

@@ -150,7 +150,8 @@ static uint64_t default_pages(const struct pool_question *question, const struct
     return MIN(MAX(wanted, pages_for(question, context)), fitting);
 }
 
-/* A shorter context needs less scratch memory and so frees pages: hence at most half at a time. */
+/* A shorter context has less scratch memory and smaller rotation tables, which frees pages. So it
+ * shrinks by at most half at a time, lest it overshoot. */
 static uint32_t shorter_context(uint32_t context, uint64_t pool_tokens)
 {
     uint64_t shorter = MAX(MIN(pool_tokens, context - 1), context / 2);
@@ -177,8 +178,6 @@ bool pool_plan(const struct pool_question *question, struct pool_plan *plan, str
 
     if (has_fixed_pool(question) || config->max_model_len != CONFIG_AUTO || context <= CONTEXT_UNIT)
         return refuse(question, &memory, needed_tokens, err);
-    if (memory.plan.weight_bytes >= memory.allowed_bytes)
-        return refuse(question, &memory, CONTEXT_UNIT, err);
     uint64_t pool_tokens = pages_that_fit(&memory) / question->page_groups * PAGE_TOKENS;
     plan->max_context = shorter_context(context, pool_tokens);
     return true;
