@@ -1,0 +1,89 @@
+#include "runtime/text/grammar/budget.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/buffer.h"
+
+enum {
+    MAX_DEPTH = 400,
+    FREE_BYTES = 256, /* Short-lived lists are many and small, and nothing is ever refunded. */
+};
+
+void budget_fail(struct budget *budget, enum error_code code, const char *format, ...)
+{
+    if (budget->failed)
+        return;
+    budget->failed = true;
+    SCOPED_BUFFER message = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&message, format, arguments);
+    va_end(arguments);
+    if (buffer_check(&message, &budget->error))
+        error_write(&budget->error, code, "%s", buffer_string(&message));
+}
+
+bool budget_check(const struct budget *budget, struct error *err)
+{
+    if (budget->failed)
+        *err = budget->error;
+    return !budget->failed;
+}
+
+bool budget_enter(struct budget *budget)
+{
+    if (budget->depth == MAX_DEPTH)
+        budget_fail(budget, ERROR_INVALID, "the constraint is nested too deeply");
+    if (!budget_spend(budget, 1))
+        return false;
+    budget->depth++;
+    return true;
+}
+
+void budget_leave(struct budget *budget)
+{
+    budget->depth--;
+}
+
+bool budget_grow(struct budget *budget, void *items_address, size_t *capacity, size_t needed,
+                 size_t item_size)
+{
+    size_t old_capacity = *capacity;
+    size_t most_added = needed > 2 * old_capacity ? needed - old_capacity : old_capacity;
+    if (most_added > budget->bytes_left / item_size) {
+        budget_fail(budget, ERROR_INVALID, "%s", budget->when_spent);
+        return false;
+    }
+    if (!array_reserve(items_address, capacity, needed, item_size)) {
+        budget_fail(budget, ERROR_MEMORY, "out of memory");
+        return false;
+    }
+    if (needed * item_size > FREE_BYTES)
+        budget->bytes_left -= most_added * item_size;
+    return true;
+}
+
+void words_append(struct budget *budget, struct words *words, const uint32_t *items, size_t count)
+{
+    if (count == 0 || !BUDGET_RESERVE(budget, words->items, words->capacity, words->count + count))
+        return;
+    memcpy(words->items + words->count, items, count * sizeof *items);
+    words->count += count;
+}
+
+bool words_fill(struct budget *budget, struct words *words, size_t count, uint32_t word)
+{
+    words->count = 0;
+    if (!BUDGET_RESERVE(budget, words->items, words->capacity, count))
+        return false;
+    while (words->count < count)
+        words->items[words->count++] = word;
+    return true;
+}
+
+void words_release(struct words *words)
+{
+    free(words->items);
+    *words = (struct words){0};
+}

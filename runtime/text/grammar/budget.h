@@ -1,0 +1,64 @@
+/* Bounds the work of one compilation or one mask. Steps are counted rather than timed, so the same
+ * input always fares the same. The first failure sticks: later calls give harmless values, and
+ * loops end early. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+#define NO_ID UINT32_MAX
+
+struct budget {
+    size_t steps_left;
+    size_t bytes_left;
+    unsigned depth;
+    const char *when_spent; /* The message for running out. */
+    bool failed;
+    struct error error;
+};
+
+void budget_fail(struct budget *budget, enum error_code code, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+bool budget_check(const struct budget *budget, struct error *err);
+
+static inline bool budget_spend(struct budget *budget, size_t steps)
+{
+    if (steps > budget->steps_left)
+        budget_fail(budget, ERROR_INVALID, "%s", budget->when_spent);
+    else
+        budget->steps_left -= steps;
+    return !budget->failed;
+}
+
+/* Every recursive function enters, and if that succeeds, leaves. */
+bool budget_enter(struct budget *budget);
+void budget_leave(struct budget *budget);
+
+bool budget_grow(struct budget *budget, void *items_address, size_t *capacity, size_t needed,
+                 size_t item_size);
+/* ARRAY_RESERVE, paid for. */
+#define BUDGET_RESERVE(budget, items, capacity, needed)                                            \
+    ((needed) <= (capacity) ||                                                                     \
+     budget_grow(budget, &(items), &(capacity), needed, sizeof(__typeof__(*(items)))))
+
+/* A growing list of ids, and the like. Starts as {0}. */
+struct words {
+    uint32_t *items;
+    size_t count;
+    size_t capacity;
+};
+
+static inline void words_push(struct budget *budget, struct words *words, uint32_t word)
+{
+    if (BUDGET_RESERVE(budget, words->items, words->capacity, words->count + 1))
+        words->items[words->count++] = word;
+}
+
+void words_append(struct budget *budget, struct words *words, const uint32_t *items, size_t count);
+/* Makes the list `count` copies of `word`. */
+bool words_fill(struct budget *budget, struct words *words, size_t count, uint32_t word);
+void words_release(struct words *words);
+#define SCOPED_WORDS __attribute__((cleanup(words_release))) struct words

@@ -1,0 +1,136 @@
+#include "runtime/text/grammar/charset.h"
+
+#include <utf8proc.h>
+
+#include "base/arithmetic.h"
+
+enum {
+    FIRST_SURROGATE = 0xD800,
+    AFTER_SURROGATES = 0xE000,
+};
+
+enum operation {
+    UNION,
+    INTERSECTION,
+    DIFFERENCE,
+    CATEGORIES,
+};
+
+void charsets_start(struct charsets *charsets, struct budget *budget)
+{
+    *charsets = (struct charsets){.sets.budget = budget, .results.budget = budget};
+    const uint32_t all[] = {0, FIRST_SURROGATE, AFTER_SURROGATES, LAST_CHARACTER + 1};
+    intern(&charsets->sets, all, 0);
+    intern(&charsets->sets, all, COUNT_OF(all));
+}
+
+void charsets_release(struct charsets *charsets)
+{
+    intern_table_release(&charsets->sets);
+    intern_table_release(&charsets->results);
+    words_release(&charsets->scratch);
+}
+
+/* Says whether the set being gathered in `scratch` holds the characters from this one on. */
+static void gather(struct charsets *charsets, uint32_t character, bool holds)
+{
+    if (holds != (charsets->scratch.count % 2 == 1))
+        words_push(charsets->sets.budget, &charsets->scratch, character);
+}
+
+static uint32_t take_gathered(struct charsets *charsets)
+{
+    size_t count = charsets->scratch.count;
+    charsets->scratch.count = 0;
+    return intern(&charsets->sets, charsets->scratch.items, count);
+}
+
+static uint32_t combine(struct charsets *charsets, enum operation operation, uint32_t a, uint32_t b)
+{
+    uint32_t result = intern(&charsets->results, (uint32_t[]){operation, a, b}, 3);
+    if (intern_value(&charsets->results, result) != NO_ID)
+        return intern_value(&charsets->results, result);
+
+    const uint32_t *a_edges = intern_key(&charsets->sets, a);
+    const uint32_t *b_edges = intern_key(&charsets->sets, b);
+    size_t a_count = intern_length(&charsets->sets, a);
+    size_t b_count = intern_length(&charsets->sets, b);
+    budget_spend(charsets->sets.budget, (a_count + b_count) / 4);
+    for (size_t i = 0, j = 0; i < a_count || j < b_count;) {
+        uint32_t a_edge = i < a_count ? a_edges[i] : UINT32_MAX;
+        uint32_t b_edge = j < b_count ? b_edges[j] : UINT32_MAX;
+        i += a_edge <= b_edge;
+        j += b_edge <= a_edge;
+        bool in_a = i % 2 == 1;
+        bool in_b = j % 2 == 1;
+        bool holds =
+            operation == UNION ? in_a || in_b : in_a && in_b == (operation == INTERSECTION);
+        gather(charsets, MIN(a_edge, b_edge), holds);
+    }
+    return intern_set_value(&charsets->results, result, take_gathered(charsets));
+}
+
+uint32_t charset_union(struct charsets *charsets, uint32_t a, uint32_t b)
+{
+    return combine(charsets, UNION, a, b);
+}
+
+uint32_t charset_intersection(struct charsets *charsets, uint32_t a, uint32_t b)
+{
+    return combine(charsets, INTERSECTION, a, b);
+}
+
+uint32_t charset_difference(struct charsets *charsets, uint32_t a, uint32_t b)
+{
+    return combine(charsets, DIFFERENCE, a, b);
+}
+
+uint32_t charset_range(struct charsets *charsets, uint32_t first, uint32_t last)
+{
+    if (first > last)
+        return NO_CHARACTERS;
+    uint32_t set = intern(&charsets->sets, (uint32_t[]){first, last + 1}, 2);
+    return last < FIRST_SURROGATE ? set : charset_intersection(charsets, set, ALL_CHARACTERS);
+}
+
+uint32_t charset_of_categories(struct charsets *charsets, uint32_t categories)
+{
+    uint32_t result = intern(&charsets->results, (uint32_t[]){CATEGORIES, categories}, 2);
+    if (intern_value(&charsets->results, result) != NO_ID)
+        return intern_value(&charsets->results, result);
+    budget_spend(charsets->sets.budget, LAST_CHARACTER / 4);
+    for (uint32_t character = 0; character <= LAST_CHARACTER; character++)
+        gather(charsets, character, categories >> utf8proc_category((int32_t)character) & 1);
+    gather(charsets, LAST_CHARACTER + 1, false);
+    uint32_t set = charset_intersection(charsets, take_gathered(charsets), ALL_CHARACTERS);
+    return intern_set_value(&charsets->results, result, set);
+}
+
+uint32_t charset_first(const struct charsets *charsets, uint32_t set)
+{
+    return intern_key(&charsets->sets, set)[0];
+}
+
+bool charset_is_single(const struct charsets *charsets, uint32_t set)
+{
+    const uint32_t *edges = intern_key(&charsets->sets, set);
+    return intern_length(&charsets->sets, set) == 2 && edges[1] == edges[0] + 1;
+}
+
+enum coverage charset_coverage(const struct charsets *charsets, uint32_t set, uint32_t first,
+                               uint32_t last)
+{
+    const uint32_t *edges = intern_key(&charsets->sets, set);
+    size_t count = intern_length(&charsets->sets, set);
+    size_t passed = 0;
+    for (size_t high = count; passed < high;) {
+        size_t middle = (passed + high) / 2;
+        if (edges[middle] <= first)
+            passed = middle + 1;
+        else
+            high = middle;
+    }
+    if (passed < count && edges[passed] <= last)
+        return COVERS_SOME;
+    return passed % 2 == 1 ? COVERS_ALL : COVERS_NONE;
+}

@@ -1,0 +1,12 @@
+/* What the builder hands to the matchers. For this folder only. */
+#pragma once
+
+#include "runtime/text/grammar/grammar.h"
+#include "runtime/text/grammar/program.h"
+
+struct grammar {
+    const struct grammar_vocabulary *vocabulary;
+    struct node *nodes;
+    size_t node_count;
+    uint32_t start;
+};

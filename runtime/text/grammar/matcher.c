@@ -1,0 +1,250 @@
+/* Follows an output token by token, and makes a mask by walking the vocabulary's trie. */
+#include <string.h>
+
+#include "base/arithmetic.h"
+#include "runtime/text/grammar/compiled.h"
+#include "runtime/text/grammar/recognizer.h"
+#include "runtime/text/grammar/token_index.h"
+
+enum {
+    KEPT_MASKS = 8,
+    WORTH_KEEPING = 2000, /* Trie nodes visited. */
+};
+
+/* Free text comes back to the same few places, whose masks cost a walk of the whole trie. */
+struct kept_mask {
+    struct words place;
+    uint32_t *mask;
+};
+
+struct grammar_matcher {
+    const struct grammar *grammar;
+    struct words place;
+    bool is_complete;
+    bool can_go_on;
+    struct kept_mask kept[KEPT_MASKS];
+    size_t kept_count; /* The oldest makes way for the next. */
+};
+
+static bool move_to(struct grammar_matcher *matcher, struct recognizer *recognizer,
+                    const struct words *threads, struct error *err)
+{
+    SCOPED_FINDINGS findings = {0};
+    SCOPED_WORDS place = {0};
+    uint32_t state = recognizer_add_state(recognizer, threads, &findings);
+    recognizer_save(recognizer, threads, &place);
+    if (!budget_check(&recognizer->budget, err))
+        return false;
+    words_release(&matcher->place);
+    matcher->place = place;
+    place = (struct words){0};
+    matcher->is_complete = findings.is_complete;
+    matcher->can_go_on = recognizer->states[state].reader_words + findings.token_readers.count > 0;
+    return true;
+}
+
+struct grammar_matcher *grammar_matcher_new(const struct grammar *grammar, struct error *err)
+{
+    SCOPED(grammar_matcher) *matcher = calloc(1, sizeof *matcher);
+    if (!matcher) {
+        error_out_of_memory(err);
+        return NULL;
+    }
+    matcher->grammar = grammar;
+    SCOPED_RECOGNIZER recognizer;
+    recognizer_start(&recognizer, grammar->nodes);
+    SCOPED_WORDS threads = {0};
+    thread_push(&recognizer.budget, &threads, (struct thread){grammar->start, NO_ID, 0});
+    return move_to(matcher, &recognizer, &threads, err) ? MOVE(matcher) : NULL;
+}
+
+static void kept_mask_release(struct kept_mask *kept)
+{
+    words_release(&kept->place);
+    free(kept->mask);
+    kept->mask = NULL;
+}
+
+void grammar_matcher_free(struct grammar_matcher *matcher)
+{
+    if (!matcher)
+        return;
+    for (size_t i = 0; i < KEPT_MASKS; i++)
+        kept_mask_release(&matcher->kept[i]);
+    words_release(&matcher->place);
+    free(matcher);
+}
+
+bool grammar_matcher_is_complete(const struct grammar_matcher *matcher)
+{
+    return matcher->is_complete;
+}
+
+bool grammar_matcher_is_finished(const struct grammar_matcher *matcher)
+{
+    return matcher->is_complete && !matcher->can_go_on;
+}
+
+static void read_text(struct recognizer *recognizer, uint32_t state, struct token_bytes text,
+                      struct words *threads)
+{
+    for (size_t i = 0; i + 1 < text.length && state != STATE_DEAD; i++) {
+        uint8_t byte = (uint8_t)text.data[i];
+        uint32_t next = recognizer->states[state].next[byte];
+        state = next == STATE_UNKNOWN ? recognizer_follow(recognizer, state, byte) : next;
+    }
+    if (text.length > 0)
+        recognizer_read(recognizer, state, (uint8_t)text.data[text.length - 1], threads);
+}
+
+bool grammar_matcher_advance(struct grammar_matcher *matcher, int32_t token, struct error *err)
+{
+    const struct grammar *grammar = matcher->grammar;
+    if (is_eos(grammar->vocabulary, token))
+        return matcher->is_complete ||
+               error_set(err, ERROR_INVALID, "the output ends before its constraint is met");
+
+    SCOPED_RECOGNIZER recognizer;
+    recognizer_start(&recognizer, grammar->nodes);
+    SCOPED_WORDS threads = {0};
+    SCOPED_FINDINGS findings = {0};
+    recognizer_load(&recognizer, &matcher->place, &threads);
+    uint32_t state = recognizer_add_state(&recognizer, &threads, &findings);
+
+    threads.count = 0;
+    read_text(&recognizer, state, text_of_token(grammar->vocabulary, token), &threads);
+    for (size_t at = 0; at < findings.token_readers.count; at += THREAD_WORDS) {
+        struct thread thread = thread_at(findings.token_readers.items + at);
+        const struct node *node = &grammar->nodes[thread.node];
+        thread.node = node->next;
+        if (node->argument == (uint32_t)token)
+            thread_push(&recognizer.budget, &threads, thread);
+    }
+    if (threads.count == 0)
+        budget_fail(&recognizer.budget, ERROR_INVALID,
+                    "the constraint does not allow token %d here", token);
+    return move_to(matcher, &recognizer, &threads, err);
+}
+
+struct walk {
+    struct recognizer *recognizer;
+    const struct trie_node *nodes;
+    uint32_t *mask;
+    size_t visited;
+};
+
+/* The program has no dead ends, so a token fits if its bytes can be read at all. */
+static void walk_children(struct walk *walk, const struct trie_node *parent, uint32_t state)
+{
+    struct recognizer *recognizer = walk->recognizer;
+    const struct trie_node *child = &walk->nodes[parent->first_child];
+    const struct trie_node *end = child + parent->child_count;
+    walk->visited += parent->child_count;
+    for (; child < end; child++) {
+        uint32_t next = recognizer->states[state].next[child->byte];
+        if (next == STATE_DEAD)
+            continue;
+        if (child->token != NO_TOKEN)
+            mask_allow(walk->mask, child->token);
+        if (child->child_count == 0)
+            continue;
+        if (next == STATE_UNKNOWN)
+            next = recognizer_follow(recognizer, state, child->byte);
+        if (next != STATE_DEAD)
+            walk_children(walk, child, next);
+    }
+}
+
+static void walk_trie(struct walk *walk, const struct trie *trie, uint32_t state)
+{
+    walk->nodes = trie->nodes;
+    if (state != STATE_DEAD)
+        walk_children(walk, &trie->nodes[0], state);
+}
+
+/* Begins the mask with what threads inside open strings allow: with none, nothing. */
+static void start_with_strings(struct walk *walk, const struct grammar *grammar,
+                               const struct words *threads)
+{
+    const struct grammar_vocabulary *vocabulary = grammar->vocabulary;
+    size_t room = 0;
+    for (size_t at = 0; at < threads->count; at += THREAD_WORDS) {
+        struct thread thread = thread_at(threads->items + at);
+        room = MAX(room, grammar->nodes[thread.node].argument - thread.counter);
+    }
+    size_t words = vocabulary->mask_words;
+    memcpy(walk->mask, vocabulary->plain_masks + MIN(room, vocabulary->longest_plain) * words,
+           words * sizeof *walk->mask);
+    if (threads->count == 0)
+        return;
+    SCOPED_FINDINGS ignored = {0};
+    walk_trie(walk, &vocabulary->string_enders,
+              recognizer_add_state(walk->recognizer, threads, &ignored));
+}
+
+static void allow_whole_tokens(const struct grammar_matcher *matcher, const struct words *readers,
+                               uint32_t *mask)
+{
+    const struct grammar_vocabulary *vocabulary = matcher->grammar->vocabulary;
+    for (size_t at = 0; at < readers->count; at += THREAD_WORDS) {
+        int32_t token = (int32_t)matcher->grammar->nodes[readers->items[at]].argument;
+        if (!is_eos(vocabulary, token))
+            mask_allow(mask, token);
+    }
+    for (size_t i = 0; i < vocabulary->eos_ids.count && matcher->is_complete; i++)
+        mask_allow(mask, vocabulary->eos_ids.ids[i]);
+}
+
+static const uint32_t *find_kept_mask(const struct grammar_matcher *matcher)
+{
+    const struct words *place = &matcher->place;
+    for (size_t i = 0; i < KEPT_MASKS; i++) {
+        const struct kept_mask *kept = &matcher->kept[i];
+        if (kept->place.count == place->count &&
+            memcmp(kept->place.items, place->items, place->count * sizeof *place->items) == 0)
+            return kept->mask;
+    }
+    return NULL;
+}
+
+/* Without memory for it, the mask is simply made anew the next time. */
+static void keep_mask(struct grammar_matcher *matcher, const uint32_t *mask, size_t mask_bytes)
+{
+    struct kept_mask *kept = &matcher->kept[matcher->kept_count++ % KEPT_MASKS];
+    const struct words *place = &matcher->place;
+    if (!kept->mask)
+        kept->mask = malloc(mask_bytes);
+    if (!kept->mask || !ARRAY_RESERVE(kept->place.items, kept->place.capacity, place->count))
+        return;
+    memcpy(kept->mask, mask, mask_bytes);
+    memcpy(kept->place.items, place->items, place->count * sizeof *place->items);
+    kept->place.count = place->count;
+}
+
+bool grammar_matcher_fill_mask(struct grammar_matcher *matcher, uint32_t *mask, struct error *err)
+{
+    const struct grammar *grammar = matcher->grammar;
+    size_t mask_bytes = grammar->vocabulary->mask_words * sizeof *mask;
+    const uint32_t *kept = find_kept_mask(matcher);
+    if (kept) {
+        memcpy(mask, kept, mask_bytes);
+        return true;
+    }
+
+    SCOPED_RECOGNIZER recognizer;
+    recognizer_start(&recognizer, grammar->nodes);
+    SCOPED_WORDS threads = {0};
+    SCOPED_FINDINGS findings = {.holds_back_strings = true};
+    recognizer_load(&recognizer, &matcher->place, &threads);
+    uint32_t state = recognizer_add_state(&recognizer, &threads, &findings);
+
+    struct walk walk = {.recognizer = &recognizer, .mask = mask};
+    start_with_strings(&walk, grammar, &findings.open_strings);
+    walk_trie(&walk, &grammar->vocabulary->all_text, state);
+    allow_whole_tokens(matcher, &findings.token_readers, mask);
+    if (!budget_check(&recognizer.budget, err))
+        return false;
+    if (walk.visited >= WORTH_KEEPING)
+        keep_mask(matcher, mask, mask_bytes);
+    return true;
+}

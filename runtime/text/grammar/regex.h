@@ -1,0 +1,13 @@
+/* Reads regular expressions as JavaScript and Python write them. Where the two disagree, as on
+ * whether \W takes an accented letter, the term holds only the texts that both would match. */
+#pragma once
+
+#include "runtime/text/grammar/term.h"
+
+/* The texts that match from end to end. */
+uint32_t regex_whole(struct terms *terms, const char *pattern, size_t length);
+/* For a pattern of our own. */
+uint32_t regex_of(struct terms *terms, const char *pattern);
+/* The texts with a match somewhere, as JSON Schema means a pattern, and those with none. */
+uint32_t regex_found(struct terms *terms, const char *pattern, size_t length);
+uint32_t regex_not_found(struct terms *terms, const char *pattern, size_t length);
