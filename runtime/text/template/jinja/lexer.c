@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/arithmetic.h"
+#include "base/ascii.h"
 #include "runtime/text/template/jinja/string_operations.h"
 
 struct lexer {

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/ascii.h"
 #include "runtime/text/template/jinja/lexer.h"
 
 enum {
