@@ -105,8 +105,9 @@ struct backend *cpu_backend_open_with(const struct backend_config *config,
     };
     processor_name(cpu->base.device_name, sizeof cpu->base.device_name);
     /* The makers of processors need not agree on how the dot product rounds. */
-    snprintf(cpu->base.arithmetic, sizeof cpu->base.arithmetic, "CPU, %s%s%.48s", routines->name,
-             paired ? " with BF16 dot products on " : "", paired ? cpu->base.device_name : "");
+    (void)snprintf(cpu->base.arithmetic, sizeof cpu->base.arithmetic, "CPU, %s%s%.48s",
+                   routines->name, paired ? " with BF16 dot products on " : "",
+                   paired ? cpu->base.device_name : "");
     memory_measure(cpu);
     cpu->pool = thread_pool_new(config->threads, err);
     if (!cpu->pool) {

@@ -24,7 +24,8 @@ kernels_sources += files(
 # The inner loops are compiled once for each set of instructions.
 instruction_sets = {'portable': []}
 if host_machine.cpu_family() == 'x86_64'
-  avx2 = ['-mavx2', '-mfma', '-mf16c']
+  # Sanitizers check the portable build of the same source; each further one costs half a minute.
+  avx2 = ['-mavx2', '-mfma', '-mf16c', '-fno-sanitize=all']
   avx512 = avx2 + ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl']
   instruction_sets += {'avx2': avx2, 'avx512': avx512, 'avx512_bf16': avx512 + ['-mavx512bf16']}
 endif

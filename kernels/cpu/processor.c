@@ -49,5 +49,5 @@ void processor_name(char *name, size_t size)
     size_t length = strlen(brand);
     while (length > 0 && brand[length - 1] == ' ')
         brand[--length] = '\0';
-    snprintf(name, size, "%s", length > 0 ? brand + strspn(brand, " ") : "CPU");
+    (void)snprintf(name, size, "%s", length > 0 ? brand + strspn(brand, " ") : "CPU");
 }

@@ -14,7 +14,7 @@ static char root[64];
 static void put(const char *name, const char *text)
 {
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/%s", root, name);
+    (void)snprintf(path, sizeof path, "%s/%s", root, name);
     for (char *slash = strchr(path + strlen(root), '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
         mkdir(path, 0700);
@@ -22,13 +22,13 @@ static void put(const char *name, const char *text)
     }
     FILE *file = fopen(path, "w");
     ck_assert_ptr_nonnull(file);
-    fputs(text, file);
+    (void)fputs(text, file);
     ck_assert_int_eq(fclose(file), 0);
 }
 
 static void make_root(void)
 {
-    snprintf(root, sizeof root, "/tmp/bulkhead-host-XXXXXX");
+    (void)snprintf(root, sizeof root, "/tmp/bulkhead-host-XXXXXX");
     ck_assert_ptr_nonnull(mkdtemp(root));
     put("proc/meminfo", "MemTotal:    1000 kB\nMemFree:  100 kB\nMemAvailable:   600 kB\n");
 }

@@ -156,8 +156,9 @@ static bool step_and_compare(struct scene *scene, struct sequence *sequences, ui
     for (uint32_t i = 0; i < MIN(count, MIXED_SEQUENCES); i++) {
         const struct sequence *sequence = &sequences[i];
         size_t used = strlen(chunks);
-        snprintf(chunks + used, sizeof chunks - used, " %u@%u",
-                 MIN(sequence->chunk, sequence->end - sequence->position), sequence->position);
+        (void)snprintf(chunks + used, sizeof chunks - used, " %u@%u",
+                       MIN(sequence->chunk, sequence->end - sequence->position),
+                       sequence->position);
     }
     uint32_t failures = comparisons_failed();
     struct table got = step(scene, sequences, count);

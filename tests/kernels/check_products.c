@@ -213,8 +213,8 @@ static void check_qkv(struct rig *rig, const struct layer *layer)
             finish_heads(rig, layer, row, projected.rows[row]);
     }
     char name[96];
-    snprintf(name, sizeof name, "project_qkv's QUERY (bias %d, norm %d, rotary size %u)",
-             settings->bias, settings->head_norm != NO_NORM, settings->rotary_size);
+    (void)snprintf(name, sizeof name, "project_qkv's QUERY (bias %d, norm %d, rotary size %u)",
+                   settings->bias, settings->head_norm != NO_NORM, settings->rotary_size);
     struct row_check check = {
         name, {run_qkv, layer}, .output = ACTIVATION_QUERY, .expected = &projected};
     check_operation(rig, layer, check);
@@ -236,8 +236,8 @@ static void check_inner(struct rig *rig, const struct layer *layer)
     }
     reference_round(&sums, rig->variant->dtype);
     char name[96];
-    snprintf(name, sizeof name, "project_inner (bias %d, gated %d, %s)", settings->bias,
-             settings->gated, settings->nonlinearity == NONLINEARITY_SILU ? "SiLU" : "GELU");
+    (void)snprintf(name, sizeof name, "project_inner (bias %d, gated %d, %s)", settings->bias,
+                   settings->gated, settings->nonlinearity == NONLINEARITY_SILU ? "SiLU" : "GELU");
     struct row_check check = {
         name, {run_inner, layer}, .output = ACTIVATION_INNER, .expected = &sums};
     check_operation(rig, layer, check);

@@ -83,9 +83,9 @@ static void check_update(struct rig *rig, const struct update *update, struct ta
                             expected.rows[row]);
     }
     char stages[96];
-    snprintf(stages, sizeof stages, "first %d, bias %d, positions %d, post-norm %d, norm %d",
-             settings->first, settings->bias, settings->positions, settings->post_norm,
-             settings->norm);
+    (void)snprintf(stages, sizeof stages, "first %d, bias %d, positions %d, post-norm %d, norm %d",
+                   settings->first, settings->bias, settings->positions, settings->post_norm,
+                   settings->norm);
     char name[160];
     struct row_check check = {
         .name = name,
@@ -95,7 +95,7 @@ static void check_update(struct rig *rig, const struct update *update, struct ta
         .expected = &expected,
         .few_batches = true,
     };
-    snprintf(name, sizeof name, "update_residual's RESIDUAL (%s)", stages);
+    (void)snprintf(name, sizeof name, "update_residual's RESIDUAL (%s)", stages);
     run_row_check(rig, &check);
 
     for (uint32_t row = 0; row < delta.rows; row++) {
@@ -103,7 +103,7 @@ static void check_update(struct rig *rig, const struct update *update, struct ta
             reference_norm(expected.rows[row], delta.columns, update->norm);
     }
     reference_round(&expected, rig->variant->dtype);
-    snprintf(name, sizeof name, "update_residual's NORMED (%s)", stages);
+    (void)snprintf(name, sizeof name, "update_residual's NORMED (%s)", stages);
     check.output = ACTIVATION_NORMED;
     run_row_check(rig, &check);
 }

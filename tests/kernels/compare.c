@@ -43,9 +43,9 @@ static bool begin_report(const struct rig *rig, const char *format, va_list argu
 {
     if (++state.failures > LISTED_FAILURES)
         return false;
-    fputs("FAIL ", stderr);
-    vfprintf(stderr, format, arguments);
-    fprintf(stderr, " [%s]", rig->label);
+    (void)fputs("FAIL ", stderr);
+    (void)vfprintf(stderr, format, arguments);
+    (void)fprintf(stderr, " [%s]", rig->label);
     return true;
 }
 
@@ -54,7 +54,7 @@ void report_failure(const struct rig *rig, const char *format, ...)
     va_list arguments;
     va_start(arguments, format);
     if (begin_report(rig, format, arguments))
-        fputc('\n', stderr);
+        (void)fputc('\n', stderr);
     va_end(arguments);
 }
 
@@ -81,7 +81,7 @@ static void note_fault(struct faults *faults, uint32_t row, uint32_t column, flo
 
 static void print_ranges(const char *name, const struct buffer *flags)
 {
-    fprintf(stderr, "    %s:", name);
+    (void)fprintf(stderr, "    %s:", name);
     size_t ranges = 0;
     size_t flagged = 0;
     for (size_t i = 0; i < flags->length; i++) {
@@ -93,13 +93,13 @@ static void print_ranges(const char *name, const struct buffer *flags)
         flagged += i - first + 1;
         if (ranges++ >= SHOWN_RANGES)
             continue;
-        fprintf(stderr, " %zu", first);
+        (void)fprintf(stderr, " %zu", first);
         if (i > first)
-            fprintf(stderr, "-%zu", i);
+            (void)fprintf(stderr, "-%zu", i);
     }
     if (ranges > SHOWN_RANGES)
-        fprintf(stderr, " ... %zu", flags->length - 1);
-    fprintf(stderr, " (%zu in all)\n", flagged);
+        (void)fprintf(stderr, " ... %zu", flags->length - 1);
+    (void)fprintf(stderr, " (%zu in all)\n", flagged);
 }
 
 static void report_faults(const struct rig *rig, struct faults *faults, size_t compared,
@@ -110,12 +110,12 @@ static void report_faults(const struct rig *rig, struct faults *faults, size_t c
                           const char *format, va_list arguments)
 {
     if (faults->count > 0 && begin_report(rig, format, arguments)) {
-        fprintf(stderr, ": %zu of %zu wrong (%zu not finite, %zu zero), by up to %.3g\n",
-                faults->count, compared, faults->not_finite, faults->zero, faults->largest);
+        (void)fprintf(stderr, ": %zu of %zu wrong (%zu not finite, %zu zero), by up to %.3g\n",
+                      faults->count, compared, faults->not_finite, faults->zero, faults->largest);
         if (state.failures <= DETAILED_FAILURES) {
             print_ranges("rows", &faults->rows);
             print_ranges("columns", &faults->columns);
-            fputs(buffer_string(&faults->examples), stderr);
+            (void)fputs(buffer_string(&faults->examples), stderr);
         }
     }
     buffer_release(&faults->rows);

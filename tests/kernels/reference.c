@@ -119,7 +119,7 @@ void reference_product(struct rig *rig, struct table input, const struct weights
         if (!skipped)
             weights_row(weights, column, line);
         for (uint32_t row = 0; row < sums->row_count; row++) {
-            if (!inputs[row])
+            if (!sums->rows[row])
                 continue;
             struct estimate sum = {0, INFINITY};
             if (!skipped)

@@ -19,7 +19,7 @@ static const struct cuda_module *cuda_module(void)
         return module;
     const char *build = getenv("BULKHEAD_BUILD");
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/" CUDA_MODULE_FILE, build ? build : "build");
+    (void)snprintf(path, sizeof path, "%s/" CUDA_MODULE_FILE, build ? build : "build");
     void *library = dlopen(path, RTLD_NOW);
     module = library ? dlsym(library, CUDA_MODULE_SYMBOL) : NULL;
     if (!module)
@@ -64,12 +64,13 @@ struct rig *rig_open(const struct variant *variant, struct backend_config config
     if (!rig)
         ck_abort_msg("out of memory");
     const struct backend_shape *shape = &config.shape;
-    snprintf(rig->label, sizeof rig->label,
-             "%s%s; hidden %u, inner %u, vocabulary %u, heads of %u: %u query, %u KV, %u per KV, "
-             "offset %u",
-             variant->name, config.poison ? ", poison" : "", shape->hidden, shape->inner,
-             backend_vocabulary(&config), shape->head_size, shape->query_heads, shape->kv_heads,
-             shape->heads_per_kv, shape->head_offset);
+    (void)snprintf(
+        rig->label, sizeof rig->label,
+        "%s%s; hidden %u, inner %u, vocabulary %u, heads of %u: %u query, %u KV, %u per KV, "
+        "offset %u",
+        variant->name, config.poison ? ", poison" : "", shape->hidden, shape->inner,
+        backend_vocabulary(&config), shape->head_size, shape->query_heads, shape->kv_heads,
+        shape->heads_per_kv, shape->head_offset);
 
     struct error err = {0};
     enum cpu_instructions instructions = MIN(variant->best_instructions, cpu_best_instructions());

@@ -117,8 +117,8 @@ START_TEST(check)
         double start = clock_now();
         areas[run->area].check(variant);
         if (variant->cuda || getenv("CK_VERBOSITY"))
-            fprintf(stderr, "ran %s (%s) in %.2f s\n", areas[run->area].name, variant->name,
-                    clock_now() - start);
+            (void)fprintf(stderr, "ran %s (%s) in %.2f s\n", areas[run->area].name, variant->name,
+                          clock_now() - start);
         comparisons_next_twin();
     }
     uint32_t failed = comparisons_failed();
