@@ -17,8 +17,8 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "safetensors files are
 enum {
     LENGTH_BYTES = 8,
     MAX_HEADER_BYTES = 16 << 20,
-    /* Reading through a gap this small costs less than another system call. */
-    MAX_GAP_BYTES = 8192,
+    /* A gap shorter than a page comes from the disk anyway, and costs less than a system call. */
+    MAX_GAP_BYTES = 4095,
 };
 
 /* Fills every span, in order, from consecutive bytes of the file. Changes `spans`. */
