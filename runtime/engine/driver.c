@@ -9,6 +9,7 @@
 #include "config/config.h"
 #include "runtime/engine/batcher.h"
 #include "runtime/engine/mask_pool.h"
+#include "runtime/engine/pacing.h"
 #include "runtime/engine/restart.h"
 #include "runtime/model/description.h"
 
@@ -27,11 +28,9 @@ struct driver {
     struct mask_pool *masks;
     struct recovery recovery;
     uint64_t restarts;
-
     double step_timeout;
-    double step_began;    /* When the workers could begin the oldest open step. */
-    double short_step;    /* The duration of the quickest recent step. */
-    double mask_deadline; /* When the newest step gives up on its late masks, or INFINITY. */
+    struct pacing pacing;
+    bool newest_has_rows;
 };
 
 void driver_ring(void *link)
@@ -116,36 +115,44 @@ static bool keep_starting(void *context, const char *status)
     return !driver->link->stopping;
 }
 
-/* Waiting for masks is free while the workers compute the forward pass, so it may last for half of
- * that. */
-static bool masks_are_overdue(struct driver *driver)
+/* When the next frame is due. INFINITY if it depends on an event. */
+static double next_frame_time(struct driver *driver, enum sampling_need need, double now)
 {
-    if (batcher_open_steps(driver->batcher) > 1)
-        return false;
-    double now = clock_now();
-    driver->mask_deadline = fmin(driver->mask_deadline, now + driver->short_step / 2);
-    return now >= driver->mask_deadline;
+    uint32_t open_steps = batcher_open_steps(driver->batcher);
+    switch (need) {
+    case SAMPLING_NEEDS_NOTHING:
+        return now;
+    case SAMPLING_NEEDS_MASKS:
+        return open_steps == 1 ? pacing_sample_time(&driver->pacing, now) : INFINITY;
+    case SAMPLING_NEEDS_RESULTS:
+        return INFINITY;
+    case SAMPLING_SENT:
+        break;
+    }
+    return open_steps == 1 && driver->newest_has_rows ? pacing_forward_time(&driver->pacing) : now;
 }
 
-/* Sends every frame that can go now. */
-static void send_frames(struct driver *driver)
+/* Sends every frame that is due, and returns the time of the next. */
+static double send_frames(struct driver *driver)
 {
     for (;;) {
         take_masks(driver);
         enum sampling_need need = batcher_sampling_need(driver->batcher);
-        if (need == SAMPLING_NEEDS_RESULTS ||
-            (need == SAMPLING_NEEDS_MASKS && !masks_are_overdue(driver)))
-            return;
-        if (need != SAMPLING_SENT)
-            executor_sample(driver->executor, batcher_next_sampling(driver->batcher));
-        driver->mask_deadline = INFINITY;
-
         double now = clock_now();
+        double due = next_frame_time(driver, need, now);
+        if (due > now)
+            return due;
+        if (need != SAMPLING_SENT) {
+            executor_sample(driver->executor, batcher_next_sampling(driver->batcher));
+            pacing_sample_sent(&driver->pacing);
+            continue;
+        }
         if (batcher_open_steps(driver->batcher) == 0)
-            driver->step_began = now;
+            driver->pacing.step_began = now;
         const struct batch *batch = batcher_next_batch(driver->batcher, now);
         if (!batch)
-            return;
+            return INFINITY;
+        driver->newest_has_rows = batch->row_count > 0;
         executor_forward(driver->executor, batch);
     }
 }
@@ -153,26 +160,25 @@ static void send_frames(struct driver *driver)
 static void apply_results(struct driver *driver, const struct output_result *results)
 {
     double now = clock_now();
-    if (batcher_apply_results(driver->batcher, results, now)) {
+    bool progress = batcher_apply_results(driver->batcher, results, now);
+    if (progress)
         recovery_note_progress(&driver->recovery);
-        /* It follows a faster step at once and slower ones by a quarter each. */
-        driver->short_step = fmin(now - driver->step_began, driver->short_step * 1.25 + 1e-4);
-    }
-    driver->step_began = now;
+    pacing_step_returned(&driver->pacing, now, progress);
 }
 
-/* Waits for one event and handles it. False if the workers have failed. */
-static bool await_event(struct driver *driver, struct error *err)
+/* Waits for one event, or until `alarm`, and handles it. False if the workers have failed. */
+static bool await_event(struct driver *driver, double alarm, struct error *err)
 {
     double now = clock_now();
     bool busy = batcher_open_steps(driver->batcher) > 0;
-    double deadline = busy ? driver->step_began + driver->step_timeout : now + HEARTBEAT_SECONDS;
+    double deadline =
+        busy ? driver->pacing.step_began + driver->step_timeout : now + HEARTBEAT_SECONDS;
     /* Health turns bad well before the workers are given up. */
     noticeboard_post_progress(&driver->link->board,
                               deadline + (busy ? -0.5 : 0.5) * driver->step_timeout);
 
     const struct output_result *results;
-    double seconds = fmax(fmin(deadline, driver->mask_deadline) - now, 0);
+    double seconds = fmax(fmin(deadline, alarm) - now, 0);
     eventfd_t rings;
     switch (executor_wait(driver->executor, driver->link->doorbell, seconds, &results, err)) {
     case EXECUTOR_RESULTS:
@@ -196,12 +202,12 @@ static bool await_event(struct driver *driver, struct error *err)
 static bool serve(struct driver *driver, struct error *err)
 {
     announce(driver, ENGINE_READY, "ready");
-    driver->mask_deadline = INFINITY;
+    driver->pacing = (struct pacing){0};
     while (!driver->link->stopping) {
         take_requests(driver);
-        send_frames(driver);
+        double alarm = send_frames(driver);
         publish(driver);
-        if (!await_event(driver, err))
+        if (!await_event(driver, alarm, err))
             return false;
     }
     return true;
@@ -253,7 +259,6 @@ static bool start(struct driver *driver, struct error *err)
         return false;
     const struct executor_facts *facts = executor_facts(driver->executor);
     driver->step_timeout = choose_step_timeout(options, facts);
-    driver->short_step = 0.01;
 
     long threads =
         MIN(MAX(sysconf(_SC_NPROCESSORS_ONLN) / 2, FEWEST_MASK_THREADS), MOST_MASK_THREADS);

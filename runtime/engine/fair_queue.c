@@ -71,8 +71,7 @@ static bool goes_before(const struct lane *lane, const struct lane *other)
     return lane->served_at < other->served_at;
 }
 
-struct request *fair_queue_first(const struct fair_queue *queue,
-                                 bool (*eligible)(const struct request *))
+struct request *fair_queue_first(const struct fair_queue *queue, bool (*eligible)(struct request *))
 {
     struct request *first = NULL;
     const struct lane *lane;

@@ -36,4 +36,4 @@ void fair_queue_take_seat(struct fair_queue *queue, struct lane *lane);
 
 /* The request whose turn it is, among those that `eligible` accepts. NULL if there is none. */
 struct request *fair_queue_first(const struct fair_queue *queue,
-                                 bool (*eligible)(const struct request *));
+                                 bool (*eligible)(struct request *));

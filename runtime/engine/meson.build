@@ -9,6 +9,7 @@ runtime_sources += files(
   'noticeboard.c',
   'outbox.c',
   'output.c',
+  'pacing.c',
   'page_pool.c',
   'page_table.c',
   'plan.c',

@@ -199,7 +199,7 @@ void roster_unshare_prompt(struct request *request)
     free(MOVE(request->shared_prompt));
 }
 
-static bool shares_prompt(const struct request *request)
+static bool shares_prompt(struct request *request)
 {
     return request->shared_prompt != NULL;
 }

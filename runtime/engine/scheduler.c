@@ -20,7 +20,7 @@ struct scheduler {
     struct scheduled_step steps[MAX_STEPS_IN_FLIGHT];
     uint32_t oldest;
     uint32_t open_count;
-    uint32_t blocked_steps; /* In a row, that had rows to spare but could admit nobody. */
+    uint32_t blocked_steps; /* In a row, whose newcomer lacked a slot or pages. */
     bool trials;            /* Suspects are being run alone. */
     uint64_t preemptions;
 };
@@ -178,14 +178,14 @@ static struct sequence *first_waiting(struct request *request, bool suspects_onl
     return NULL;
 }
 
-static bool has_no_leader(const struct request *request)
+static bool has_no_leader(struct request *request)
 {
     return request->leader == NULL;
 }
 
-static bool has_waiting_suspect(const struct request *request)
+static bool has_waiting_suspect(struct request *request)
 {
-    return first_waiting((struct request *)request, true) != NULL;
+    return first_waiting(request, true) != NULL;
 }
 
 static struct sequence *next_newcomer(const struct scheduler *scheduler)
@@ -200,8 +200,6 @@ static struct sequence *next_newcomer(const struct scheduler *scheduler)
 
 static bool seat(struct roster *roster, struct sequence *sequence, struct scheduled_step *step)
 {
-    if (roster->seated_count == roster->limits.slot_count)
-        return false;
     if (admission_try(roster, sequence, step))
         return true;
     /* In an empty pool anything fits. */
@@ -209,26 +207,30 @@ static bool seat(struct roster *roster, struct sequence *sequence, struct schedu
            admission_try(roster, sequence, step);
 }
 
+static bool can_begin(const struct budget *budget, const struct sequence *sequence)
+{
+    uint32_t history = request_has_penalty(sequence->request) ? sequence_length(sequence) : 0;
+    return budget->rows > 0 && budget->outputs > 0 && history <= budget->history;
+}
+
 /* The third round. Nobody overtakes a newcomer that does not fit, or it might wait for ever. */
 static void admit_newcomers(struct scheduler *scheduler, struct scheduled_step *step,
                             struct budget *budget)
 {
-    while (budget->rows > 0 && budget->outputs > 0) {
-        struct sequence *sequence = next_newcomer(scheduler);
-        if (!sequence) {
-            scheduler->blocked_steps = 0;
+    struct roster *roster = scheduler->roster;
+    for (struct sequence *sequence; (sequence = next_newcomer(scheduler));) {
+        bool has_slot = roster->seated_count < roster->limits.slot_count;
+        if (has_slot && !can_begin(budget, sequence))
             return;
-        }
-        if (request_has_penalty(sequence->request) && sequence_length(sequence) > budget->history)
-            return;
-        if (!seat(scheduler->roster, sequence, step)) {
+        if (!has_slot || !seat(roster, sequence, step)) {
             scheduler->blocked_steps += step->part_count > 0;
             return;
         }
         scheduler->blocked_steps = 0;
-        add_prompt(scheduler->roster, step, budget, sequence, rows_wanted(sequence));
+        add_prompt(roster, step, budget, sequence, rows_wanted(sequence));
         commit_part(&step->parts[step->part_count - 1]);
     }
+    scheduler->blocked_steps = 0;
 }
 
 /* The youngest sequence of the client that holds most slots. So the oldest of all goes last. */
