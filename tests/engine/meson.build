@@ -1,0 +1,25 @@
+engine_fakes = declare_dependency(
+  link_with: static_library(
+    'engine_fakes',
+    files('fake_device.c', 'order.c', 'rig.c', 'toy_model.c'),
+    dependencies: [runtime, check],
+  ),
+  dependencies: runtime,
+)
+slow_masks = declare_dependency(link_args: '-Wl,--wrap=grammar_matcher_fill_mask')
+
+check_programs += {
+  'engine': {
+    'sources': files('fake_executor.c', 'test_engine.c'),
+    'needs': [engine_fakes, slow_masks],
+  },
+  'engine_requests': {'sources': files('test_requests.c'), 'needs': engine_fakes},
+  'reuse': {'sources': files('test_reuse.c'), 'needs': engine_fakes},
+  'scheduling': {'sources': files('test_scheduling.c'), 'needs': engine_fakes},
+  'simulation': {'sources': files('test_simulation.c'), 'needs': engine_fakes},
+}
+
+benchmark(
+  'batcher',
+  executable('benchmark_batcher', 'benchmark_batcher.c', dependencies: [test_main, engine_fakes]),
+)

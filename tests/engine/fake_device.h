@@ -1,0 +1,27 @@
+/* Runs the toy model on pages and slots as a back end would, and fails the test when a frame breaks
+ * the contract of kernels/step.h or a rule of isolation. */
+#pragma once
+
+#include "runtime/engine/engine_limits.h"
+#include "tests/engine/toy_model.h"
+
+/* Who holds a slot. Frames do not say, so a test that knows tells the device. */
+struct tenant {
+    uint64_t realm; /* A scope, or a request that has none. Pages never pass between realms. */
+    uint64_t sequence;
+};
+
+struct fake_device;
+
+struct fake_device *fake_device_new(const struct engine_limits *limits);
+void fake_device_free(struct fake_device *device);
+
+/* `tenants` has one for each slot, none of them 0, or is NULL. */
+void fake_device_forward(struct fake_device *device, const struct batch *batch,
+                         const struct tenant *tenants);
+void fake_device_sample(struct fake_device *device, const struct sampling *sampling);
+bool fake_device_has_results(const struct fake_device *device);
+/* Of the oldest step. NULL if that step has killed the device. */
+const struct output_result *fake_device_results(struct fake_device *device);
+
+bool fake_device_page_is_wiped(const struct fake_device *device, uint32_t page);

@@ -1,0 +1,100 @@
+#include "tests/engine/fake_executor.h"
+
+#include <math.h>
+#include <poll.h>
+
+#include "runtime/model/worker/executor.h"
+#include "tests/engine/fake_device.h"
+
+struct fake_workers fake_workers;
+
+struct executor {
+    struct executor_options options;
+    struct executor_facts facts;
+    struct fake_device *device;
+    unsigned steps;
+};
+
+bool executor_restart(struct executor *executor, struct error *err)
+{
+    executor_stop(executor);
+    do {
+        if (!executor->options.keep_starting(executor->options.context, "loading"))
+            return error_set(err, ERROR_UNAVAILABLE, "the start was cancelled");
+    } while (fake_workers.loading && poll(NULL, 0, 1) == 0);
+    if (fake_workers.start_error != ERROR_NONE)
+        return error_set(err, (enum error_code)fake_workers.start_error, "the model is gone");
+    fake_workers.hung = false;
+    executor->steps = 0;
+    executor->device = fake_device_new(&fake_workers.limits);
+    return true;
+}
+
+struct executor *executor_start(const struct executor_options *options, struct error *err)
+{
+    const struct engine_limits *limits = &fake_workers.limits;
+    SCOPED(executor) *executor = calloc(1, sizeof *executor);
+    REQUIRE(executor);
+    executor->options = *options;
+    executor->facts = (struct executor_facts){
+        .vocabulary = limits->vocabulary,
+        .max_context = limits->max_context,
+        .max_rows = limits->max_rows,
+        .max_sequences = limits->slot_count,
+        .max_outputs = limits->max_outputs,
+        .max_history = limits->max_history,
+        .page_groups = limits->groups.count,
+        .page_count = limits->page_count,
+    };
+    return executor_restart(executor, err) ? MOVE(executor) : NULL;
+}
+
+void executor_stop(struct executor *executor)
+{
+    fake_device_free(MOVE(executor->device));
+}
+
+void executor_free(struct executor *executor)
+{
+    if (executor)
+        executor_stop(executor);
+    free(executor);
+}
+
+const struct executor_facts *executor_facts(const struct executor *executor)
+{
+    return &executor->facts;
+}
+
+void executor_forward(struct executor *executor, const struct batch *batch)
+{
+    fake_device_forward(executor->device, batch, NULL);
+}
+
+void executor_sample(struct executor *executor, const struct sampling *sampling)
+{
+    fake_device_sample(executor->device, sampling);
+}
+
+enum executor_event executor_wait(struct executor *executor, int descriptor, double seconds,
+                                  const struct output_result **results, struct error *err)
+{
+    while (fake_workers.frozen)
+        poll(NULL, 0, 1);
+    if (fake_workers.hung || !fake_device_has_results(executor->device)) {
+        struct pollfd doorbell = {.fd = descriptor, .events = POLLIN};
+        return poll(&doorbell, 1, (int)ceil(seconds * 1000)) > 0 ? EXECUTOR_WOKEN
+                                                                 : EXECUTOR_TIMEOUT;
+    }
+    *results = fake_device_results(executor->device);
+    if (*results && !fake_workers.broken && ++executor->steps != fake_workers.kill_every)
+        return EXECUTOR_RESULTS;
+    error_write(err, ERROR_DEVICE, "rank 0 exited");
+    return EXECUTOR_FAILED;
+}
+
+void executor_explain_stall(struct executor *executor, double seconds, struct error *err)
+{
+    (void)executor;
+    error_write(err, ERROR_DEVICE, "rank 0 took more than %g s", seconds);
+}

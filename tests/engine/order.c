@@ -1,0 +1,222 @@
+#include "tests/engine/order.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/rng.h"
+
+struct order *order_new(uint64_t theme, uint32_t prompt_count, uint32_t max_tokens)
+{
+    struct order *order = calloc(1, sizeof *order);
+    REQUIRE(order && prompt_count <= ORDER_MAX_TOKENS);
+    struct rng rng = {rng_mix(theme)};
+    for (uint32_t i = 0; i < prompt_count; i++)
+        order->prompt[i] = (int32_t)rng_below(&rng, TOY_LETTERS);
+    order->spec = (struct request_spec){
+        .owner = order,
+        .prompt = order->prompt,
+        .prompt_count = prompt_count,
+        .sampling = {.top_p = 1, .repetition_penalty = 1},
+        .logit_bias = order->bias,
+        .choice_count = 1,
+        .max_tokens = max_tokens,
+        .ignore_eos = true,
+        .stop_tokens = &order->stop_token,
+        .stop_strings = order->stops,
+        .skip_special_tokens = true,
+    };
+    return order;
+}
+
+struct solo_run {
+    const struct order *order;
+    const struct page_groups *groups;
+    struct expected_choice *choice;
+    uint64_t (*cells)[MAX_PAGE_GROUPS];
+    uint64_t counts;
+};
+
+static uint64_t compute_position(struct solo_run *run, uint32_t position)
+{
+    uint64_t state = toy_embed(run->choice->tokens[position], position);
+    for (uint32_t group = 0; group < run->groups->count; group++) {
+        uint32_t window = run->groups->windows[group];
+        run->cells[position][group] = toy_cell(state);
+        for (uint32_t back = 0; back <= position && (window == 0 || back < window); back++)
+            state = toy_attend(state, run->cells[position - back][group]);
+    }
+    return state;
+}
+
+static bool is_stop_token(const struct request_spec *spec, int32_t token)
+{
+    return (token == TOY_EOS && !spec->ignore_eos) ||
+           (spec->stop_token_count > 0 && token == spec->stop_tokens[0]);
+}
+
+static struct output_result draw(const struct solo_run *run, uint64_t state, uint32_t index)
+{
+    const struct request_spec *spec = &run->order->spec;
+    uint32_t generated = run->choice->length - (uint32_t)spec->prompt_count;
+    struct logit_edit edits[TOY_VOCABULARY];
+    for (int32_t token = 0; token < TOY_VOCABULARY; token++)
+        edits[token] = (struct logit_edit){token, 0};
+    for (size_t i = 0; i < spec->logit_bias_count; i++)
+        edits[spec->logit_bias[i].token] = spec->logit_bias[i];
+    uint32_t mask = UINT32_MAX;
+    if (run->order->mask)
+        mask = run->order->mask(&run->choice->tokens[spec->prompt_count], generated);
+    for (int32_t token = 0; token < TOY_VOCABULARY; token++) {
+        if (generated < spec->min_tokens && is_stop_token(spec, token) && mask != 1U << TOY_EOS)
+            edits[token].bias = -INFINITY;
+    }
+    struct output_request request = {
+        .params = spec->sampling,
+        .kind = OUTPUT_DRAW,
+        .choice = index,
+        .position = run->choice->length,
+        .edit_count = TOY_VOCABULARY,
+    };
+    return toy_output(state, &request, run->counts, edits, mask);
+}
+
+/* The length of the longest stop string that the text ends with. */
+static size_t stop_at_end(const struct request_spec *spec, const struct expected_choice *choice)
+{
+    size_t longest = 0;
+    for (size_t i = 0; i < spec->stop_string_count; i++) {
+        size_t length = spec->stop_strings[i].length;
+        if (length <= choice->text_length && memcmp(&choice->text[choice->text_length - length],
+                                                    spec->stop_strings[i].text, length) == 0)
+            longest = MAX(longest, length);
+    }
+    return longest;
+}
+
+static void add_text(const struct request_spec *spec, struct expected_choice *choice, int32_t token)
+{
+    bool kept = spec->kept_token_count > 0 && token == spec->kept_tokens[0];
+    bool skipped = token >= TOY_LETTERS && spec->skip_special_tokens && !kept;
+    if (skipped || (choice->finish == FINISH_STOP && !spec->include_stop_text))
+        return;
+    struct token_bytes bytes = tokenizer_token_bytes(toy_tokenizer(), token);
+    for (size_t i = 0; i < bytes.length; i++) {
+        choice->text[choice->text_length++] = bytes.data[i];
+        size_t stop = stop_at_end(spec, choice);
+        if (stop > 0 && choice->length - spec->prompt_count >= spec->min_tokens) {
+            choice->finish = FINISH_STOP;
+            choice->text_length -= spec->include_stop_text ? 0 : stop;
+            return;
+        }
+    }
+}
+
+static void run_solo(struct solo_run *run, uint32_t index, uint32_t max_length)
+{
+    const struct request_spec *spec = &run->order->spec;
+    struct expected_choice *choice = run->choice;
+    for (choice->length = 1; choice->length < spec->prompt_count; choice->length++) {
+        struct output_request score = {.kind = OUTPUT_SCORE,
+                                       .target = choice->tokens[choice->length]};
+        uint64_t state = compute_position(run, choice->length - 1);
+        choice->logprobs[choice->length] = toy_output(state, &score, 0, NULL, 0).logprob;
+        if (spec->score_prompt && state == TOY_NAN)
+            return;
+    }
+    choice->finish = spec->max_tokens == 0 ? FINISH_LENGTH : FINISH_NONE;
+    while (choice->finish == FINISH_NONE &&
+           choice->tokens[choice->length - 1] != TOY_KILLER_TOKEN) {
+        struct output_result result = draw(run, compute_position(run, choice->length - 1), index);
+        if (result.status != OUTPUT_OK)
+            return;
+        run->counts += toy_count(result.token, true);
+        choice->logprobs[choice->length] = result.logprob;
+        choice->tokens[choice->length++] = result.token;
+        if (is_stop_token(spec, result.token))
+            choice->finish = FINISH_STOP;
+        else if (choice->length == max_length)
+            choice->finish = FINISH_LENGTH;
+        add_text(spec, choice, result.token);
+    }
+}
+
+void order_expect(struct order *order, const struct engine_limits *limits)
+{
+    static uint64_t cells[ORDER_MAX_TOKENS][MAX_PAGE_GROUPS];
+    const struct request_spec *spec = &order->spec;
+    uint32_t max_length = MIN(spec->prompt_count + spec->max_tokens, limits->max_context);
+    REQUIRE(max_length <= ORDER_MAX_TOKENS && spec->choice_count <= ORDER_MAX_CHOICES);
+    for (uint32_t index = 0; index < spec->choice_count; index++) {
+        struct solo_run run = {order, &limits->groups, &order->choices[index], cells, 0};
+        for (size_t i = 0; i < spec->prompt_count; i++) {
+            run.choice->tokens[i] = spec->prompt[i];
+            run.counts += toy_count(spec->prompt[i], false);
+            order->must_fail |= spec->prompt[i] == TOY_KILLER_TOKEN;
+        }
+        run_solo(&run, index, max_length);
+        order->must_fail |= run.choice->finish == FINISH_NONE;
+    }
+}
+
+static void receive_score(struct order *order, const struct event *event)
+{
+    REQUIRE(order->spec.score_prompt && event->position == ++order->scores_received);
+    REQUIRE(event->token == order->prompt[event->position]);
+    REQUIRE(event->logprobs->logprob == order->choices[0].logprobs[event->position]);
+}
+
+static void receive_token(struct order *order, const struct event *event)
+{
+    const struct request_spec *spec = &order->spec;
+    REQUIRE(!spec->score_prompt || order->scores_received == spec->prompt_count - 1);
+    REQUIRE(event->choice < spec->choice_count);
+    struct expected_choice *choice = &order->choices[event->choice];
+    REQUIRE(!choice->finished);
+    choice->finished = event->finish != FINISH_NONE;
+    if (spec->max_tokens == 0) {
+        REQUIRE(event->token == NO_TOKEN && event->finish == FINISH_LENGTH);
+        return;
+    }
+    uint32_t position = (uint32_t)spec->prompt_count + choice->received++;
+    REQUIRE(event->position == position && position < choice->length);
+    REQUIRE(event->token == choice->tokens[position]);
+    REQUIRE(event->finish == (position + 1 == choice->length ? choice->finish : FINISH_NONE));
+    REQUIRE((event->logprobs == NULL) == (spec->sampling.top_logprobs == NO_LOGPROBS));
+    REQUIRE(!event->logprobs || event->logprobs->logprob == choice->logprobs[position]);
+    REQUIRE(choice->text_received + event->text_length <= choice->text_length);
+    REQUIRE(memcmp(event->text, &choice->text[choice->text_received], event->text_length) == 0);
+    choice->text_received += event->text_length;
+    REQUIRE(!choice->finished || choice->text_received == choice->text_length);
+}
+
+static void receive_done(struct order *order, const struct event *event)
+{
+    order->done = true;
+    order->outcome = *event->outcome;
+    order->cached_tokens = event->cached_tokens;
+    REQUIRE(order->cached_tokens < order->spec.prompt_count);
+    REQUIRE(order->cached_tokens == 0 || order->spec.scope.enabled);
+    uint32_t generated = 0;
+    bool finished = true;
+    for (uint32_t index = 0; index < order->spec.choice_count; index++) {
+        generated += order->choices[index].received;
+        finished &= order->choices[index].finished;
+    }
+    REQUIRE(order->outcome.generated_tokens == generated);
+    REQUIRE(finished == (order->outcome.error.code == ERROR_NONE));
+    if (!order->may_fail && finished == order->must_fail)
+        ck_abort_msg("seed %llu: the wrong end: \"%s\"", (unsigned long long)toy_seed,
+                     order->outcome.error.message);
+}
+
+void order_receive(const struct event *event)
+{
+    struct order *order = event->owner;
+    REQUIRE(!order->done);
+    if (event->kind == EVENT_SCORE)
+        receive_score(order, event);
+    else if (event->kind == EVENT_TOKEN)
+        receive_token(order, event);
+    else
+        receive_done(order, event);
+}

@@ -1,0 +1,55 @@
+/* A request as a test's client sees it: what it asks, the reply that the toy model gives when it is
+ * run alone on plain arrays, and a check of each event against that reply. */
+#pragma once
+
+#include "runtime/engine/engine_limits.h"
+#include "runtime/engine/events.h"
+#include "runtime/engine/request_spec.h"
+#include "tests/engine/toy_model.h"
+
+enum {
+    ORDER_MAX_TOKENS = 1280,
+    ORDER_MAX_CHOICES = 4,
+};
+
+struct expected_choice {
+    int32_t tokens[ORDER_MAX_TOKENS]; /* With the prompt, like the logprobs. */
+    float logprobs[ORDER_MAX_TOKENS];
+    uint32_t length;
+    char text[4 * ORDER_MAX_TOKENS];
+    size_t text_length;
+    enum finish_reason finish; /* FINISH_NONE if it fails after `length` tokens. */
+
+    uint32_t received;
+    size_t text_received;
+    bool finished;
+    uint32_t mask; /* Lent to the batcher. */
+};
+
+struct order {
+    struct request_spec spec; /* It points into the order. */
+    int32_t prompt[ORDER_MAX_TOKENS];
+    struct logit_edit bias[3];
+    int32_t stop_token;
+    struct stop_string stops[2];
+    char stop_text[2][4];
+    /* What the order's grammar allows next. NULL without one. */
+    uint32_t (*mask)(const int32_t *generated, uint32_t count);
+
+    struct expected_choice choices[ORDER_MAX_CHOICES];
+    bool must_fail;
+    bool may_fail; /* The test has cancelled it, or given up on the workers. */
+
+    struct request *request;
+    uint32_t scores_received;
+    bool done;
+    uint32_t cached_tokens;
+    struct request_outcome outcome;
+};
+
+/* One greedy choice with logprobs that ignores EOS. Orders of one `theme` begin alike. */
+struct order *order_new(uint64_t theme, uint32_t prompt_count, uint32_t max_tokens);
+/* Call it once the spec is complete. */
+void order_expect(struct order *order, const struct engine_limits *limits);
+/* Checks the event against its owner's expectation. */
+void order_receive(const struct event *event);

@@ -1,0 +1,255 @@
+#include "tests/engine/rig.h"
+
+#include <string.h>
+
+enum {
+    /* Far more than any test's work. A batcher that goes round in circles gets here. */
+    MAX_MOVES = 2000000,
+    MAX_PAGES = 512,
+};
+
+struct engine_limits rig_limits(uint32_t max_rows, uint32_t slot_count, uint32_t page_count)
+{
+    return (struct engine_limits){
+        .vocabulary = TOY_VOCABULARY,
+        .max_context = MIN(page_count * PAGE_TOKENS, ORDER_MAX_TOKENS),
+        .max_rows = max_rows,
+        .max_outputs = max_rows,
+        .max_history = slot_count * ORDER_MAX_TOKENS,
+        .slot_count = slot_count,
+        .page_count = page_count,
+        .groups = {.count = 1},
+    };
+}
+
+static void ignore_request(void *rig, struct request *request)
+{
+    (void)rig;
+    (void)request;
+}
+
+static bool queue_mask(void *context, struct sequence *sequence)
+{
+    struct rig *rig = context;
+    rig->mask_jobs[rig->mask_job_count++] = sequence;
+    return true;
+}
+
+struct rig *rig_new(const struct engine_limits *limits)
+{
+    struct rig *rig = calloc(1, sizeof *rig);
+    REQUIRE(rig && limits->slot_count <= RIG_MAX_SLOTS && limits->page_count <= MAX_PAGES);
+    struct error err = {0};
+    struct batcher_hooks hooks = {rig, ignore_request, queue_mask, ignore_request};
+    rig->limits = *limits;
+    rig->outbox = outbox_new(&err);
+    rig->batcher = batcher_new(limits, &hooks, rig->outbox, &err);
+    REQUIRE(rig->outbox && rig->batcher);
+    rig->device = fake_device_new(limits);
+    return rig;
+}
+
+static void count_table(const struct page_table *table, uint32_t *owners)
+{
+    for (uint32_t group = 0; table && group < table->groups->count; group++) {
+        for (uint32_t index = table->first[group]; index < table->length; index++)
+            owners[page_table_get(table, index, group)]++;
+    }
+}
+
+/* Counts every page's owners anew and compares with the pool's books. */
+static void audit_pages(const struct rig *rig)
+{
+    const struct roster *roster = batcher_roster(rig->batcher);
+    uint32_t owners[MAX_PAGES] = {0};
+    for (uint32_t i = 0; i < roster->seated_count; i++)
+        count_table(roster->seated[i]->table, owners);
+    for (uint32_t i = 0; i < rig->order_count; i++) {
+        if (!rig->orders[i]->done)
+            count_table(rig->orders[i]->request->shared_prompt, owners);
+    }
+    for (uint32_t step = 0; step < batcher_open_steps(rig->batcher); step++) {
+        for (uint32_t i = 0; i < rig->copy_sources[step].count; i++)
+            owners[rig->copy_sources[step].pages[i]]++;
+    }
+
+    uint32_t unowned = 0;
+    uint32_t cached = 0;
+    uint32_t dirty = 0;
+    for (int32_t page = 0; page < (int32_t)rig->limits.page_count; page++) {
+        REQUIRE(page_pool_owners(roster->pool, page) == owners[page]);
+        if (owners[page] > 0)
+            continue;
+        unowned++;
+        if (prefix_index_holds(page_pool_index(roster->pool), page))
+            cached++;
+        else
+            dirty += !fake_device_page_is_wiped(rig->device, (uint32_t)page);
+    }
+    REQUIRE(unowned == page_pool_available(roster->pool));
+    REQUIRE(cached == page_pool_cached(roster->pool));
+    bool free_pages_are_wiped_or_due = dirty <= page_pool_wipes_due(roster->pool);
+    REQUIRE(free_pages_are_wiped_or_due);
+}
+
+static bool settle(struct rig *rig)
+{
+    batcher_finish_requests(rig->batcher, 1);
+    outbox_publish(rig->outbox);
+    for (struct event event; outbox_next(rig->outbox, &event);) {
+        order_receive(&event);
+        rig->open_orders -= event.kind == EVENT_DONE;
+    }
+    audit_pages(rig);
+    return true;
+}
+
+struct order *rig_submit(struct rig *rig, struct order *order)
+{
+    static const int32_t eos = TOY_EOS;
+    struct request_rules rules = {TOY_VOCABULARY, rig->limits.max_context, &eos, 1,
+                                  toy_tokenizer()};
+    struct error err = {0};
+    order_expect(order, &rig->limits);
+    order->request = request_new(&order->spec, &rules, &err);
+    REQUIRE(order->request && rig->order_count < RIG_MAX_ORDERS);
+    /* The batcher only asks whether there is a grammar. */
+    if (order->mask)
+        order->request->grammar = (const struct grammar *)order;
+    rig->orders[rig->order_count++] = order;
+    rig->open_orders++;
+    batcher_add(rig->batcher, order->request);
+    settle(rig);
+    return order;
+}
+
+void rig_cancel(struct rig *rig, struct order *order)
+{
+    order->may_fail = true;
+    order->request->abandoned = true;
+    batcher_fail_requests(rig->batcher, false, &(struct error){ERROR_UNAVAILABLE, "cancelled"});
+    settle(rig);
+}
+
+void rig_restart(struct rig *rig)
+{
+    rig->restarts++;
+    rig->convictions += batcher_recover(rig->batcher, &(struct error){ERROR_DEVICE, "it died"});
+    fake_device_free(rig->device);
+    rig->device = fake_device_new(&rig->limits);
+    settle(rig);
+}
+
+static struct tenant tenant_of(const struct sequence *sequence)
+{
+    const struct order *order = sequence->request->owner;
+    struct tenant tenant = {.realm = (uintptr_t)order};
+    tenant.sequence = (uintptr_t)&order->choices[sequence->choice];
+    if (order->spec.scope.enabled)
+        memcpy(&tenant.realm, order->spec.scope.digest.bytes, sizeof tenant.realm);
+    return tenant;
+}
+
+bool rig_forward(struct rig *rig)
+{
+    const struct batch *batch = batcher_next_batch(rig->batcher, 1);
+    if (!batch)
+        return false;
+    const struct roster *roster = batcher_roster(rig->batcher);
+    struct tenant tenants[RIG_MAX_SLOTS] = {0};
+    for (uint32_t i = 0; i < roster->seated_count; i++)
+        tenants[roster->seated[i]->slot] = tenant_of(roster->seated[i]);
+    fake_device_forward(rig->device, batch, tenants);
+
+    uint32_t step = batcher_open_steps(rig->batcher) - 1;
+    rig->copy_sources[step].count = batch->copy_count;
+    for (uint32_t i = 0; i < batch->copy_count; i++)
+        rig->copy_sources[step].pages[i] = batch->copies[i].from;
+    rig->copies += batch->copy_count;
+    rig->batch = batch;
+    return settle(rig);
+}
+
+bool rig_sample(struct rig *rig)
+{
+    enum sampling_need need = batcher_sampling_need(rig->batcher);
+    if (need == SAMPLING_SENT || need == SAMPLING_NEEDS_RESULTS)
+        return false;
+    rig->skips += need == SAMPLING_NEEDS_MASKS;
+    fake_device_sample(rig->device, batcher_next_sampling(rig->batcher));
+    return settle(rig);
+}
+
+bool rig_return_step(struct rig *rig)
+{
+    if (!fake_device_has_results(rig->device))
+        return false;
+    const struct output_result *results = fake_device_results(rig->device);
+    if (!results) {
+        rig_restart(rig);
+        return true;
+    }
+    batcher_apply_results(rig->batcher, results, 1);
+    rig->copy_sources[0] = rig->copy_sources[1];
+    return settle(rig);
+}
+
+bool rig_finish_mask(struct rig *rig, uint32_t job)
+{
+    if (job >= rig->mask_job_count)
+        return false;
+    struct sequence *sequence = rig->mask_jobs[job];
+    rig->mask_jobs[job] = rig->mask_jobs[--rig->mask_job_count];
+    struct order *order = sequence->request->owner;
+    uint32_t *mask = &order->choices[sequence->choice].mask;
+    *mask = order->mask(sequence->generated.ids, (uint32_t)sequence->generated.count);
+    sequence->mask = mask;
+    sequence->must_end = *mask == 1U << TOY_EOS;
+    batcher_mask_done(rig->batcher, sequence, NULL);
+    return settle(rig);
+}
+
+bool rig_advance(struct rig *rig)
+{
+    return rig_finish_mask(rig, 0) || rig_sample(rig) || rig_forward(rig) || rig_return_step(rig);
+}
+
+void rig_run_until_done(struct rig *rig, const struct order *order)
+{
+    for (uint32_t moves = 0; !order->done; moves++)
+        REQUIRE(rig_advance(rig) && moves < MAX_MOVES);
+}
+
+void rig_run_until_idle(struct rig *rig)
+{
+    for (uint32_t moves = 0; rig_advance(rig); moves++)
+        REQUIRE(moves < MAX_MOVES);
+    bool every_request_has_ended = rig->open_orders == 0;
+    REQUIRE(every_request_has_ended);
+}
+
+struct engine_statistics rig_statistics(const struct rig *rig)
+{
+    struct engine_statistics statistics;
+    batcher_read_statistics(rig->batcher, &statistics);
+    return statistics;
+}
+
+void rig_free(struct rig *rig)
+{
+    rig_run_until_idle(rig);
+    struct engine_statistics statistics = rig_statistics(rig);
+    REQUIRE(statistics.running_requests == 0 && statistics.waiting_requests == 0);
+    REQUIRE(statistics.live_pages == 0);
+    uint32_t unwiped = 0;
+    for (uint32_t page = 0; page < rig->limits.page_count; page++)
+        unwiped += !fake_device_page_is_wiped(rig->device, page);
+    REQUIRE(unwiped == statistics.cached_pages);
+
+    for (uint32_t i = 0; i < rig->order_count; i++)
+        free(rig->orders[i]);
+    fake_device_free(rig->device);
+    batcher_free(rig->batcher);
+    outbox_free(rig->outbox);
+    free(rig);
+}

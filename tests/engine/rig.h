@@ -1,0 +1,57 @@
+/* A batcher on a fake device, moved one event at a time. Each move ends with an audit of the pages,
+ * and checks the events that it caused. */
+#pragma once
+
+#include "runtime/engine/batcher.h"
+#include "tests/engine/fake_device.h"
+#include "tests/engine/order.h"
+
+enum {
+    RIG_MAX_SLOTS = 16,
+    RIG_MAX_ORDERS = 256,
+};
+
+struct rig {
+    struct engine_limits limits;
+    struct outbox *outbox;
+    struct batcher *batcher;
+    struct fake_device *device;
+    struct order *orders[RIG_MAX_ORDERS]; /* Owned, in order of arrival. */
+    uint32_t order_count;
+    uint32_t open_orders;
+
+    struct sequence *mask_jobs[RIG_MAX_ORDERS * ORDER_MAX_CHOICES];
+    uint32_t mask_job_count;
+
+    const struct batch *batch; /* The newest. */
+    struct {
+        uint32_t pages[RIG_MAX_SLOTS * MAX_PAGE_GROUPS];
+        uint32_t count;
+    } copy_sources[MAX_STEPS_IN_FLIGHT]; /* Of the open steps, oldest first. */
+    uint64_t copies;
+    uint64_t skips;
+    uint64_t restarts;
+    uint64_t convictions;
+};
+
+/* One group that sees everything, and room for a full step in every other respect. */
+struct engine_limits rig_limits(uint32_t max_rows, uint32_t slot_count, uint32_t page_count);
+struct rig *rig_new(const struct engine_limits *limits);
+/* Runs until idle, and checks that no page is held and that all but the cached ones are wiped. */
+void rig_free(struct rig *rig);
+
+struct order *rig_submit(struct rig *rig, struct order *order);
+void rig_cancel(struct rig *rig, struct order *order);
+void rig_restart(struct rig *rig);
+
+/* Each of these returns whether it could be done. */
+bool rig_forward(struct rig *rig);
+bool rig_sample(struct rig *rig); /* Late masks are given up. */
+bool rig_return_step(struct rig *rig);
+bool rig_finish_mask(struct rig *rig, uint32_t job);
+/* Whichever of them is next when two steps are kept in flight and masks come in time. */
+bool rig_advance(struct rig *rig);
+
+void rig_run_until_done(struct rig *rig, const struct order *order);
+void rig_run_until_idle(struct rig *rig);
+struct engine_statistics rig_statistics(const struct rig *rig);

@@ -1,0 +1,337 @@
+/* The engine with its real threads and real grammars, on fake workers. */
+#include <poll.h>
+#include <semaphore.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "config/config.h"
+#include "runtime/engine/recovery.h"
+#include "runtime/model/description.h"
+#include "runtime/text/grammar/grammar.h"
+#include "tests/engine/fake_executor.h"
+#include "tests/engine/rig.h"
+
+static struct config config;
+static struct model_description description;
+static struct engine *engine;
+static sem_t woken;
+static struct order *orders[RIG_MAX_ORDERS];
+static uint32_t order_count;
+static struct grammar_vocabulary *vocabulary;
+static struct grammar *grammar; /* Twenty of a or b. */
+
+/* The linker sends the engine's calls here, so that a test can make one grammar as slow as it
+ * likes.
+ */
+static atomic_bool masks_are_stuck;
+bool __real_grammar_matcher_fill_mask(struct grammar_matcher *, uint32_t *, struct error *);
+bool __wrap_grammar_matcher_fill_mask(struct grammar_matcher *, uint32_t *, struct error *);
+
+static uint32_t twenty_of_a_or_b(const int32_t *generated, uint32_t count)
+{
+    (void)generated;
+    return count < 20 ? 0x3 : 1U << TOY_EOS;
+}
+
+bool __wrap_grammar_matcher_fill_mask(struct grammar_matcher *matcher, uint32_t *mask,
+                                      struct error *err)
+{
+    bool filled = __real_grammar_matcher_fill_mask(matcher, mask, err);
+    while (masks_are_stuck && (*mask & 1))
+        poll(NULL, 0, 1);
+    return filled;
+}
+
+static struct grammar *compile(const char *pattern)
+{
+    struct error err = {0};
+    SCOPED(grammar_builder) *builder = grammar_builder_new(vocabulary, &err);
+    ASSERT_OK(builder, err);
+    struct grammar *compiled =
+        grammar_compile(builder, grammar_regex(builder, pattern, strlen(pattern)), &err);
+    ASSERT_OK(compiled, err);
+    return compiled;
+}
+
+static void set_up(void)
+{
+    log_set_level(LOG_LEVEL_ERROR);
+    config = (struct config){.max_queued_requests = 1000, .max_queued_bytes = UINT32_MAX};
+    fake_workers.limits = rig_limits(64, 8, 12);
+    description = (struct model_description){
+        .sizes.vocabulary = TOY_VOCABULARY,
+        .page_groups = fake_workers.limits.groups,
+        .generation = {.eos_count = 1, .eos_tokens = {TOY_EOS}},
+    };
+    struct error err = {0};
+    vocabulary = grammar_vocabulary_new(toy_tokenizer(), TOY_VOCABULARY,
+                                        description.generation.eos_tokens, 1, &err);
+    ASSERT_OK(vocabulary, err);
+    grammar = compile("[ab]{20}");
+    ck_assert_int_eq(sem_init(&woken, 0, 0), 0);
+}
+
+static void tear_down(void)
+{
+    engine_free(MOVE(engine));
+    while (order_count > 0)
+        free(orders[--order_count]);
+    grammar_free(grammar);
+    grammar_vocabulary_free(vocabulary);
+}
+
+static void wake(void *semaphore)
+{
+    sem_post(semaphore);
+}
+
+static void launch(void)
+{
+    struct error err = {0};
+    struct engine_options options = {&config, &description, NULL, wake, &woken};
+    engine = engine_start(&options, &err);
+    ASSERT_OK(engine, err);
+    engine_set_tokenizer(engine, toy_tokenizer());
+}
+
+static struct engine_health await_state(enum engine_state state)
+{
+    struct engine_health health;
+    for (engine_read_health(engine, &health); health.state != state;) {
+        poll(NULL, 0, 1);
+        engine_read_health(engine, &health);
+    }
+    return health;
+}
+
+static void start(void)
+{
+    launch();
+    await_state(ENGINE_READY);
+}
+
+static struct order *submit(struct order *order)
+{
+    struct error err = {0};
+    orders[order_count++] = order;
+    order_expect(order, &fake_workers.limits);
+    order->request = engine_submit(engine, &order->spec, &err);
+    ASSERT_OK(order->request, err);
+    return order;
+}
+
+/* It sleeps until the engine wakes it, so a lost wake-up hangs the test. */
+static void await_done(const struct order *order)
+{
+    while (!order->done) {
+        sem_wait(&woken);
+        for (struct event event; engine_next_event(engine, &event);)
+            order_receive(&event);
+    }
+}
+
+static struct engine_statistics await_all(void)
+{
+    for (uint32_t i = 0; i < order_count; i++)
+        await_done(orders[i]);
+    struct engine_statistics statistics;
+    engine_read_statistics(engine, &statistics);
+    ck_assert_uint_eq(statistics.running_requests + statistics.waiting_requests, 0);
+    ck_assert_uint_eq(statistics.live_pages, 0);
+    return statistics;
+}
+
+static struct order *constrained_order(uint64_t theme)
+{
+    struct order *order = order_new(theme, 30, 100);
+    order->spec.grammar = grammar;
+    order->spec.ignore_eos = false;
+    order->mask = twenty_of_a_or_b;
+    return order;
+}
+
+static void cancel(struct order *order)
+{
+    order->may_fail = true;
+    engine_cancel(engine, order->request);
+}
+
+START_TEST(replies_equal_solo_under_load_with_cancellations_and_kills)
+{
+    fake_workers.kill_every = _i ? 100 : 0;
+    start();
+    for (uint32_t i = 0; i < 120; i++) {
+        struct order *order = i % 3 ? order_new(i % 4, 1 + i * 2, 90) : constrained_order(i);
+        order->spec.choice_count = 1 + i % 2;
+        order->spec.scope.enabled = i % 5 > 1;
+        order->spec.sampling.temperature = 1;
+        order->spec.sampling.presence_penalty = (float)(i % 2);
+        submit(order);
+        if (i % 7 == 6 && !orders[i - 3]->done)
+            cancel(orders[i - 3]);
+        if (i % 10 == 9)
+            await_done(orders[i - 8]);
+    }
+    struct engine_statistics statistics = await_all();
+    ck_assert((statistics.worker_restarts > 0) == (_i > 0));
+}
+END_TEST
+
+static uint32_t ten_of_y_or_z(const int32_t *generated, uint32_t count)
+{
+    (void)generated;
+    return count < 10 ? 3U << 24 : 1U << TOY_EOS;
+}
+
+START_TEST(a_stuck_grammar_delays_no_other_stream)
+{
+    SCOPED(grammar) *quick = compile("[yz]{10}");
+    masks_are_stuck = true;
+    start();
+    struct order *stuck = constrained_order(1);
+    stuck->spec.choice_count = 4;
+    submit(stuck);
+    struct order *other = constrained_order(2);
+    other->spec.grammar = quick;
+    other->mask = ten_of_y_or_z;
+    await_done(submit(other));
+    await_done(submit(order_new(3, 30, 100)));
+    ck_assert_uint_eq(stuck->choices[0].received, 0);
+    masks_are_stuck = false;
+    await_all();
+}
+END_TEST
+
+static uint32_t free_until_the_marker(const int32_t *generated, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        if (generated[i] == TOY_MARKER)
+            return twenty_of_a_or_b(generated, count - i - 1);
+    }
+    return UINT32_MAX;
+}
+
+START_TEST(a_grammar_may_wait_for_its_trigger_and_overrides_min_tokens)
+{
+    static const int32_t marker = TOY_MARKER;
+    start();
+    struct order *order = constrained_order(1);
+    order->spec.max_tokens = 500;
+    order->spec.min_tokens = 500;
+    order->spec.grammar_waits = true;
+    order->spec.grammar_trigger = TOY_MARKER;
+    order->spec.kept_tokens = &marker;
+    order->spec.kept_token_count = 1;
+    order->mask = free_until_the_marker;
+    await_done(submit(order));
+    const struct expected_choice *choice = &order->choices[0];
+    ck_assert_int_eq(choice->finish, FINISH_STOP);
+    ck_assert_mem_eq(&choice->text[choice->text_length - 23], "<m>", 3);
+}
+END_TEST
+
+START_TEST(nothing_is_accepted_while_the_model_loads)
+{
+    fake_workers.loading = true;
+    launch();
+    await_state(ENGINE_STARTING);
+    SCOPED_MEMORY struct order *order = order_new(1, 10, 10);
+    struct error err = {0};
+    ck_assert_ptr_null(engine_facts(engine));
+    ck_assert_ptr_null(engine_submit(engine, &order->spec, &err));
+    ck_assert_int_eq(err.code, ERROR_UNAVAILABLE);
+}
+END_TEST
+
+START_TEST(a_failed_start_is_reported)
+{
+    fake_workers.start_error = ERROR_NOT_FOUND;
+    launch();
+    struct engine_health health = await_state(ENGINE_FAILED);
+    ck_assert_str_eq(health.failure.message, "the model is gone");
+}
+END_TEST
+
+START_TEST(a_hung_worker_stalls_the_engine_until_its_deadline_restarts_it)
+{
+    config.step_timeout = 1;
+    start();
+    fake_workers.hung = true;
+    fake_workers.loading = true;
+    fake_workers.frozen = true; /* Or a busy machine might not see the stall before it is over. */
+    submit(order_new(1, 10, 10));
+    await_state(ENGINE_STALLED);
+    fake_workers.frozen = false;
+    await_state(ENGINE_RESTARTING);
+
+    submit(order_new(2, 10, 10));
+    struct order *leaver = submit(order_new(3, 10, 10));
+    cancel(leaver);
+    await_done(leaver);
+    fake_workers.loading = false;
+    ck_assert_uint_eq(await_all().worker_restarts, 1);
+    await_state(ENGINE_READY);
+}
+END_TEST
+
+START_TEST(one_killer_after_another_does_not_end_the_engine)
+{
+    start();
+    for (uint32_t i = 0; i < 2; i++) {
+        struct order *killer = order_new(i, 10, 10);
+        killer->prompt[5] = TOY_KILLER_TOKEN;
+        await_done(submit(killer));
+        ck_assert_int_eq(killer->outcome.error.code, ERROR_DEVICE);
+    }
+    await_done(submit(order_new(3, 10, 10)));
+}
+END_TEST
+
+START_TEST(the_engine_gives_up_on_a_broken_device_or_a_changed_model)
+{
+    start();
+    fake_workers.broken = true;
+    fake_workers.start_error = _i ? ERROR_INVALID : ERROR_NONE;
+    struct order *order = constrained_order(1);
+    order->may_fail = true;
+    submit(order);
+    await_all();
+    const char *words = _i ? "cannot be restarted: the model is gone" : "without progress";
+    ck_assert_ptr_nonnull(strstr(order->outcome.error.message, words));
+    struct engine_health health = await_state(ENGINE_FAILED);
+    ck_assert_ptr_nonnull(strstr(health.failure.message, words));
+    struct error err = {0};
+    ck_assert_ptr_null(engine_submit(engine, &order->spec, &err));
+}
+END_TEST
+
+START_TEST(freeing_the_engine_takes_its_open_requests_along)
+{
+    start();
+    fake_workers.hung = true;
+    for (uint32_t i = 0; i < 20; i++)
+        submit(constrained_order(i));
+    struct engine_statistics statistics = {0};
+    while (statistics.running_requests + statistics.waiting_requests < 20)
+        engine_read_statistics(engine, &statistics);
+    ck_assert_uint_gt(statistics.live_pages, 0);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("engine");
+    TCase *threads = tcase_create("threads");
+    tcase_add_checked_fixture(threads, set_up, tear_down);
+    tcase_add_loop_test(threads, replies_equal_solo_under_load_with_cancellations_and_kills, 0, 2);
+    tcase_add_test(threads, a_stuck_grammar_delays_no_other_stream);
+    tcase_add_test(threads, a_grammar_may_wait_for_its_trigger_and_overrides_min_tokens);
+    tcase_add_test(threads, nothing_is_accepted_while_the_model_loads);
+    tcase_add_test(threads, a_failed_start_is_reported);
+    tcase_add_test(threads, a_hung_worker_stalls_the_engine_until_its_deadline_restarts_it);
+    tcase_add_test(threads, one_killer_after_another_does_not_end_the_engine);
+    tcase_add_loop_test(threads, the_engine_gives_up_on_a_broken_device_or_a_changed_model, 0, 2);
+    tcase_add_test(threads, freeing_the_engine_takes_its_open_requests_along);
+    suite_add_tcase(suite, threads);
+    return suite;
+}

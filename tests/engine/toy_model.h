@@ -1,0 +1,44 @@
+/* A model made of hashes. As in a transformer, a position's cell in one group depends on all that
+ * the position sees of the group before, so any wrong cell changes the log-probabilities. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "kernels/step.h"
+#include "runtime/model/page_groups.h"
+#include "runtime/text/tokenizer/tokenizer.h"
+#include "tests/support/check_main.h"
+
+enum {
+    TOY_LETTERS = 26, /* Tokens 0 to 25 spell a to z. */
+    TOY_EOS = 26,
+    TOY_MARKER = 27,       /* A special token, spelt <m>. */
+    TOY_NAN_TOKEN = 30,    /* As an input, it makes the logits NaN. Drawn only by logit_bias. */
+    TOY_KILLER_TOKEN = 31, /* As an input, it kills the device. Drawn only by logit_bias. */
+    TOY_VOCABULARY = 32,
+};
+
+/* For the message of a failure. */
+extern uint64_t toy_seed;
+
+/* Unlike ck_assert, this costs nothing while it holds. */
+#define REQUIRE(condition)                                                                         \
+    do {                                                                                           \
+        if (!(condition))                                                                          \
+            ck_abort_msg("seed %llu: %s", (unsigned long long)toy_seed, #condition);               \
+    } while (0)
+
+#define TOY_NAN UINT64_MAX
+
+uint64_t toy_embed(int32_t token, uint32_t position);
+uint64_t toy_cell(uint64_t state);
+uint64_t toy_attend(uint64_t state, uint64_t cell); /* In any order. NaN spreads. */
+/* A token's term in the sum that stands for the penalty counts. */
+uint64_t toy_count(int32_t token, bool generated);
+bool toy_has_penalty(const struct sampling_params *params);
+/* `edits` are the output's own, and `mask` has a bit for each token. */
+struct output_result toy_output(uint64_t state, const struct output_request *request,
+                                uint64_t counts, const struct logit_edit *edits, uint32_t mask);
+
+const struct tokenizer *toy_tokenizer(void);
