@@ -305,5 +305,6 @@ def test_we_read_and_complete_the_cache_of_huggingface_hub(hub, puller):
     gone = MockHub({})
     gone.close()
     assert puller.pull(HF_ENDPOINT=gone.url) == essential
+    hub.seen.clear()
     assert puller.pull() == NEEDED
-    assert hub.downloads(WEIGHTS) == [None]
+    assert not any(seen.name in essential for seen in hub.seen)

@@ -1,0 +1,1 @@
+executable('reply_driver', 'driver.c', dependencies: [runtime, driver_main])

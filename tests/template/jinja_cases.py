@@ -19,7 +19,8 @@ VARIABLES = {
 }
 
 EXPRESSIONS = r"""
-1 + 2 * 3 - 4 / 8, 7 // 2, -7 // 2, 7 % -3, -7 % 3, 2 ** 3 ** 2, 2 ** -1, -2 ** 2, 7.5 // -2, -7.5 % 2
+1 + 2 * 3 - 4 / 8, 7 // 2, -7 // 2, 7 % -3, -7 % 3
+2 ** 3 ** 2, 2 ** -1, -2 ** 2, 7.5 // -2, -7.5 % 2
 1_000, 0x1F, 0o17, 0b11, 1e3, 1.5E-2, true + true, +3, - -3, 9223372036854775807
 1 < 2 < 3, 3 > 2 > 2, 1 == 1.0, true == 1, 'a' < 'b', [1, 2] < [1, 3], (1,) == [1], none == none
 1 in numbers, 'b' in table, 'll' in word, 5 not in numbers, 1 in missing, not 1 in numbers
@@ -40,7 +41,8 @@ odd.splitlines(), padded.splitlines(true), 'a\n\nb\n'.splitlines(), '-'.join(nam
 csv.partition(','), csv.rpartition(',,'), csv.partition('x'), csv.rpartition('x')
 word.startswith('hé'), word.endswith(('x', 'ld')), word.startswith('llo', 2), word.endswith('')
 word.removeprefix('hé'), word.removesuffix('ld'), word.removesuffix('x')
-word.find('ö'), word.rfind('l'), word.find('z'), word.find('l', 4), word.index('w'), word.rindex('l')
+word.find('ö'), word.rfind('l'), word.find('z')
+word.find('l', 4), word.index('w'), word.rindex('l')
 word.count('l'), word.count(''), numbers.count(1), numbers.index(2)
 word.replace('l', 'L'), word.replace('l', '', 2), 'aé'.replace('', '-'), 121 | replace(1, 3, 1)
 word.upper(), 'ÀB'.lower(), 'straße'.upper(), "o'neil x-ray".title(), 'aB cD'.capitalize()
@@ -49,28 +51,34 @@ word | upper, 'ÀB' | lower, "o'neil x-ray (a)" | title, 'aB cD' | capitalize, n
 '{} {} {{x}}'.format(1, 'b'), '{1}{0}{k}'.format('a', 'b', k=[1]), '%s=%03d%%' % ('a', 5)
 '%r %.2f' | format('x', 2.675), '%s' % [1], '%s' % none
 word | length, table | count, missing | length, numbers | first, word | last, [] | first is defined
-word | list, table | list, numbers | reverse | list, word | reverse, numbers | join, reals | join('|')
+word | list, table | list, numbers | reverse | list
+word | reverse, numbers | join, reals | join('|')
 people | join(', ', attribute='name'), people | map(attribute='home.city') | unique | list
 people | map(attribute='tags.0', default='?') | list, names | map('replace', 'l', 'L') | list
 numbers | select('odd') | list, numbers | reject('>', 1) | list, [0, 1, ''] | select | list
 people | selectattr('age', 'equalto', 36) | map(attribute='name') | list, nothing | select | list
 people | rejectattr('tags') | list | length, people | selectattr('note', 'defined') | list
 true if [] | select else false, names | select('in', ['bo', 'cy']) | first
-names | sort, names | sort(case_sensitive=true), people | sort(true, attribute='age') | join(attribute='name')
+names | sort, names | sort(case_sensitive=true)
+people | sort(true, attribute='age') | join(attribute='name')
 table | dictsort, table | dictsort(true, reverse=true), {'a': 2, 'b': 1} | dictsort(by='value')
-numbers | min, names | max, (people | max(attribute='age')).name, numbers | sum, names | unique | list
+numbers | min, names | max, (people | max(attribute='age')).name
+numbers | sum, names | unique | list
 people | sum(attribute='age', start=1), [] | max is defined
 missing | default('x'), none | default('x'), '' | d('x', true), missing | default
-' 42 ' | int, '4.7' | int, 'x' | int(9), -3.9 | int, none | int, '1e2' | float, 'x' | float, 3 | float
+' 42 ' | int, '4.7' | int, 'x' | int(9), -3.9 | int
+none | int, '1e2' | float, 'x' | float, 3 | float
 -3 | abs, -2.5 | abs, 2.5 | round, 2.675 | round(2), 2.1 | round(0, 'ceil'), 7 | round
 'a\n\nb' | indent, 'a\n\nb\n' | indent(2, true, true), 'a\nb' | indent('> '), 5 | string
 '<a>' | e ~ '', ('<' + '<b>' | safe + '&') ~ '', ('<' | safe | e) ~ '', '<' ~ '<' | safe
 table | tojson, reals | tojson, odd | tojson, odd | tojson(ensure_ascii=true), (1, 2) | tojson
 people | tojson(indent=2), table | tojson(indent='\t', sort_keys=true), [1] | tojson(indent=0)
 table | tojson(separators=(',', ':')), {1: 2, none: 3, true: 4, 1.5: 5} | tojson, '<&>' | tojson
-range(3) | list, range(5, 0, -2) | list, range(2, 2) | list, dict(a=1), dict(table, b=2), dict([(1, 2)])
+range(3) | list, range(5, 0, -2) | list, range(2, 2) | list
+dict(a=1), dict(table, b=2), dict([(1, 2)])
 6 is divisibleby 3, 6 is divisibleby(4), 3 is odd, 3 is not even, 1 is in numbers, 1 is sameas true
-false is sameas false, 0 is false, true is true, 'ab' is lower, 'A1' is upper, '1' is lower, 2 is ge 2
+false is sameas false, 0 is false, true is true
+'ab' is lower, 'A1' is upper, '1' is lower, 2 is ge 2
 strftime_now('%Y') | int > 2000, strftime_now is defined, raise_exception is callable
 """.strip().splitlines()
 
@@ -104,7 +112,8 @@ STATEMENTS = [
     "{% set a = word + '1' %}{% set b = a + '2' %}{% set c = a + '3' %}{{ a, b, c, a[:3] + '4' }}",
     "{% set a = [1] + [2] %}{% set b = a + [3] %}{% set c = a + [4] %}{{ a, b, c, a[:1] + [5] }}",
     "{% set x %} a{{ 1 }} {% set inner = 1 %}{% endset %}[{{ x }}{{ inner }}]",
-    "{% set x | trim | upper %} a {% endset %}{{ x }}{% filter replace('a', 'b') %}aa{% endfilter %}",
+    "{% set x | trim | upper %} a {% endset %}{{ x }}",
+    "{% filter replace('a', 'b') %}aa{% endfilter %}",
     "{% macro m(a, b=a ~ '!', c=none) %}{{ a, b, c }}{% endmacro %}{{ m(1), m(1, c=3), m() }}",
     "{% macro f(n) %}{{ n }}{{ f(n - 1) if n }}{% endmacro %}{{ f(30) }}",
     "{% macro a() %}{{ b() }}{{ late }}{{ n }}{% endmacro %}{% macro b() %}b{% endmacro %}"

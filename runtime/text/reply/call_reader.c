@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/arithmetic.h"
+#include "base/ascii.h"
 #include "base/json.h"
 #include "runtime/text/reply/markers.h"
 
@@ -12,7 +13,7 @@ enum {
 
 static bool is_space(char byte)
 {
-    return byte && strchr(REPLY_SPACE, byte);
+    return byte_is_one_of(byte, REPLY_SPACE);
 }
 
 static bool span_is(struct span span, const char *text)

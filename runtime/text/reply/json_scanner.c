@@ -1,8 +1,8 @@
 #include "runtime/text/reply/json_scanner.h"
 
 #include <ctype.h>
-#include <string.h>
 
+#include "base/ascii.h"
 #include "runtime/text/reply/markers.h"
 
 enum state {
@@ -30,11 +30,6 @@ enum state {
     BROKEN,
 };
 
-static bool is_one_of(char byte, const char *choices)
-{
-    return byte && strchr(choices, byte);
-}
-
 static enum state open_container(struct json_scanner *scanner, char closer)
 {
     if (scanner->depth == JSON_SCANNER_MAX_DEPTH)
@@ -55,12 +50,12 @@ static enum state begin_value(struct json_scanner *scanner, char byte)
     if (isdigit((uint8_t)byte))
         return byte == '0' ? AFTER_ZERO : IN_INTEGER;
     scanner->word_rest = byte == 't' ? "rue" : byte == 'f' ? "alse" : "ull";
-    return is_one_of(byte, "tfn") ? IN_WORD : BROKEN;
+    return byte_is_one_of(byte, "tfn") ? IN_WORD : BROKEN;
 }
 
 static enum state between_values(struct json_scanner *scanner, enum state state, char byte)
 {
-    if (is_one_of(byte, REPLY_SPACE))
+    if (byte_is_one_of(byte, REPLY_SPACE))
         return state;
     char closer = scanner->depth > 0 ? scanner->closers[scanner->depth - 1] : '\0';
     bool may_close =
@@ -98,7 +93,7 @@ static enum state within_text(struct json_scanner *scanner, enum state state, ch
         scanner->digits_left = 4;
         if (byte == 'u')
             return IN_CODE_POINT;
-        return is_one_of(byte, "\"\\/bfnrt") ? IN_STRING : BROKEN;
+        return byte_is_one_of(byte, "\"\\/bfnrt") ? IN_STRING : BROKEN;
     case IN_CODE_POINT:
         if (!isxdigit((uint8_t)byte))
             return BROKEN;
@@ -120,7 +115,7 @@ static enum state within_number(struct json_scanner *scanner, enum state state, 
         return is_digit ? IN_FRACTION : BROKEN;
     case AFTER_E:
     case AFTER_EXPONENT_SIGN:
-        if (state == AFTER_E && is_one_of(byte, "+-"))
+        if (state == AFTER_E && byte_is_one_of(byte, "+-"))
             return AFTER_EXPONENT_SIGN;
         return is_digit ? IN_EXPONENT : BROKEN;
     default:
@@ -130,7 +125,7 @@ static enum state within_number(struct json_scanner *scanner, enum state state, 
         return state;
     if (byte == '.' && (state == AFTER_ZERO || state == IN_INTEGER))
         return AFTER_POINT;
-    if (is_one_of(byte, "eE") && state != IN_EXPONENT)
+    if (byte_is_one_of(byte, "eE") && state != IN_EXPONENT)
         return AFTER_E;
     return between_values(scanner, AFTER_VALUE, byte);
 }
@@ -155,9 +150,9 @@ bool json_take_item(struct span *rest, struct span *item)
 {
     const char *end = rest->bytes + rest->length;
     const char *start = rest->bytes;
-    while (start < end && is_one_of(*start, REPLY_SPACE ",:"))
+    while (start < end && byte_is_one_of(*start, REPLY_SPACE ",:"))
         start++;
-    if (start == end || is_one_of(*start, "]}"))
+    if (start == end || byte_is_one_of(*start, "]}"))
         return false;
 
     struct json_scanner scanner = {0};

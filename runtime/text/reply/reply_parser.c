@@ -5,6 +5,7 @@
 #include <openssl/rand.h>
 #include <string.h>
 
+#include "base/ascii.h"
 #include "runtime/text/reply/call_reader.h"
 #include "runtime/text/reply/markers.h"
 
@@ -115,7 +116,7 @@ static void pass_on(struct reply_parser *parser, size_t length)
     parser->consumed += length;
 
     size_t end = length;
-    while (end > 0 && text[end - 1] && strchr(space, text[end - 1]))
+    while (end > 0 && byte_is_one_of(text[end - 1], space))
         end--;
     if (end > 0) {
         size_t start = parser->drops_leading_space ? strspn(text, space) : 0;

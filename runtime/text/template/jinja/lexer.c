@@ -1,7 +1,6 @@
 #include "runtime/text/template/jinja/lexer.h"
 
 #include <ctype.h>
-#include <string.h>
 
 #include "base/arithmetic.h"
 #include "base/ascii.h"
@@ -53,7 +52,7 @@ static struct text after_opening(struct text tag)
 static struct text next_tag(struct text text)
 {
     for (size_t i = 0; i + 1 < text.length; i++) {
-        if (text.bytes[i] == '{' && memchr("{%#", text.bytes[i + 1], 3))
+        if (text.bytes[i] == '{' && byte_is_one_of(text.bytes[i + 1], "{%#"))
             return text_from(text, i);
     }
     return text_from(text, text.length);
@@ -158,7 +157,7 @@ static size_t symbol_length(struct text text)
         if (text_starts_with(text, text_of_string(pairs[i])))
             return 2;
     }
-    return memchr(singles, text.bytes[0], strlen(singles)) ? 1 : 0;
+    return byte_is_one_of(text.bytes[0], singles) ? 1 : 0;
 }
 
 static void lex_word(struct lexer *lexer)

@@ -54,7 +54,7 @@ static void append_escaped(struct workspace *space, struct text *out, struct tex
         return;
 
     char letter = next.text.bytes[0];
-    const char *simple = memchr(letters, letter, strlen(letters));
+    const char *simple = letter ? strchr(letters, letter) : NULL;
     size_t digits = letter == 'x' ? 2 : letter == 'u' ? 4 : letter == 'U' ? 8 : 0;
     if (simple) {
         text_append_derived(space, out, &meanings[simple - letters], 1, next.text);
@@ -87,7 +87,7 @@ struct value jinja_lex_string(struct workspace *space, struct text *rest)
 
 static bool has_byte(struct text text, size_t offset, const char *choices)
 {
-    return offset < text.length && memchr(choices, text.bytes[offset], strlen(choices));
+    return offset < text.length && byte_is_one_of(text.bytes[offset], choices);
 }
 
 static size_t skip_digits(struct text text, size_t offset, int base)
@@ -111,10 +111,11 @@ static int base_of(struct text text)
 {
     if (!has_byte(text, 0, "0"))
         return 10;
-    return has_byte(text, 1, "xX")   ? 16
-           : has_byte(text, 1, "oO") ? 8
-           : has_byte(text, 1, "bB") ? 2
-                                     : 10;
+    if (has_byte(text, 1, "xX"))
+        return 16;
+    if (has_byte(text, 1, "oO"))
+        return 8;
+    return has_byte(text, 1, "bB") ? 2 : 10;
 }
 
 struct value jinja_lex_number(struct workspace *space, struct text *rest, bool whole_only)

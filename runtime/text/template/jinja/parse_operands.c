@@ -131,10 +131,11 @@ static struct expression *parse_subscript(struct jinja_parser *parser, struct ex
     struct expression *start = parse_bound(parser);
     if (jinja_accept(parser, ":")) {
         access->kind = EXPRESSION_SLICE;
-        const struct expression **tail = link_item(&access->items, start);
-        tail = link_item(tail, parse_bound(parser));
-        link_item(tail, jinja_accept(parser, ":") ? parse_bound(parser)
-                                                  : jinja_new_literal(parser, value_none()));
+        struct expression *stop = parse_bound(parser);
+        access->items = start;
+        start->next = stop;
+        stop->next = jinja_accept(parser, ":") ? parse_bound(parser)
+                                               : jinja_new_literal(parser, value_none());
     } else {
         access->right = start;
     }

@@ -56,6 +56,7 @@ static bool is_printable(uint32_t code_point)
 
 static void append_quoted(struct workspace *space, struct text *out, struct text text)
 {
+    static const char letters[] = {['\t'] = 't', ['\n'] = 'n', ['\r'] = 'r'};
     bool doubled = text_find(space, text, TEXT("'")) != TEXT_NOT_FOUND &&
                    text_find(space, text, TEXT("\"")) == TEXT_NOT_FOUND;
     struct text quote = doubled ? TEXT("\"") : TEXT("'");
@@ -64,8 +65,8 @@ static void append_quoted(struct workspace *space, struct text *out, struct text
         uint32_t code_point = next.code_point;
         if (code_point == '\\' || text_equal(next.text, quote))
             text_append_escape(space, out, (char)code_point, 0, 0, next.text);
-        else if (code_point == '\t' || code_point == '\n' || code_point == '\r')
-            text_append_escape(space, out, "tn  r"[code_point - '\t'], 0, 0, next.text);
+        else if (code_point <= '\r' && letters[code_point])
+            text_append_escape(space, out, letters[code_point], 0, 0, next.text);
         else if (is_printable(code_point))
             text_append(space, out, next.text);
         else if (code_point <= 0xFF)

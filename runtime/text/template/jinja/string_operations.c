@@ -3,6 +3,8 @@
 #include <string.h>
 #include <utf8proc.h>
 
+#include "base/ascii.h"
+
 enum {
     SHARP_S = 0xDF,
     NEXT_LINE = 0x85,
@@ -168,7 +170,7 @@ static bool starts_word_after(uint32_t previous, enum text_case wanted)
         return category < UTF8PROC_CATEGORY_LU || category > UTF8PROC_CATEGORY_LT;
     return wanted == CASE_JINJA_TITLE &&
            (character_is_space(previous) ||
-            (previous > 0 && previous < 0x80 && strchr("-({[<", (int)previous)));
+            (previous < 0x80 && byte_is_one_of((char)previous, "-({[<")));
 }
 
 struct text text_change_case(struct workspace *space, struct text text, enum text_case wanted)
