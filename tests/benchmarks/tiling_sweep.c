@@ -147,7 +147,7 @@ static void sweep_product(struct sweep *sweep, const char *name, uint32_t rows, 
             const uint32_t *ring = rings[i % COUNT_OF(rings)];
             struct tiling_choice choice = {kernel, cluster[0], cluster[1], ring[0] << 10,
                                            ring[1] << 10};
-            bool starved = rows > 256 && i % COUNT_OF(rings) != 2;
+            bool starved = rows > 256 && ring[1] < 200;
             if (!starved && is_plausible(&product, kernel) && tiling_suits(card, &product, &choice))
                 try_choice(sweep, name, &product, &choice, false);
         }

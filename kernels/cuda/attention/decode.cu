@@ -64,6 +64,18 @@ struct Job {
     }
 };
 
+template <typename Visit>
+DEVICE void for_each_job(const attend_launch &args, uint32_t shares, uint32_t job_count, Visit visit)
+{
+    for (uint32_t index = blockIdx.x; index < job_count; index += gridDim.x) {
+        Job job(args, index, shares);
+        if (index + gridDim.x >= job_count)
+            allow_next_kernel();
+        if (job.first_page <= job.last_page)
+            visit(job);
+    }
+}
+
 template <bool Hopper, bool Half, uint32_t Size> struct Decode {
     static constexpr uint32_t TILE_BYTES = PAGE_TOKENS * Size * 2;
     static constexpr uint32_t WARP_COLUMNS = Size / WARPS;
@@ -89,10 +101,10 @@ template <bool Hopper, bool Half, uint32_t Size> struct Decode {
     {
         ring.begin_filling(keys * Size * 2);
         if (keys == PAGE_TOKENS)
-            ring.copy(0, tile, TILE_BYTES, policy);
+            ring.copy(ring.address(), tile, TILE_BYTES, policy);
         else
             for (uint32_t block = 0; block < TILE_BYTES; block += PAGE_TOKENS * BLOCK_BYTES)
-                ring.copy(block, tile + block, keys * BLOCK_BYTES, policy);
+                ring.copy(ring.address() + block, tile + block, keys * BLOCK_BYTES, policy);
         ring.end_filling();
     }
 
@@ -259,21 +271,18 @@ __global__ void __launch_bounds__(WARPGROUP + WARP, BLOCKS_PER_PROCESSOR)
             return;
         }
         Ring<Hopper> ring{(shared_memory_bytes() - FIXED_BYTES) / Self::TILE_BYTES, Self::TILE_BYTES, 1};
-        ring.open(WARPS);
+        ring.open(1, WARPS);
         uint32_t warp = warp_index();
         uint32_t side = 0; /* Of the exchange. */
-        for (uint32_t index = blockIdx.x; index < job_count; index += gridDim.x) {
-            Job job(args, index, shares);
-            if (index + gridDim.x >= job_count)
-                allow_next_kernel();
-            if (job.first_page > job.last_page)
-                continue;
-            if (warp == WARPS)
-                Self::feed(args, job, ring);
-            else
+        if (warp < WARPS) {
+            for_each_job(args, shares, job_count, [&](const Job &job) {
                 Self::attend(args, job, shares, ring, warp, side);
+            });
+        } else if (ring.lane_fills()) {
+            for_each_job(args, shares, job_count,
+                         [&](const Job &job) { Self::feed(args, job, ring); });
+            ring.drain();
         }
-        ring.drain();
     }
 }
 

@@ -91,10 +91,10 @@ template <bool Hopper, bool Half, uint32_t Size> struct Prefill {
         for (uint32_t page = job.earliest.first_page(); page <= job.latest.last_page(); page++) {
             const char *keys = cache_keys(args.cache, __ldg(table + page), job.kv_head);
             ring.begin_filling(TILE_BYTES);
-            ring.copy(0, keys, TILE_BYTES, policy);
+            ring.copy(ring.address(), keys, TILE_BYTES, policy);
             ring.end_filling();
             ring.begin_filling(PAGE_TOKENS * COLUMNS * 2);
-            ring.copy(0, keys + TILE_BYTES + PAGE_TOKENS * job.first_column * 2,
+            ring.copy(ring.address(), keys + TILE_BYTES + PAGE_TOKENS * job.first_column * 2,
                       PAGE_TOKENS * COLUMNS * 2, policy);
             ring.end_filling();
         }
@@ -267,13 +267,13 @@ __global__ void __launch_bounds__(thread_count(Hopper), 1)
         Ring<Hopper> ring{ring_bytes / Self::TILE_BYTES, Self::TILE_BYTES, 1};
         const Job job(args, Size / Self::COLUMNS, WARPS * WARP_QUERIES);
         allow_next_kernel();
-        ring.open(WARPS);
+        ring.open(1, WARPS);
         wait_for_earlier_kernels();
         uint32_t warp = warp_index();
         if (warp >= WARPS) {
             if constexpr (Hopper)
                 lend_registers();
-            if (warp == WARPS)
+            if (warp == WARPS && ring.lane_fills())
                 Self::feed(args, job, ring);
         } else {
             if constexpr (Hopper)

@@ -1,4 +1,4 @@
-/* A ring of slots in shared memory, which one warp fills from device memory and other warps read.
+/* A ring of slots in shared memory, which some warps fill from device memory and other warps read.
  * Each slot has two barriers: "full" opens when its bytes have landed, "empty" when every reader
  * has let go. Hopper fills a slot with bulk copies, older cards with cp.async. Addresses in shared
  * memory are 32-bit offsets. */
@@ -42,7 +42,7 @@ DEVICE void barrier_wait(uint32_t barrier, uint32_t parity)
 DEVICE void sync_cluster()
 {
 #if COMPILING_FOR_HOPPER
-    asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+    asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
 #endif
 }
 
@@ -64,45 +64,31 @@ DEVICE void prefetch_to_l2(const char *source, uint32_t bytes)
 #endif
 }
 
-/* True in one lane. The compiler knows that, and so keeps that lane's work in uniform registers. */
-DEVICE bool elect_lane()
-{
-#if COMPILING_FOR_HOPPER
-    uint32_t elected;
-    asm volatile("{ .reg .pred elected; elect.sync _|elected, 0xFFFFFFFF;\n"
-                 "selp.u32 %0, 1, 0, elected; }"
-                 : "=r"(elected));
-    return elected;
-#else
-    return lane_index() == 0;
-#endif
-}
-
-/* A place in the ring. The filling warp and each reading warp walk their own copy, with all lanes
- * making every call. */
+/* A place in the ring. Each filling warp and each reading warp walks its own copy. */
 template <bool Hopper> struct Ring {
     uint32_t slot_count;
     uint32_t slot_bytes;
     uint32_t cluster; /* Blocks whose rings move in step, because they fill each other's. */
     uint32_t slot = 0;
     uint32_t lap = 0;
+    /* The shuffle keeps the compiler from deriving this again, slowly, at every use. */
+    uint32_t base = __shfl_sync(ALL_LANES, shared_address(shared_memory), 0);
 
     /* All threads of the block call this once. */
-    METHOD void open(uint32_t reading_warps) const
+    METHOD void open(uint32_t filling_warps, uint32_t reading_warps) const
     {
         if (threadIdx.x < slot_count) {
             Ring place = *this;
             place.slot = threadIdx.x;
-            set_up(place.full(), Hopper ? 1 : WARP);
+            set_up(place.full(), filling_warps * (Hopper ? 1 : WARP));
             set_up(place.empty(), reading_warps * cluster);
 #if COMPILING_FOR_HOPPER
             asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
 #endif
         }
+        __syncthreads();
         if (cluster > 1)
             sync_cluster();
-        else
-            __syncthreads();
     }
 
     /* No block may leave while another can still signal its barriers. */
@@ -114,39 +100,43 @@ template <bool Hopper> struct Ring {
 
     METHOD uint32_t address() const
     {
-        return shared_address(shared_memory) + RING_HEADER_BYTES + slot * slot_bytes;
+        return base + RING_HEADER_BYTES + slot * slot_bytes;
     }
 
-    METHOD void advance()
+    /* Whether this lane of a filling warp makes the calls below: one does, or without bulk copies
+     * all do. */
+    DEVICE bool lane_fills()
     {
-        if (++slot == slot_count) {
-            slot = 0;
-            lap ^= 1;
-        }
+        uint32_t elected = true;
+#if COMPILING_FOR_HOPPER
+        if constexpr (Hopper)
+            asm volatile("{ .reg .pred elected; elect.sync _|elected, 0xFFFFFFFF;\n"
+                         "selp.u32 %0, 1, 0, elected; }"
+                         : "=r"(elected));
+#endif
+        return elected;
     }
 
-    /* `bytes` is all that the slot will receive, from this block or others. */
+    /* `bytes` is all that this warp expects in the slot, from itself or from other blocks. */
     METHOD void begin_filling(uint32_t bytes) const
     {
         barrier_wait(empty(), lap ^ 1);
 #if COMPILING_FOR_HOPPER
-        if (Hopper && elect_lane())
+        if constexpr (Hopper)
             asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(full()),
                          "r"(bytes)
                          : "memory");
 #endif
     }
 
-    METHOD void copy(uint32_t offset, const char *source, uint32_t bytes, uint64_t policy) const
+    METHOD void copy(uint32_t target, const char *source, uint32_t bytes, uint64_t policy) const
     {
-        uint32_t target = address() + offset;
         if constexpr (Hopper) {
 #if COMPILING_FOR_HOPPER
-            if (elect_lane())
-                asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
-                             ".L2::cache_hint [%0], [%1], %2, [%3], %4;" ::"r"(target),
-                             "l"(source), "r"(bytes), "r"(full()), "l"(policy)
-                             : "memory");
+            asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
+                         ".L2::cache_hint [%0], [%1], %2, [%3], %4;" ::"r"(target),
+                         "l"(source), "r"(bytes), "r"(full()), "l"(policy)
+                         : "memory");
 #endif
         } else {
             for (uint32_t at = lane_index() * CHUNK_BYTES; at < bytes; at += WARP * CHUNK_BYTES)
@@ -157,16 +147,14 @@ template <bool Hopper> struct Ring {
     }
 
     /* Copies to the same place in each block of the cluster whose bit is set. */
-    METHOD void multicast(uint32_t offset, const char *source, uint32_t bytes, uint64_t policy,
+    METHOD void multicast(uint32_t target, const char *source, uint32_t bytes, uint64_t policy,
                           uint16_t blocks) const
     {
 #if COMPILING_FOR_HOPPER
-        if (elect_lane())
-            asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
-                         ".multicast::cluster.L2::cache_hint [%0], [%1], %2, [%3], %4, %5;" ::"r"(
-                             address() + offset),
-                         "l"(source), "r"(bytes), "r"(full()), "h"(blocks), "l"(policy)
-                         : "memory");
+        asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
+                     ".multicast::cluster.L2::cache_hint [%0], [%1], %2, [%3], %4, %5;" ::"r"(target),
+                     "l"(source), "r"(bytes), "r"(full()), "h"(blocks), "l"(policy)
+                     : "memory");
 #endif
     }
 
@@ -178,7 +166,7 @@ template <bool Hopper> struct Ring {
         advance();
     }
 
-    /* The filling warp must outlive its copies. */
+    /* A filling warp must outlive its copies. */
     METHOD void drain() const
     {
         if constexpr (!Hopper)
@@ -194,29 +182,37 @@ template <bool Hopper> struct Ring {
         return taken;
     }
 
+    /* Lane b tells block b of the cluster. */
     METHOD void release() const
     {
         __syncwarp();
 #if COMPILING_FOR_HOPPER
-        if (cluster > 1) {
-            if (lane_index() < cluster)
-                asm volatile("{ .reg .b32 remote; mapa.shared::cluster.u32 remote, %0, %1;\n"
-                             "mbarrier.arrive.shared::cluster.b64 _, [remote]; }" ::"r"(empty()),
-                             "r"(lane_index())
-                             : "memory");
-            return;
+        if constexpr (Hopper) {
+            asm volatile("{ .reg .pred tells; .reg .b32 remote; setp.lt.u32 tells, %1, %2;\n"
+                         "@tells mapa.shared::cluster.u32 remote, %0, %1;\n"
+                         "@tells mbarrier.arrive.shared::cluster.b64 _, [remote]; }" ::"r"(empty()),
+                         "r"(lane_index()), "r"(cluster > 1 ? cluster : 0)
+                         : "memory");
         }
 #endif
-        if (lane_index() == 0)
-            asm volatile(
-                "{ .reg .b64 state; mbarrier.arrive.shared.b64 state, [%0]; }" ::"r"(empty())
-                : "memory");
+        asm volatile("{ .reg .pred tells; .reg .b64 state; setp.ne.u32 tells, %1, 0;\n"
+                     "@tells mbarrier.arrive.shared.b64 state, [%0]; }" ::"r"(empty()),
+                     "r"(uint32_t(cluster == 1 && lane_index() == 0))
+                     : "memory");
     }
 
   private:
+    METHOD void advance()
+    {
+        if (++slot == slot_count) {
+            slot = 0;
+            lap ^= 1;
+        }
+    }
+
     METHOD uint32_t full() const
     {
-        return shared_address(shared_memory) + slot * 16;
+        return base + slot * 16;
     }
 
     METHOD uint32_t empty() const

@@ -1,16 +1,18 @@
-/* Which tiles of a product a block takes, and the warp that copies their operands. */
+/* Which tiles of a product a block takes, and the two warps that copy their operands. */
 #pragma once
 
 #include "kernels/cuda/device/ring.cuh"
 
-/* A slot holds slot_depth blocks, each the input's rows and then the weights'. */
+/* A slot holds slot_depth blocks of the input, and then as many of the weights. */
 struct SlotLayout {
-    uint32_t input_bytes;
-    uint32_t block_bytes;
+    uint32_t input_bytes; /* Of one block. */
+    uint32_t weights_offset;
+    uint32_t bytes;
 
     METHOD explicit SlotLayout(const product_launch &args)
         : input_bytes(min(args.tiling.rows, args.input.row_count) * BLOCK_BYTES),
-          block_bytes(input_bytes + args.tiling.columns * BLOCK_BYTES)
+          weights_offset(args.tiling.slot_depth * input_bytes),
+          bytes(weights_offset + args.tiling.slot_depth * args.tiling.columns * BLOCK_BYTES)
     {
     }
 };
@@ -58,126 +60,102 @@ struct TileOrder {
     }
 };
 
-/* A tile's rows of one operand. Blocks that need the same rows each copy a share to all. */
+/* One operand of a product, as the warp that copies it sees it. Blocks of a cluster that need the
+ * same rows each copy a share to all of them. */
 struct Operand {
-    const char *source;
-    size_t block_stride;
-    uint32_t bytes; /* Of one block. 0 where a cluster overhangs the matrix. */
-    uint32_t share_bytes;
-    uint32_t share_offset;
-    uint16_t receivers; /* 0 if no other block needs it. */
+    tiled matrix;
+    uint32_t room; /* For one block, in a slot. */
+    uint32_t slot_offset;
+    uint32_t sharers;
+    uint32_t share;
+    uint16_t receivers;
     uint64_t policy;
 
-    METHOD Operand(tiled matrix, uint32_t first_row, uint32_t row_count, uint32_t sharers,
-                   uint32_t share, uint16_t sharer_mask, bool read_once)
-    {
-        bytes = min(row_count, matrix.row_count - min(first_row, matrix.row_count)) * BLOCK_BYTES;
-        share_bytes = bytes / sharers;
-        share_offset = share * share_bytes;
-        source = matrix.bytes + size_t(first_row) * BLOCK_BYTES + share_offset;
-        block_stride = size_t(matrix.row_count) * BLOCK_BYTES;
-        receivers = sharers > 1 ? sharer_mask : 0;
-        policy = cache_policy(read_once);
-    }
-};
-
-template <bool Hopper> struct Feeder {
-    const product_launch &args;
-    const SlotLayout layout;
-    const TileOrder order;
-
-    METHOD explicit Feeder(const product_launch &launch)
-        : args(launch), layout(launch), order(launch)
-    {
-    }
-
-    METHOD void feed(Ring<Hopper> ring) const
-    {
-        uint32_t slot_depth = args.tiling.slot_depth;
-        for (uint32_t turn = order.first_turn; turn < order.end; turn += order.stride) {
-            Tile tile = order.tile(turn);
-            Operand input = input_of(tile);
-            Operand weights = weights_of(tile);
-            uint32_t begun = turn == order.first_turn ? run_ahead(ring, input, weights) : 0;
-            for (uint32_t first = 0; first < args.depth; first += slot_depth) {
-                if (first >= begun)
-                    begin_slot(ring, input, weights, first);
-                copy(ring, input, 0, first);
-                ring.end_filling();
-            }
-        }
-        /* The next product's first weights now queue up right behind our last. */
-        allow_next_kernel();
-        ring.drain();
-    }
-
-  private:
-    METHOD Operand input_of(Tile tile) const
+    DEVICE Operand input(const product_launch &args, const TileOrder &order)
     {
         const tiling &tiling = args.tiling;
         uint16_t same_row = 0;
         for (uint32_t column = 0; column < tiling.cluster_columns; column++)
             same_row |= 1 << (column * tiling.cluster_rows + order.row_in_cluster);
-        return Operand(args.input, tile.first_row, tiling.rows, tiling.cluster_columns,
-                       order.column_in_cluster, same_row, false);
+        return {args.input, SlotLayout(args).input_bytes, 0, tiling.cluster_columns,
+                order.column_in_cluster, same_row, cache_policy(false)};
     }
 
-    METHOD Operand weights_of(Tile tile) const
+    DEVICE Operand weights(const product_launch &args, const TileOrder &order)
     {
         const tiling &tiling = args.tiling;
         uint16_t same_column = ((1 << tiling.cluster_rows) - 1)
                                << (order.column_in_cluster * tiling.cluster_rows);
-        return Operand(args.weights, tile.first_column, tiling.columns, tiling.cluster_rows,
-                       order.row_in_cluster, same_column, order.down == 1);
-    }
-
-    METHOD uint32_t blocks_from(uint32_t first) const
-    {
-        return min(args.tiling.slot_depth, args.depth - first);
-    }
-
-    METHOD void copy(const Ring<Hopper> &ring, const Operand &operand, uint32_t offset,
-                     uint32_t first) const
-    {
-        uint32_t count = operand.bytes ? blocks_from(first) : 0;
-        const char *source = operand.source + first * operand.block_stride;
-        offset += operand.share_offset;
-#pragma unroll 1
-        for (uint32_t block = 0; block < count; block++) {
-            if (Hopper && operand.receivers)
-                ring.multicast(offset, source, operand.share_bytes, operand.policy,
-                               operand.receivers);
-            else
-                ring.copy(offset, source, operand.bytes, operand.policy);
-            offset += layout.block_bytes;
-            source += operand.block_stride;
-        }
-    }
-
-    METHOD void begin_slot(const Ring<Hopper> &ring, const Operand &input, const Operand &weights,
-                           uint32_t first) const
-    {
-        ring.begin_filling(blocks_from(first) * (input.bytes + weights.bytes));
-        copy(ring, weights, layout.input_bytes, first);
-    }
-
-    /* Weights depend on no earlier kernel, so memory stays busy with them while those end.
-     * Returns the depth whose slots now lack only their input. */
-    METHOD uint32_t run_ahead(Ring<Hopper> ring, const Operand &input, const Operand &weights) const
-    {
-        if constexpr (!Hopper)
-            return 0;
-        const tiling &tiling = args.tiling;
-        uint32_t begun = min(args.depth, tiling.slot_count * tiling.slot_depth);
-        for (uint32_t first = 0; first < begun; first += tiling.slot_depth) {
-            begin_slot(ring, input, weights, first);
-            ring.advance();
-        }
-        uint32_t end = weights.bytes ? min(args.depth, begun + tiling.prefetch_depth) : 0;
-        if (elect_lane())
-            for (uint32_t block = begun; block < end; block++)
-                prefetch_to_l2(weights.source + block * weights.block_stride, weights.share_bytes);
-        wait_for_earlier_kernels();
-        return begun;
+        return {args.weights, tiling.columns * BLOCK_BYTES, SlotLayout(args).weights_offset,
+                tiling.cluster_rows, order.row_in_cluster, same_column,
+                cache_policy(order.down == 1)};
     }
 };
+
+/* One lane issues every copy, and a slot may last only 200 cycles, so its loop does little else. */
+template <bool Hopper, bool Shared>
+DEVICE void feed_tile(const product_launch &args, const Operand &operand, uint32_t first_row,
+                      uint32_t prefetch_depth, Ring<Hopper> &ring)
+{
+    const uint32_t slot_depth = args.tiling.slot_depth;
+    const size_t stride = size_t(operand.matrix.row_count) * BLOCK_BYTES;
+    const size_t start = size_t(first_row) * BLOCK_BYTES;
+    /* A cluster may overhang the matrix. */
+    const uint32_t bytes = start < stride ? min(size_t(operand.room), stride - start) : 0;
+    const uint32_t share_bytes = bytes / operand.sharers;
+    const uint32_t offset = operand.slot_offset + operand.share * share_bytes;
+    const char *source = operand.matrix.bytes + start + operand.share * share_bytes;
+    const bool contiguous = !Shared && bytes == stride && bytes == operand.room;
+
+    for (uint32_t left = args.depth; left;) {
+        uint32_t count = min(slot_depth, left);
+        left -= count;
+        ring.begin_filling(count * bytes);
+        uint32_t target = ring.address() + offset;
+        if (contiguous) {
+            ring.copy(target, source, count * bytes, operand.policy);
+            source += count * bytes;
+        } else if (bytes) {
+#pragma unroll 1
+            do {
+                if constexpr (Shared)
+                    ring.multicast(target, source, share_bytes, operand.policy, operand.receivers);
+                else
+                    ring.copy(target, source, bytes, operand.policy);
+                target += operand.room;
+                source += stride;
+            } while (--count);
+        }
+        ring.end_filling();
+        if (prefetch_depth && ring.slot == 0) {
+#pragma unroll 1
+            for (uint32_t block = 0; bytes && block < min(left, prefetch_depth); block++)
+                prefetch_to_l2(source + block * stride, share_bytes);
+            prefetch_depth = 0;
+        }
+    }
+}
+
+/* Weights depend on no earlier kernel, so memory stays busy with them while those end. */
+template <bool Hopper>
+DEVICE void feed(const product_launch &args, Ring<Hopper> ring, bool is_weights)
+{
+    const TileOrder order(args);
+    const Operand operand = is_weights ? Operand::weights(args, order) : Operand::input(args, order);
+    uint32_t prefetch_depth = is_weights ? args.tiling.prefetch_depth : 0;
+    for (uint32_t turn = order.first_turn; turn < order.end; turn += order.stride) {
+        Tile tile = order.tile(turn);
+        uint32_t first_row = is_weights ? tile.first_column : tile.first_row;
+        if (!is_weights)
+            wait_for_earlier_kernels();
+        if (Hopper && operand.sharers > 1)
+            feed_tile<Hopper, true>(args, operand, first_row, prefetch_depth, ring);
+        else
+            feed_tile<Hopper, false>(args, operand, first_row, prefetch_depth, ring);
+        prefetch_depth = 0;
+    }
+    /* The next product's first weights now queue up right behind our last. */
+    if (is_weights == (args.tiling.early == 0))
+        allow_next_kernel();
+    ring.drain();
+}

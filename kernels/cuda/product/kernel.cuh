@@ -3,7 +3,7 @@
  *   input    [rows, depth]     tiled
  *   weights  [outputs, depth]  tiled, in the order of stored_row
  *
- * A block computes tiles of 64 or 128 rows, one after another. One warp copies operands into a
+ * A block computes tiles of 64 or 128 rows, one after another. Two warps copy operands into a
  * ring, and each of the others sums 16 of the tile's rows. Rows past the batch hold whatever
  * shared memory does, and are not stored.
  *
@@ -24,9 +24,7 @@ template <bool Hopper, product_format Format, uint32_t Rows, uint32_t Columns> s
     static constexpr bool PAIRED_SUMS = Format == PRODUCT_FP16_SUMS;
     static constexpr bool NEEDS_REGISTERS = Format == PRODUCT_FP8 && Columns > 128;
     static constexpr uint32_t SUMMING_WARPS = Rows / 16;
-    static constexpr uint32_t THREADS = SUMMING_WARPS * WARP + (NEEDS_REGISTERS ? WARPGROUP : WARP);
-    /* Small batches leave registers for the neighbouring kernels to overlap. */
-    static constexpr uint32_t BLOCKS_PER_PROCESSOR = Rows == 64 && Format != PRODUCT_FP8 ? 3 : 1;
+    static constexpr uint32_t THREADS = SUMMING_WARPS * WARP + (NEEDS_REGISTERS ? WARPGROUP : 2 * WARP);
     /* Two warpgroups keep the tensor cores busy by queueing a slot before the last one ends. */
     static constexpr bool RUNS_AHEAD = Hopper && Rows > 64 && Format != PRODUCT_FP8;
 
@@ -82,16 +80,17 @@ template <bool Hopper, product_format Format, uint32_t Rows, uint32_t Columns> s
             Ring<Hopper> slot = ring.take();
             uint32_t count = min(args.tiling.slot_depth, args.depth - first);
             uint32_t input = slot.address();
+            uint32_t weights = input + layout.weights_offset;
 #pragma unroll 1
             do {
-                uint32_t weights = input + layout.input_bytes;
                 if constexpr (Format == PRODUCT_FP8)
                     add_promoted(sums, input, weights, warp);
                 else if constexpr (Hopper)
                     add_by_warpgroup(sums, input, weights, warp, false);
                 else if (has_rows)
                     add_by_warp(sums, input, weights, warp);
-                input += layout.block_bytes;
+                input += layout.input_bytes;
+                weights += Columns * BLOCK_BYTES;
             } while (--count);
 
             if constexpr (Hopper && Format != PRODUCT_FP8)
@@ -112,12 +111,12 @@ template <bool Hopper, product_format Format, uint32_t Rows, uint32_t Columns> s
     DEVICE void sum_tiles(const product_launch &args, Ring<Hopper> ring, uint32_t warp)
     {
         const TileOrder order(args);
-        wait_for_earlier_kernels();
         for (uint32_t turn = order.first_turn; turn < order.end; turn += order.stride) {
             Tile tile = order.tile(turn);
             uint32_t first_row = tile.first_row + warp * 16;
             bool has_rows = first_row < args.row_count;
             Sums sums = {};
+            wait_for_earlier_kernels();
             sum_tile(sums, args, ring, warp, has_rows);
             if (has_rows)
                 finish_tile(sums, args, first_row, tile.first_column);
@@ -126,24 +125,22 @@ template <bool Hopper, product_format Format, uint32_t Rows, uint32_t Columns> s
 };
 
 template <bool Hopper, product_format Format, uint32_t Rows, uint32_t Columns>
-static __global__ void __launch_bounds__((Product<Hopper, Format, Rows, Columns>::THREADS),
- (Product<Hopper, Format, Rows, Columns>::BLOCKS_PER_PROCESSOR))
+static __global__ void __launch_bounds__((Product<Hopper, Format, Rows, Columns>::THREADS), 1)
     product(const __grid_constant__ product_launch args)
 {
     using Self = Product<Hopper, Format, Rows, Columns>;
     if constexpr (COMPILING_FOR_HOPPER || !Hopper) {
         const tiling &tiling = args.tiling;
-        Ring<Hopper> ring{tiling.slot_count, SlotLayout(args).block_bytes * tiling.slot_depth,
+        Ring<Hopper> ring{tiling.slot_count, SlotLayout(args).bytes,
                           Hopper ? tiling.cluster_rows * tiling.cluster_columns : 1};
-        if (tiling.early)
-            allow_next_kernel();
-        ring.open(Self::SUMMING_WARPS);
+        ring.open(2, Self::SUMMING_WARPS);
         uint32_t warp = warp_index();
         if (warp >= Self::SUMMING_WARPS) {
             if constexpr (Self::NEEDS_REGISTERS)
                 lend_registers();
-            if (warp == Self::SUMMING_WARPS)
-                Feeder<Hopper>(args).feed(ring);
+            if (warp < Self::SUMMING_WARPS + 2 && ring.lane_fills())
+                feed(args, ring, warp == Self::SUMMING_WARPS);
+            __syncwarp();
             ring.close();
         } else {
             if constexpr (Self::NEEDS_REGISTERS)
@@ -166,12 +163,13 @@ template <product_format Format> static const product_kernel *hopper_kernels()
 {
     /* FP8 needs a second set of sums, which leaves no registers for the widest tiles. */
     constexpr bool WIDE = Format != PRODUCT_FP8;
-    static product_kernel kernels[13] = {
+    static product_kernel kernels[14] = {
         kernel_for<true, Format, 64, 16>(),   kernel_for<true, Format, 64, 32>(),
         kernel_for<true, Format, 64, 48>(),   kernel_for<true, Format, 64, 64>(),
         kernel_for<true, Format, 64, 96>(),   kernel_for<true, Format, 64, 128>(),
         kernel_for<true, Format, 128, 64>(),  kernel_for<true, Format, 128, 96>(),
         kernel_for<true, Format, 128, 128>(), kernel_for<true, Format, 128, 192>(),
+        WIDE ? kernel_for<true, Format, 64, WIDE ? 224 : 128>() : product_kernel{},
         WIDE ? kernel_for<true, Format, 128, WIDE ? 224 : 192>() : product_kernel{},
         WIDE ? kernel_for<true, Format, 128, WIDE ? 256 : 192>() : product_kernel{},
     };

@@ -62,6 +62,8 @@ bool tiling_suits(const struct card *card, const struct product_launch *product,
 {
     if (product->output_kind == OUTPUT_GATED && choice->kernel->columns % 32)
         return false;
+    if (choice->kernel->rows > 64 && product->row_count <= 64)
+        return false;
     if (choice->cluster_rows > 1 && product->row_count <= choice->kernel->rows)
         return false;
     return card->hopper || choice->cluster_rows * choice->cluster_columns == 1;
@@ -76,8 +78,9 @@ static double estimate_cycles(const struct card *card, const struct product_laun
     double intake = (spread.input_bytes + spread.weight_bytes) / 55.0;
     double fetched = (double)spread.input_bytes / choice->cluster_columns +
                      (double)spread.weight_bytes / choice->cluster_rows;
-    double cache = spread.blocks * fetched / 3000;
-    double block = MAX(tensor, MAX(intake, cache)) + 0.1 * (tensor + intake + cache);
+    double cache = spread.blocks * fetched / 4500;
+    double memory = product->row_count <= 64 ? spread.blocks * spread.weight_bytes / 1750.0 : 0;
+    double block = MAX(MAX(tensor, memory), MAX(intake, cache)) + 0.1 * (tensor + intake + cache);
     double cluster = choice->cluster_rows * choice->cluster_columns > 1 ? 2500 : 0;
     return spread.waves * (product->depth * block + 10.0 * kernel->columns) + cluster;
 }
@@ -91,12 +94,12 @@ struct tiling_choice choose_tiling(const struct card *card, const struct product
     for (; kernel->function; kernel++) {
         for (size_t i = 0; i < COUNT_OF(clusters); i++) {
             struct tiling_choice choice = {kernel, clusters[i][0], clusters[i][1],
-                                           knob("SLOT", 24) << 10, card->shared_bytes};
+                                           knob("SLOT", product->row_count <= 32 ? 26 : 48) << 10, card->shared_bytes};
             if (product->row_count <= knob("SMALL", 32))
                 choice.ring_bytes = knob("RING", 104) << 10;
             if (!tiling_suits(card, product, &choice))
                 continue;
-            if (product->row_count <= knob("NOCLUSTER", 16) && i)
+            if (product->row_count <= knob("NOCLUSTER", 32) && i)
                 continue;
             double cycles = estimate_cycles(card, product, &choice);
             if (cycles < least) {
@@ -119,7 +122,7 @@ void launch_product(struct queue *queue, const struct product_launch *product,
     uint32_t fixed_bytes = RING_HEADER_BYTES + overhang;
     uint32_t ring_bytes = MIN(choice->ring_bytes, queue->card.shared_bytes - fixed_bytes);
     uint32_t slot_depth = MAX(choice->slot_bytes / block_bytes, 1);
-    uint32_t slot_count = MIN(ring_bytes / (slot_depth * block_bytes), MAX_RING_SLOTS);
+    uint32_t slot_count = MIN(MAX(ring_bytes / (slot_depth * block_bytes), 2), MAX_RING_SLOTS);
     uint32_t fetched_bytes = spread.blocks * spread.weight_bytes / choice->cluster_rows;
 
     struct product_launch arguments = *product;
@@ -131,7 +134,7 @@ void launch_product(struct queue *queue, const struct product_launch *product,
         .slot_depth = slot_depth,
         .slot_count = slot_count,
         .prefetch_depth =
-            product->row_count > 512 ? 0 : (knob("PREFETCH", 8) << 20) / fetched_bytes,
+            product->row_count > 512 ? 0 : (knob("PREFETCH", 0) << 20) / fetched_bytes,
         .early = knob("EARLY", 0),
     };
     struct launch launch = {
