@@ -126,7 +126,7 @@ static struct expected expect_product(struct rig *rig, const struct layer *layer
                                       const struct factors *bias)
 {
     bool large = layer->settings->large;
-    uint32_t row_step = large ? 1000 : layer->row_count / 16;
+    uint32_t row_step = large ? 2000 : layer->row_count / 16;
     struct expected sums =
         expected_new(rig, layer->row_count, weights->spec.rows, large ? 3 : 14, row_step);
     reference_product(rig, input, weights, bias, &sums);

@@ -24,7 +24,7 @@ struct expected expected_new(struct rig *rig, uint32_t row_count, uint32_t colum
 {
     struct expected expected = {row_count, columns, RIG_ARRAY(rig, struct estimate *, row_count)};
     for (uint32_t row = 0; row < row_count; row++) {
-        if (row < dense_rows || row % row_step == 0 || row + 1 == row_count)
+        if (row < dense_rows || row % row_step < 2 || row + 1 == row_count)
             expected.rows[row] = RIG_ARRAY(rig, struct estimate, columns);
     }
     return expected;

@@ -15,7 +15,7 @@ struct expected {
     struct estimate **rows; /* NULL for a row that is not sampled. */
 };
 
-/* Samples the first `dense_rows` rows, every `row_step`th and the last. */
+/* Samples the first `dense_rows` rows, two neighbours in every `row_step`, and the last. */
 struct expected expected_new(struct rig *rig, uint32_t row_count, uint32_t columns,
                              uint32_t dense_rows, uint32_t row_step);
 /* The same rows, with other columns. */
