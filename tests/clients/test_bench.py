@@ -7,10 +7,10 @@ import time
 from xml.etree import ElementTree
 
 import pytest
-from support.command import bulkhead
+from support.command import bulkhead, clean_environment
 from support.models import dummy_model
 from support.other_server import Refusal, other_server
-from support.server import Server
+from support.server import BULKHEAD, Server
 
 
 def bench(server, flags, *more, **options):
@@ -80,26 +80,25 @@ def test_a_server_that_takes_only_text_gets_text():
     assert len(server.requests[-1]["prompt"].split()) == 11
 
 
-def test_the_given_number_of_streams_is_open_at_once():
-    everyone = threading.Barrier(5, timeout=60)
+def server_that_waits_for(count):
+    """It answers only when so many requests are open."""
+    everyone = threading.Barrier(count, timeout=60)
 
     def meet(request):
         everyone.wait()
         return plainest_reply(request)
 
-    with other_server(meet) as server:
+    return other_server(meet)
+
+
+def test_the_given_number_of_streams_is_open_at_once():
+    with server_that_waits_for(5) as server:
         report, _ = bench(server, "-c 5 -n 15 --warm-up 0 --prompt-format text --output-tokens 2")
     assert report["points"][0]["completed"] == 15
 
 
 def test_arrivals_wait_for_their_time_and_not_for_replies():
-    everyone = threading.Barrier(40, timeout=60)
-
-    def meet(request):
-        everyone.wait()
-        return plainest_reply(request)
-
-    with other_server(meet) as server:
+    with server_that_waits_for(40) as server:
         flags = "--request-rate 100 -n 40 --warm-up 0 --prompt-format text --output-tokens 2"
         point = bench(server, flags)[0]["points"][0]
     assert (point["request_rate"], point["completed"], point["steady_decode"]) == (100, 40, None)
@@ -150,3 +149,12 @@ def test_the_picture_has_each_point(tmp_path):
     picture = ElementTree.parse(tmp_path / "plot.svg")
     assert [len(line.get("points").split()) for line in picture.findall("{*}polyline")] == [3] * 4
     assert picture.find("{*}text").text.startswith("<other>")
+
+
+def test_progress_shows_only_on_a_terminal():
+    pexpect = pytest.importorskip("pexpect")
+    with other_server(plainest_reply) as server:
+        assert "0/3" not in bench(server, "-n 3")[1]
+        command = f"{BULKHEAD} bench --url {server.url} -n 3"
+        shown = pexpect.run(command, env=clean_environment(TERM="xterm"), encoding="utf-8")
+    assert f"8 streams [{'.' * 30}] 0/3" in shown
