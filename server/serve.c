@@ -15,7 +15,8 @@
 
 enum {
     TICK_MILLISECONDS = 50,
-    FAREWELL_SECONDS = 1, /* For the errors that end a drain to reach their clients. */
+    EVENTS_PER_TURN = 4096, /* Then the sockets have their turn, however fast the engine is. */
+    FAREWELL_SECONDS = 1,   /* For the errors that end a drain to reach their clients. */
 };
 
 static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP};
@@ -103,19 +104,28 @@ static void continue_loading(struct daemon *daemon)
     }
 }
 
+/* Returns true if it stopped at the limit. */
+static bool take_events(struct engine *engine, size_t limit)
+{
+    size_t count = 0;
+    for (struct event event; count < limit && engine_next_event(engine, &event); count++)
+        generation_take_event(&event);
+    return count == limit;
+}
+
 static void follow_engine(struct daemon *daemon)
 {
     struct service *service = &daemon->service;
     struct engine_health health = {.state = ENGINE_STARTING, .status = "fetching the model"};
     if (service->engine)
         engine_read_health(service->engine, &health);
+    notifier_status(&daemon->notifier, health.status);
     if (health.state != ENGINE_STALLED && health.state != ENGINE_FAILED)
         notifier_progress(&daemon->notifier);
-    if (service->phase == SERVICE_DRAINING)
-        return;
-    notifier_status(&daemon->notifier, health.status);
-    if (health.state == ENGINE_FAILED)
+    if (health.state == ENGINE_FAILED && service->phase != SERVICE_DRAINING) {
+        take_events(service->engine, SIZE_MAX); /* They tell each request why. */
         give_up(daemon, &health.failure);
+    }
 }
 
 static void on_tick(uv_timer_t *tick)
@@ -129,10 +139,8 @@ static void on_tick(uv_timer_t *tick)
 static void on_wake(uv_async_t *wake)
 {
     struct daemon *daemon = wake->loop->data;
-    struct engine *engine = daemon->service.engine;
-    struct event event;
-    while (engine && engine_next_event(engine, &event))
-        generation_take_event(&event);
+    if (daemon->service.engine && take_events(daemon->service.engine, EVENTS_PER_TURN))
+        uv_async_send(wake);
     if (daemon->service.phase == SERVICE_LOADING)
         continue_loading(daemon);
 }
@@ -220,8 +228,6 @@ static void tear_down(struct daemon *daemon)
 
 bool serve_run(const struct config *config, struct error *err)
 {
-    if (config->log_format == CONFIG_LOG_JSON)
-        log_use_json();
     (void)signal(SIGPIPE, SIG_IGN);
 
     struct daemon daemon = {.service.config = config};

@@ -10,7 +10,13 @@
 enum {
     SEED_ABSENT = -1,
     MAX_BIAS = 100,
+    /* The loop's thread copies these for each of a request's prompts. */
+    MAX_BIASED_TOKENS = 1024,
+    MAX_STOP_TOKENS = 512,
+    MAX_STOP_TEXT_BYTES = 16 << 10,
 };
+_Static_assert(MAX_BIASED_TOKENS + MAX_STOP_TOKENS + MAX_EOS_TOKENS < MAX_EDITS_PER_OUTPUT,
+               "min_tokens bans every stop token with an edit");
 
 /* Dividing logits by less could overflow them, and the draw would be greedy anyway. */
 static const float least_temperature = 1e-5F;
@@ -59,6 +65,10 @@ static bool read_logit_bias(struct generation_request *request, uint32_t vocabul
     json_t *biases = (json_t *)field_of_type(fields, "logit_bias", JSON_OBJECT);
     if (json_object_size(biases) == 0)
         return fields_ok(fields);
+    if (json_object_size(biases) > MAX_BIASED_TOKENS)
+        return api_error_invalid(fields->failure, "logit_bias",
+                                 "logit_bias has %zu tokens; the limit is %d",
+                                 json_object_size(biases), MAX_BIASED_TOKENS);
     request->logit_bias = calloc(json_object_size(biases), sizeof *request->logit_bias);
     if (!request->logit_bias)
         return error_out_of_memory(&fields->failure->error);
@@ -83,9 +93,10 @@ static bool add_stop_string(struct generation_request *request, const json_t *st
                                  "stop must be a string or a list of strings, but holds %s",
                                  json_type_name(string));
     size_t length = json_string_length(string);
-    if (length > MAX_STOP_STRING_BYTES)
-        return api_error_invalid(failure, "stop", "a stop string has %zu bytes; the limit is %d",
-                                 length, MAX_STOP_STRING_BYTES);
+    if (length > MAX_STOP_STRING_BYTES || request->stop_text.length + length > MAX_STOP_TEXT_BYTES)
+        return api_error_invalid(failure, "stop",
+                                 "stop strings may have %d bytes each and %d in all",
+                                 MAX_STOP_STRING_BYTES, MAX_STOP_TEXT_BYTES);
     if (length > 0) {
         request->stop_strings[request->spec.stop_string_count++].length = length;
         buffer_append(&request->stop_text, json_string_value(string), length);
@@ -126,6 +137,10 @@ static bool read_stop_tokens(struct generation_request *request, uint32_t vocabu
                              const struct fields *fields)
 {
     const json_t *ids = field_of_type(fields, "stop_token_ids", JSON_ARRAY);
+    if (json_array_size(ids) > MAX_STOP_TOKENS)
+        return api_error_invalid(fields->failure, "stop_token_ids",
+                                 "stop_token_ids has %zu ids; the limit is %d",
+                                 json_array_size(ids), MAX_STOP_TOKENS);
     if (!field_token_ids(fields, "stop_token_ids", ids, vocabulary, &request->stop_tokens))
         return false;
     request->spec.stop_tokens = request->stop_tokens.ids;

@@ -38,15 +38,39 @@ struct http_exchange {
     size_t flushed; /* The length of `output` at the last flush. */
     double flushed_at;
     bool complete;
+    bool in_line; /* Among the server's writers. */
+    TAILQ_ENTRY(http_exchange) link;
 };
 
 static void resume(struct http_exchange *exchange)
 {
+    struct http_server *server = exchange->connection->server;
     if (!exchange->suspended)
         return;
+    if (exchange->in_line)
+        TAILQ_REMOVE(&server->writers, exchange, link);
+    exchange->in_line = false;
     exchange->suspended = false;
     MHD_resume_connection(exchange->connection->daemon_connection);
-    http_server_run_soon(exchange->connection->server);
+    http_server_run_soon(server);
+}
+
+/* What a stream is given while it waits for its turn leaves in the same write. So a loop that
+ * falls behind has less to do for each token, and catches up. */
+static void join_writers(struct http_exchange *exchange)
+{
+    struct http_server *server = exchange->connection->server;
+    if (!exchange->suspended || exchange->in_line)
+        return;
+    exchange->in_line = true;
+    TAILQ_INSERT_TAIL(&server->writers, exchange, link);
+    http_server_run_soon(server);
+}
+
+void exchange_resume_writers(struct http_server *server, size_t limit)
+{
+    for (size_t i = 0; i < limit && !TAILQ_EMPTY(&server->writers); i++)
+        resume(TAILQ_FIRST(&server->writers));
 }
 
 void exchange_abort(struct http_exchange *exchange)
@@ -293,7 +317,7 @@ void http_stream_flush(struct http_exchange *exchange)
     } else if (exchange->output.length > exchange->flushed) {
         exchange->flushed = exchange->output.length;
         exchange->flushed_at = clock_now();
-        resume(exchange);
+        join_writers(exchange);
     }
 }
 
@@ -301,7 +325,7 @@ void http_stream_end(struct http_exchange *exchange)
 {
     exchange->complete = true;
     http_stream_flush(exchange);
-    resume(exchange);
+    join_writers(exchange);
 }
 
 void exchange_keep_alive(struct http_exchange *exchange, double now)

@@ -21,7 +21,8 @@ struct http_server {
     struct MHD_Daemon *daemon;
     LIST_HEAD(, http_connection) connections;
     uint32_t connection_count;
-    uv_poll_t poll;    /* On the daemon's epoll descriptor. */
+    TAILQ_HEAD(, http_exchange) writers; /* Suspended streams that have something to send. */
+    uv_poll_t poll;                      /* On the daemon's epoll descriptor. */
     uv_idle_t backlog; /* Active while the daemon has work that no descriptor announces. */
     uv_timer_t sweep;  /* Deadlines and heartbeats. */
     int open_handles;
@@ -35,6 +36,8 @@ bool exchange_start(struct http_connection *connection, const char *method, cons
 bool exchange_receive(struct http_exchange *exchange, const char *bytes, size_t length);
 bool exchange_answer(struct http_exchange *exchange);
 
+/* Lets the first `limit` of the server's writers write at the daemon's next run. */
+void exchange_resume_writers(struct http_server *server, size_t limit);
 void exchange_keep_alive(struct http_exchange *exchange, double now);
 /* Makes the daemon hang up at its next run. */
 void exchange_abort(struct http_exchange *exchange);

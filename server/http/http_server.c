@@ -12,6 +12,7 @@
 
 enum {
     SWEEP_MILLISECONDS = 250,
+    WRITERS_PER_RUN = 128, /* Few enough that a new request does not wait behind a large step. */
     CONNECTION_MEMORY_BYTES = 32 << 10, /* Also the limit on a request's headers. */
 };
 
@@ -25,10 +26,12 @@ void http_server_run_soon(struct http_server *server)
 /* A timeout of zero means that work remains. Longer ones are left to the sweep. */
 static void run_daemon(struct http_server *server)
 {
+    exchange_resume_writers(server, WRITERS_PER_RUN);
     uv_idle_stop(&server->backlog);
     MHD_run(server->daemon);
     MHD_UNSIGNED_LONG_LONG timeout;
-    if (MHD_get_timeout(server->daemon, &timeout) == MHD_YES && timeout == 0)
+    if (!TAILQ_EMPTY(&server->writers) ||
+        (MHD_get_timeout(server->daemon, &timeout) == MHD_YES && timeout == 0))
         http_server_run_soon(server);
 }
 
@@ -207,6 +210,7 @@ struct http_server *http_server_new(uv_loop_t *loop, int listener,
         return NULL;
     }
     server->options = *options;
+    TAILQ_INIT(&server->writers);
     if (start_daemon(server, listener, err) && attach_to_loop(server, loop, err))
         return server;
     if (server->daemon)

@@ -18,36 +18,39 @@ static bool set_option(int descriptor, int level, int option, int value)
     return setsockopt(descriptor, level, option, &value, sizeof value) == 0;
 }
 
-static bool is_loopback(const struct sockaddr *address)
+union address {
+    struct sockaddr_in6 version_6; /* The largest comes first, so that {0} clears all. */
+    struct sockaddr_in version_4;
+    struct sockaddr any;
+};
+
+static bool is_loopback(const union address *address)
 {
-    if (address->sa_family == AF_INET6)
-        return IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)address)->sin6_addr);
-    uint32_t number = ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr);
-    return number >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    if (address->any.sa_family == AF_INET6)
+        return IN6_IS_ADDR_LOOPBACK(&address->version_6.sin6_addr);
+    return ntohl(address->version_4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
 }
 
 static bool describe(struct listener *listener, int descriptor)
 {
-    struct sockaddr_storage storage = {0};
-    struct sockaddr *address = (struct sockaddr *)&storage;
-    socklen_t length = sizeof storage;
+    union address address = {0};
+    socklen_t length = sizeof address;
     char host[INET6_ADDRSTRLEN];
     char port[8];
-    if (getsockname(descriptor, address, &length) != 0 ||
-        getnameinfo(address, length, host, sizeof host, port, sizeof port,
+    if (getsockname(descriptor, &address.any, &length) != 0 ||
+        getnameinfo(&address.any, length, host, sizeof host, port, sizeof port,
                     NI_NUMERICHOST | NI_NUMERICSERV) != 0)
         return false;
     (void)snprintf(listener->authority, sizeof listener->authority,
-                   address->sa_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host, port);
-    listener->loopback = is_loopback(address);
+                   address.any.sa_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host, port);
+    listener->loopback = is_loopback(&address);
     return true;
 }
 
 static bool listen_at(struct listener *listener, const struct addrinfo *address, const char *host,
                       uint16_t port, struct error *err)
 {
-    SCOPED_DESCRIPTOR descriptor =
-        socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    int descriptor = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     /* Accepted sockets inherit TCP_NODELAY, which sends each token at once. */
     bool listening =
         descriptor >= 0 && set_option(descriptor, SOL_SOCKET, SO_REUSEADDR, 1) &&
@@ -55,13 +58,15 @@ static bool listen_at(struct listener *listener, const struct addrinfo *address,
         (address->ai_family != AF_INET6 || set_option(descriptor, IPPROTO_IPV6, IPV6_V6ONLY, 0)) &&
         bind(descriptor, address->ai_addr, address->ai_addrlen) == 0 &&
         listen(descriptor, BACKLOG) == 0 && describe(listener, descriptor);
-    if (!listening && errno == EADDRINUSE)
-        return error_set(err, ERROR_SYSTEM, "port %u on %s is already in use", port, host);
-    if (!listening)
-        return error_set_errno(err, "cannot listen on %s, port %u", host, port);
+    if (!listening) {
+        if (errno == EADDRINUSE)
+            error_write(err, ERROR_SYSTEM, "port %u on %s is already in use", port, host);
+        else
+            error_write_errno(err, "cannot listen on %s, port %u", host, port);
+        descriptor_close(&descriptor);
+    }
     listener->descriptor = descriptor;
-    descriptor = -1;
-    return true;
+    return listening;
 }
 
 bool listener_open(struct listener *listener, const char *host, uint16_t port, struct error *err)
@@ -71,7 +76,7 @@ bool listener_open(struct listener *listener, const char *host, uint16_t port, s
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_PASSIVE | AI_NUMERICSERV};
     struct addrinfo *addresses;
     int status = getaddrinfo(host, service, &hints, &addresses);
-    if (status != 0)
+    if (status != 0 || !addresses)
         return error_set(err, ERROR_INVALID, "cannot listen on %s: %s", host, gai_strerror(status));
 
     /* "localhost" names both families, and more clients try IPv4. */

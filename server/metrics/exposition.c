@@ -57,10 +57,9 @@ static void write_single(struct page *page, const char *type, const char *name, 
     write_unlabelled(page, "", value);
 }
 
-static void write_histogram(struct page *page, const struct histogram_kind *kind,
-                            const uint64_t *counts, double sum)
+static void write_buckets(const struct page *page, const struct histogram_kind *kind,
+                          const uint64_t *counts, double sum)
 {
-    begin_family(page, "histogram", kind->name, kind->help);
     double total = 0;
     for (size_t i = 0; i < kind->bound_count; i++) {
         total += (double)counts[i];
@@ -70,6 +69,22 @@ static void write_histogram(struct page *page, const struct histogram_kind *kind
     write_sample(page, "_bucket", total, ",le=\"+Inf\"");
     write_unlabelled(page, "_sum", sum);
     write_unlabelled(page, "_count", total);
+}
+
+/* vLLM's name ends in _total, which promtool forbids a histogram. So its series go untyped. */
+static void write_step_sizes(struct page *page, const struct engine_statistics *engine)
+{
+    static const char *const suffixes[] = {"_bucket", "_sum", "_count"};
+    double bounds[STEP_ROW_BUCKETS - 1];
+    for (size_t i = 0; i < COUNT_OF(bounds); i++)
+        bounds[i] = 1U << i;
+    struct histogram_kind kind = {"iteration_tokens_total", "Tokens computed in one step.", bounds,
+                                  COUNT_OF(bounds)};
+    page->family = kind.name;
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++)
+        buffer_printf(page->out, "# HELP %s%s%s %s\n", page->prefix, kind.name, suffixes[i],
+                      kind.help);
+    write_buckets(page, &kind, engine->steps_by_rows, (double)engine->step_rows);
 }
 
 static void write_engine(struct page *page, const struct engine_statistics *engine, bool ready)
@@ -99,13 +114,7 @@ static void write_engine(struct page *page, const struct engine_statistics *engi
                  (double)engine->preemptions);
     write_single(page, "counter", "worker_restarts_total", "Times that the workers were replaced.",
                  (double)engine->worker_restarts);
-
-    double bounds[STEP_ROW_BUCKETS - 1];
-    for (size_t i = 0; i < COUNT_OF(bounds); i++)
-        bounds[i] = 1U << i;
-    struct histogram_kind steps = {"iteration_tokens_total", "Tokens computed in one step.", bounds,
-                                   COUNT_OF(bounds)};
-    write_histogram(page, &steps, engine->steps_by_rows, (double)engine->step_rows);
+    write_step_sizes(page, engine);
 }
 
 static void write_requests(struct page *page, const struct request_metrics *metrics)
@@ -115,9 +124,11 @@ static void write_requests(struct page *page, const struct request_metrics *metr
     write_sample(page, "", (double)metrics->finished[FINISH_LENGTH], ",finished_reason=\"length\"");
     write_sample(page, "", (double)metrics->aborted, ",finished_reason=\"abort\"");
 
-    for (size_t i = 0; i < REQUEST_METRIC_COUNT; i++)
-        write_histogram(page, &request_metric_kinds[i], metrics->histograms[i].counts,
-                        metrics->histograms[i].sum);
+    for (size_t i = 0; i < REQUEST_METRIC_COUNT; i++) {
+        const struct histogram_kind *kind = &request_metric_kinds[i];
+        begin_family(page, "histogram", kind->name, kind->help);
+        write_buckets(page, kind, metrics->histograms[i].counts, metrics->histograms[i].sum);
+    }
 
     begin_family(page, "counter", "http_responses_total",
                  "Replies by status, without probes and scrapes. 499 is a client that left.");
