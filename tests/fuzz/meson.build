@@ -1,5 +1,7 @@
 # Target NAME is fuzz_NAME.c with its seeds in seeds/NAME/, listed with the library that it needs.
 fuzz_targets = {}
+fuzz_targets += {'tokenizer_file': runtime, 'tokenizer_text': runtime}
+fuzz_targets += {'pattern': runtime, 'schema': runtime}
 fuzz_targets += {'reply': runtime}
 fuzz_targets += {'template': runtime}
 fuzz_targets += {'config': config}

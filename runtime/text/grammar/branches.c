@@ -95,15 +95,23 @@ static bool is_member(struct unfolding *unfolding, const json_t *schema, int ori
     return false;
 }
 
-static bool is_usable(struct unfolding *unfolding, const json_t *schema)
+/* An inner $id would change what the references below it mean. */
+static void refuse_inner_bases(struct schema_document *document, const json_t *schema)
 {
     const char *id = json_string_value(json_member(schema, "$id"));
+    document->has_inner_id |= id && id[0] != '#' && schema != document->root;
+    document->has_reference |= json_member(schema, "$ref") != NULL;
+    if (document->has_inner_id && document->has_reference)
+        budget_fail(document->terms->budget, ERROR_UNSUPPORTED,
+                    "`$ref` is not supported in a schema with an `$id` below its top");
+}
+
+static bool is_usable(struct unfolding *unfolding, const json_t *schema)
+{
+    refuse_inner_bases(unfolding->document, schema);
     if (!json_is_object(schema))
         budget_fail(unfolding->budget, ERROR_INVALID, "a schema cannot be %s",
                     json_type_name(schema));
-    else if (id && id[0] != '#' && schema != unfolding->document->root)
-        budget_fail(unfolding->budget, ERROR_UNSUPPORTED,
-                    "an `$id` below the top of the schema is not supported");
     else if (unfolding->member_count == MAX_MEMBERS)
         budget_fail(unfolding->budget, ERROR_INVALID,
                     "`$ref`, `allOf`, `anyOf` and `oneOf` are nested too deeply");

@@ -8,6 +8,8 @@ struct schema_document {
     struct terms *terms;
     const json_t *root;
     json_t *made; /* A list that keeps alive the schemas that compiling makes up. */
+    bool has_reference;
+    bool has_inner_id;
 };
 
 /* Takes over `schema`, which may be NULL from a failed allocation, and returns it. */

@@ -298,7 +298,7 @@ struct grammar *grammar_compile(struct grammar_builder *builder, struct grammar_
     struct program *program = &shop->program;
     uint32_t start = emit_part(builder, root.index, NODE_RETURN);
     if (!shop->budget.failed)
-        program_remove_dead_ends(program);
+        program_finish(program, start);
     if (!shop->budget.failed && program->nodes[start].kind == NODE_DEAD)
         budget_fail(&shop->budget, ERROR_INVALID, "no output can satisfy the constraint");
     if (!grammar_builder_check(builder, err))

@@ -15,6 +15,7 @@
 #define LABEL "[A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?"
 #define MAIL_WORD "[\\w!#$%&'*+/=?^`{|}~-]+"
 
+#define BASE64 "[A-Za-z0-9+/]"
 #define HEX "[0-9A-Fa-f]"
 #define OCTET "(25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)"
 #define IPV4 OCTET "(\\." OCTET "){3}"
@@ -50,6 +51,7 @@ static const struct string_format formats[] = {
     {.name = "ipv4", .pattern = IPV4},
     {.name = "ipv6", .pattern = IPV6},
     {.name = "ipvanyaddress", .pattern = IPV4 "|" IPV6},
+    {.name = "base64", .pattern = "(" BASE64 "{4})*(" BASE64 "{2}==|" BASE64 "{3}=)?"},
     {.name = "uuid", .pattern = UUID(HEX, HEX)},
     {.name = "uuid4", .pattern = UUID("4", "[89ABab]")},
     {.name = "uri", .pattern = URI_SCHEME URI_BODY URI_END},
@@ -61,7 +63,6 @@ static const struct string_format formats[] = {
     {.name = "path"},
 
     /* Zod's. */
-    {.name = "base64", .names_its_pattern = true},
     {.name = "base64url", .names_its_pattern = true},
     {.name = "cidrv4", .names_its_pattern = true},
     {.name = "cidrv6", .names_its_pattern = true},

@@ -43,7 +43,8 @@ uint32_t intern(struct intern_table *table, const uint32_t *key, size_t length)
     if (!budget_spend(budget, 1 + length / 8) ||
         (2 * table->count >= table->slots.count && !grow_slots(table)))
         return 0;
-    uint32_t hash = (uint32_t)hash_bytes(key, length * sizeof *key);
+    /* Probes are not paid for, so the seed is an address, which differs from process to process. */
+    uint32_t hash = (uint32_t)hash_bytes_seeded(key, length * sizeof *key, (uintptr_t)budget);
     uint32_t *slot = find_slot(table, key, length, hash);
     if (*slot != NO_ID)
         return *slot;

@@ -76,30 +76,23 @@ void program_define(struct program *program, uint32_t declared, uint32_t node)
             (struct node){.kind = NODE_FORK, .next = node, .argument = NODE_DEAD};
 }
 
-void program_remove_dead_ends(struct program *program)
+static void remove_dead_ends(struct program *program, const struct back_links *back)
 {
     struct budget *budget = program->budget;
-    SCOPED_BACK_LINKS back = {0};
     SCOPED_WORDS missing = {0}; /* How many more of a node's successors must prove to be alive. */
-    if (!back_links_start(budget, &back, program->count) ||
-        !words_fill(budget, &missing, program->count, 1))
+    if (!words_fill(budget, &missing, program->count, 1))
         return;
-    for (uint32_t id = NODE_RETURN + 1; id < program->count; id++) {
-        const struct node *node = &program->nodes[id];
-        back_links_add(budget, &back, id, node->next);
-        if (node->kind == NODE_FORK || node->kind == NODE_CALL)
-            back_links_add(budget, &back, id, node->argument);
-        missing.items[id] += node->kind == NODE_CALL;
-    }
+    for (size_t id = 0; id < program->count; id++)
+        missing.items[id] += program->nodes[id].kind == NODE_CALL;
 
     SCOPED_WORDS alive = {0};
     missing.items[NODE_RETURN] = 0;
     words_push(budget, &alive, NODE_RETURN);
     while (alive.count > 0) {
         uint32_t target = alive.items[--alive.count];
-        for (uint32_t link = back.first.items[target]; link != NO_ID;
-             link = back.links[link].next) {
-            uint32_t source = back.links[link].source;
+        for (uint32_t link = back->first.items[target]; link != NO_ID;
+             link = back->links[link].next) {
+            uint32_t source = back->links[link].source;
             if (missing.items[source] > 0 && --missing.items[source] == 0)
                 words_push(budget, &alive, source);
         }
@@ -107,4 +100,34 @@ void program_remove_dead_ends(struct program *program)
     for (size_t id = 0; id < program->count; id++)
         if (missing.items[id] > 0)
             program->nodes[id].kind = NODE_DEAD;
+}
+
+/* Where a call returns is a join too, since one caller can be in several frames. */
+static void mark_joins(struct program *program, const struct back_links *back)
+{
+    for (uint32_t id = NODE_RETURN + 1; id < program->count; id++) {
+        uint32_t link = back->first.items[id];
+        if (link == NO_ID)
+            continue;
+        const struct node *source = &program->nodes[back->links[link].source];
+        program->nodes[id].is_join =
+            back->links[link].next != NO_ID || (source->kind == NODE_CALL && source->next == id);
+    }
+}
+
+void program_finish(struct program *program, uint32_t start)
+{
+    struct budget *budget = program->budget;
+    SCOPED_BACK_LINKS back = {0};
+    if (!back_links_start(budget, &back, program->count))
+        return;
+    for (uint32_t id = NODE_RETURN + 1; id < program->count; id++) {
+        const struct node *node = &program->nodes[id];
+        back_links_add(budget, &back, id, node->next);
+        if (node->kind == NODE_FORK || node->kind == NODE_CALL)
+            back_links_add(budget, &back, id, node->argument);
+    }
+    mark_joins(program, &back);
+    program->nodes[start].is_join = start != NODE_RETURN;
+    remove_dead_ends(program, &back);
 }

@@ -25,6 +25,7 @@ struct node {
     uint8_t kind;
     uint8_t low;
     uint8_t high;
+    bool is_join; /* It can be reached twice without reading a byte. */
     uint32_t next;
     uint32_t argument;
 };
@@ -53,6 +54,7 @@ uint32_t program_count(struct program *program, uint32_t limit, uint32_t next);
 uint32_t program_declare(struct program *program);
 void program_define(struct program *program, uint32_t declared, uint32_t node);
 
-/* Kills every node from which its rule cannot end, so that whatever can be read can be finished.
- * A counter never blocks the last way out: whoever places one sees to that. */
-void program_remove_dead_ends(struct program *program);
+/* Marks the joins, and kills every node from which its rule cannot end, so that whatever can be
+ * read can be finished. A counter never blocks the last way out: whoever places one sees to that.
+ */
+void program_finish(struct program *program, uint32_t start);

@@ -77,17 +77,17 @@ static void return_to_callers(struct recognizer *recognizer, uint32_t frame,
                      intern_length(&recognizer->frames, frame));
 }
 
-/* Runs a thread until it needs input. Every loop and every meeting of ways has a fork in it. */
+/* Runs a thread until it needs input. */
 static void run_thread(struct recognizer *recognizer, struct thread thread,
                        struct findings *findings)
 {
     struct budget *budget = &recognizer->budget;
     while (budget_spend(budget, 1)) {
         const struct node *node = &recognizer->nodes[thread.node];
+        if (node->is_join && !is_first_visit(recognizer, thread))
+            return;
         switch (node->kind) {
         case NODE_FORK:
-            if (!is_first_visit(recognizer, thread))
-                return;
             push_at(recognizer, &recognizer->pending, thread, node->argument);
             break;
         case NODE_COUNT:

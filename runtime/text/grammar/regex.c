@@ -112,7 +112,7 @@ static uint32_t read_sequence(struct regex_reader *reader)
 {
     struct terms *terms = reader->terms;
     SCOPED_WORDS parts = {0};
-    while (budget_spend(terms->budget, 2) && reader->at < reader->length &&
+    while (!terms->budget->failed && reader->at < reader->length &&
            reader->pattern[reader->at] != '|' && reader->pattern[reader->at] != ')') {
         uint32_t atom = read_atom(reader);
         struct quantifier quantifier;
@@ -139,6 +139,7 @@ static uint32_t read_alternatives(struct regex_reader *reader)
 static uint32_t read_pattern(struct terms *terms, const char *pattern, size_t length, bool generous)
 {
     struct regex_reader reader = {terms, pattern, length, .generous = generous};
+    budget_spend(terms->budget, length);
     uint32_t term = read_alternatives(&reader);
     return reader.at == length ? term : regex_invalid(&reader, "a stray parenthesis");
 }
