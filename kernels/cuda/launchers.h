@@ -88,8 +88,6 @@ struct tiling {
     uint32_t cluster_columns; /* Tiles that share their input. */
     uint32_t slot_depth; /* Blocks of the operands in one slot of the ring. */
     uint32_t slot_count;
-    uint32_t prefetch_depth; /* Further blocks of weights fetched to L2 before the input exists. */
-    uint32_t early;
 };
 
 struct product_launch {

@@ -97,13 +97,11 @@ static void try_choice(struct sweep *sweep, const char *name, const struct produ
         memcpy(sweep->first_result, sweep->result, COMPARED_BYTES);
     bool same = memcmp(sweep->first_result, sweep->result, COMPARED_BYTES) == 0;
     sweep->differed |= !same;
-    printf("%s,%u,%u,%u,%u,%u,%u,%u,%u,%u,%.2f,%s\n", name, product->row_count,
+    const char *verdict = same ? "same" : "DIFFERENT";
+    printf("%s,%u,%u,%u,%u,%u,%u,%u,%.2f,%s\n", name, product->row_count,
            product->weights.row_count, product->depth, choice->kernel->rows,
-           choice->kernel->columns, choice->cluster_rows, choice->cluster_columns,
-           choice->slot_bytes >> 10, choice->ring_bytes >> 10, seconds * 1e6,
-           chosen ? "chosen"
-           : same ? "same"
-                  : "DIFFERENT");
+           choice->kernel->columns, choice->cluster_rows, choice->cluster_columns, seconds * 1e6,
+           chosen ? "chosen" : verdict);
 }
 
 /* Leaves out tiles that are plainly too large or too small. */
@@ -121,7 +119,6 @@ static void sweep_product(struct sweep *sweep, const char *name, uint32_t rows, 
                           uint32_t inputs, bool gated)
 {
     static const uint32_t clusters[][2] = {{1, 1}, {1, 2}, {2, 1}, {2, 2}, {1, 4}};
-    static const uint32_t rings[][2] = {{12, 104}, {24, 104}, {24, 224}, {48, 224}};
     const struct card *card = &sweep->queue.card;
     bool fp8 = sweep->format == PRODUCT_FP8;
     struct product_launch product = {
@@ -142,13 +139,9 @@ static void sweep_product(struct sweep *sweep, const char *name, uint32_t rows, 
 
     const struct product_kernel *kernel = product_kernels(card, sweep->format);
     for (; kernel->function; kernel++) {
-        for (size_t i = 0; i < COUNT_OF(clusters) * COUNT_OF(rings); i++) {
-            const uint32_t *cluster = clusters[i / COUNT_OF(rings)];
-            const uint32_t *ring = rings[i % COUNT_OF(rings)];
-            struct tiling_choice choice = {kernel, cluster[0], cluster[1], ring[0] << 10,
-                                           ring[1] << 10};
-            bool starved = rows > 256 && ring[1] < 200;
-            if (!starved && is_plausible(&product, kernel) && tiling_suits(card, &product, &choice))
+        for (size_t i = 0; i < COUNT_OF(clusters); i++) {
+            struct tiling_choice choice = {kernel, clusters[i][0], clusters[i][1]};
+            if (is_plausible(&product, kernel) && tiling_suits(card, &product, &choice))
                 try_choice(sweep, name, &product, &choice, false);
         }
     }
@@ -180,7 +173,7 @@ int main(int argc, char **argv)
     uint32_t inner = (uint32_t)strtoul(argv[3], NULL, 10);
     uint32_t qkv = (uint32_t)strtoul(argv[4], NULL, 10);
     puts("product,rows,outputs,depth,tile_rows,tile_columns,cluster_rows,cluster_columns,"
-         "slot_kb,ring_kb,microseconds,bits");
+         "microseconds,bits");
     for (int i = 5; i < argc; i++) {
         uint32_t rows = (uint32_t)strtoul(argv[i], NULL, 10);
         sweep_product(&sweep, "qkv", rows, qkv, hidden, false);

@@ -95,7 +95,7 @@ struct Operand {
 /* One lane issues every copy, and a slot may last only 200 cycles, so its loop does little else. */
 template <bool Hopper, bool Shared>
 DEVICE void feed_tile(const product_launch &args, const Operand &operand, uint32_t first_row,
-                      uint32_t prefetch_depth, Ring<Hopper> &ring)
+                      Ring<Hopper> &ring)
 {
     const uint32_t slot_depth = args.tiling.slot_depth;
     const size_t stride = size_t(operand.matrix.row_count) * BLOCK_BYTES;
@@ -127,12 +127,6 @@ DEVICE void feed_tile(const product_launch &args, const Operand &operand, uint32
             } while (--count);
         }
         ring.end_filling();
-        if (prefetch_depth && ring.slot == 0) {
-#pragma unroll 1
-            for (uint32_t block = 0; bytes && block < min(left, prefetch_depth); block++)
-                prefetch_to_l2(source + block * stride, share_bytes);
-            prefetch_depth = 0;
-        }
     }
 }
 
@@ -142,20 +136,18 @@ DEVICE void feed(const product_launch &args, Ring<Hopper> ring, bool is_weights)
 {
     const TileOrder order(args);
     const Operand operand = is_weights ? Operand::weights(args, order) : Operand::input(args, order);
-    uint32_t prefetch_depth = is_weights ? args.tiling.prefetch_depth : 0;
     for (uint32_t turn = order.first_turn; turn < order.end; turn += order.stride) {
         Tile tile = order.tile(turn);
         uint32_t first_row = is_weights ? tile.first_column : tile.first_row;
         if (!is_weights)
             wait_for_earlier_kernels();
         if (Hopper && operand.sharers > 1)
-            feed_tile<Hopper, true>(args, operand, first_row, prefetch_depth, ring);
+            feed_tile<Hopper, true>(args, operand, first_row, ring);
         else
-            feed_tile<Hopper, false>(args, operand, first_row, prefetch_depth, ring);
-        prefetch_depth = 0;
+            feed_tile<Hopper, false>(args, operand, first_row, ring);
     }
-    /* The next product's first weights now queue up right behind our last. */
-    if (is_weights == (args.tiling.early == 0))
+    /* Started any sooner, the next kernel would only take room from this one. */
+    if (is_weights)
         allow_next_kernel();
     ring.drain();
 }

@@ -5,6 +5,20 @@
 
 #include "base/arithmetic.h"
 
+/* Fitted to tests/benchmarks/tiling_sweep on Hopper. */
+enum {
+    LONE_WARPGROUP_CYCLES = 50,
+    L2_BYTES_PER_CYCLE = 5000,
+    MEMORY_BYTES_PER_CYCLE = 2400,
+    OUTPUTS_PER_CYCLE = 4,
+};
+
+enum {
+    FEWEST_SLOTS = 4,
+    UNCLUSTERED = 12,          /* Processors that clusters of four may be unable to use. */
+    NEIGHBOUR_BYTES = 4 << 10, /* Of shared memory, left for the small kernels that overlap. */
+};
+
 static uint32_t knob(const char *name, uint32_t usual)
 {
     const char *value = getenv(name);
@@ -60,46 +74,63 @@ static struct spread spread_of(const struct card *card, const struct product_lau
 bool tiling_suits(const struct card *card, const struct product_launch *product,
                   const struct tiling_choice *choice)
 {
-    if (product->output_kind == OUTPUT_GATED && choice->kernel->columns % 32)
+    const struct product_kernel *kernel = choice->kernel;
+    uint32_t cluster = choice->cluster_rows * choice->cluster_columns;
+    if (product->output_kind == OUTPUT_GATED && kernel->columns % 32)
         return false;
-    if (choice->kernel->rows > 64 && product->row_count <= 64)
+    if (kernel->rows * choice->cluster_rows > ROUND_UP(product->row_count, 64) + 64 ||
+        (kernel->rows * choice->cluster_rows > 64 && product->row_count <= 64))
         return false;
-    if (choice->cluster_rows > 1 && product->row_count <= choice->kernel->rows)
+    if (cluster > 2 && spread_of(card, product, choice).blocks + UNCLUSTERED > card->processors)
         return false;
-    return card->hopper || choice->cluster_rows * choice->cluster_columns == 1;
+    return card->hopper || cluster == 1;
 }
 
+/* The tensor cores, L2 and device memory each set a pace for one block of the depth. The slowest
+ * counts most, but the others are not free. */
 static double estimate_cycles(const struct card *card, const struct product_launch *product,
                               const struct tiling_choice *choice)
 {
     const struct product_kernel *kernel = choice->kernel;
     struct spread spread = spread_of(card, product, choice);
-    double tensor = kernel->rows / 64.0 * MAX(2.0 * kernel->columns, 64.0 + kernel->columns);
-    double intake = (spread.input_bytes + spread.weight_bytes) / 55.0;
+    double warpgroup = MAX(2.0 * kernel->columns, 64.0 + kernel->columns);
+    double tensor = kernel->rows > 64 ? 2 * warpgroup : warpgroup + LONE_WARPGROUP_CYCLES;
     double fetched = (double)spread.input_bytes / choice->cluster_columns +
                      (double)spread.weight_bytes / choice->cluster_rows;
-    double cache = spread.blocks * fetched / 4500;
-    double memory = product->row_count <= 64 ? spread.blocks * spread.weight_bytes / 1750.0 : 0;
-    double block = MAX(MAX(tensor, memory), MAX(intake, cache)) + 0.1 * (tensor + intake + cache);
-    double cluster = choice->cluster_rows * choice->cluster_columns > 1 ? 2500 : 0;
-    return spread.waves * (product->depth * block + 10.0 * kernel->columns) + cluster;
+    double cache = spread.blocks * fetched / L2_BYTES_PER_CYCLE;
+    double memory =
+        (double)product->weights.row_count * BLOCK_BYTES / spread.waves / MEMORY_BYTES_PER_CYCLE;
+    double block = sqrt(hypot(hypot(tensor * tensor, cache * cache), memory * memory));
+    double epilogue = (double)kernel->rows * kernel->columns / OUTPUTS_PER_CYCLE;
+    return spread.waves * (product->depth * block + epilogue);
 }
 
 struct tiling_choice choose_tiling(const struct card *card, const struct product_launch *product)
 {
-    static const uint32_t clusters[][2] = {{1, 1}, {1, 2}, {2, 1}};
+    /* Outside these row counts, wider clusters lose more in starting than they save in L2. */
+    static const struct {
+        uint32_t rows;
+        uint32_t columns;
+        uint32_t fewest_rows;
+        uint32_t most_rows;
+    } clusters[] = {
+        {1, 1, 0, UINT32_MAX},
+        {1, 2, 0, UINT32_MAX},
+        {2, 1, 0, UINT32_MAX},
+        {2, 2, 129, 512},
+    };
     struct tiling_choice best = {0};
     double least = INFINITY;
     const struct product_kernel *kernel = product_kernels(card, product->format);
     for (; kernel->function; kernel++) {
         for (size_t i = 0; i < COUNT_OF(clusters); i++) {
-            struct tiling_choice choice = {kernel, clusters[i][0], clusters[i][1],
-                                           knob("SLOT", product->row_count <= 32 ? 26 : 48) << 10, card->shared_bytes};
-            if (product->row_count <= knob("SMALL", 32))
-                choice.ring_bytes = knob("RING", 104) << 10;
-            if (!tiling_suits(card, product, &choice))
+            struct tiling_choice choice = {kernel, clusters[i].rows, clusters[i].columns};
+            if (product->row_count < clusters[i].fewest_rows ||
+                product->row_count > clusters[i].most_rows || !tiling_suits(card, product, &choice))
                 continue;
-            if (product->row_count <= knob("NOCLUSTER", 32) && i)
+            if (i && product->row_count <= knob("NOCLUSTER", 8))
+                continue;
+            if (i == 3 && knob("NOFOUR", 0))
                 continue;
             double cycles = estimate_cycles(card, product, &choice);
             if (cycles < least) {
@@ -111,6 +142,8 @@ struct tiling_choice choose_tiling(const struct card *card, const struct product
     return best;
 }
 
+/* The ring takes all of a processor's shared memory. It fills with weights while the kernels
+ * before the product end, and no processor gets two of the product's blocks while another idles. */
 void launch_product(struct queue *queue, const struct product_launch *product,
                     const struct tiling_choice *choice)
 {
@@ -120,10 +153,11 @@ void launch_product(struct queue *queue, const struct product_launch *product,
     /* Tensor cores read a whole tile of input, however few of its rows exist. */
     uint32_t overhang = MAX(kernel->rows * BLOCK_BYTES, block_bytes) - block_bytes;
     uint32_t fixed_bytes = RING_HEADER_BYTES + overhang;
-    uint32_t ring_bytes = MIN(choice->ring_bytes, queue->card.shared_bytes - fixed_bytes);
-    uint32_t slot_depth = MAX(choice->slot_bytes / block_bytes, 1);
-    uint32_t slot_count = MIN(MAX(ring_bytes / (slot_depth * block_bytes), 2), MAX_RING_SLOTS);
-    uint32_t fetched_bytes = spread.blocks * spread.weight_bytes / choice->cluster_rows;
+    uint32_t ring_bytes = queue->card.shared_bytes - fixed_bytes - NEIGHBOUR_BYTES;
+    if (product->row_count <= 32)
+        ring_bytes = MIN(ring_bytes, knob("RING", 300) << 10);
+    uint32_t slot_depth = MAX(ring_bytes / knob("SLOTS", FEWEST_SLOTS) / block_bytes, 1);
+    uint32_t slot_count = MIN(ring_bytes / (slot_depth * block_bytes), MAX_RING_SLOTS);
 
     struct product_launch arguments = *product;
     arguments.tiling = (struct tiling){
@@ -133,9 +167,6 @@ void launch_product(struct queue *queue, const struct product_launch *product,
         .cluster_columns = choice->cluster_columns,
         .slot_depth = slot_depth,
         .slot_count = slot_count,
-        .prefetch_depth =
-            product->row_count > 512 ? 0 : (knob("PREFETCH", 0) << 20) / fetched_bytes,
-        .early = knob("EARLY", 0),
     };
     struct launch launch = {
         .name = "product",

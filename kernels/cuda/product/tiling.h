@@ -7,8 +7,6 @@ struct tiling_choice {
     const struct product_kernel *kernel;
     uint32_t cluster_rows;
     uint32_t cluster_columns;
-    uint32_t slot_bytes; /* A slot holds as many blocks as fit in this, and at least one. */
-    uint32_t ring_bytes;
 };
 
 const struct product_kernel *product_kernels(const struct card *card, enum product_format format);

@@ -1,0 +1,87 @@
+"""What the GPU benchmarks share: their models, `bulkhead bench`, and rows of a table."""
+
+import itertools
+import json
+import multiprocessing
+import subprocess
+import sys
+from pathlib import Path
+
+from shapes import write_description, write_weights
+from support.command import bulkhead
+from support.server import ROOT, Server
+
+CACHE = Path.home() / ".cache/bulkhead/benchmarks"
+seeds = itertools.count(1)
+
+
+def tokenizer_file():
+    file = CACHE / "tokenizer.json"
+    if not file.exists():
+        trainer = ROOT / "tests/tokenizer/large_tokenizer.py"
+        subprocess.run([sys.executable, trainer, CACHE], check=True)
+    return file
+
+
+def model_folder(shape, with_weights=False):
+    folder = write_description(shape, CACHE / shape.name, tokenizer_file())
+    if with_weights and not (folder / "model.safetensors.index.json").exists():
+        # In a process of its own, which leaves the card empty again.
+        context = multiprocessing.get_context("spawn")
+        writer = context.Process(target=write_weights, args=(shape, folder))
+        writer.start()
+        writer.join()
+        assert writer.exitcode == 0
+    return folder
+
+
+def serve(shape, *flags, pool_tokens=320_000, from_files=False):
+    weights = [] if from_files else ["--load-format", "dummy"]
+    usual = ["--device", "cuda", "--kv-cache-tokens", pool_tokens, "--max-model-len", 40_000]
+    return Server(model_folder(shape, from_files), *usual, *weights, *flags)
+
+
+def sweep(server, streams, prompt, output, *flags):
+    """One point for each number of streams. Every call has new prompts."""
+    arguments = ["--url", server.url, "--json", "-", "--seed", next(seeds), "-c", *streams]
+    arguments += ["--prompt-tokens", prompt, "--output-tokens", output, *flags]
+    return json.loads(bulkhead("bench", *arguments).stdout)["points"]
+
+
+def bench(server, streams, prompt, output, *flags, waves=1):
+    return sweep(server, [streams], prompt, output, "-n", streams * waves, *flags)[0]
+
+
+def decode_rate(server, streams, context, *flags, output=256):
+    """Tokens a second while all streams decode, at a mean context of `context`."""
+    point = bench(server, streams, context - output // 2, output, *flags)
+    return point["steady_decode"]["tokens_per_second"]
+
+
+def first_token_seconds(server, prompt, *flags, tries=7):
+    return bench(server, 1, prompt, 1, *flags, waves=tries)["first_token_ms"]["p50"] / 1000
+
+
+def verify(server, requests=24, repeats=200):
+    """Fails unless every repeat under load equals its solo reply."""
+    arguments = ["--url", server.url, "-n", requests, "--repeats", repeats, "-c", 16, 128]
+    bulkhead("bench", "--verify", *arguments, "--prompt-tokens", 2000, "--output-tokens", 16)
+
+
+def card_reading(name):
+    query = ["nvidia-smi", "--id=0", f"--query-gpu={name}", "--format=csv,noheader,nounits"]
+    return float(subprocess.run(query, capture_output=True, check=True).stdout)
+
+
+class Table:
+    """Prints Markdown as the figures come, and remembers whether all goals were met."""
+
+    def __init__(self):
+        self.met = True
+        print("| Case | Measured | Goal | Share of the card's limit |\n|---|---|---|---|")
+
+    def row(self, case, measured, goal="", met=True, share=None):
+        self.met &= met
+        cells = [case, measured, goal + ("" if met else " **missed**")]
+        cells.append("" if share is None else f"{share:.0%}")
+        print("| " + " | ".join(cells) + " |", flush=True)

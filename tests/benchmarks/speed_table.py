@@ -1,0 +1,58 @@
+"""Makes random-weight models, runs the baseline and Bulkhead on one card, and prints the table.
+
+    ./run speed [--svg FILE] [SECTION...]
+
+Bulkhead is measured through HTTP, with streaming on. Exits with 1 if a goal is missed.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import speed_core
+import speed_features
+from measuring import Table
+
+SECTIONS = {
+    "start": speed_core.start_up,
+    "decode": speed_core.decode,
+    "prefill": speed_core.prefill,
+    "load": speed_core.load,
+    "reuse": speed_features.reuse,
+    "grammar": speed_features.grammar,
+    "fp8": speed_features.fp8,
+    "float16": speed_features.float16,
+    "offload": speed_features.offload,
+}
+
+
+def run_baseline():
+    script = Path(__file__).with_name("baseline.py")
+    return subprocess.run([sys.executable, script], stdout=subprocess.PIPE, check=True).stdout
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"of {', '.join(SECTIONS)}; by default all")
+    parser.add_argument("--svg", help="where to draw throughput against latency")
+    parser.add_argument("--baseline", type=Path, help="the output of baseline.py on this card")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.sections) - set(SECTIONS):
+        parser.error(f"there is no section {unknown.pop()}")
+
+    card = json.loads(arguments.baseline.read_text() if arguments.baseline else run_baseline())
+    print(
+        f"{card['card']}: reads {card['memory'] / 1e12:.2f} TB/s, multiplies at "
+        f"{card['flops'] / 1e12:.0f} TFLOP/s, takes {card['link'] / 1e9:.1f} GB/s from the host\n"
+    )
+    table = Table()
+    for name in arguments.sections or SECTIONS:
+        extra = [arguments.svg] if name == "load" else []
+        SECTIONS[name](table, card, *extra)
+    return 0 if table.met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
