@@ -28,9 +28,6 @@ struct http_exchange {
     bool received; /* The whole request is in. */
     bool suspended;
     bool aborted;
-    /* A suspended connection does not notice that its client has left; this does. */
-    uv_poll_t hang_up;
-    bool watching;
 
     const char *heartbeat; /* NULL unless the reply is a stream. */
     struct buffer output;
@@ -81,26 +78,17 @@ void exchange_abort(struct http_exchange *exchange)
     resume(exchange);
 }
 
-static void on_hang_up(uv_poll_t *poll, int status, int events)
+void exchange_notice_hang_up(struct http_exchange *exchange)
 {
-    (void)status; /* A reset comes as an error, a close as an event. */
-    (void)events;
-    uv_poll_stop(poll);
-    exchange_abort(poll->data);
+    if (exchange->suspended)
+        exchange_abort(exchange);
 }
 
 static bool suspend(struct http_exchange *exchange)
 {
     struct http_connection *connection = exchange->connection;
-    if (!exchange->watching) {
-        uv_loop_t *loop = connection->server->poll.loop;
-        if (uv_poll_init_socket(loop, &exchange->hang_up, connection->descriptor) != 0)
-            return false;
-        exchange->watching = true;
-        exchange->hang_up.data = exchange;
-        if (uv_poll_start(&exchange->hang_up, UV_DISCONNECT, on_hang_up) != 0)
-            return false;
-    }
+    if (connection->hung_up)
+        return false;
     exchange->suspended = true;
     MHD_suspend_connection(connection->daemon_connection);
     return true;
@@ -160,11 +148,6 @@ bool exchange_answer(struct http_exchange *exchange)
     return exchange->response ? queue_response(exchange) : suspend(exchange);
 }
 
-static void free_after_close(uv_handle_t *hang_up)
-{
-    free(hang_up->data);
-}
-
 void exchange_end(struct http_exchange *exchange, bool delivered)
 {
     if (exchange->owner)
@@ -173,10 +156,7 @@ void exchange_end(struct http_exchange *exchange, bool delivered)
         MHD_destroy_response(exchange->response);
     buffer_release(&exchange->headers);
     buffer_release(&exchange->output);
-    if (exchange->watching)
-        uv_close((uv_handle_t *)&exchange->hang_up, free_after_close);
-    else
-        free(exchange);
+    free(exchange);
 }
 
 const char *http_method(const struct http_exchange *exchange)

@@ -13,6 +13,9 @@ struct http_connection {
     struct http_exchange *exchange; /* NULL between requests. */
     int descriptor;
     double deadline; /* For the request now awaited; INFINITY while a reply is owed. */
+    /* The daemon misses a close while the connection is suspended, or if it comes with data. */
+    uv_poll_t watch;
+    bool hung_up; /* The client will send no more. Only a reply that is ready still goes out. */
     LIST_ENTRY(http_connection) link;
 };
 
@@ -38,6 +41,7 @@ bool exchange_answer(struct http_exchange *exchange);
 
 /* Lets the first `limit` of the server's writers write at the daemon's next run. */
 void exchange_resume_writers(struct http_server *server, size_t limit);
+void exchange_notice_hang_up(struct http_exchange *exchange);
 void exchange_keep_alive(struct http_exchange *exchange, double now);
 /* Makes the daemon hang up at its next run. */
 void exchange_abort(struct http_exchange *exchange);

@@ -1,5 +1,6 @@
 /* Runs a libmicrohttpd daemon from a libuv loop, and keeps its connections' deadlines. */
 #include <limits.h>
+#include <math.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
@@ -51,36 +52,58 @@ static void on_readable(uv_poll_t *poll, int status, int events)
 static void on_sweep(uv_timer_t *sweep)
 {
     struct http_server *server = sweep->data;
+    run_daemon(server);
     double now = clock_now();
     struct http_connection *connection;
     LIST_FOREACH (connection, &server->connections, link) {
-        if (now > connection->deadline)
+        if (now > connection->deadline || (connection->hung_up && isfinite(connection->deadline)))
             (void)shutdown(connection->descriptor, SHUT_RDWR);
         else if (connection->exchange)
             exchange_keep_alive(connection->exchange, now);
     }
-    run_daemon(server);
+}
+
+static void on_hang_up(uv_poll_t *watch, int status, int events)
+{
+    (void)status; /* A reset comes as an error, a close as an event. */
+    (void)events;
+    struct http_connection *connection = watch->data;
+    uv_poll_stop(watch);
+    connection->hung_up = true;
+    if (connection->exchange)
+        exchange_notice_hang_up(connection->exchange);
 }
 
 static struct http_connection *connection_new(struct http_server *server,
                                               struct MHD_Connection *daemon_connection)
 {
+    int descriptor =
+        MHD_get_connection_info(daemon_connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
     struct http_connection *connection = calloc(1, sizeof *connection);
-    if (!connection)
+    if (!connection ||
+        uv_poll_init_socket(server->poll.loop, &connection->watch, descriptor) != 0) {
+        (void)shutdown(descriptor, SHUT_RDWR);
+        free(connection);
         return NULL;
+    }
+    connection->watch.data = connection;
+    uv_poll_start(&connection->watch, UV_DISCONNECT, on_hang_up);
     connection->server = server;
     connection->daemon_connection = daemon_connection;
-    connection->descriptor =
-        MHD_get_connection_info(daemon_connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    connection->descriptor = descriptor;
     connection->deadline = clock_now() + server->options.receive_timeout;
     LIST_INSERT_HEAD(&server->connections, connection, link);
     server->connection_count++;
 
     /* Socket buffers hide a client that has vanished or stopped reading; the kernel sees both. */
     unsigned milliseconds = (unsigned)MIN(server->options.send_timeout * 1000, INT_MAX);
-    (void)setsockopt(connection->descriptor, IPPROTO_TCP, TCP_USER_TIMEOUT, &milliseconds,
-                     sizeof milliseconds);
+    (void)setsockopt(descriptor, IPPROTO_TCP, TCP_USER_TIMEOUT, &milliseconds, sizeof milliseconds);
     return connection;
+}
+
+static void free_after_close(uv_handle_t *watch)
+{
+    free(watch->data);
 }
 
 static void on_connection(void *context, struct MHD_Connection *daemon_connection, void **slot,
@@ -93,7 +116,7 @@ static void on_connection(void *context, struct MHD_Connection *daemon_connectio
     } else if (connection) {
         LIST_REMOVE(connection, link);
         server->connection_count--;
-        free(connection);
+        uv_close((uv_handle_t *)&connection->watch, free_after_close);
     }
 }
 
