@@ -8,6 +8,7 @@ fuzz_targets += {'config': config}
 fuzz_targets += {'events': clients}
 fuzz_targets += {'model_config': runtime, 'safetensors': runtime}
 fuzz_targets += {'frames': runtime}
+fuzz_targets += {'request': server}
 
 # Without libFuzzer, a target is a test that replays its seeds.
 if get_option('fuzz')

@@ -1,0 +1,1 @@
+shared_module('failing_malloc', 'failing_malloc.c', override_options: ['b_sanitize=none'])

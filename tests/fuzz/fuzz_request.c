@@ -1,0 +1,141 @@
+/* Reads the input as the body of each POST route. Whatever comes of it, reply or error, must be
+ * JSON. */
+#include <stdlib.h>
+
+#include "server/api/lookups.h"
+#include "server/api/reply_writer.h"
+
+enum {
+    EOS = 256,
+    VOCABULARY = 260, /* Beyond the tokenizer's, as in many models. */
+};
+
+static const char template[] = "{{ tools | tojson }}{% for message in messages %}{{ message.role }}"
+                               "{{ message.content }}{{ message.tool_calls }}</s>{% endfor %}"
+                               "{% if enable_thinking %}<think>{% endif %}";
+
+static void require(bool condition)
+{
+    if (!condition)
+        abort();
+}
+
+static struct tokenizer *make_tokenizer(struct error *err)
+{
+    SCOPED_BUFFER text = {0};
+    buffer_printf(&text,
+                  "{\"added_tokens\":[{\"id\":%d,\"content\":\"</s>\",\"special\":true}],"
+                  "\"decoder\":{\"type\":\"ByteFallback\"},"
+                  "\"model\":{\"type\":\"BPE\",\"byte_fallback\":true,\"merges\":[],\"vocab\":{",
+                  EOS);
+    for (int byte = 0; byte < 256; byte++)
+        buffer_printf(&text, "\"<0x%02X>\":%d,", byte, byte);
+    buffer_printf(&text, "\"</s>\":%d}}}", EOS);
+    return tokenizer_parse(text.data, text.length, NULL, err);
+}
+
+static const struct served_model *the_model(void)
+{
+    static struct config config;
+    static struct model_description description = {
+        .generation = {.temperature = 1, .top_p = 1, .repetition_penalty = 1},
+    };
+    static struct served_model model = {
+        .config = &config,
+        .description = &description,
+        .vocabulary = VOCABULARY,
+        .max_context = 512,
+    };
+    if (model.tokenizer)
+        return &model;
+
+    struct error err;
+    config = config_defaults();
+    config.model = "model";
+    config.max_choices = 8;
+    model.tokenizer = make_tokenizer(&err);
+    require(model.tokenizer);
+    model.grammar_vocabulary =
+        grammar_vocabulary_new(model.tokenizer, VOCABULARY, &(int32_t){EOS}, 1, &err);
+    model.template = chat_template_load(".", template, model.tokenizer, &err);
+    require(model.grammar_vocabulary && model.template);
+    model.reply_format = reply_format_detect(template, CONFIG_TOOL_PARSER_AUTO, model.tokenizer);
+    return &model;
+}
+
+static void require_json(const struct buffer *text)
+{
+    SCOPED_JSON *value = json_loadb(text->data, text->length, JSON_ALLOW_NUL, NULL);
+    require(json_is_object(value));
+}
+
+static void require_refusal(const struct api_error *failure)
+{
+    SCOPED_BUFFER out = {0};
+    api_error_append_json(failure, &out);
+    require(api_error_status(failure) / 100 == 4);
+    require_json(&out);
+}
+
+/* Gives each choice one token, as the engine would. */
+static void write_reply(struct generation_request *request)
+{
+    struct error err;
+    SCOPED_BUFFER out = {0};
+    struct output_result result = {.top_tokens = {EOS, VOCABULARY - 1, 0xE2, '"', '\\', '\n'}};
+    for (int32_t i = 6; i < MAX_TOP_LOGPROBS; i++)
+        result.top_tokens[i] = 'a' + i;
+    bool with_logprobs = request->spec.sampling.top_logprobs != NO_LOGPROBS;
+    request->stream = false;
+    request->tokens_as_ids = true; /* jansson cannot read back a NUL in a key. */
+    struct reply_writer *writer = reply_writer_new(the_model(), request, "id", &err);
+    require(writer);
+
+    for (size_t prompt = 0; prompt < request->prompt_count; prompt++) {
+        struct event event = {.kind = EVENT_SCORE, .logprobs = with_logprobs ? &result : NULL};
+        size_t scored = request->spec.score_prompt ? request->prompts[prompt].tokens.count : 0;
+        for (event.position = 1; event.position < scored; event.position++)
+            require(reply_writer_add(writer, prompt, &event, &out, &err));
+        event.kind = EVENT_TOKEN;
+        event.token = '"';
+        event.text = "\"";
+        event.text_length = 1;
+        event.finish = FINISH_LENGTH;
+        for (event.choice = 0; event.choice < request->spec.choice_count; event.choice++)
+            require(reply_writer_add(writer, prompt, &event, &out, &err));
+    }
+    reply_writer_finish(writer, &out);
+    reply_writer_free(writer);
+    require_json(&out);
+}
+
+static void try_generation(request_reader *read, const struct buffer *body)
+{
+    struct api_error failure = {0};
+    SCOPED(generation_request) *request =
+        generation_request_parse(the_model(), read, body->data, body->length, &failure);
+    if (request)
+        write_reply(request);
+    else
+        require_refusal(&failure);
+}
+
+static void try_lookup(lookup_function *answer, const struct buffer *body)
+{
+    struct api_error failure = {0};
+    SCOPED_BUFFER out = {0};
+    if (answer(&(struct lookup){the_model(), "", body}, &out, &failure))
+        require_json(&out);
+    else
+        require_refusal(&failure);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    const struct buffer body = {.data = (char *)data, .length = size};
+    try_generation(completion_request_read, &body);
+    try_generation(chat_request_read, &body);
+    try_lookup(lookup_tokenize, &body);
+    try_lookup(lookup_detokenize, &body);
+    return 0;
+}

@@ -1,0 +1,76 @@
+"""Fails each allocation that the front makes for a request, one at a time."""
+
+import itertools
+import json
+import mmap
+import re
+from http.client import HTTPException
+
+import pytest
+from support.server import BUILD, receive_reply
+
+TOOL = {"name": "move", "parameters": {"type": "object", "properties": {"bay": {"enum": [1, 2]}}}}
+TEXT = 'long enough that a "lexer" has to grow its buffer, é'
+REQUESTS = {
+    "/v1/completions": {
+        "prompt": [TEXT, "fifteen letters"[:14]],
+        "stop": ["zzz"],
+        "logit_bias": {"5": 1},
+        "cache_salt": "s",
+        "echo": True,
+        "logprobs": 1,
+        "max_tokens": 2,
+        "stream": True,
+    },
+    "/v1/chat/completions": {
+        "messages": [{"role": "user", "content": TEXT}],
+        "tools": [{"type": "function", "function": TOOL}],
+        "tool_choice": "required",
+        "max_tokens": 3,
+    },
+    "/tokenize": {"prompt": TEXT},
+}
+
+
+def ask(server, path):
+    """Returns the reply without what varies, or None if it failed in a way that a client sees."""
+    try:
+        with server.send(path, REQUESTS[path] | {"seed": 1}) as connection:
+            status, body = receive_reply(connection)
+    except (ConnectionError, HTTPException):
+        return None
+    if status >= 500 or b'data: {"error"' in body:
+        return None
+    assert status == 200, body
+    parts = re.findall(rb"^(?:data: )?(\{.*)$", body, re.MULTILINE)
+    return sorted(json.dumps(part.get("choices", part)) for part in map(json.loads, parts))
+
+
+@pytest.mark.parametrize("path", REQUESTS)
+def test_a_failed_allocation_fails_that_request_alone(serve, tool_template, tmp_path, path):
+    counter_path = tmp_path / "counter"
+    counter_path.write_bytes(bytes(8))
+    env = {
+        "LD_PRELOAD": str(BUILD / "tests/server/libfailing_malloc.so"),
+        "FAILING_MALLOC_COUNTER": str(counter_path),
+    }
+    with (
+        counter_path.open("r+b") as file,
+        serve("--chat-template", tool_template, env=env) as server,
+    ):
+        counter = memoryview(mmap.mmap(file.fileno(), 8)).cast("q")
+        expected = ask(server, path)
+        failures = 0
+        for allocation in itertools.count(1):
+            counter[0] = allocation
+            reply = ask(server, path)
+            unreached, counter[0] = counter[0], 0
+            assert reply in (None, expected), f"allocation {allocation}"
+            failures += reply is None
+            if unreached > 0:
+                break
+
+        assert failures > 10
+        assert ask(server, path) == expected
+        server.wait_until_idle()
+        assert server.metrics()["worker_restarts_total"] == 0

@@ -1,0 +1,148 @@
+"""Clients that flood, dawdle or vanish."""
+
+import json
+import socket
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import pytest
+from support.micro import ENDLESS
+from support.server import encode_request, receive_reply, receive_until, reset, wait_until
+
+PATH = "/v1/completions"
+STREAM = ENDLESS | {"stream": True}
+
+
+def wait_for_requests(server, running, waiting, key=None):
+    def reached():
+        metrics = server.metrics(key)
+        return (metrics["num_requests_running"], metrics["num_requests_waiting"]) == (
+            running,
+            waiting,
+        )
+
+    wait_until(reached, f"{running} running and {waiting} waiting")
+
+
+@pytest.mark.parametrize("body", [ENDLESS, STREAM], ids=["plain", "streamed"])
+def test_clients_that_leave_free_their_places(serve, body):
+    with serve("--max-num-seqs", 1) as server:
+        clients = [server.send(PATH, body) for _ in range(6)]
+        wait_for_requests(server, 1, 5)
+        for client in clients:
+            client.close()
+        assert server.complete("next", ignore_eos=True)["usage"]["completion_tokens"] == 16
+        server.wait_until_idle()
+        wait_until(lambda: server.log.count("status=499") == 6, "six lines in the log")
+
+
+def test_resets_and_a_client_that_never_reads_harm_nobody(serve):
+    normal = {"prompt": "normal", "seed": 1, "max_tokens": 3000, "ignore_eos": True, "logprobs": 0}
+    with serve("--send-timeout", 2) as server, ThreadPoolExecutor(1) as pool:
+        alone = server.stream(PATH, normal)
+        beside = pool.submit(server.stream, PATH, normal)
+        with server.send(PATH, STREAM | {"logprobs": 20}):
+            for _ in range(100):
+                client = server.send(PATH, STREAM)
+                receive_until(client, b"data: ")
+                reset(client)
+            assert [event["choices"] for event in beside.result()] == [
+                event["choices"] for event in alone
+            ]
+            server.wait_until_idle()
+
+
+def test_slow_senders_and_idle_connections_time_out(serve):
+    request = encode_request(PATH, {"prompt": "a", "padding": "x" * 10_000})
+    with serve("--receive-timeout", 0.5, "--keep-alive-timeout", 0.5) as server:
+        for sent in 0, request.index(b"{"):
+            with server.connect() as trickler, pytest.raises(ConnectionError):
+                trickler.sendall(request[:sent])
+                for byte in request[sent:]:
+                    trickler.sendall(bytes([byte]))
+                    time.sleep(0.05)
+        with server.send(PATH, {"prompt": "a"}) as idle:
+            assert receive_reply(idle)[0] == 200
+            assert idle.recv(1) == b""
+
+        # A reply that takes longer than any of the timeouts is not the client's fault.
+        with server.workers_paused():
+            patient = server.send(PATH, {"prompt": "a"})
+            time.sleep(1.2)
+        with patient:
+            assert receive_reply(patient)[0] == 200
+
+
+def test_a_probe_that_closes_its_sending_side_is_answered(server):
+    with server.connect() as probe:
+        probe.sendall(b"GET /health HTTP/1.0\r\n\r\n")
+        probe.shutdown(socket.SHUT_WR)
+        assert receive_reply(probe)[0] == 200
+
+
+def test_a_full_queue_is_refused_and_leaves_health_alone(serve):
+    with serve("--max-num-seqs", 1, "--max-queued-requests", 2) as server, ExitStack() as stack:
+        for waiting in range(3):
+            stack.enter_context(server.send(PATH, ENDLESS))
+            wait_for_requests(server, 1, waiting)
+        response = server.post(PATH, STREAM)
+        assert (response.status_code, response.headers["Retry-After"]) == (503, "1")
+        assert "--max-queued-requests" in response.text
+        assert server.http.get("/health").status_code == 200
+
+
+def test_connections_beyond_the_limit_are_told_so(serve):
+    with serve("--max-connections", 3) as server:
+        with server.connect(), server.connect(), server.send(PATH, {"prompt": "a"}) as extra:
+            status, body = receive_reply(extra)
+            assert (status, b"--max-connections" in body) == (503, True)
+            assert server.http.get("/health").status_code == 200
+        wait_until(lambda: server.post(PATH, {"prompt": "a"}).is_success, "room")
+
+
+def test_unfinished_uploads_are_bounded_and_leave_room_for_another_key(serve):
+    body = {"prompt": "a", "padding": "x" * 90_000}
+    flags = ["--max-queued-bytes", 400_000, "--max-body-bytes", 100_000]
+    with serve(*flags, "--api-key", "flood", "--api-key", "calm") as server:
+        with ExitStack() as stack:
+            for _ in range(8):
+                stack.enter_context(server.connect()).sendall(
+                    encode_request(PATH, body, "flood")[:-1]
+                )
+                server.http.get("/live")
+            refused = wait_until(
+                lambda: server.post(PATH, body, "flood").json().get("error"), "a refusal"
+            )
+            assert "--max-queued-bytes" in refused["message"]
+            assert server.post(PATH, body, "calm").status_code == 200
+        wait_until(lambda: server.post(PATH, body, "flood").is_success, "the memory to return")
+
+
+def test_one_keys_flood_does_not_starve_another(serve):
+    flags = [
+        "--max-num-seqs",
+        2,
+        "--max-queued-requests",
+        20,
+        "--api-key",
+        "flood",
+        "--api-key",
+        "calm",
+    ]
+    with serve(*flags) as server, ExitStack() as stack:
+        clients = [stack.enter_context(server.send(PATH, STREAM, "flood")) for _ in range(40)]
+        statuses = {receive_until(client, b"\r\n").split()[1] for client in clients}
+        assert statuses == {b"200", b"503"}
+        assert server.complete("a", "calm", ignore_eos=True)["usage"]["completion_tokens"] == 16
+
+
+def test_a_silent_stream_gets_a_comment_but_no_early_role(serve):
+    body = {"messages": [{"role": "user", "content": "a"}], "max_tokens": 1, "stream": True}
+    with serve("--step-timeout", 600) as server:
+        with server.workers_paused():
+            client = server.send("/v1/chat/completions", body)
+            assert b"data:" not in receive_until(client, b": keep-alive\n\n")
+        with client:
+            first = receive_until(client, b"[DONE]").split(b"data: ")[1]
+    assert json.loads(first.split(b"\n")[0])["choices"][0]["delta"]["role"] == "assistant"

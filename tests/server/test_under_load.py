@@ -1,0 +1,19 @@
+"""Small runs of the soak and the open streams. Memory and time are judged at full size."""
+
+from benchmarks.open_streams import measure, streams_server
+from benchmarks.soak import soak, soak_server
+
+
+def test_a_short_soak_loses_nothing(micro_folder):
+    with soak_server(micro_folder) as server:
+        report = soak(server, requests=1000)
+        assert server.stop() == 0
+    assert report["requests"] == {"good": 800, "bad": 100, "abandoned": 100, "wrong": 0}
+    assert report["end"]["descriptors"] == report["warm"]["descriptors"]
+    assert report["worker_restarts"] == 0
+
+
+def test_many_open_streams_all_move(micro_folder):
+    with streams_server(micro_folder, 300) as server:
+        assert measure(server, 300, seconds=0.5)["tokens_per_second"] > 0
+        server.wait_until_idle()
