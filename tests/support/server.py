@@ -127,7 +127,16 @@ class Server:
             return self.process.wait()
 
     def workers(self):
-        return psutil.Process(self.pid).children()
+        """The living workers, in the order of their ranks."""
+        ranks = {}
+        for child in psutil.Process(self.pid).children():
+            try:
+                match child.cmdline():
+                    case [_, "worker", rank]:
+                        ranks[int(rank)] = child
+            except psutil.NoSuchProcess:
+                continue
+        return [ranks[rank] for rank in sorted(ranks)]
 
     @contextmanager
     def workers_paused(self):

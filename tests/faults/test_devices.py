@@ -1,0 +1,126 @@
+"""Choosing cards and planning their memory, on made-up cards and, if there is one, a real one."""
+
+import re
+import subprocess
+
+import pytest
+from support.models import dummy_model
+from support.server import BULKHEAD, DEVICE, Server
+from support.workers import refusal
+
+AUTO = ["--load-format", "dummy", "--device", "auto"]
+AUTO_POOL = ["--kv-cache-tokens", "auto"]
+LLAMA_8B = {
+    "hidden_size": 4096,
+    "intermediate_size": 14336,
+    "num_hidden_layers": 32,
+    "num_attention_heads": 32,
+    "num_key_value_heads": 8,
+    "head_dim": 128,
+    "vocab_size": 128256,
+}
+
+
+@pytest.fixture
+def on_cards(faking_program, monkeypatch):
+    """Options for a server that sees made-up cards."""
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    return lambda cards, **env: {"program": faking_program, "env": {"FAKE_CARDS": cards, **env}}
+
+
+def places(server):
+    return re.findall(r"rank \d+ on (card \d+ \(.*?\)|the CPU).*: weights", server.log)
+
+
+@pytest.mark.parametrize("visible", ["1", "GPU-11234567-89ab-cdef", "GPU-1123"])
+def test_a_card_is_chosen_by_index_uuid_or_prefix(weightless, on_cards, visible):
+    cards = on_cards("90:4000,90:4000", CUDA_VISIBLE_DEVICES=visible)
+    with Server(weightless, *AUTO, **cards) as server:
+        assert places(server) == ["card 0 (Fake B)"]
+        assert server.complete([5], max_tokens=3, ignore_eos=True)["usage"]["total_tokens"] == 4
+
+
+def test_an_empty_variable_means_the_cpu(weightless, on_cards):
+    with Server(weightless, *AUTO, **on_cards("90:4000", CUDA_VISIBLE_DEVICES="")) as server:
+        assert places(server) == ["the CPU"]
+        assert 'running on the CPU: CUDA_VISIBLE_DEVICES is ""' in server.log
+        assert len(server.workers()) == 1
+
+
+def test_an_index_that_does_not_exist_names_the_variable(weightless, on_cards):
+    message = refusal(weightless, *AUTO, **on_cards("90:4000", CUDA_VISIBLE_DEVICES="7"))
+    assert 'CUDA_VISIBLE_DEVICES is "7"' in message
+
+
+@pytest.mark.device
+@pytest.mark.skipif(DEVICE != "cuda", reason="needs the real driver")
+def test_the_real_driver_reads_the_variable_alike(weightless):
+    query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
+    uuid = subprocess.check_output(query, text=True).split()[0]
+    for visible, place in [(uuid, "card 0"), (uuid[:12], "card 0"), ("", "the CPU")]:
+        with Server(weightless, *AUTO, env={"CUDA_VISIBLE_DEVICES": visible}) as server:
+            assert places(server)[0].startswith(place)
+    assert "CUDA_VISIBLE_DEVICES" in refusal(weightless, *AUTO, env={"CUDA_VISIBLE_DEVICES": "99"})
+
+
+def test_device_ids_give_each_rank_its_card(weightless, on_cards):
+    cards = on_cards("90:4000,75:4000,90:2000")
+    with Server(weightless, *AUTO, "-tp", 2, "--device-ids", "2,0", **cards) as server:
+        assert places(server) == ["card 2 (Fake C)", "card 0 (Fake A)"]
+        assert re.findall(r"of (\S+) GB free", server.log) == ["2.00", "4.00"]
+        on_fake_cards = server.complete([5, 6], seed=1, logprobs=1)
+    with Server(weightless, "--load-format", "dummy", "--device", "cpu", "-tp", 2) as server:
+        on_the_cpu = server.complete([5, 6], seed=1, logprobs=1)
+    assert on_fake_cards["choices"] == on_the_cpu["choices"]
+    assert on_fake_cards["system_fingerprint"] != on_the_cpu["system_fingerprint"]
+
+
+def test_auto_takes_a_second_card_for_a_large_pool(weightless, on_cards):
+    cards = on_cards("90:2500,90:2500,90:2500")
+    with Server(weightless, *AUTO, "--kv-cache-tokens", 600_000, **cards) as server:
+        assert places(server) == ["card 0 (Fake A)", "card 1 (Fake B)"]
+        assert len(server.workers()) == 2
+
+
+def test_an_old_card_is_refused_by_name(weightless, on_cards):
+    message = refusal(weightless, *AUTO, **on_cards("75:16000"))
+    assert "card 0 (Fake A) has compute capability 7.5" in message
+
+
+def test_a_model_that_does_not_fit_is_refused_before_loading(tmp_path, on_cards):
+    model = dummy_model(tmp_path, **LLAMA_8B)
+    message = refusal(model, *AUTO, *AUTO_POOL, **on_cards("90:12000"))
+    assert re.search(r"does not fit .* needs 1\d\.\d\d GB \(weights 16\.0\d GB", message)
+    assert "12.00 GB that are free" in message
+    for flag in ["--quantization fp8", "--cpu-offload-gb", "--tensor-parallel-size"]:
+        assert flag in message
+
+
+def test_a_default_context_shrinks_and_says_so(tmp_path, on_cards):
+    model = dummy_model(tmp_path, max_position_embeddings=1 << 20)
+    small_steps = ["--max-num-seqs", 2, "--max-num-batched-tokens", 64]
+    with Server(model, *AUTO, *AUTO_POOL, *small_steps, **on_cards("90:950")) as server:
+        context = server.http.get("/v1/models").json()["data"][0]["max_model_len"]
+        assert 1024 <= context < 50_000
+        assert f"the context shrank from the model's 1048576 tokens to {context}" in server.log
+        assert server.complete([5], max_tokens=3, ignore_eos=True)["usage"]["total_tokens"] == 4
+
+
+def test_the_front_never_loads_the_modules(weightless, on_cards):
+    with Server(weightless, *AUTO, **on_cards("90:4000")) as server:
+        (worker,) = server.workers()
+        (front_maps, worker_maps) = (
+            " ".join(mapping.path for mapping in process.memory_maps())
+            for process in [worker.parent(), worker]
+        )
+        assert "bulkhead-cuda.so" not in front_maps
+        assert "bulkhead-cuda.so" in worker_maps
+        assert "bulkhead-nccl.so" not in worker_maps
+        assert worker.parent().children() == [worker]
+
+
+@pytest.mark.parametrize("subcommand", ["worker", "probe"])
+def test_the_internal_subcommands_refuse_to_run_by_hand(subcommand):
+    run = subprocess.run([BULKHEAD, subcommand], capture_output=True, text=True, check=False)
+    assert run.returncode == 1
+    assert "only `bulkhead serve` starts" in run.stderr
