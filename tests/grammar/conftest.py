@@ -8,9 +8,9 @@ from tokenizers import AddedToken, Tokenizer, decoders, models
 def small_vocabulary():
     """Every byte, some of them twice, and tokens that cross the edges of JSON's pieces."""
     crossing = (
-        '{" ": ", "} "] "}, ":" ":▁" ",▁" "," ":{" ":[ },{ }] ]} }} [] {} "" \\" \\\\ \\n \\u \\u00 '
-        'e9 \\ud83d ▁" ▁{ ▁[ ,\n {\n \n▁▁ \n▁▁▁▁ ▁▁ 0, 1} 10 99 00 .5 0. -1 e- e+ true null, false} '
-        'a" ab abc é" é 龘 😀 ▁the name ." .\n "\n x\\ <tool _call> >{ .< aaaaaaaa ▁a▁b▁c▁d▁e▁f'
+        '{" ": ", "} "] "}, ":" ":▁" ",▁" "," ":{" ":[ },{ }] ]} }} [] {} "" \\" \\\\ \\n \\u '
+        '\\u00 e9 \\ud83d ▁" ▁{ ▁[ ,\n {\n \n▁▁ \n▁▁▁▁ ▁▁ 0, 1} 10 99 00 .5 0. -1 e- e+ true null, '
+        'false} a" ab abc é" é 龘 😀 ▁the name ." .\n "\n x\\ <tool _call> >{ .< aaaaaaaa ▁a▁b▁c▁d'
     )
     tokens = (
         [f"<0x{byte:02X}>" for byte in range(256)] + list('abc019"{}[],:') + crossing.split(" ")

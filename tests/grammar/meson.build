@@ -1,3 +1,9 @@
-check_programs += {'grammar': {'sources': files('test_grammar.c'), 'needs': [runtime, threads]}}
+failing_allocations = declare_dependency(
+  link_args: '-Wl,--wrap=malloc,--wrap=calloc,--wrap=reallocarray',
+)
+check_programs += {
+  'grammar': {'sources': files('test_grammar.c'), 'needs': [runtime, threads]},
+  'text_memory': {'sources': files('test_text_memory.c'), 'needs': [runtime, failing_allocations]},
+}
 executable('grammar_driver', 'driver.c', dependencies: [runtime, driver_main])
-executable('bench_grammar', 'bench_grammar.c', dependencies: runtime, build_by_default: false)
+executable('bench_grammar', 'bench_grammar.c', dependencies: runtime)

@@ -67,6 +67,7 @@ ORDER = {
     "note": "Please ring twice and leave the boxes with the neighbour if nobody answers the door.",
 }
 
+EMAIL = r"^(?!\.)(?!.*\.\.)[\w.+'-]*[\w+-]@([A-Za-z0-9][A-Za-z0-9-]*\.)+[A-Za-z]{2,}$"
 SAFE_INTEGER = {"type": "integer", "minimum": 1 - 2**53, "maximum": 2**53 - 1}
 ZOD_USER = {
     "$schema": "http://json-schema.org/draft-07/schema#",
@@ -75,7 +76,7 @@ ZOD_USER = {
         "email": {
             "type": "string",
             "format": "email",
-            "pattern": r"^(?!\.)(?!.*\.\.)[\w.+'-]*[\w+-]@([A-Za-z0-9][A-Za-z0-9-]*\.)+[A-Za-z]{2,}$",
+            "pattern": EMAIL,
         },
         "site": {"type": "string", "format": "uri"},
         "handle": {"type": "string", "format": "starts_with", "pattern": "^@.*"},

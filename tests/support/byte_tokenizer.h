@@ -10,8 +10,9 @@ static inline struct tokenizer *byte_tokenizer_new(const char *const *words, uns
                                                    struct error *err)
 {
     SCOPED_BUFFER text = {0};
-    buffer_append_string(&text, "{\"decoder\": {\"type\": \"ByteFallback\"},"
-                                " \"model\": {\"merges\": [], \"vocab\": {");
+    buffer_append_string(&text,
+                         "{\"decoder\": {\"type\": \"ByteFallback\"},"
+                         " \"model\": {\"byte_fallback\": true, \"merges\": [], \"vocab\": {");
     for (unsigned byte = 0; byte < 256; byte++)
         buffer_printf(&text, "\"<0x%02X>\": %u, ", byte, byte);
     for (unsigned i = 0; i < count; i++)

@@ -23,11 +23,11 @@
 #define GROUP HEX "{1,4}"
 #define GROUPS(count) "(" GROUP ":){" #count "}"
 #define BEFORE_GAP(most) "((" GROUP ":){0," #most "}" GROUP ")?::"
-#define IPV6                                                                                       \
-    "((" GROUPS(6) "|::" GROUPS(5) "|" BEFORE_GAP(0) GROUPS(4) "|" BEFORE_GAP(1)                   \
-        GROUPS(3) "|" BEFORE_GAP(2) GROUPS(2) "|" BEFORE_GAP(3)                                    \
-            GROUPS(1) "|" BEFORE_GAP(4) ")(" GROUP ":" GROUP "|" IPV4 ")|" BEFORE_GAP(5) GROUP     \
-        "|" BEFORE_GAP(6) ")"
+#define AROUND_GAP(most_before, after) BEFORE_GAP(most_before) GROUPS(after)
+#define EARLY_GAP AROUND_GAP(0, 4) "|" AROUND_GAP(1, 3) "|" AROUND_GAP(2, 2) "|" AROUND_GAP(3, 1)
+#define FIRST_SIX "(" GROUPS(6) "|::" GROUPS(5) "|" EARLY_GAP "|" BEFORE_GAP(4) ")"
+#define LAST_TWO "(" GROUP ":" GROUP "|" IPV4 ")"
+#define IPV6 "(" FIRST_SIX LAST_TWO "|" BEFORE_GAP(5) GROUP "|" BEFORE_GAP(6) ")"
 #define UUID(version, variant)                                                                     \
     HEX "{8}-" HEX "{4}-" version HEX "{3}-" variant HEX "{3}-" HEX "{12}"
 

@@ -30,25 +30,34 @@ struct object {
     size_t required_end; /* One past the last required property. */
 };
 
-static void add_property(struct object *object, const char *name, size_t length, bool required)
+/* Adds the property if it is new. NULL if the budget fails. */
+static struct property *find_property(struct object *object, const char *name, size_t length)
 {
     struct budget *budget = &object->shop->budget;
-    if (!budget_spend(budget, 16 + length))
-        return;
+    if (!budget_spend(budget, 16 + length) ||
+        !BUDGET_RESERVE(budget, object->properties, object->capacity, object->count + 1))
+        return NULL;
     const json_t *known = json_object_getn(object->indexes, name, length);
-    size_t index = known ? (size_t)json_integer_value(known) : object->count;
-    if (!known) {
-        if (json_object_setn_new(object->indexes, name, length, json_integer((json_int_t)index)))
-            budget_fail(budget, ERROR_MEMORY, "out of memory");
-        if (!BUDGET_RESERVE(budget, object->properties, object->capacity, index + 1))
-            return;
-        object->properties[object->count++] = (struct property){name, length, false};
-    }
-    if (required && !object->properties[index].required) {
-        object->properties[index].required = true;
-        object->required_count++;
-        object->required_end = MAX(object->required_end, index + 1);
-    }
+    if (known)
+        return &object->properties[json_integer_value(known)];
+    json_t *index = json_integer((json_int_t)object->count);
+    if (json_object_setn_new(object->indexes, name, length, index) != 0)
+        budget_fail(budget, ERROR_MEMORY, "out of memory");
+    object->properties[object->count] = (struct property){name, length, false};
+    return &object->properties[object->count++];
+}
+
+static void require_property(struct object *object, const json_t *name)
+{
+    if (!json_is_string(name))
+        budget_fail(&object->shop->budget, ERROR_INVALID, "`required` must list strings");
+    struct property *property =
+        find_property(object, json_string_value(name), json_string_length(name));
+    if (!property || property->required)
+        return;
+    property->required = true;
+    object->required_count++;
+    object->required_end = MAX(object->required_end, (size_t)(property - object->properties) + 1);
 }
 
 static void gather_properties(struct object *object)
@@ -60,16 +69,12 @@ static void gather_properties(struct object *object)
         json_t *schema;
         json_object_keylen_foreach (json_member(branch->schemas[i], "properties"), name, length,
                                     schema)
-            add_property(object, name, length, false);
+            find_property(object, name, length);
     }
     for (size_t i = 0; i < branch->count; i++) {
-        size_t index;
-        json_t *name;
-        json_array_foreach (json_member(branch->schemas[i], "required"), index, name) {
-            if (!json_is_string(name))
-                budget_fail(&object->shop->budget, ERROR_INVALID, "`required` must list strings");
-            add_property(object, json_string_value(name), json_string_length(name), true);
-        }
+        const json_t *names = json_member(branch->schemas[i], "required");
+        for (size_t j = 0; j < json_array_size(names); j++)
+            require_property(object, json_array_get(names, j));
     }
 }
 

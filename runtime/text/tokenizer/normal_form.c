@@ -96,7 +96,7 @@ bool normal_form_apply(struct normal_form form, const char *run, size_t length, 
     }
     if (!order_marks(characters, count))
         return error_out_of_memory(err);
-    if (form.compose)
+    if (form.compose && count > 0)
         count = (size_t)utf8proc_normalize_utf32(characters, (utf8proc_ssize_t)count,
                                                  UTF8PROC_COMPOSE | UTF8PROC_STABLE);
     for (size_t i = 0; i < count; i++) {
