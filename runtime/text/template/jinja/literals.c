@@ -37,7 +37,7 @@ static void append_numbered(struct workspace *space, struct text *out, struct te
         return;
     }
     char bytes[4];
-    text_append_derived(space, out, bytes, utf8_encode(code_point, bytes), *rest);
+    text_append_derived(space, out, bytes, utf8_encode(code_point, bytes), TEXT(""));
 }
 
 /* `rest` follows a backslash. */

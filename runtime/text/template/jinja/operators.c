@@ -179,9 +179,11 @@ static int compare_indexes(const void *left, const void *right, void *context)
     const struct sorting *sorting = context;
     uint32_t a = *(const uint32_t *)left;
     uint32_t b = *(const uint32_t *)right;
-    int order = 0;
-    if (workspace_spend(sorting->space, 1))
-        order = value_compare(sorting->space, sorting->keys.items[a], sorting->keys.items[b]);
+    struct value a_key = sorting->keys.items[a];
+    struct value b_key = sorting->keys.items[b];
+    /* Equal keys need no order: templates sort by attributes that no item has. */
+    int order =
+        value_equal(sorting->space, a_key, b_key) ? 0 : value_compare(sorting->space, a_key, b_key);
     if (order == 0)
         return a < b ? -1 : 1;
     return (order < 0) != sorting->reverse ? -1 : 1;

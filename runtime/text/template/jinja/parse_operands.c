@@ -44,7 +44,7 @@ static struct expression *parse_container(struct jinja_parser *parser, enum expr
 {
     struct expression *container = jinja_new_expression(parser, kind, NULL);
     const struct expression **tail = &container->items;
-    while (jinja_has_item(parser, closer, !container->items)) {
+    while (jinja_has_item(parser, closer, tail == &container->items)) {
         tail = link_item(tail, jinja_parse_expression(parser));
         if (kind == EXPRESSION_DICT) {
             jinja_expect(parser, ":");
@@ -146,7 +146,7 @@ static struct expression *parse_subscript(struct jinja_parser *parser, struct ex
 static void parse_arguments(struct jinja_parser *parser, struct expression *call)
 {
     const struct expression **tail = &call->items;
-    while (jinja_has_item(parser, ")", !call->items)) {
+    while (jinja_has_item(parser, ")", tail == &call->items)) {
         if (jinja_accept(parser, "*") || jinja_accept(parser, "**"))
             workspace_lack(parser->space, "unpacking arguments with * or **");
         struct text keyword = TEXT("");

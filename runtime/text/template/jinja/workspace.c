@@ -12,6 +12,16 @@ enum {
     BYTES_PER_STEP = 16,
 };
 
+/* AddressSanitizer sees an overrun only if each allocation has a block of its own. */
+#ifndef __has_feature
+#define __has_feature(feature) 0
+#endif
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+#define SHARES_BLOCKS false
+#else
+#define SHARES_BLOCKS true
+#endif
+
 struct memory_block {
     struct memory_block *next;
     char bytes[];
@@ -56,7 +66,7 @@ void *workspace_allocate(struct workspace *space, size_t size)
 {
     if (space->failed)
         return NULL;
-    if (size > BLOCK_BYTES / 4)
+    if (!SHARES_BLOCKS || size > BLOCK_BYTES / 4)
         return add_block(space, size);
 
     size = ROUND_UP(size, alignof(void *));
