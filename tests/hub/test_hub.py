@@ -15,7 +15,7 @@ from huggingface_hub import (
     try_to_load_from_cache,
 )
 from mock_hub import MODEL, MockHub, etag_of, index_of
-from support.server import BUILD, PATIENCE, wait_until
+from support.server import BUILD, BULKHEAD, PATIENCE, wait_until
 
 WEIGHTS = "model.safetensors"
 SMALL_FILES = {
@@ -25,6 +25,7 @@ SMALL_FILES = {
     "additional_chat_templates/tool_use.jinja": b"",
 }
 NEEDED = SMALL_FILES | {WEIGHTS: random.Random(1).randbytes(300_000)}
+PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
 
 
 @pytest.fixture
@@ -47,8 +48,7 @@ class Puller:
 
     def start(self, *flags, model=MODEL, revision="main", **env):
         command = [BUILD / "tests/hub/hub_driver", model, revision, *flags]
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return subprocess.Popen(command, env=self.env | env, cwd=self.home, text=True, **pipes)
+        return subprocess.Popen(command, env=self.env | env, cwd=self.home, **PIPES)
 
     def files(self, process):
         """Waits for success, and returns what the folder holds."""
@@ -101,6 +101,16 @@ def test_only_the_needed_files_come_and_only_once(hub, puller, redirects):
     hub.seen.clear()
     assert puller.pull() == puller.pull(HF_HUB_OFFLINE="True") == NEEDED
     assert hub.seen == []
+
+
+def test_bulkhead_pull_prints_the_folder_and_follows_the_branch(hub, puller):
+    def pull():
+        command = [BULKHEAD, "pull", MODEL]
+        return puller.files(subprocess.Popen(command, env=puller.env, **PIPES))
+
+    assert pull() == NEEDED
+    hub.push(NEEDED | {WEIGHTS: b"newer"})
+    assert pull()[WEIGHTS] == b"newer"
 
 
 def test_dummy_weights_need_none(hub, puller):

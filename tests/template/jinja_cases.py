@@ -64,7 +64,7 @@ people | sort(true, attribute='age') | join(attribute='name')
 table | dictsort, table | dictsort(true, reverse=true), {'a': 2, 'b': 1} | dictsort(by='value')
 numbers | min, names | max, (people | max(attribute='age')).name
 numbers | sum, names | unique | list
-people | sum(attribute='age', start=1), [] | max is defined
+people | sum(attribute='age', start=1), [] | max is defined, people | sort(attribute='none')
 missing | default('x'), none | default('x'), '' | d('x', true), missing | default
 ' 42 ' | int, '4.7' | int, 'x' | int(9), -3.9 | int
 none | int, '1e2' | float, 'x' | float, 3 | float
@@ -83,10 +83,8 @@ strftime_now('%Y') | int > 2000, strftime_now is defined, raise_exception is cal
 """.strip().splitlines()
 
 KIND_TESTS = "defined undefined none boolean integer float number string mapping iterable sequence"
-EXPRESSIONS += [
-    f"[missing, none, true, 1, 1.5, '', [], (), {{}}, namespace()] | select('{test}') | list | length"
-    for test in KIND_TESTS.split()
-]
+EACH_KIND = "[missing, none, true, 1, 1.5, '', [], (), {}]"
+EXPRESSIONS += [f"{EACH_KIND} | select('{test}') | list" for test in KIND_TESTS.split()]
 
 STATEMENTS = [
     "{% if 0 %}a{% elif '' %}b{% elif word: %}c{% else %}d{% endif %}",
