@@ -67,6 +67,7 @@ bool cuda_write_activation(struct backend *backend, enum activation activation, 
         cuda_poison_scratch(cuda);
     cuda->preset = true;
     cuda->kept = false;
+    cuda->normed_is_quantized = false;
     struct view view = view_of(cuda, activation);
     if (view.tiled)
         view.tiled->row_count = ROUND_UP(row_count, SWIZZLE_ROWS);

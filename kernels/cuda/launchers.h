@@ -105,6 +105,8 @@ struct product_launch {
     uint32_t output_count;
     bool half;
     enum nonlinearity nonlinearity;
+    const char *next_weights; /* The start of what the next product will read, to fetch into L2. */
+    uint32_t next_bytes;
     struct tiling tiling;
 };
 
@@ -167,6 +169,8 @@ struct residual_launch {
     struct device_norm norm;
     float *residual;
     struct tiled normed;
+    struct tiled quantized; /* NORMED again, as quantize_launch would leave it. Optional. */
+    float *scales;
 };
 
 void launch_residual(struct queue *, const struct residual_launch *);

@@ -21,7 +21,7 @@ static void lay_out_weights(struct cuda_backend *cuda)
         struct stored_matrix *stored = &matrix->stored;
         size_t row_count = stored->values.row_count;
         struct region *home = matrix->offloaded.berth ? &memory->host_weights : &memory->weights;
-        stored->values.bytes = carve(home, row_count * matrix->depth * BLOCK_BYTES);
+        stored->values.bytes = carve(home, matrix_bytes(matrix));
         matrix->offloaded.host = stored->values.bytes;
         if (matrix->spec.dtype == DTYPE_FP8)
             stored->scales = carve(&memory->weights, row_count * sizeof(float));

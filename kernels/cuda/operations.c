@@ -3,6 +3,11 @@
 #include "kernels/cuda/product/tiling.h"
 #include "kernels/cuda/sizes.h"
 
+#include <stdlib.h>
+#define PREFETCH_BYTES ((size_t)atoi(getenv("NEXT") ? getenv("NEXT") : "8") << 20)
+/* Larger batches are not bound by memory, and need L2 for their activations. */
+enum { MOST_PREFETCHING_ROWS = 256 };
+
 static const float *values_of(const struct vector *vector)
 {
     return vector ? vector->values : NULL;
@@ -46,7 +51,10 @@ static void quantize_input(struct cuda_backend *cuda, const struct matrix *weigh
         .output = for_rows(&cuda->scratch.quantized, cuda->row_count),
         .scales = cuda->scratch.quantized_scales,
     };
-    launch_quantize(&cuda->queue, &quantize);
+    bool normed = product->input.bytes == cuda->scratch.normed.bytes;
+    if (!normed || !cuda->normed_is_quantized)
+        launch_quantize(&cuda->queue, &quantize);
+    cuda->normed_is_quantized = normed;
     product->format = PRODUCT_FP8;
     product->input = quantize.output;
     product->input_scales = quantize.scales;
@@ -67,6 +75,12 @@ static void multiply(struct cuda_backend *cuda, const struct matrix *weights,
     product.output_count = weights->spec.gated ? weights->spec.rows / 2 : weights->spec.rows;
     if (weights->spec.dtype == DTYPE_FP8)
         quantize_input(cuda, weights, &product);
+
+    const struct matrix *next = weights->next ? weights->next : cuda->weights.matrices;
+    if (!next->offloaded.berth && cuda->row_count <= MOST_PREFETCHING_ROWS) {
+        product.next_weights = next->stored.values.bytes;
+        product.next_bytes = (uint32_t)MIN(matrix_bytes(next), PREFETCH_BYTES);
+    }
 
     const struct offloaded *offloaded = &weights->offloaded;
     if (offloaded->berth)
@@ -112,6 +126,11 @@ static void update_residual(struct backend *backend, const struct residual_args 
         .residual = current_residual(cuda),
         .normed = for_rows(&cuda->scratch.normed, cuda->row_count),
     };
+    cuda->normed_is_quantized = cuda->weights.has_fp8;
+    if (cuda->normed_is_quantized) {
+        launch.quantized = for_rows(&cuda->scratch.quantized, cuda->row_count);
+        launch.scales = cuda->scratch.quantized_scales;
+    }
     launch_residual(&cuda->queue, &launch);
 }
 

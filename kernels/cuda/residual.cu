@@ -87,6 +87,22 @@ template <uint32_t Count> struct Share {
     }
 };
 
+/* Saves the products that take NORMED in FP8 a kernel of their own. */
+template <uint32_t Count> DEVICE void quantize(const residual_launch &args, Share<Count> &normed)
+{
+    float largest = 0;
+    normed.each(args.hidden, [&](Octet &x, uint32_t, uint32_t) {
+        x = unpack_octet(pack_octet(x, args.half), args.half);
+        largest = largest_magnitude(x, largest);
+    });
+    float scale = fp8_scale(fold_block(largest, Maximum()));
+    normed.each(ROUND_UP(args.hidden, BLOCK_BYTES), [&](Octet &x, uint32_t, uint32_t at) {
+        as<uint2>(tiled_at(args.quantized, blockIdx.x, at)) = pack_fp8_octet(x, scale);
+    });
+    if (threadIdx.x == 0)
+        args.scales[blockIdx.x] = scale;
+}
+
 template <uint32_t Count>
 __global__ void __launch_bounds__(MOST_THREADS, Count == 1 ? 3 : 1) update(const __grid_constant__ residual_launch args)
 {
@@ -126,6 +142,8 @@ __global__ void __launch_bounds__(MOST_THREADS, Count == 1 ? 3 : 1) update(const
     sum.each(ROUND_UP(hidden, BLOCK_VALUES), [&](Octet &x, uint32_t, uint32_t at) {
         as<uint4>(tiled_at(args.normed, row, at * 2)) = pack_octet(x, args.half);
     });
+    if (args.quantized.bytes)
+        quantize(args, sum);
 }
 
 /* The sum over ranks alone, for a rank's share of a large batch. */

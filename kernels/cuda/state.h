@@ -14,7 +14,7 @@ struct matrix {
     struct stored_matrix stored;
     uint32_t depth; /* In blocks. */
     struct offloaded offloaded;
-    struct matrix *next;
+    struct matrix *next; /* In the order of use. */
 };
 
 struct vector {
@@ -31,6 +31,7 @@ struct lane {
 
 struct weights {
     struct matrix *matrices;
+    struct matrix *last_matrix;
     struct vector *vectors;
     bool has_fp8;
     struct lane lanes[LOAD_LANES];
@@ -111,6 +112,7 @@ struct cuda_backend {
     struct device_batch batch;
     uint32_t row_count; /* The batch's, or its outputs' after keep_outputs. */
     bool kept;          /* RESIDUAL and ATTENDED have moved to the kept buffers. */
+    bool normed_is_quantized; /* scratch.quantized holds NORMED. */
     bool preset;        /* A test wrote activations for it. */
 };
 
@@ -129,6 +131,11 @@ static inline enum product_format plain_format(const struct cuda_backend *cuda)
     if (!uses_half(cuda))
         return PRODUCT_BF16;
     return cuda->base.config.half_accumulator ? PRODUCT_FP16_SUMS : PRODUCT_FP16;
+}
+
+static inline size_t matrix_bytes(const struct matrix *matrix)
+{
+    return (size_t)matrix->stored.values.row_count * matrix->depth * BLOCK_BYTES;
 }
 
 static inline float *current_residual(const struct cuda_backend *cuda)

@@ -47,10 +47,11 @@ struct matrix *cuda_declare_matrix(struct backend *backend, const struct matrix_
     };
     if (spec->in_host_memory)
         offload_add(&cuda->offload, &matrix->offloaded,
-                    (size_t)row_count * matrix->depth * BLOCK_BYTES);
+                    matrix_bytes(matrix));
     cuda->weights.has_fp8 |= spec->dtype == DTYPE_FP8;
-    matrix->next = cuda->weights.matrices;
-    cuda->weights.matrices = matrix;
+    struct matrix *last = cuda->weights.last_matrix;
+    *(last ? &last->next : &cuda->weights.matrices) = matrix;
+    cuda->weights.last_matrix = matrix;
     return matrix;
 }
 
