@@ -22,8 +22,9 @@ DEVICE Octet read_octet(const fill_launch &args, uint32_t column)
     if (!args.source) {
         const random_rows &random = args.random;
         for (uint32_t i = 0; i < OCTET; i++)
-            octet.at[i] = random.deviation * weight_noise(random.seed, random.noise_row + blockIdx.x,
-                                                          random.noise_column + column + i);
+            octet.at[i] =
+                random.deviation * weight_noise(random.seed, random.noise_row + blockIdx.x,
+                                                random.noise_column + column + i);
     } else if (args.source_dtype == DTYPE_FLOAT32) {
         octet = load_octet(static_cast<const float *>(args.source) + index);
     } else if (args.source_dtype == DTYPE_FP8) {
@@ -60,10 +61,12 @@ static __global__ void __launch_bounds__(THREADS) fill(const __grid_constant__ f
         matrix.scales[row] = args.source_scales[blockIdx.x];
     } else {
         float largest = 0;
-        each_octet([&](uint32_t at) { largest = largest_magnitude(read_octet(args, at), largest); });
+        each_octet(
+            [&](uint32_t at) { largest = largest_magnitude(read_octet(args, at), largest); });
         float scale = fp8_scale(fold_block(largest, Maximum()));
         each_octet([&](uint32_t at) {
-            as<uint2>(tiled_at(matrix.values, row, at)) = pack_fp8_octet(read_octet(args, at), scale);
+            as<uint2>(tiled_at(matrix.values, row, at)) =
+                pack_fp8_octet(read_octet(args, at), scale);
         });
         matrix.scales[row] = scale;
     }
@@ -71,6 +74,7 @@ static __global__ void __launch_bounds__(THREADS) fill(const __grid_constant__ f
 
 void launch_fill(queue *queue, const fill_launch *args)
 {
-    launch rows = {"storing weights", reinterpret_cast<const void *>(fill), args->row_count, THREADS};
+    launch rows = {"storing weights", reinterpret_cast<const void *>(fill), args->row_count,
+                   THREADS};
     queue_launch(queue, &rows, args);
 }

@@ -84,9 +84,9 @@ enum product_output {
 struct tiling {
     uint32_t rows; /* Of one block's tile. */
     uint32_t columns;
-    uint32_t cluster_rows; /* Tiles that share their weights. */
+    uint32_t cluster_rows;    /* Tiles that share their weights. */
     uint32_t cluster_columns; /* Tiles that share their input. */
-    uint32_t slot_depth; /* Blocks of the operands in one slot of the ring. */
+    uint32_t slot_depth;      /* Blocks of the operands in one slot of the ring. */
     uint32_t slot_count;
 };
 

@@ -6,7 +6,9 @@
 #include <stdlib.h>
 #define PREFETCH_BYTES ((size_t)atoi(getenv("NEXT") ? getenv("NEXT") : "8") << 20)
 /* Larger batches are not bound by memory, and need L2 for their activations. */
-enum { MOST_PREFETCHING_ROWS = 256 };
+enum {
+    MOST_PREFETCHING_ROWS = 256
+};
 
 static const float *values_of(const struct vector *vector)
 {
@@ -76,8 +78,8 @@ static void multiply(struct cuda_backend *cuda, const struct matrix *weights,
     if (weights->spec.dtype == DTYPE_FP8)
         quantize_input(cuda, weights, &product);
 
-    const struct matrix *next = weights->next ? weights->next : cuda->weights.matrices;
-    if (!next->offloaded.berth && cuda->row_count <= MOST_PREFETCHING_ROWS) {
+    const struct matrix *next = weights->next;
+    if (next && !next->offloaded.berth && cuda->row_count <= MOST_PREFETCHING_ROWS) {
         product.next_weights = next->stored.values.bytes;
         product.next_bytes = (uint32_t)MIN(matrix_bytes(next), PREFETCH_BYTES);
     }

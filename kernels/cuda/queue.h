@@ -10,7 +10,9 @@
 
 #include "base/error.h"
 
-enum { MAX_PREPARED_KERNELS = 64 };
+enum {
+    MAX_PREPARED_KERNELS = 64
+};
 
 struct card {
     uint32_t processors;

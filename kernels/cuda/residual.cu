@@ -9,7 +9,8 @@
 #include "kernels/cuda/device/numbers.cuh"
 #include "kernels/cuda/launchers.h"
 
-namespace {
+namespace
+{
 
 constexpr uint32_t MOST_THREADS = 512;
 
@@ -25,11 +26,13 @@ DEVICE uint4 sum_ranks(const rank_terms &terms, size_t offset, bool half)
 }
 
 /* A thread's share of a row. Octets past the row's end hold zeros. */
-template <uint32_t Count> struct Share {
+template <uint32_t Count>
+struct Share {
     Octet octets[Count] = {};
 
     /* Calls visit(octet, index, column) for the octets below `end`. */
-    template <typename Visit> METHOD void each(uint32_t end, Visit visit)
+    template <typename Visit>
+    METHOD void each(uint32_t end, Visit visit)
     {
 #pragma unroll
         for (uint32_t i = 0; i < Count; i++) {
@@ -48,9 +51,8 @@ template <uint32_t Count> struct Share {
     METHOD void add(const float *vector, uint32_t hidden)
     {
         if (vector)
-            each(hidden, [&](Octet &x, uint32_t, uint32_t at) {
-                add_octet(x, load_octet(vector + at));
-            });
+            each(hidden,
+                 [&](Octet &x, uint32_t, uint32_t at) { add_octet(x, load_octet(vector + at)); });
     }
 
     METHOD void center(uint32_t hidden)
@@ -88,7 +90,8 @@ template <uint32_t Count> struct Share {
 };
 
 /* Saves the products that take NORMED in FP8 a kernel of their own. */
-template <uint32_t Count> DEVICE void quantize(const residual_launch &args, Share<Count> &normed)
+template <uint32_t Count>
+DEVICE void quantize(const residual_launch &args, Share<Count> &normed)
 {
     float largest = 0;
     normed.each(args.hidden, [&](Octet &x, uint32_t, uint32_t) {
@@ -104,7 +107,8 @@ template <uint32_t Count> DEVICE void quantize(const residual_launch &args, Shar
 }
 
 template <uint32_t Count>
-__global__ void __launch_bounds__(MOST_THREADS, Count == 1 ? 3 : 1) update(const __grid_constant__ residual_launch args)
+__global__ void __launch_bounds__(MOST_THREADS, Count == 1 ? 3 : 1)
+    update(const __grid_constant__ residual_launch args)
 {
     allow_next_kernel();
     const uint32_t row = blockIdx.x;
@@ -132,7 +136,8 @@ __global__ void __launch_bounds__(MOST_THREADS, Count == 1 ? 3 : 1) update(const
             value *= args.scale;
         if (args.positions.bytes) {
             uint32_t position = stored_row(args.rows[row].position, 0);
-            add_octet(x, unpack_octet(as<uint4>(tiled_at(args.positions, position, at * 2)), args.half));
+            add_octet(
+                x, unpack_octet(as<uint4>(tiled_at(args.positions, position, at * 2)), args.half));
         }
         add_octet(x, before.octets[index]);
         store_octet(residual + at, x);

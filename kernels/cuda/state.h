@@ -110,10 +110,10 @@ struct cuda_backend {
 
     /* The pass that is being enqueued. */
     struct device_batch batch;
-    uint32_t row_count; /* The batch's, or its outputs' after keep_outputs. */
-    bool kept;          /* RESIDUAL and ATTENDED have moved to the kept buffers. */
+    uint32_t row_count;       /* The batch's, or its outputs' after keep_outputs. */
+    bool kept;                /* RESIDUAL and ATTENDED have moved to the kept buffers. */
     bool normed_is_quantized; /* scratch.quantized holds NORMED. */
-    bool preset;        /* A test wrote activations for it. */
+    bool preset;              /* A test wrote activations for it. */
 };
 
 static inline struct cuda_backend *cuda_of(struct backend *backend)

@@ -46,8 +46,7 @@ struct matrix *cuda_declare_matrix(struct backend *backend, const struct matrix_
         .gate_rows = spec->gated ? spec->rows / 2 : 0,
     };
     if (spec->in_host_memory)
-        offload_add(&cuda->offload, &matrix->offloaded,
-                    matrix_bytes(matrix));
+        offload_add(&cuda->offload, &matrix->offloaded, matrix_bytes(matrix));
     cuda->weights.has_fp8 |= spec->dtype == DTYPE_FP8;
     struct matrix *last = cuda->weights.last_matrix;
     *(last ? &last->next : &cuda->weights.matrices) = matrix;

@@ -115,7 +115,9 @@ class Decoder:
 @triton.jit
 def sum_pieces(values, sums, piece: tl.constexpr):
     index = tl.program_id(0).to(tl.int64)
-    tl.store(sums + index, tl.sum(tl.load(values + index * piece + tl.arange(0, piece)).to(tl.float32)))
+    tl.store(
+        sums + index, tl.sum(tl.load(values + index * piece + tl.arange(0, piece)).to(tl.float32))
+    )
 
 
 def memory_bytes_per_second():
@@ -130,7 +132,9 @@ def memory_bytes_per_second():
 
 def flops_per_second():
     rows, weights = random(8192, 4096), random(28672, 4096) * 0.02
-    return 2 * len(rows) * weights.numel() / median_seconds(lambda: functional.linear(rows, weights))
+    return (
+        2 * len(rows) * weights.numel() / median_seconds(lambda: functional.linear(rows, weights))
+    )
 
 
 def link_bytes_per_second():

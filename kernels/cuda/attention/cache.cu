@@ -10,7 +10,8 @@
 #include "kernels/cuda/device/numbers.cuh"
 #include "kernels/cuda/launchers.h"
 
-namespace {
+namespace
+{
 
 constexpr uint32_t WARP_HEADS = 4;
 constexpr uint32_t BLOCK_HEADS = WARP_HEADS * WARPGROUP / WARP;
@@ -69,10 +70,9 @@ DEVICE void normalize(float4 (&values)[Count], const Piece (&pieces)[Count],
 /* `turn` is the cosine and sine for x and z, then those for y and w. */
 DEVICE float4 rotate(float4 values, float4 turn)
 {
-    return make_float4(fmaf(values.x, turn.x, -values.z * turn.y),
-                       fmaf(values.y, turn.z, -values.w * turn.w),
-                       fmaf(values.z, turn.x, values.x * turn.y),
-                       fmaf(values.w, turn.z, values.y * turn.w));
+    return make_float4(
+        fmaf(values.x, turn.x, -values.z * turn.y), fmaf(values.y, turn.z, -values.w * turn.w),
+        fmaf(values.z, turn.x, values.x * turn.y), fmaf(values.w, turn.z, values.y * turn.w));
 }
 
 /* Masked keys weigh 0, and 0 x NaN is NaN: values past the sequence's end must be numbers. */
@@ -88,7 +88,8 @@ DEVICE void clear_later_values(tiled values, uint32_t token, uint32_t padded_siz
 }
 
 /* One row, as a lane sees it. */
-template <uint32_t Count> struct Row {
+template <uint32_t Count>
+struct Row {
     const cache_launch &args;
     uint32_t index;
     row_place place;

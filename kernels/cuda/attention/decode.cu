@@ -12,7 +12,8 @@
 #include "kernels/cuda/attention/softmax.cuh"
 #include "kernels/cuda/device/ring.cuh"
 
-namespace decoding {
+namespace decoding
+{
 
 constexpr uint32_t WARPS = WARPGROUP / WARP;
 constexpr uint32_t BLOCKS_PER_PROCESSOR = 2;
@@ -65,7 +66,8 @@ struct Job {
 };
 
 template <typename Visit>
-DEVICE void for_each_job(const attend_launch &args, uint32_t shares, uint32_t job_count, Visit visit)
+DEVICE void for_each_job(const attend_launch &args, uint32_t shares, uint32_t job_count,
+                         Visit visit)
 {
     for (uint32_t index = blockIdx.x; index < job_count; index += gridDim.x) {
         Job job(args, index, shares);
@@ -76,7 +78,8 @@ DEVICE void for_each_job(const attend_launch &args, uint32_t shares, uint32_t jo
     }
 }
 
-template <bool Hopper, bool Half, uint32_t Size> struct Decode {
+template <bool Hopper, bool Half, uint32_t Size>
+struct Decode {
     static constexpr uint32_t TILE_BYTES = PAGE_TOKENS * Size * 2;
     static constexpr uint32_t WARP_COLUMNS = Size / WARPS;
     static constexpr uint32_t LANE_VALUES = WARP_COLUMNS / 4;
@@ -157,9 +160,9 @@ template <bool Hopper, bool Half, uint32_t Size> struct Decode {
 #pragma unroll
             for (uint32_t i = 0; i < MMAS_PER_PAGE; i++)
                 if (i * MMA_DEPTH < key_count)
-                    mma<Half>(sums, packed[i],
-                              load_right_transposed(values.address(), PAGE_TOKENS, i * MMA_DEPTH,
-                                                    byte));
+                    mma<Half>(
+                        sums, packed[i],
+                        load_right_transposed(values.address(), PAGE_TOKENS, i * MMA_DEPTH, byte));
             own[0] = sums[0];
             own[1] = sums[1];
             own[2] = sums[4];
@@ -198,7 +201,8 @@ template <bool Hopper, bool Half, uint32_t Size> struct Decode {
         Part part;
 #pragma unroll
         for (uint32_t i = 0; i < sizeof(Part) / sizeof(float4); i++)
-            reinterpret_cast<float4 *>(&part)[i] = __ldcg(reinterpret_cast<const float4 *>(source) + i);
+            reinterpret_cast<float4 *>(&part)[i] =
+                __ldcg(reinterpret_cast<const float4 *>(source) + i);
         return part;
     }
 
@@ -209,7 +213,8 @@ template <bool Hopper, bool Half, uint32_t Size> struct Decode {
         uint32_t first_segment = job.sight.first_page() / SEGMENT_PAGES;
         uint32_t last_segment = job.sight.last_page() / SEGMENT_PAGES;
         uint32_t place = job.task.first_part * shares + job.share;
-        Part *parts = reinterpret_cast<Part *>(args.parts) + size_t(place) * WARPGROUP + threadIdx.x;
+        Part *parts =
+            reinterpret_cast<Part *>(args.parts) + size_t(place) * WARPGROUP + threadIdx.x;
         size_t stride = size_t(shares) * WARPGROUP;
         if (present)
             parts[job.task.segment * stride] = part;
@@ -270,7 +275,8 @@ __global__ void __launch_bounds__(WARPGROUP + WARP, BLOCKS_PER_PROCESSOR)
                 wait_for_earlier_kernels();
             return;
         }
-        Ring<Hopper> ring{(shared_memory_bytes() - FIXED_BYTES) / Self::TILE_BYTES, Self::TILE_BYTES, 1};
+        Ring<Hopper> ring{(shared_memory_bytes() - FIXED_BYTES) / Self::TILE_BYTES,
+                          Self::TILE_BYTES, 1};
         ring.open(1, WARPS);
         uint32_t warp = warp_index();
         uint32_t side = 0; /* Of the exchange. */
@@ -286,7 +292,8 @@ __global__ void __launch_bounds__(WARPGROUP + WARP, BLOCKS_PER_PROCESSOR)
     }
 }
 
-template <bool Hopper, bool Half, uint32_t Size> const void *Decode<Hopper, Half, Size>::kernel()
+template <bool Hopper, bool Half, uint32_t Size>
+const void *Decode<Hopper, Half, Size>::kernel()
 {
     static_assert(sizeof(Part) == (Size / 16 + 4) * sizeof(float), "see decode_part_bytes");
     return reinterpret_cast<const void *>(decode<Hopper, Half, Size>);

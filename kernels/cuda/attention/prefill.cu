@@ -12,7 +12,8 @@
 #include "kernels/cuda/device/ring.cuh"
 #include "kernels/cuda/device/wgmma.cuh"
 
-namespace prefilling {
+namespace prefilling
+{
 
 constexpr uint32_t WARP_QUERIES = 16;
 constexpr uint32_t MOST_COLUMNS = 128;
@@ -70,7 +71,8 @@ struct Job {
 };
 
 /* One summing warp. A lane serves two queries, its upper and its lower. */
-template <bool Hopper, bool Half, uint32_t Size> struct Prefill {
+template <bool Hopper, bool Half, uint32_t Size>
+struct Prefill {
     static constexpr uint32_t TILE_BYTES = PAGE_TOKENS * Size * 2;
     static constexpr uint32_t COLUMNS = MIN(Size, MOST_COLUMNS);
     static constexpr uint32_t SUMMING_THREADS = summing_warps(Hopper) * WARP;
@@ -263,7 +265,8 @@ __global__ void __launch_bounds__(thread_count(Hopper), 1)
     using Self = Prefill<Hopper, Half, Size>;
     if constexpr (COMPILING_FOR_HOPPER || !Hopper) {
         constexpr uint32_t WARPS = summing_warps(Hopper);
-        uint32_t ring_bytes = shared_memory_bytes() - RING_HEADER_BYTES - totals_bytes(Hopper, Size);
+        uint32_t ring_bytes =
+            shared_memory_bytes() - RING_HEADER_BYTES - totals_bytes(Hopper, Size);
         Ring<Hopper> ring{ring_bytes / Self::TILE_BYTES, Self::TILE_BYTES, 1};
         const Job job(args, Size / Self::COLUMNS, WARPS * WARP_QUERIES);
         allow_next_kernel();
@@ -283,7 +286,8 @@ __global__ void __launch_bounds__(thread_count(Hopper), 1)
     }
 }
 
-template <bool Hopper, bool Half, uint32_t Size> const void *Prefill<Hopper, Half, Size>::kernel()
+template <bool Hopper, bool Half, uint32_t Size>
+const void *Prefill<Hopper, Half, Size>::kernel()
 {
     return reinterpret_cast<const void *>(prefill<Hopper, Half, Size>);
 }

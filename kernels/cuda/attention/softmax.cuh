@@ -162,7 +162,8 @@ DEVICE void pack_weights(const float (&weights)[LANE_SCORES], Fragment (&fragmen
 {
 #pragma unroll
     for (uint32_t i = 0; i < LANE_SCORES / 2; i++)
-        fragments[i / 2].at[i % 2 * 2 + lower] = pack_pair(weights[2 * i], weights[2 * i + 1], Half);
+        fragments[i / 2].at[i % 2 * 2 + lower] =
+            pack_pair(weights[2 * i], weights[2 * i + 1], Half);
 }
 
 DEVICE const int32_t *page_table(const attend_launch &args, page_tables tables)

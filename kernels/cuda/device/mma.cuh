@@ -16,7 +16,8 @@ struct Fragment {
     uint32_t at[4];
 };
 
-template <bool Transposed> DEVICE Fragment load_fragment(uint32_t address)
+template <bool Transposed>
+DEVICE Fragment load_fragment(uint32_t address)
 {
     Fragment loaded;
     uint32_t *at = loaded.at;
@@ -66,7 +67,8 @@ DEVICE Fragment load_right_transposed(uint32_t matrix, uint32_t row_count, uint3
           "r"(right.at[2 * i]), "r"(right.at[2 * i + 1]))
 
 /* Adds to 16 x 16 sums, of which a lane holds eight. */
-template <bool Half> DEVICE void mma(float *sums, const Fragment &left, const Fragment &right)
+template <bool Half>
+DEVICE void mma(float *sums, const Fragment &left, const Fragment &right)
 {
 #pragma unroll
     for (uint32_t i = 0; i < 2; i++) {
@@ -78,7 +80,8 @@ template <bool Half> DEVICE void mma(float *sums, const Fragment &left, const Fr
 }
 
 /* The same with sums in pairs of FP16. */
-template <bool Half> DEVICE void mma(uint32_t *sums, const Fragment &left, const Fragment &right)
+template <bool Half>
+DEVICE void mma(uint32_t *sums, const Fragment &left, const Fragment &right)
 {
     static_assert(Half, "only FP16 products can sum in FP16");
 #pragma unroll

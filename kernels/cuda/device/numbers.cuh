@@ -102,12 +102,14 @@ DEVICE uint2 pack_fp8_octet(const Octet &octet, float scale)
     return make_uint2(pairs[0] | pairs[1] << 16, pairs[2] | pairs[3] << 16);
 }
 
-template <typename Value> DEVICE Value &as(void *address)
+template <typename Value>
+DEVICE Value &as(void *address)
 {
     return *static_cast<Value *>(address);
 }
 
-template <typename Value> DEVICE const Value &as(const void *address)
+template <typename Value>
+DEVICE const Value &as(const void *address)
 {
     return *static_cast<const Value *>(address);
 }

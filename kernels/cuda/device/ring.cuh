@@ -8,7 +8,8 @@
 #include "kernels/cuda/launchers.h"
 
 /* Slots must be aligned as the swizzle is, so a kernel with a ring has no static shared memory. */
-extern __shared__ __align__(RING_HEADER_BYTES) char shared_memory[];
+extern __shared__ __align__(RING_HEADER_BYTES)
+char shared_memory[];
 
 DEVICE uint32_t shared_memory_bytes()
 {
@@ -65,7 +66,8 @@ DEVICE void prefetch_to_l2(const char *source, uint32_t bytes)
 }
 
 /* A place in the ring. Each filling warp and each reading warp walks its own copy. */
-template <bool Hopper> struct Ring {
+template <bool Hopper>
+struct Ring {
     uint32_t slot_count;
     uint32_t slot_bytes;
     uint32_t cluster; /* Blocks whose rings move in step, because they fill each other's. */
@@ -151,10 +153,11 @@ template <bool Hopper> struct Ring {
                           uint16_t blocks) const
     {
 #if COMPILING_FOR_HOPPER
-        asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
-                     ".multicast::cluster.L2::cache_hint [%0], [%1], %2, [%3], %4, %5;" ::"r"(target),
-                     "l"(source), "r"(bytes), "r"(full()), "h"(blocks), "l"(policy)
-                     : "memory");
+        asm volatile(
+            "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
+            ".multicast::cluster.L2::cache_hint [%0], [%1], %2, [%3], %4, %5;" ::"r"(target),
+            "l"(source), "r"(bytes), "r"(full()), "h"(blocks), "l"(policy)
+            : "memory");
 #endif
     }
 

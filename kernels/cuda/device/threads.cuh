@@ -45,14 +45,16 @@ DEVICE void wait_for_earlier_kernels()
 }
 
 struct Sum {
-    template <typename Value> METHOD Value operator()(Value a, Value b) const
+    template <typename Value>
+    METHOD Value operator()(Value a, Value b) const
     {
         return a + b;
     }
 };
 
 struct Maximum {
-    template <typename Value> METHOD Value operator()(Value a, Value b) const
+    template <typename Value>
+    METHOD Value operator()(Value a, Value b) const
     {
         return max(a, b);
     }
@@ -70,7 +72,8 @@ DEVICE Value fold_lanes(Value value, Combine combine)
 
 /* Each warp folds its lanes, then the warps' results fold as lanes do. All threads get the result.
  * Zero must be neutral for `combine`. */
-template <typename Value, typename Combine> DEVICE Value fold_block(Value value, Combine combine)
+template <typename Value, typename Combine>
+DEVICE Value fold_block(Value value, Combine combine)
 {
     __shared__ Value of_warp[WARP];
     value = fold_lanes(value, combine);

@@ -10,7 +10,8 @@ DEVICE uint64_t describe_tiled(uint32_t address, uint32_t block_bytes = CHUNK_BY
 {
     constexpr uint64_t SWIZZLE_128_BYTES = 1ULL << 62;
     constexpr uint64_t ROW_GROUP_STRIDE = uint64_t(SWIZZLE_ROWS * BLOCK_BYTES / 16) << 32;
-    return SWIZZLE_128_BYTES | ROW_GROUP_STRIDE | (block_bytes / 16) << 16 | address % (1 << 18) / 16;
+    return SWIZZLE_128_BYTES | ROW_GROUP_STRIDE | (block_bytes / 16) << 16 |
+           address % (1 << 18) / 16;
 }
 
 DEVICE uint64_t skip_bytes(uint64_t description, uint32_t bytes)
@@ -19,14 +20,16 @@ DEVICE uint64_t skip_bytes(uint64_t description, uint32_t bytes)
 }
 
 /* Keeps the compiler from moving uses of registers that a running wgmma owns. */
-template <uint32_t Count> DEVICE void pin(float (&sums)[Count])
+template <uint32_t Count>
+DEVICE void pin(float (&sums)[Count])
 {
 #pragma unroll
     for (float &sum : sums)
         asm volatile("" : "+f"(sum)::"memory");
 }
 
-template <uint32_t Count> DEVICE void pin(uint32_t (&sums)[Count])
+template <uint32_t Count>
+DEVICE void pin(uint32_t (&sums)[Count])
 {
 #pragma unroll
     for (uint32_t &sum : sums)
@@ -50,7 +53,8 @@ DEVICE void wgmma_end()
 }
 
 /* Waits until at most `Running` runs from wgmma_begin to wgmma_end are unfinished. */
-template <uint32_t Running = 0> DEVICE void wgmma_wait()
+template <uint32_t Running = 0>
+DEVICE void wgmma_wait()
 {
     HOPPER_ASM("wgmma.wait_group.sync.aligned %0;" ::"n"(Running) : "memory");
 }

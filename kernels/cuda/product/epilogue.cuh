@@ -123,12 +123,14 @@ DEVICE void store_row(const float (&sums)[Count], const product_launch &args, ui
         break;
     case OUTPUT_GATED:
         if constexpr (GROUPS % 2 == 0)
-            for_each_quad<GROUPS / 2>(first_column / 2, padded_count, [&](uint32_t pair, uint32_t at) {
-                float4 gate = activate(quad_of(sums, 2 * pair, lower));
-                float4 up = quad_of(sums, 2 * pair + 1, lower);
-                float4 gated = make_float4(gate.x * up.x, gate.y * up.y, gate.z * up.z, gate.w * up.w);
-                as<uint2>(tiled_at(tiled_output, row, at * 2)) = pack_quad(gated, args.half);
-            });
+            for_each_quad<GROUPS / 2>(
+                first_column / 2, padded_count, [&](uint32_t pair, uint32_t at) {
+                    float4 gate = activate(quad_of(sums, 2 * pair, lower));
+                    float4 up = quad_of(sums, 2 * pair + 1, lower);
+                    float4 gated =
+                        make_float4(gate.x * up.x, gate.y * up.y, gate.z * up.z, gate.w * up.w);
+                    as<uint2>(tiled_at(tiled_output, row, at * 2)) = pack_quad(gated, args.half);
+                });
         break;
     }
 }

@@ -77,8 +77,13 @@ struct Operand {
         uint16_t same_row = 0;
         for (uint32_t column = 0; column < tiling.cluster_columns; column++)
             same_row |= 1 << (column * tiling.cluster_rows + order.row_in_cluster);
-        return {args.input, SlotLayout(args).input_bytes, 0, tiling.cluster_columns,
-                order.column_in_cluster, same_row, cache_policy(false)};
+        return {args.input,
+                SlotLayout(args).input_bytes,
+                0,
+                tiling.cluster_columns,
+                order.column_in_cluster,
+                same_row,
+                cache_policy(false)};
     }
 
     DEVICE Operand weights(const product_launch &args, const TileOrder &order)
@@ -86,8 +91,12 @@ struct Operand {
         const tiling &tiling = args.tiling;
         uint16_t same_column = ((1 << tiling.cluster_rows) - 1)
                                << (order.column_in_cluster * tiling.cluster_rows);
-        return {args.weights, tiling.columns * BLOCK_BYTES, SlotLayout(args).weights_offset,
-                tiling.cluster_rows, order.row_in_cluster, same_column,
+        return {args.weights,
+                tiling.columns * BLOCK_BYTES,
+                SlotLayout(args).weights_offset,
+                tiling.cluster_rows,
+                order.row_in_cluster,
+                same_column,
                 cache_policy(order.down == 1)};
     }
 };
@@ -134,7 +143,8 @@ DEVICE void feed_tile(const product_launch &args, const Operand &operand, uint32
 DEVICE void prefetch_next_weights(const product_launch &args)
 {
     constexpr uint32_t PIECE_BYTES = 16 << 10;
-    for (uint32_t at = blockIdx.x * PIECE_BYTES; at < args.next_bytes; at += gridDim.x * PIECE_BYTES)
+    for (uint32_t at = blockIdx.x * PIECE_BYTES; at < args.next_bytes;
+         at += gridDim.x * PIECE_BYTES)
         prefetch_to_l2(args.next_weights + at, min(PIECE_BYTES, args.next_bytes - at));
 }
 
@@ -143,7 +153,8 @@ template <bool Hopper>
 DEVICE void feed(const product_launch &args, Ring<Hopper> ring, bool is_weights)
 {
     const TileOrder order(args);
-    const Operand operand = is_weights ? Operand::weights(args, order) : Operand::input(args, order);
+    const Operand operand =
+        is_weights ? Operand::weights(args, order) : Operand::input(args, order);
     for (uint32_t turn = order.first_turn; turn < order.end; turn += order.stride) {
         Tile tile = order.tile(turn);
         uint32_t first_row = is_weights ? tile.first_column : tile.first_row;

@@ -19,12 +19,14 @@
 #include "kernels/cuda/product/epilogue.cuh"
 #include "kernels/cuda/product/feeder.cuh"
 
-template <bool Hopper, product_format Format, uint32_t Rows, uint32_t Columns> struct Product {
+template <bool Hopper, product_format Format, uint32_t Rows, uint32_t Columns>
+struct Product {
     static constexpr uint32_t SUM_COUNT = Columns / 2;
     static constexpr bool PAIRED_SUMS = Format == PRODUCT_FP16_SUMS;
     static constexpr bool NEEDS_REGISTERS = Format == PRODUCT_FP8 && Columns > 128;
     static constexpr uint32_t SUMMING_WARPS = Rows / 16;
-    static constexpr uint32_t THREADS = SUMMING_WARPS * WARP + (NEEDS_REGISTERS ? WARPGROUP : 2 * WARP);
+    static constexpr uint32_t THREADS =
+        SUMMING_WARPS * WARP + (NEEDS_REGISTERS ? WARPGROUP : 2 * WARP);
     /* Two warpgroups keep the tensor cores busy by queueing a slot before the last one ends. */
     static constexpr bool RUNS_AHEAD = Hopper && Rows > 64 && Format != PRODUCT_FP8;
 
@@ -159,24 +161,46 @@ static product_kernel kernel_for()
 }
 
 /* The widths let common shapes fill 132 processors in whole waves. */
-template <product_format Format> static const product_kernel *hopper_kernels()
+template <product_format Format>
+static const product_kernel *hopper_kernels()
 {
     /* FP8 needs a second set of sums, which leaves no registers for the widest tiles. */
     constexpr bool WIDE = Format != PRODUCT_FP8;
     static product_kernel kernels[14] = {
-        kernel_for<true, Format, 64, 16>(),   kernel_for<true, Format, 64, 32>(),
-        kernel_for<true, Format, 64, 48>(),   kernel_for<true, Format, 64, 64>(),
-        kernel_for<true, Format, 64, 96>(),   kernel_for<true, Format, 64, 128>(),
-        kernel_for<true, Format, 128, 64>(),  kernel_for<true, Format, 128, 96>(),
-        kernel_for<true, Format, 128, 128>(), kernel_for<true, Format, 128, 192>(),
-        WIDE ? kernel_for<true, Format, 64, WIDE ? 224 : 128>() : product_kernel{},
-        WIDE ? kernel_for<true, Format, 128, WIDE ? 224 : 192>() : product_kernel{},
-        WIDE ? kernel_for<true, Format, 128, WIDE ? 256 : 192>() : product_kernel{},
+        kernel_for<true, Format, 64, 16>(),
+        kernel_for<true, Format, 64, 32>(),
+        kernel_for<true, Format, 64, 48>(),
+        kernel_for<true, Format, 64, 64>(),
+        kernel_for<true, Format, 64, 96>(),
+        kernel_for<true, Format, 64, 128>(),
+        kernel_for<true, Format, 128, 64>(),
+        kernel_for<true, Format, 128, 96>(),
+        kernel_for<true, Format, 128, 128>(),
+        kernel_for<true, Format, 128, 192>(),
+        WIDE
+        ? kernel_for < true,
+        Format,
+        64,
+        WIDE ? 224 : 128 > ()
+        : product_kernel{},
+        WIDE
+        ? kernel_for < true,
+        Format,
+        128,
+        WIDE ? 224 : 192 > ()
+        : product_kernel{},
+        WIDE
+        ? kernel_for < true,
+        Format,
+        128,
+        WIDE ? 256 : 192 > ()
+        : product_kernel{},
     };
     return kernels;
 }
 
-template <product_format Format> static const product_kernel *portable_kernels()
+template <product_format Format>
+static const product_kernel *portable_kernels()
 {
     static product_kernel kernels[4] = {
         kernel_for<false, Format, 64, 32>(),

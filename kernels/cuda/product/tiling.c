@@ -156,7 +156,8 @@ void launch_product(struct queue *queue, const struct product_launch *product,
     uint32_t ring_bytes = queue->card.shared_bytes - fixed_bytes - NEIGHBOUR_BYTES;
     if (product->row_count <= 32)
         ring_bytes = MIN(ring_bytes, knob("RING", 300) << 10);
-    uint32_t slot_depth = MAX(ring_bytes / (product->row_count <= 32 ? knob("SLOTS", 6) : 4) / block_bytes, 1);
+    uint32_t slot_depth =
+        MAX(ring_bytes / (product->row_count <= 32 ? knob("SLOTS", 6) : 4) / block_bytes, 1);
     uint32_t slot_count = MIN(ring_bytes / (slot_depth * block_bytes), MAX_RING_SLOTS);
 
     struct product_launch arguments = *product;

@@ -38,7 +38,8 @@ struct Draw {
     METHOD Mass own_mass(Key bound) const
     {
         Mass sum = 0;
-        logits.each([&](float logit, uint32_t token) { sum += candidate_mass(logit, token, bound); });
+        logits.each(
+            [&](float logit, uint32_t token) { sum += candidate_mass(logit, token, bound); });
         return sum;
     }
 
@@ -87,7 +88,8 @@ struct Draw {
         double nucleus = double(params.top_p) * double(whole);
 
         for (uint32_t attempt = 0;; attempt++) {
-            Key picked = pick(own, before, __umul64hi(sampling_noise(&request, attempt), total), bound);
+            Key picked =
+                pick(own, before, __umul64hi(sampling_noise(&request, attempt), total), bound);
             if (params.top_p >= 1)
                 return token_of(picked);
             bound = picked + 1;

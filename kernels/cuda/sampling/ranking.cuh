@@ -37,7 +37,8 @@ struct Logits {
         return thread * 4;
     }
 
-    template <typename Visit> METHOD void visit_four(uint32_t first, float4 four, Visit visit) const
+    template <typename Visit>
+    METHOD void visit_four(uint32_t first, float4 four, Visit visit) const
     {
         visit(four.x, first);
         if (first + 1 < count)
@@ -49,7 +50,8 @@ struct Logits {
     }
 
     /* Calls visit(logit, token) for this thread's tokens, in order. */
-    template <typename Visit> METHOD void each(Visit visit) const
+    template <typename Visit>
+    METHOD void each(Visit visit) const
     {
         constexpr uint32_t STRIDE = SAMPLING_THREADS * 4;
         constexpr uint32_t AT_ONCE = 4;
@@ -102,7 +104,8 @@ struct Logits {
 };
 
 /* The sum of `value` over the threads before this one, and over all. */
-template <typename Value> DEVICE Value sum_before(Value value, Value &total)
+template <typename Value>
+DEVICE Value sum_before(Value value, Value &total)
 {
     __shared__ Value of_warp[WARP];
     auto running_sum = [](Value sum) {

@@ -96,7 +96,8 @@ DEVICE void report(const Logits &logits, Key own_best, Key best, int32_t token,
     }
 }
 
-DEVICE void evaluate(const sample_launch &args, const output_request &request, output_result &result)
+DEVICE void evaluate(const sample_launch &args, const output_request &request,
+                     output_result &result)
 {
     const Logits logits = {args.logits + size_t(blockIdx.x) * args.stride, args.vocabulary};
     bool finite;
