@@ -86,6 +86,9 @@ static bool add_file(struct checkpoint *checkpoint, const char *folder, const ch
 static bool add_shards(struct checkpoint *checkpoint, const char *folder, const char *index_path,
                        struct error *err)
 {
+    SCOPED_DESCRIPTOR index_file = open(index_path, O_RDONLY | O_CLOEXEC);
+    if (index_file >= 0 && !refuse_foreign_contents(index_file, err))
+        return error_prefix(err, "%s", index_path);
     SCOPED_JSON *index = json_parse_file(index_path, err);
     if (!index)
         return false;
