@@ -1,0 +1,47 @@
+"""Each family, as a small random model, against transformers. The prompt runs past every window
+and every original context."""
+
+import pytest
+from model_reference import (
+    RANDOM_IDS,
+    assert_decoding_equals_prefill,
+    assert_matches_transformers,
+    assert_verifies,
+    rank_flags,
+    served_scores,
+)
+from support.models import MODELS, ORIGINAL_CONTEXT, dummy_model, tiny_model
+from support.server import DEVICE, Server
+
+pytestmark = pytest.mark.device
+
+TIGHTEST_DTYPE = "float32" if DEVICE == "cpu" else "bfloat16"
+# Chunks that cut the prompt, so that windows free pages while it is read.
+CHUNKED = ["--max-num-batched-tokens", 112, "--max-num-seqs", 16]
+
+
+@pytest.mark.parametrize(("dtype", "ranks"), [("bfloat16", 1), (TIGHTEST_DTYPE, 2)])
+@pytest.mark.parametrize("name", MODELS)
+def test_matches_transformers(name, dtype, ranks):
+    folder = tiny_model(name)
+    with Server(folder, "--dtype", dtype, *CHUNKED, *rank_flags(ranks)) as server:
+        assert_matches_transformers(served_scores(server, RANDOM_IDS), folder, RANDOM_IDS, dtype)
+        assert_decoding_equals_prefill(server)
+        if ranks == 1:
+            assert_verifies(server)
+
+
+def test_longrope_takes_its_short_factors_in_a_short_context():
+    folder, ids = tiny_model("phi4"), RANDOM_IDS[: ORIGINAL_CONTEXT - 1]
+    with Server(folder, "--dtype", TIGHTEST_DTYPE, "--max-model-len", ORIGINAL_CONTEXT) as server:
+        assert_matches_transformers(served_scores(server, ids), folder, ids, TIGHTEST_DTYPE)
+
+
+@pytest.mark.skipif(DEVICE != "cpu", reason="needs float32")
+def test_dummy_weights_give_the_same_scores_at_any_rank_count(tmp_path):
+    def scores(ranks):
+        flags = ["--load-format", "dummy", "--dtype", "float32", *rank_flags(ranks)]
+        with Server(dummy_model(tmp_path), *flags) as server:
+            return served_scores(server, RANDOM_IDS)
+
+    assert scores(3) == pytest.approx(scores(1), abs=0.001)

@@ -1,0 +1,127 @@
+"""A model that cannot be served ends start-up with a sentence that names the cause."""
+
+import json
+import os
+import struct
+
+import pytest
+from model_folders import compressed_tensors, copy_model, edit_json, save_fp8_checkpoint
+from support.models import tiny_model
+from support.server import PATIENCE, Server
+
+LFS_POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 269060552\n"
+
+
+def refusal(folder, *flags):
+    with Server(folder, *flags, wait=False) as server:
+        assert server.process.wait(PATIENCE) > 0
+        return server.log.splitlines()[-1]
+
+
+def edit_header(folder, change):
+    path = folder / "model.safetensors"
+    contents = path.read_bytes()
+    end = 8 + struct.unpack_from("<Q", contents)[0]
+    header = json.loads(contents[8:end])
+    change(header)
+    text = json.dumps(header).encode()
+    path.write_bytes(struct.pack("<Q", len(text)) + text + contents[end:])
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"architectures": ["MambaForCausalLM"]}, "MambaForCausalLM is not supported"),
+        ({"architectures": ..., "model_type": "t5"}, "t5 is not supported"),
+        ({"hidden_size": ...}, "hidden_size is missing"),
+        ({"hidden_size": 100}, "hidden_size is 100"),
+        ({"num_hidden_layers": "2"}, "num_hidden_layers must be an integer"),
+        ({"num_attention_heads": 0}, "num_attention_heads must be an integer"),
+        ({"num_key_value_heads": 3}, "no multiple of num_key_value_heads"),
+        ({"hidden_act": "relu"}, "hidden_act relu"),
+        ({"final_logit_softcapping": 30.0}, "final_logit_softcapping"),
+        ({"layer_types": ["full_attention", "linear_attention"]}, "linear_attention"),
+        ({"rope_scaling": {"type": "dynamic", "factor": 2}}, "rope_type dynamic"),
+        ({"rope_scaling": {"rope_type": "llama3"}}, "factor is missing"),
+        ({"rope_scaling": {"type": "longrope", "short_factor": [1]}}, "short_factor must be"),
+        ({"partial_rotary_factor": 0.5}, "partial_rotary_factor"),
+        ({"quantization_config": {"quant_method": "awq"}}, "quant_method awq"),
+        ({"quantization_config": compressed_tensors(type="int", num_bits=4)}, "4-bit int"),
+        ({"quantization_config": compressed_tensors(strategy="block")}, "strategy block"),
+        (
+            {"quantization_config": {"quant_method": "fp8", "weight_block_size": [128, 128]}},
+            "weight_block_size",
+        ),
+        ({"num_hidden_layers": 3}, "model.layers.2.input_layernorm.weight is missing"),
+        ({"attention_bias": True}, "model.layers.0.self_attn.q_proj.bias is missing"),
+        ({"intermediate_size": 264}, "gate_proj.weight has the shape [256, 128]"),
+    ],
+)
+def test_settings(tmp_path, settings, words):
+    assert words in refusal(copy_model("llama", tmp_path, **settings))
+
+
+@pytest.mark.parametrize(
+    ("entry", "words"),
+    [
+        ({"dtype": "I16"}, "model.norm.weight is stored as I16"),
+        ({"shape": [2, 64]}, "has the shape [2, 64], but config.json implies [128]"),
+        ({"shape": [129]}, "has 256 bytes for 129 values"),
+        ({"shape": [2**40, 2**40]}, "no valid dtype, shape and data_offsets"),
+        ({"data_offsets": [2**62, 2**62 + 256]}, "cut off"),
+    ],
+)
+def test_tensors(tmp_path, entry, words):
+    edit_header(copy_model("llama", tmp_path), lambda h: h["model.norm.weight"].update(entry))
+    assert words in refusal(tmp_path)
+
+
+def test_fp8_weights_without_their_scale(tmp_path):
+    scale = "model.layers.1.mlp.up_proj.weight_scale"
+    edit_header(save_fp8_checkpoint("llama", tmp_path, per_channel=True), lambda h: h.pop(scale))
+    assert f"{scale} is missing" in refusal(tmp_path)
+
+
+@pytest.mark.parametrize("length", [0, 5, 100, 500_000])
+def test_cut_off_weights(tmp_path, length):
+    os.truncate(copy_model("llama", tmp_path) / "model.safetensors", length)
+    assert "model.safetensors: the file is cut off" in refusal(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "contents", "words"),
+    [
+        ("model.safetensors", LFS_POINTER, "git lfs pull"),
+        ("model.safetensors.index.json", LFS_POINTER, "git lfs pull"),
+        ("model.safetensors", "GGUF\3\0\0\0", "GGUF files are not supported"),
+        ("model.safetensors", "<html>Not found</html>", "no safetensors file"),
+        ("pytorch_model.bin", "PK\3\4", "pickled"),
+        ("model-Q4_K_M.gguf", "GGUF", "GGUF files are not supported"),
+        ("notes.txt", "", "has no weights"),
+    ],
+)
+def test_other_files_in_place_of_weights(tmp_path, name, contents, words):
+    (copy_model("llama", tmp_path) / "model.safetensors").unlink()
+    (tmp_path / name).write_text(contents)
+    assert words in refusal(tmp_path)
+
+
+def test_folders_without_a_config(tmp_path):
+    assert "has no config.json" in refusal(tmp_path)
+    (tmp_path / "model.gguf").write_text("GGUF")
+    assert "GGUF" in refusal(tmp_path)
+    assert "GGUF" in refusal(tmp_path / "model.gguf")
+    (tmp_path / "config.json").write_text('{"hidden_size": ')
+    assert "config.json: invalid JSON" in refusal(tmp_path)
+
+
+def test_shards_that_are_missing_or_elsewhere(tmp_path):
+    shard = sorted(copy_model("llama3", tmp_path).glob("*.safetensors"))[-1]
+    shard.unlink()
+    assert shard.name in refusal(tmp_path)
+    edit_json(tmp_path / "model.safetensors.index.json", weight_map={"a": "../model.safetensors"})
+    assert "no file of its own folder" in refusal(tmp_path)
+
+
+def test_more_ranks_than_heads():
+    assert "4 query heads" in refusal(tiny_model(), "--tensor-parallel-size", 5)
