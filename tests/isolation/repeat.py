@@ -1,0 +1,189 @@
+"""Runs a seeded mix of requests one at a time, then repeats them under every kind of load, and
+counts the replies that differ in any bit. From the tests folder:
+
+    python -m isolation.repeat MODEL --requests 200 --repeats 10000 --longest-prompt 8000
+
+Flags that it does not know go to `bulkhead serve`, and BULKHEAD_TEST_DEVICE picks the device.
+"""
+
+import argparse
+import json
+import random
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from isolation.replies import ask_all
+from support.server import Server, wait_until
+
+LONGEST_REPLY = 160
+FIRST_PLAIN_TOKEN = 3
+
+
+@dataclass(frozen=True)
+class Load:
+    name: str
+    share: float  # Of the repeats.
+    at_once: int
+    warm: bool = False
+    kill_worker: bool = False
+
+
+@dataclass(frozen=True)
+class Setup:
+    loads: list
+    rows: int | None = None
+    small_pool: bool = False
+
+
+# Each is a new server, so all but the first also compare across a restart of the whole daemon.
+SETUPS = [
+    Setup(
+        [
+            Load("2 at once", 0.01, 2),
+            Load("7 at once", 0.03, 7),
+            Load("33 at once", 0.08, 33),
+            Load("256 at once", 0.3, 256),
+            Load("warm cache", 0.2, 150, warm=True),
+            Load("a worker killed", 0.1, 100, warm=True, kill_worker=True),
+        ]
+    ),
+    Setup([Load("steps of 67 rows", 0.03, 24)], rows=67),
+    Setup([Load("steps of 1,000 rows", 0.15, 200)], rows=1000),
+    Setup(
+        [Load("small pool", 0.05, 128), Load("small pool, warm", 0.05, 128, warm=True)],
+        small_pool=True,
+    ),
+]
+
+
+def random_sampling(rng):
+    greedy = {"temperature": 0}
+    seeded = {"temperature": rng.choice([0.6, 1.0, 1.4]), "seed": rng.getrandbits(52)}
+    filters = rng.choice([{}, {"top_p": 0.9}, {"top_k": 40}, {"min_p": 0.05, "top_p": 0.95}])
+    penalties = [{"frequency_penalty": 0.7, "presence_penalty": 0.3}, {"repetition_penalty": 1.2}]
+    return rng.choice([greedy, seeded | filters]) | rng.choice([{}, {}, *penalties])
+
+
+def random_requests(rng, count, vocabulary, longest_prompt):
+    """Most prompts are short. A third begin alike, so that a warm cache shares between them."""
+
+    def tokens(length):
+        return rng.choices(range(FIRST_PLAIN_TOKEN, vocabulary), k=length)
+
+    theme = tokens(longest_prompt)
+    lengths = [longest_prompt, 1, 63, 64, 65, 129]
+    while len(lengths) < count:
+        long = rng.random() < 0.04
+        lengths.append(rng.randint(1, longest_prompt) if long else int(256 ** rng.random()))
+
+    requests = []
+    for index, length in enumerate(min(length, longest_prompt) for length in lengths[:count]):
+        shared = rng.randint(0, length) if index % 3 == 0 else 0
+        max_tokens = rng.randint(70, LONGEST_REPLY) if index % 8 == 2 else rng.randint(1, 24)
+        extras = rng.choice([{}] * 8 + [{"n": 3}, {"echo": length < 300}])
+        prompt = theme[:shared] + tokens(length - shared)
+        requests.append(
+            {"prompt": prompt, "max_tokens": max_tokens} | random_sampling(rng) | extras
+        )
+    return requests
+
+
+def read_vocabulary(model):
+    config = json.loads((Path(model) / "config.json").read_text())
+    return config.get("text_config", config)["vocab_size"]
+
+
+class Trial:
+    def __init__(self, model, flags, request_count, longest_prompt, seed):
+        self.model = model
+        self.flags = flags
+        self.context = longest_prompt + LONGEST_REPLY
+        self.rng = random.Random(seed)
+        vocabulary = read_vocabulary(model)
+        self.requests = random_requests(self.rng, request_count, vocabulary, longest_prompt)
+        self.deck = []
+        self.solo = None
+        self.repeats = 0
+        self.differences = []
+        self.preemptions = 0
+        self.cached_tokens = 0
+        self.restarts = 0
+
+    def start(self, setup):
+        pool = self.context if setup.small_pool else 4 * self.context + 256 * 256
+        flags = ["--max-model-len", self.context, "--kv-cache-tokens", pool, "--max-num-seqs", 256]
+        rows = ["--max-num-batched-tokens", setup.rows] if setup.rows else []
+        return Server(self.model, *flags, *rows, *self.flags)
+
+    def deal(self):
+        """Every request comes up equally often, in ever new company."""
+        if not self.deck:
+            self.deck = self.rng.sample(range(len(self.requests)), len(self.requests))
+        return self.deck.pop()
+
+    def run_load(self, server, load, count):
+        picks = [self.deal() for _ in range(count)]
+        salt = {"cache_salt": "repeat"} if load.warm else {}
+
+        def kill_once(index):
+            if load.kill_worker and index == count // 3:
+                server.workers()[0].kill()
+
+        began = time.monotonic()
+        bodies = [self.requests[pick] | salt for pick in picks]
+        replies = ask_all(server, bodies, load.at_once, kill_once)
+        if load.kill_worker:
+            wait_until(lambda: server.metrics()["worker_restarts_total"], "the restart")
+        differences = [
+            f"{load.name}, request {pick}: {reply.first_difference(self.solo[pick])}"
+            for pick, reply in zip(picks, replies, strict=True)
+            if reply != self.solo[pick]
+        ]
+        self.repeats += count
+        self.differences += differences
+        self.cached_tokens += sum(reply.cached_tokens for reply in replies)
+        report(load.name, f"{len(differences)} of {count} differ", began)
+
+    def run(self, repeats):
+        for setup in SETUPS:
+            with self.start(setup) as server:
+                if self.solo is None:
+                    began = time.monotonic()
+                    self.solo = ask_all(server, self.requests, at_once=1)
+                    report("solo", f"{len(self.solo)} requests", began)
+                for load in setup.loads:
+                    self.run_load(server, load, max(round(load.share * repeats), 2))
+                metrics = server.metrics()
+                self.preemptions += int(metrics["num_preemptions_total"])
+                self.restarts += int(metrics["worker_restarts_total"])
+        print(
+            f"{len(self.differences)} of {self.repeats} repeats differ, with {self.preemptions} "
+            f"pre-emptions, {self.cached_tokens} cached tokens and {self.restarts} worker restart"
+        )
+
+
+def report(name, outcome, began):
+    print(f"{name:22} {outcome:22} {time.monotonic() - began:6.1f} s", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter, allow_abbrev=False
+    )
+    parser.add_argument("model", help="a model's folder")
+    parser.add_argument("--requests", type=int, default=200)
+    parser.add_argument("--repeats", type=int, default=1000)
+    parser.add_argument("--longest-prompt", type=int, default=500)
+    parser.add_argument("--seed", type=int, default=0)
+    options, flags = parser.parse_known_args()
+    trial = Trial(options.model, flags, options.requests, options.longest_prompt, options.seed)
+    trial.run(options.repeats)
+    for difference in trial.differences[:10]:
+        print(difference)
+    return 1 if trial.differences else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
