@@ -70,8 +70,10 @@ def test_renders_as_transformers_does(driver, path):
             expected = transformers_render(template, **chat)
         except ValueError:  # Unlike transformers, we continue a message that the template reworded.
             assert "continue_final_message" in ending
-        except TemplateError as refusal:
-            with pytest.raises(DriverError, match=f"^{re.escape(str(refusal))}$"):
+        except (TemplateError, TypeError, RecursionError) as refusal:
+            was_raised = type(refusal) is TemplateError
+            words = f"^{re.escape(str(refusal))}$" if was_raised else "^chat template, line"
+            with pytest.raises(DriverError, match=words):
                 render(driver, template, **chat)
         else:
             assert render(driver, template, **chat) == expected, chat
