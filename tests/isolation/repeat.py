@@ -12,11 +12,13 @@ import random
 import sys
 import time
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from isolation.replies import ask_all
 from support.server import Server, wait_until
 
+LONG_REPLY = 70
 LONGEST_REPLY = 160
 FIRST_PLAIN_TOKEN = 3
 
@@ -28,6 +30,7 @@ class Load:
     at_once: int
     warm: bool = False
     kill_worker: bool = False
+    long_replies: bool = False  # Only these outgrow a full pool, and so force pre-emption.
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,11 @@ SETUPS = [
     Setup([Load("steps of 67 rows", 0.03, 24)], rows=67),
     Setup([Load("steps of 1,000 rows", 0.15, 200)], rows=1000),
     Setup(
-        [Load("small pool", 0.05, 128), Load("small pool, warm", 0.05, 128, warm=True)],
+        [
+            Load("small pool", 0.04, 128),
+            Load("pre-emption", 0.03, 128, long_replies=True),
+            Load("pre-emption, warm", 0.03, 128, warm=True, long_replies=True),
+        ],
         small_pool=True,
     ),
 ]
@@ -81,7 +88,9 @@ def random_requests(rng, count, vocabulary, longest_prompt):
     requests = []
     for index, length in enumerate(min(length, longest_prompt) for length in lengths[:count]):
         shared = rng.randint(0, length) if index % 3 == 0 else 0
-        max_tokens = rng.randint(70, LONGEST_REPLY) if index % 8 == 2 else rng.randint(1, 24)
+        max_tokens = (
+            rng.randint(LONG_REPLY, LONGEST_REPLY) if index % 8 == 2 else rng.randint(1, 24)
+        )
         extras = rng.choice([{}] * 8 + [{"n": 3}, {"echo": length < 300}])
         prompt = theme[:shared] + tokens(length - shared)
         requests.append(
@@ -103,7 +112,7 @@ class Trial:
         self.rng = random.Random(seed)
         vocabulary = read_vocabulary(model)
         self.requests = random_requests(self.rng, request_count, vocabulary, longest_prompt)
-        self.deck = []
+        self.deck = self.shuffle_for_ever()
         self.solo = None
         self.repeats = 0
         self.differences = []
@@ -117,14 +126,15 @@ class Trial:
         rows = ["--max-num-batched-tokens", setup.rows] if setup.rows else []
         return Server(self.model, *flags, *rows, *self.flags)
 
-    def deal(self):
-        """Every request comes up equally often, in ever new company."""
-        if not self.deck:
-            self.deck = self.rng.sample(range(len(self.requests)), len(self.requests))
-        return self.deck.pop()
+    def shuffle_for_ever(self):
+        """Each round deals every request once, in new company."""
+        while True:
+            yield from self.rng.sample(range(len(self.requests)), len(self.requests))
 
     def run_load(self, server, load, count):
-        picks = [self.deal() for _ in range(count)]
+        least_tokens = LONG_REPLY if load.long_replies else 0
+        fitting = (pick for pick in self.deck if self.requests[pick]["max_tokens"] >= least_tokens)
+        picks = list(islice(fitting, count))
         salt = {"cache_salt": "repeat"} if load.warm else {}
 
         def kill_once(index):
@@ -178,6 +188,8 @@ def main():
     parser.add_argument("--longest-prompt", type=int, default=500)
     parser.add_argument("--seed", type=int, default=0)
     options, flags = parser.parse_known_args()
+    if options.requests < 3:
+        parser.error("--requests must be at least 3, so that one has a long reply")
     trial = Trial(options.model, flags, options.requests, options.longest_prompt, options.seed)
     trial.run(options.repeats)
     for difference in trial.differences[:10]:
