@@ -146,7 +146,7 @@ def soak(server, requests=float("inf"), seconds=float("inf")):
 
 
 def soak_server(folder):
-    return micro_server(folder, "--kv-cache-tokens", 2048, "--disable-log-requests")
+    return micro_server(folder, "--kv-cache-tokens", 2048, "--threads", 2, "--disable-log-requests")
 
 
 def main():
