@@ -9,6 +9,7 @@
 struct submission {
     struct generation *generation;
     struct request *request; /* NULL unless the engine has it. */
+    size_t prompt_length;
 };
 
 struct generation {
@@ -91,16 +92,20 @@ static bool submit(struct generation *generation, struct error *err)
 
     for (size_t i = 0; i < request->prompt_count; i++) {
         struct submission *submission = &generation->submissions[i];
+        struct token_list *tokens = &request->prompts[i].tokens;
         struct request_spec spec = request->spec;
         spec.owner = submission;
-        spec.prompt = request->prompts[i].tokens.ids;
-        spec.prompt_count = request->prompts[i].tokens.count;
+        spec.prompt = tokens->ids;
+        spec.prompt_count = tokens->count;
         submission->generation = generation;
+        submission->prompt_length = tokens->count;
         submission->request = engine_submit(call->service->engine, &spec, err);
         if (!submission->request)
             return false;
         generation->submission_count++;
         generation->open_count++;
+        if (!spec.score_prompt && !request->return_token_ids)
+            token_list_release(tokens); /* The engine has a copy, and counts that one. */
     }
     return true;
 }
@@ -178,7 +183,7 @@ static void close_submission(struct generation *generation, size_t prompt,
     struct call *call = generation->call;
     generation->submissions[prompt].request = NULL;
     request_metrics_record(&call->service->metrics, outcome, call->started_at,
-                           generation->request->prompts[prompt].tokens.count);
+                           generation->submissions[prompt].prompt_length);
     if (outcome->error.code != ERROR_NONE)
         call_fail(call, &(struct api_error){.error = outcome->error});
     if (--generation->open_count > 0)

@@ -31,22 +31,28 @@ static bool check_size(const struct config *config, const char *bytes, size_t le
         }
         if (depth > config->max_json_depth)
             return api_error_invalid(failure, NULL,
-                                     "the body is nested more than %u deep (--max-json-depth)",
+                                     "the JSON is nested more than %u deep (--max-json-depth)",
                                      config->max_json_depth);
         if (values > config->max_json_values)
             return api_error_invalid(failure, NULL,
-                                     "the body has more than %u JSON values (--max-json-values)",
+                                     "the JSON has more than %u values (--max-json-values)",
                                      config->max_json_values);
     }
     return true;
 }
 
+json_t *body_parse_json(const struct config *config, const char *bytes, size_t length,
+                        struct api_error *failure)
+{
+    if (!check_size(config, bytes, length, failure))
+        return NULL;
+    return json_parse(bytes, length, &failure->error);
+}
+
 json_t *body_parse(const struct served_model *model, const char *bytes, size_t length,
                    struct api_error *failure)
 {
-    if (!check_size(model->config, bytes, length, failure))
-        return NULL;
-    SCOPED_JSON *body = json_parse(bytes, length, &failure->error);
+    SCOPED_JSON *body = body_parse_json(model->config, bytes, length, failure);
     if (!body)
         return NULL;
     if (!json_is_object(body)) {

@@ -1,5 +1,4 @@
 /* Reads the body of POST /v1/chat/completions. */
-#include "runtime/text/reply/reply_grammar.h"
 #include "server/api/chat_fields.h"
 #include "server/api/choice.h"
 #include "server/api/generation_request.h"
@@ -46,26 +45,6 @@ static bool read_prompt(struct generation_request *request, const struct served_
                                                        "messages", fields->failure);
 }
 
-static bool read_grammar(struct generation_request *request, const struct served_model *model,
-                         const struct fields *fields)
-{
-    struct output_format format;
-    if (!output_format_read(fields, &format))
-        return false;
-    bool any_text = format.kind == OUTPUT_FORMAT_TEXT;
-    if (any_text && !reply_needs_grammar(&request->reply_rules))
-        return true;
-    struct error *err = &fields->failure->error;
-    SCOPED(grammar_builder) *builder = grammar_builder_new(model->grammar_vocabulary, err);
-    struct grammar_part content;
-    if (!builder ||
-        (!any_text && !output_format_build(&format, builder, &content, fields->failure)))
-        return false;
-    request->grammar =
-        reply_grammar_compile(builder, &request->reply_rules, any_text ? NULL : &content, err);
-    return request->grammar || api_error_blame(fields->failure, any_text ? "tools" : format.param);
-}
-
 bool chat_request_read(struct generation_request *request, const struct served_model *model,
                        const struct fields *fields)
 {
@@ -81,5 +60,6 @@ bool chat_request_read(struct generation_request *request, const struct served_m
         field_value(fields, "max_completion_tokens") ? "max_completion_tokens" : "max_tokens";
     return sampling_fields_read_lengths(spec, fields, limit, INT32_MAX, 1) &&
            read_logprobs(&spec->sampling, fields) && read_tools(&request->reply_rules, fields) &&
-           read_prompt(request, model, fields) && read_grammar(request, model, fields);
+           read_prompt(request, model, fields) &&
+           output_format_compile(model, fields, &request->reply_rules, &request->grammar);
 }

@@ -19,6 +19,8 @@ static bool read_prompt(struct prompt *prompt, const json_t *value,
                         const struct prompt_options *options, const struct fields *fields)
 {
     struct error *err = &fields->failure->error;
+    if (json_string_is(value, ""))
+        return api_error_invalid(fields->failure, "prompt", "prompt is empty");
     if (json_is_string(value)) {
         struct encode_options encoding = {.add_special_tokens = options->add_special_tokens};
         if (!tokenizer_encode(model->tokenizer, json_string_value(value), json_string_length(value),
@@ -59,23 +61,6 @@ static bool read_prompts(struct generation_request *request, const struct served
     return true;
 }
 
-static bool read_grammar(struct generation_request *request, const struct served_model *model,
-                         const struct fields *fields)
-{
-    struct output_format format;
-    if (!output_format_read(fields, &format))
-        return false;
-    if (format.kind == OUTPUT_FORMAT_TEXT)
-        return true;
-    struct error *err = &fields->failure->error;
-    SCOPED(grammar_builder) *builder = grammar_builder_new(model->grammar_vocabulary, err);
-    struct grammar_part content;
-    if (!builder || !output_format_build(&format, builder, &content, fields->failure))
-        return false;
-    request->grammar = grammar_compile(builder, content, err);
-    return request->grammar || api_error_blame(fields->failure, format.param);
-}
-
 bool completion_request_read(struct generation_request *request, const struct served_model *model,
                              const struct fields *fields)
 {
@@ -91,5 +76,6 @@ bool completion_request_read(struct generation_request *request, const struct se
     spec->score_prompt = options.echo && spec->sampling.top_logprobs != NO_LOGPROBS;
     return sampling_fields_read_lengths(spec, fields, "max_tokens", DEFAULT_MAX_TOKENS,
                                         options.echo ? 0 : 1) &&
-           read_prompts(request, model, &options, fields) && read_grammar(request, model, fields);
+           read_prompts(request, model, &options, fields) &&
+           output_format_compile(model, fields, NULL, &request->grammar);
 }

@@ -10,8 +10,8 @@
 #include "server/api/served_model.h"
 
 struct prompt {
-    struct token_list tokens;
-    struct buffer echo; /* The text that opens each of its choices. */
+    struct token_list tokens; /* Kept after submission only if the reply repeats them. */
+    struct buffer echo;       /* The text that opens each of its choices. */
 };
 
 struct generation_request {

@@ -1,6 +1,22 @@
 #include "server/api/output_format.h"
 
 #include "base/arithmetic.h"
+#include "runtime/text/reply/reply_grammar.h"
+#include "server/api/body.h"
+
+enum output_format_kind {
+    OUTPUT_FORMAT_TEXT,
+    OUTPUT_FORMAT_JSON_OBJECT,
+    OUTPUT_FORMAT_JSON_SCHEMA,
+    OUTPUT_FORMAT_REGEX,
+    OUTPUT_FORMAT_CHOICE,
+};
+
+struct output_format {
+    enum output_format_kind kind;
+    const char *param;
+    const json_t *value; /* The schema, the pattern or the choices. */
+};
 
 static bool choose(struct output_format *format, struct output_format chosen,
                    struct api_error *failure)
@@ -63,26 +79,53 @@ static bool read_structured_outputs(const struct fields *fields, struct output_f
     return fields_ok(fields);
 }
 
-bool output_format_read(const struct fields *fields, struct output_format *format)
-{
-    *format = (struct output_format){.kind = OUTPUT_FORMAT_TEXT};
-    return read_response_format(fields, format) && read_structured_outputs(fields, format);
-}
-
-bool output_format_build(const struct output_format *format, struct grammar_builder *builder,
-                         struct grammar_part *part, struct api_error *failure)
+static bool build(const struct output_format *format, const struct config *config,
+                  struct grammar_builder *builder, struct grammar_part *part,
+                  struct api_error *failure)
 {
     const json_t *value = format->value;
-    if (format->kind == OUTPUT_FORMAT_JSON_OBJECT)
+    if (format->kind == OUTPUT_FORMAT_JSON_OBJECT) {
         *part = grammar_json_object(builder);
-    else if (format->kind == OUTPUT_FORMAT_JSON_SCHEMA)
-        *part = grammar_json_schema(builder, value);
-    else if (format->kind == OUTPUT_FORMAT_REGEX)
+    } else if (format->kind == OUTPUT_FORMAT_REGEX) {
         *part = grammar_regex(builder, json_string_value(value), json_string_length(value));
-    else
+    } else if (format->kind == OUTPUT_FORMAT_CHOICE) {
         *part = grammar_choice(builder, value);
-    if (grammar_builder_check(builder, &failure->error))
+    } else if (!json_is_string(value)) {
+        *part = grammar_json_schema(builder, value);
+    } else {
+        /* vLLM's clients often send the schema as text. */
+        SCOPED_JSON *schema =
+            body_parse_json(config, json_string_value(value), json_string_length(value), failure);
+        if (!schema)
+            return false;
+        *part = grammar_json_schema(builder, schema);
+    }
+    return grammar_builder_check(builder, &failure->error);
+}
+
+static bool blame(struct api_error *failure, const char *param)
+{
+    error_write_prefix(&failure->error, "%s", param);
+    return api_error_blame(failure, param);
+}
+
+bool output_format_compile(const struct served_model *model, const struct fields *fields,
+                           const struct reply_rules *rules, struct grammar **grammar)
+{
+    struct output_format format = {OUTPUT_FORMAT_TEXT, "tools", NULL};
+    if (!read_response_format(fields, &format) || !read_structured_outputs(fields, &format))
+        return false;
+    bool any_text = format.kind == OUTPUT_FORMAT_TEXT;
+    if (any_text && !(rules && reply_needs_grammar(rules)))
         return true;
-    error_prefix(&failure->error, "%s", format->param);
-    return api_error_blame(failure, format->param);
+
+    struct error *err = &fields->failure->error;
+    SCOPED(grammar_builder) *builder = grammar_builder_new(model->grammar_vocabulary, err);
+    struct grammar_part content = {0};
+    if (!builder ||
+        (!any_text && !build(&format, model->config, builder, &content, fields->failure)))
+        return blame(fields->failure, format.param);
+    *grammar = rules ? reply_grammar_compile(builder, rules, any_text ? NULL : &content, err)
+                     : grammar_compile(builder, content, err);
+    return *grammar || blame(fields->failure, format.param);
 }

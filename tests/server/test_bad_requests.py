@@ -45,6 +45,7 @@ SHARED = [
     ({"guided_json": {"type": "object"}}, "guided_json"),
     ({"response_format": {"type": "yaml"}}, "response_format"),
     ({"response_format": {"type": "json_schema"}}, "response_format"),
+    ({"structured_outputs": {"json": "[" * 1000}}, "structured_outputs.json"),
     ({"structured_outputs": {"regex": "("}}, "structured_outputs.regex"),
     ({"structured_outputs": {"regex": "a", "choice": ["a"]}}, "structured_outputs.choice"),
     ({"structured_outputs": {"grammar": "root ::= x"}}, "structured_outputs.grammar"),

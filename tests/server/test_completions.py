@@ -226,6 +226,12 @@ def test_events_hold_whole_characters(server):
     assert texts(max_tokens=5) == ["ꙮ", "\ufffd"]
 
 
+def test_a_schema_may_come_as_text(server):
+    for schema in {"const": [7]}, '{"const": [7]}':
+        choice = only_choice(server, "a", structured_outputs={"json": schema}, max_tokens=200)
+        assert json.loads(choice["text"]) == [7]
+
+
 def test_null_is_absent(server):
     names = """model temperature top_p top_k min_p presence_penalty frequency_penalty logit_bias n
     repetition_penalty stop stop_token_ids ignore_eos min_tokens skip_special_tokens max_tokens echo

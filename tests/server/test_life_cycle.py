@@ -9,10 +9,11 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+import psutil
 import pytest
 from support.micro import ENDLESS, micro_model, micro_server
 from support.models import dummy_model, tiny_model
-from support.server import PATIENCE, Server, receive_reply, wait_until
+from support.server import BULKHEAD, PATIENCE, Server, receive_reply, wait_until
 
 PATH = "/v1/completions"
 SHORT = {"prompt": "a", "max_tokens": 50, "ignore_eos": True}
@@ -107,6 +108,27 @@ def test_a_second_signal_ends_it_now(serve):
         server.wait_for_log("stopping")
         server.process.send_signal(signal.SIGINT)
         assert server.process.wait(PATIENCE) == 128 + signal.SIGINT
+
+
+def test_it_runs_as_process_1_on_a_read_only_root(serve, tmp_path):
+    container = "unshare --map-root-user --pid --mount-proc --kill-child"
+    seal = "mount -o remount,bind,ro / && mount -t tmpfs -o ro none /dev/shm"
+    if subprocess.run(f"{container} sh -c '{seal}'", shell=True).returncode != 0:
+        pytest.skip("this machine does not allow namespaces")
+    program = tmp_path / "contained"
+    program.write_text(
+        f"""#!/bin/sh\nexec {container} sh -c '{seal} && exec "$@"' - {BULKHEAD} "$@"\n"""
+    )
+    program.chmod(0o755)
+
+    with serve(program=program) as server:
+        (front,) = psutil.Process(server.pid).children()
+        expected = server.complete("a", seed=1)["choices"]
+        front.children()[0].kill()
+        assert server.complete("a", seed=1)["choices"] == expected
+        assert len(front.children()) == 1, "a dead worker was left unreaped"
+        front.terminate()
+        assert server.process.wait(PATIENCE) == 0
 
 
 class Systemd:
