@@ -165,12 +165,8 @@ struct dtype_choice model_description_choose_dtype(const struct model_descriptio
                                                    bool on_gpu)
 {
     enum dtype stored = description->stored_dtype;
-    if (stored == DTYPE_BFLOAT16)
-        return (struct dtype_choice){stored, "as the weights are stored"};
     if (stored == DTYPE_FLOAT32 && on_gpu)
         return (struct dtype_choice){DTYPE_BFLOAT16, "which has the range of the stored float32"};
-    if (stored == DTYPE_FLOAT16 && !on_gpu)
-        return (struct dtype_choice){DTYPE_BFLOAT16, "since the stored float16 needs a GPU"};
     if (stored == DTYPE_FLOAT16 && description->architecture->family->overflows_float16)
         return (struct dtype_choice){DTYPE_BFLOAT16, "since this family overflows in float16"};
     return (struct dtype_choice){stored, "as the weights are stored"};

@@ -16,7 +16,7 @@
 /* How the weights are held. It has no pointers, so that it travels to workers as it is. */
 struct weight_settings {
     enum dtype dtype;       /* The back end's. */
-    bool fp8;               /* Quantize the layers' matrices while loading. */
+    bool fp8;               /* Quantize the layers' matrices, unless the checkpoint did. */
     uint64_t offload_bytes; /* Of each rank, kept in host memory. Rounded up to whole layers. */
 };
 

@@ -193,11 +193,11 @@ static void place_caches(struct weights *weights, const struct page_groups *grou
     }
 }
 
-/* An FP8 checkpoint may leave some matrices unquantized, and they stay so. */
+/* An FP8 checkpoint may leave some matrices unquantized, and they stay so under any settings. */
 static enum dtype choose_dtype(const struct module *module, const struct model_description *source,
                                const struct weight_settings *settings)
 {
-    bool fp8 = settings->fp8 || (!source->checkpoint && source->architecture->fp8_checkpoint);
+    bool fp8 = source->architecture->fp8_checkpoint ? !source->checkpoint : settings->fp8;
     for (uint32_t i = 0; i < module->piece_count; i++)
         fp8 |= module->pieces[i].scale != NULL;
     return fp8 && module->kind == MODULE_PRODUCT ? DTYPE_FP8 : settings->dtype;

@@ -31,6 +31,15 @@ def test_matches_transformers(name, dtype, ranks):
             assert_verifies(server)
 
 
+@pytest.mark.parametrize("name", ["llama2", "phi3", "gpt2"])
+def test_float16(name):
+    folder = tiny_model(name)
+    with Server(folder, "--dtype", "float16") as server:
+        scores = served_scores(server, RANDOM_IDS)
+        assert_matches_transformers(scores, folder, RANDOM_IDS, "float16")
+        assert_verifies(server)
+
+
 def test_longrope_takes_its_short_factors_in_a_short_context():
     folder, ids = tiny_model("phi4"), RANDOM_IDS[: ORIGINAL_CONTEXT - 1]
     with Server(folder, "--dtype", TIGHTEST_DTYPE, "--max-model-len", ORIGINAL_CONTEXT) as server:

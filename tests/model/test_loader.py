@@ -59,7 +59,7 @@ def test_fp8_checkpoints_keep_their_values_and_scales(tmp_path, per_channel):
         for name, tensor in tensors.items()
     }
     for rank in range(2):
-        dump = Dump(folder, rank, 2)
+        dump = Dump(folder, rank, 2, fp8=rank == 1)  # The flag changes nothing here.
         assert [spec["fp8"] for spec in dump.matrices] == [False] + [True] * 7 + [False] * 2
         for index, wanted in enumerate(llama_slices(scaled, dump)):
             if dump.matrices[index]["fp8"]:
@@ -186,7 +186,7 @@ def test_auto_dtype(tmp_path):
         return dump.cpu_dtype, dump.gpu_dtype
 
     assert choices(tiny_model("llama")) == ("bfloat16", "bfloat16")
-    assert choices(tiny_model("llama2")) == ("bfloat16", "float16")
+    assert choices(tiny_model("llama2")) == ("float16", "float16")
     assert choices(tiny_model("gpt2")) == ("float32", "bfloat16")
     gemma = copy_model("gemma3", tmp_path, dtype="float16")
     assert choices(gemma, dummy=True) == ("bfloat16", "bfloat16")

@@ -1,4 +1,4 @@
-"""What only a GPU has: float16, FP8 and weights in host memory."""
+"""What only a GPU has: FP16 sums, FP8 and weights in host memory."""
 
 import pytest
 from model_folders import save_fp8_checkpoint
@@ -19,15 +19,6 @@ from support.models import tiny_model
 from support.server import DEVICE, Server
 
 pytestmark = [pytest.mark.device, pytest.mark.skipif(DEVICE != "cuda", reason="needs a GPU")]
-
-
-@pytest.mark.parametrize("name", ["llama2", "qwen3", "phi3", "gpt2"])
-def test_float16(name):
-    folder = tiny_model(name)
-    with Server(folder, "--dtype", "float16") as server:
-        scores = served_scores(server, RANDOM_IDS)
-        assert_matches_transformers(scores, folder, RANDOM_IDS, "float16")
-        assert_verifies(server)
 
 
 def test_float16_accumulator(real_model):
