@@ -25,6 +25,7 @@ server_sources = files(
   'http/listener.c',
   'job_pool.c',
   'loader.c',
+  'lookup_job.c',
   'metrics/exposition.c',
   'metrics/request_metrics.c',
   'notifier.c',

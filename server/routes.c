@@ -1,11 +1,11 @@
 #include "server/routes.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/arithmetic.h"
 #include "clients/web.h"
 #include "server/generation.h"
+#include "server/lookup_job.h"
 #include "server/metrics/exposition.h"
 
 static void reply_with_text(struct call *call, const char *json)
@@ -93,61 +93,13 @@ const struct route *route_find(const char *path)
     return web_file_find(path) ? &web_route : NULL;
 }
 
-struct lookup_job {
-    struct job job;
-    struct call *call;
-    struct buffer reply;
-    struct api_error failure;
-};
-
-static void run_lookup(struct job *job)
-{
-    struct lookup_job *task = (struct lookup_job *)job;
-    const struct call *call = task->call;
-    struct lookup lookup = {call->service->model, call->path.data + strlen(call->route->path),
-                            &call->body};
-    call->route->lookup(&lookup, &task->reply, &task->failure);
-}
-
-static void finish_lookup(struct job *job)
-{
-    struct lookup_job *task = (struct lookup_job *)job;
-    call_release_body(task->call);
-    if (api_error_is_set(&task->failure))
-        call_fail(task->call, &task->failure);
-    else
-        call_reply_json(task->call, &task->reply);
-    call_end_task(task->call);
-    buffer_release(&task->reply);
-    free(task);
-}
-
-static void abandon_lookup(void *task)
-{
-    ((struct job *)task)->cancelled = true;
-}
-
-static void start_lookup(struct call *call)
-{
-    struct lookup_job *task = calloc(1, sizeof *task);
-    if (!task) {
-        call_refuse(call, ERROR_MEMORY, "out of memory");
-        return;
-    }
-    task->job = (struct job){.work = run_lookup, .finish = finish_lookup};
-    task->call = call;
-    call->task = task;
-    call->abandon = abandon_lookup;
-    job_pool_add(&call->service->jobs, call->tenant, &task->job);
-}
-
 void route_run(struct call *call)
 {
     const struct route *route = call->route;
     if (route->read)
         generation_start(call, route->read);
     else if (route->lookup)
-        start_lookup(call);
+        lookup_job_start(call, route->lookup, call->path.data + strlen(route->path));
     else
         route->handle(call);
 }

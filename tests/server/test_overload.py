@@ -53,6 +53,16 @@ def test_resets_and_a_client_that_never_reads_harm_nobody(serve):
             server.wait_until_idle()
 
 
+def test_a_huge_reply_is_not_held_in_memory(server):
+    body = {"prompt": [5] * 2000, "echo": True, "logprobs": 20, "max_tokens": 0, "n": 1000}
+    response = server.post(PATH, body)
+    assert (response.status_code, "256 MiB" in response.text) == (400, True)
+
+    dropped = server.log.count("status=499")
+    with server.send(PATH, body | {"stream": True}):
+        wait_until(lambda: server.log.count("status=499") > dropped, "the drop", timeout=30)
+
+
 def test_slow_senders_and_idle_connections_time_out(serve):
     request = encode_request(PATH, {"prompt": "a", "padding": "x" * 10_000})
     with serve("--receive-timeout", 0.5, "--keep-alive-timeout", 0.5) as server:
