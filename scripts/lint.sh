@@ -30,8 +30,15 @@ check_include_direction() {
 }
 
 tidy() {
+    local file
     configure_build
-    printf '%s\0' "$@" | xargs -0 -n 1 -P "$(nproc)" clang-tidy-14 -p "$build" --quiet 2>&1 |
+    for file in "$@"; do
+        if grep -qF "/$file\"" "$build/compile_commands.json"; then
+            printf '%s\0' "$file"
+        else
+            say "clang-tidy skips $file, which this build does not compile"
+        fi
+    done | xargs -0 -r -n 1 -P "$(nproc)" clang-tidy-14 -p "$build" --quiet 2>&1 |
         { grep -vE '^[0-9]+ warnings? generated' || true; }
 }
 
