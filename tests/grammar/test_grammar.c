@@ -145,7 +145,8 @@ static void *follow_sample(void *context)
 START_TEST(masks_do_not_depend_on_threads_or_earlier_masks)
 {
     SCOPED(grammar) *grammar =
-        compile("{\"properties\": {\"k\": {\"items\": {\"$ref\": \"#\"}}}, \"maxLength\": 4}");
+        compile("{\"properties\": {\"k\": {\"items\": {\"$ref\": \"#\"}}}, \"maxLength\": 4,"
+                " \"additionalProperties\": true}");
     struct follower followers[4] = {0};
     pthread_t threads[COUNT_OF(followers)];
     for (size_t i = 0; i < COUNT_OF(followers); i++) {

@@ -183,6 +183,14 @@ def test_keywords(schema, instances, grammar):
         validator.validate(json.loads(output))
 
 
+def test_unlisted_properties_come_only_where_the_schema_speaks_of_them(grammar):
+    schema = {"properties": {"a": {}}}
+    assert not grammar.compile("json_schema", schema).accepts('{"a": 1, "b": 2}')
+    grammar.compile("json_schema", schema | {"additionalProperties": True})
+    assert grammar.accepts('{"a": 1, "b": 2}')
+    assert not grammar.accepts('{"b": 2, "a": 1}')
+
+
 def test_older_drafts(grammar):
     schema = {"items": [{"minimum": 1, "exclusiveMinimum": True}], "additionalItems": False}
     grammar.compile("json_schema", schema)

@@ -1,5 +1,6 @@
 #include "runtime/text/grammar/charset.h"
 
+#include <pthread.h>
 #include <utf8proc.h>
 
 #include "base/arithmetic.h"
@@ -7,6 +8,7 @@
 enum {
     FIRST_SURROGATE = 0xD800,
     AFTER_SURROGATES = 0xE000,
+    MAX_CATEGORY_RUNS = 8192, /* Unicode 15 has about 3,300. */
 };
 
 enum operation {
@@ -93,14 +95,33 @@ uint32_t charset_range(struct charsets *charsets, uint32_t first, uint32_t last)
     return last < FIRST_SURROGATE ? set : charset_intersection(charsets, set, ALL_CHARACTERS);
 }
 
+/* The first characters of the runs that are of one category. Written once. */
+static uint32_t run_starts[MAX_CATEGORY_RUNS];
+static size_t run_count;
+
+static void find_category_runs(void)
+{
+    run_count = 1;
+    for (int32_t character = 1; character <= LAST_CHARACTER; character++)
+        if (utf8proc_category(character) != utf8proc_category(character - 1) &&
+            run_count < MAX_CATEGORY_RUNS)
+            run_starts[run_count++] = (uint32_t)character;
+}
+
 uint32_t charset_of_categories(struct charsets *charsets, uint32_t categories)
 {
     uint32_t result = intern(&charsets->results, (uint32_t[]){CATEGORIES, categories}, 2);
     if (intern_value(&charsets->results, result) != NO_ID)
         return intern_value(&charsets->results, result);
-    budget_spend(charsets->sets.budget, LAST_CHARACTER / 4);
-    for (uint32_t character = 0; character <= LAST_CHARACTER; character++)
-        gather(charsets, character, categories >> utf8proc_category((int32_t)character) & 1);
+
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_category_runs);
+    if (run_count == MAX_CATEGORY_RUNS)
+        budget_fail(charsets->sets.budget, ERROR_INTERNAL, "Unicode has outgrown our table");
+    budget_spend(charsets->sets.budget, run_count);
+    for (size_t i = 0; i < run_count; i++)
+        gather(charsets, run_starts[i],
+               categories >> utf8proc_category((int32_t)run_starts[i]) & 1);
     gather(charsets, LAST_CHARACTER + 1, false);
     uint32_t set = charset_intersection(charsets, take_gathered(charsets), ALL_CHARACTERS);
     return intern_set_value(&charsets->results, result, set);

@@ -168,6 +168,20 @@ static uint32_t emit_unnamed_kind(struct object *object, unsigned subset, uint32
     return program_add(&shop->program, NODE_CALL, string_rule(shop, keys, UNBOUNDED), node);
 }
 
+/* A schema that lists properties and says nothing of others allows them, but is seldom meant to:
+ * a model that may invent properties skips the optional ones, and often never stops. */
+static bool invites_unnamed(const struct conjunction *branch)
+{
+    bool lists_properties = false;
+    for (size_t i = 0; i < branch->count; i++) {
+        const json_t *schema = branch->schemas[i];
+        if (json_member(schema, "additionalProperties") || json_member(schema, "patternProperties"))
+            return true;
+        lists_properties |= json_member(schema, "properties") != NULL;
+    }
+    return !lists_properties;
+}
+
 static uint32_t emit_unnamed(struct object *object, uint32_t next)
 {
     struct workshop *shop = object->shop;
@@ -194,7 +208,7 @@ static uint32_t emit_members(struct object *object, uint32_t room, bool may_be_e
     struct program *program = &shop->program;
     uint32_t close = emit_space(shop, program_byte(program, '}', NODE_RETURN));
     uint32_t after = program_declare(program);
-    uint32_t choice = emit_unnamed(object, after);
+    uint32_t choice = invites_unnamed(object->branch) ? emit_unnamed(object, after) : NODE_DEAD;
 
     for (size_t index = object->count;; index--) {
         /* `choice` reads a property from `index` on, and `after` is to follow the one before. */
