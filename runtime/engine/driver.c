@@ -2,9 +2,9 @@
 
 #include <math.h>
 #include <sys/eventfd.h>
-#include <unistd.h>
 
 #include "base/clock.h"
+#include "base/host.h"
 #include "base/log.h"
 #include "config/config.h"
 #include "runtime/engine/batcher.h"
@@ -174,8 +174,8 @@ static bool await_event(struct driver *driver, double alarm, struct error *err)
     double deadline =
         busy ? driver->pacing.step_began + driver->step_timeout : now + HEARTBEAT_SECONDS;
     /* Health turns bad well before the workers are given up. */
-    noticeboard_post_progress(&driver->link->board,
-                              deadline + (busy ? -0.5 : 0.5) * driver->step_timeout);
+    double last_progress = busy ? driver->pacing.step_began : deadline;
+    noticeboard_post_progress(&driver->link->board, last_progress + driver->step_timeout / 2);
 
     const struct output_result *results;
     double seconds = fmax(fmin(deadline, alarm) - now, 0);
@@ -244,6 +244,21 @@ static double choose_step_timeout(const struct engine_options *options,
     return 30 + operations / (facts->on_cuda ? 1e13 : 1e10);
 }
 
+static struct engine_limits derive_limits(const struct executor_facts *facts,
+                                          const struct model_description *description)
+{
+    return (struct engine_limits){
+        .vocabulary = facts->vocabulary,
+        .max_context = facts->max_context,
+        .max_rows = facts->max_rows,
+        .max_outputs = facts->max_outputs,
+        .max_history = facts->max_history,
+        .slot_count = MIN(facts->max_sequences, MIN(facts->max_rows, facts->max_outputs)),
+        .page_count = facts->page_count,
+        .groups = description->page_groups,
+    };
+}
+
 static bool start(struct driver *driver, struct error *err)
 {
     const struct engine_options *options = &driver->link->options;
@@ -260,22 +275,12 @@ static bool start(struct driver *driver, struct error *err)
     const struct executor_facts *facts = executor_facts(driver->executor);
     driver->step_timeout = choose_step_timeout(options, facts);
 
-    long threads =
-        MIN(MAX(sysconf(_SC_NPROCESSORS_ONLN) / 2, FEWEST_MASK_THREADS), MOST_MASK_THREADS);
-    driver->masks =
-        mask_pool_new(facts->vocabulary, (uint32_t)threads, driver_ring, driver->link, err);
+    uint32_t threads = host_processor_count() / 2;
+    threads = MIN(MAX(threads, FEWEST_MASK_THREADS), MOST_MASK_THREADS);
+    driver->masks = mask_pool_new(facts->vocabulary, threads, driver_ring, driver->link, err);
     if (!driver->masks)
         return false;
-    struct engine_limits limits = {
-        .vocabulary = facts->vocabulary,
-        .max_context = facts->max_context,
-        .max_rows = facts->max_rows,
-        .max_outputs = facts->max_outputs,
-        .max_history = facts->max_history,
-        .slot_count = MIN(facts->max_sequences, MIN(facts->max_rows, facts->max_outputs)),
-        .page_count = facts->page_count,
-        .groups = options->description->page_groups,
-    };
+    struct engine_limits limits = derive_limits(facts, options->description);
     struct batcher_hooks hooks = {driver, on_dequeued, on_want_mask, on_ended};
     driver->batcher = batcher_new(&limits, &hooks, driver->link->outbox, err);
     if (!driver->batcher)

@@ -16,8 +16,7 @@ struct engine {
     pthread_t thread;
     bool has_thread;
     const struct tokenizer *tokenizer;
-    int32_t eos_tokens[MAX_EOS_TOKENS + 1];
-    uint32_t eos_count;
+    struct eos_tokens eos;
 };
 
 static bool launch(struct engine *engine, struct error *err)
@@ -63,16 +62,21 @@ void engine_free(struct engine *engine)
     free(engine);
 }
 
+struct eos_tokens engine_eos_tokens(const struct model_description *description,
+                                    const struct tokenizer *tokenizer)
+{
+    struct eos_tokens eos = {.count = description->generation.eos_count};
+    memcpy(eos.ids, description->generation.eos_tokens, eos.count * sizeof *eos.ids);
+    int32_t named = tokenizer_named_id(tokenizer, "eos_token");
+    if (named != NO_TOKEN && (uint32_t)named < description->sizes.vocabulary)
+        eos.ids[eos.count++] = named;
+    return eos;
+}
+
 void engine_set_tokenizer(struct engine *engine, const struct tokenizer *tokenizer)
 {
-    const struct model_description *description = engine->link.options.description;
     engine->tokenizer = tokenizer;
-    engine->eos_count = description->generation.eos_count;
-    memcpy(engine->eos_tokens, description->generation.eos_tokens,
-           engine->eos_count * sizeof *engine->eos_tokens);
-    int32_t eos = tokenizer_named_id(tokenizer, "eos_token");
-    if (eos != NO_TOKEN && (uint32_t)eos < description->sizes.vocabulary)
-        engine->eos_tokens[engine->eos_count++] = eos;
+    engine->eos = engine_eos_tokens(engine->link.options.description, tokenizer);
 }
 
 const struct executor_facts *engine_facts(struct engine *engine)
@@ -91,8 +95,8 @@ struct request *engine_submit(struct engine *engine, const struct request_spec *
     struct request_rules rules = {
         .vocabulary = facts->vocabulary,
         .max_context = facts->max_context,
-        .eos_tokens = engine->eos_tokens,
-        .eos_count = engine->eos_count,
+        .eos_tokens = engine->eos.ids,
+        .eos_count = engine->eos.count,
         .tokenizer = engine->tokenizer,
     };
     SCOPED(request) *request = request_new(spec, &rules, err);

@@ -12,6 +12,7 @@
 #include "base/scoped.h"
 #include "runtime/engine/events.h"
 #include "runtime/engine/request_spec.h"
+#include "runtime/model/generation.h"
 
 struct config;
 struct executor_facts;
@@ -38,6 +39,15 @@ DEFINE_SCOPED(engine)
 
 /* Due before the first request, so it may load while the workers do. It outlives the engine. */
 void engine_set_tokenizer(struct engine *engine, const struct tokenizer *tokenizer);
+
+/* The ids that end a reply, which may repeat. A grammar's vocabulary needs the same. */
+struct eos_tokens {
+    int32_t ids[MAX_EOS_TOKENS + 1];
+    uint32_t count;
+};
+
+struct eos_tokens engine_eos_tokens(const struct model_description *description,
+                                    const struct tokenizer *tokenizer);
 
 /* The context length, the fingerprint and each rank's memory. NULL until the first ENGINE_READY;
  * from then on they never change and any thread may read them. */

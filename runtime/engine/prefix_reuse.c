@@ -77,6 +77,8 @@ void prefix_reuse_withdraw(struct page_pool *pool, const struct page_groups *gro
         return;
     for (uint32_t choice = 0; choice < request->sequence_count; choice++) {
         const struct sequence *sequence = &request->sequences[choice];
+        if (choice > 0 && sequence->generated.count == 0)
+            continue;
         struct page_key key = {0};
         for (uint32_t at = 0; at < sequence_length(sequence) / PAGE_TOKENS; at++) {
             if (!extend_chain(&key.chain, sequence, at))

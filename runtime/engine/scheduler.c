@@ -119,9 +119,10 @@ static void add_prompt(const struct roster *roster, struct scheduled_step *step,
 }
 
 /* Keeps the gaps between the streams' tokens short, and the step a whole number of tiles. */
-static void limit_prompt_rows(struct budget *budget, uint32_t stream_rows, uint32_t max_rows)
+static void limit_prompt_rows(struct budget *budget, bool has_streams, uint32_t max_rows)
 {
-    if (stream_rows > 0)
+    uint32_t stream_rows = max_rows - budget->rows;
+    if (has_streams)
         budget->rows = MIN(budget->rows, MAX(max_rows / PREFILL_SHARE, 1));
     uint32_t excess = (stream_rows + budget->rows) % ROW_TILE;
     if (excess <= budget->rows / 2) {
@@ -141,11 +142,14 @@ static uint32_t draft_seated(const struct roster *roster, struct scheduled_step 
         .outputs = limits->max_outputs,
         .history = limits->max_history,
     };
+    bool masks_are_late = false;
     for (uint32_t i = 0; i < roster->seated_count; i++) {
-        if (rows_wanted(roster->seated[i]) == 1)
-            add_part(step, budget, roster->seated[i], 1);
+        struct sequence *sequence = roster->seated[i];
+        if (rows_wanted(sequence) == 1)
+            add_part(step, budget, sequence, 1);
+        masks_are_late |= sequence->state == SEQUENCE_RUNNING && sequence->awaits_redo;
     }
-    limit_prompt_rows(budget, step->row_count, limits->max_rows);
+    limit_prompt_rows(budget, step->part_count > 0 || masks_are_late, limits->max_rows);
     for (uint32_t i = 0; i < roster->seated_count; i++) {
         uint32_t wanted = rows_wanted(roster->seated[i]);
         if (wanted > 1)

@@ -187,6 +187,8 @@ START_TEST(a_late_mask_holds_up_only_its_own_stream)
         ck_assert(rig_sample(rig) || rig_forward(rig) || rig_return_step(rig));
     ck_assert_uint_eq(slow->choices[0].received, 0);
     ck_assert_uint_eq(rig->skips, 1);
+    rig_submit(rig, order_new(3, 100, 1));
+    ck_assert_uint_eq(send_step(rig), 64 / 4); /* It still counts as a stream. */
     rig_free(rig);
 }
 END_TEST

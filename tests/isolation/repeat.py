@@ -21,6 +21,7 @@ from support.server import Server, wait_until
 LONG_REPLY = 70
 LONGEST_REPLY = 160
 FIRST_PLAIN_TOKEN = 3
+WORDS_ONLY = {"structured_outputs": {"regex": "[a-z]{1,9}( [a-z]{1,9})*"}}
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ def random_requests(rng, count, vocabulary, longest_prompt):
         max_tokens = (
             rng.randint(LONG_REPLY, LONGEST_REPLY) if index % 8 == 2 else rng.randint(1, 24)
         )
-        extras = rng.choice([{}] * 8 + [{"n": 3}, {"echo": length < 300}])
+        extras = rng.choice([{}] * 8 + [{"n": 3}, {"echo": length < 300}, WORDS_ONLY])
         prompt = theme[:shared] + tokens(length - shared)
         requests.append(
             {"prompt": prompt, "max_tokens": max_tokens} | random_sampling(rng) | extras
