@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from ipaddress import ip_address
 
 import pytest
 from support.models import dummy_model, tiny_model
@@ -75,14 +76,16 @@ def test_nine_heads_on_any_ranks_are_within_bf16_error(transformers_logprobs, ra
 
 
 @pytest.mark.device
-def test_each_rank_holds_its_share_of_the_weights(tmp_path):
+def test_each_rank_holds_its_share_and_listens_to_no_other_host(tmp_path):
     sizes = {"hidden_size": 512, "intermediate_size": 2048, "vocab_size": 8192}
     model = dummy_model(tmp_path, **sizes, num_attention_heads=8, num_key_value_heads=4)
     layer = 512 * 64 * (8 + 4 + 4 + 8) + 3 * 512 * 2048
     whole_megabytes = 2 * (2 * layer + 2 * 8192 * 512) / 1e6
     flags = ["--load-format", "dummy", "--max-model-len", 256, "--max-num-seqs", 2]
-    with Server(model, *flags, *ranks_flags(4)) as server:
+    with Server(model, *flags, "--max-num-batched-tokens", 64, *ranks_flags(4)) as server:
+        sockets = [socket for worker in server.workers() for socket in worker.net_connections()]
         shares = [float(size) for size in re.findall(r": weights (\S+) MB", server.log)]
+    assert all(ip_address(socket.laddr.ip).is_loopback for socket in sockets), sockets
     assert len(shares) == 4
     assert all(0.99 <= share / (whole_megabytes / 4) <= 1.1 for share in shares), shares
 
