@@ -7,6 +7,7 @@
 #include "base/arithmetic.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "runtime/engine/engine.h"
 
 enum {
     MAX_TOKENIZER_FILE_BYTES = 256 << 20,
@@ -33,15 +34,9 @@ struct served_model *served_model_open(const struct config *config, const char *
 
 static bool load_grammar_vocabulary(struct served_model *model, struct error *err)
 {
-    const struct generation_defaults *defaults = &model->description->generation;
-    int32_t eos_tokens[MAX_EOS_TOKENS + 1];
-    size_t count = defaults->eos_count;
-    memcpy(eos_tokens, defaults->eos_tokens, count * sizeof *eos_tokens);
-    int32_t eos = tokenizer_named_id(model->tokenizer, "eos_token");
-    if (eos != NO_TOKEN && (uint32_t)eos < model->vocabulary)
-        eos_tokens[count++] = eos;
+    struct eos_tokens eos = engine_eos_tokens(model->description, model->tokenizer);
     model->grammar_vocabulary =
-        grammar_vocabulary_new(model->tokenizer, model->vocabulary, eos_tokens, count, err);
+        grammar_vocabulary_new(model->tokenizer, model->vocabulary, eos.ids, eos.count, err);
     return model->grammar_vocabulary != NULL;
 }
 
