@@ -4,7 +4,7 @@
 #include "kernels/cuda/sizes.h"
 
 #include <stdlib.h>
-#define PREFETCH_BYTES ((size_t)atoi(getenv("NEXT") ? getenv("NEXT") : "8") << 20)
+#define PREFETCH_BYTES ((size_t)atoi(getenv("NEXT") ? getenv("NEXT") : "0") << 20)
 /* Larger batches are not bound by memory, and need L2 for their activations. */
 enum {
     MOST_PREFETCHING_ROWS = 256
@@ -79,7 +79,7 @@ static void multiply(struct cuda_backend *cuda, const struct matrix *weights,
         quantize_input(cuda, weights, &product);
 
     const struct matrix *next = weights->next;
-    if (next && !next->offloaded.berth && cuda->row_count <= MOST_PREFETCHING_ROWS) {
+    if (next && !next->offloaded.berth && cuda->row_count <= MOST_PREFETCHING_ROWS && (getenv("ALL") || (matrix_bytes(weights) < (20 << 20) && product.input.bytes == current_attended(cuda)->bytes))) {
         product.next_weights = next->stored.values.bytes;
         product.next_bytes = (uint32_t)MIN(matrix_bytes(next), PREFETCH_BYTES);
     }

@@ -3,7 +3,7 @@
  *   qkv    [rows, (query heads + 2 * kv heads) * size]  16-bit
  *   query  [rows, query heads * size]                   16-bit
  *
- * A warp takes four heads of one row. A lane holds pieces of four values: two neighbours, and the
+ * A warp takes one head of a row, or four in a large batch. A lane holds pieces of four values: two neighbours, and the
  * two that rotation pairs them with.
  *
  * Summation in a norm: each lane adds its values in order, then lanes fold. */
@@ -13,8 +13,8 @@
 namespace
 {
 
-constexpr uint32_t WARP_HEADS = 4;
-constexpr uint32_t BLOCK_HEADS = WARP_HEADS * WARPGROUP / WARP;
+constexpr uint32_t WARPS = WARPGROUP / WARP;
+constexpr uint32_t FEW_ROWS = 64;
 
 /* Where a piece lies in its head. */
 struct Piece {
@@ -166,24 +166,24 @@ struct Row {
     }
 };
 
-template <uint32_t Count>
+template <uint32_t Count, uint32_t WarpHeads>
 __global__ void __launch_bounds__(WARPGROUP) cache(const __grid_constant__ cache_launch args)
 {
     allow_next_kernel();
     uint32_t first_key = args.heads.query_count;
     uint32_t first_value = first_key + args.cache.kv_heads;
     uint32_t head_count = first_value + args.cache.kv_heads;
-    uint32_t row_blocks = DIVIDE_UP(head_count, BLOCK_HEADS);
-    uint32_t first_head = blockIdx.x % row_blocks * BLOCK_HEADS + warp_index() * WARP_HEADS;
+    uint32_t row_blocks = DIVIDE_UP(head_count, WARPS * WarpHeads);
+    uint32_t first_head = (blockIdx.x % row_blocks * WARPS + warp_index()) * WarpHeads;
     const Row<Count> row(args, blockIdx.x / row_blocks);
     wait_for_earlier_kernels();
 
-    uint2 packed[WARP_HEADS][Count];
+    uint2 packed[WarpHeads][Count];
 #pragma unroll
-    for (uint32_t i = 0; i < WARP_HEADS; i++)
+    for (uint32_t i = 0; i < WarpHeads; i++)
         row.load(first_head + i, head_count, packed[i]);
 #pragma unroll
-    for (uint32_t i = 0; i < WARP_HEADS; i++) {
+    for (uint32_t i = 0; i < WarpHeads; i++) {
         uint32_t head = first_head + i;
         if (head < first_value)
             row.transform(packed[i], head < first_key ? args.query_norm : args.key_norm);
@@ -200,8 +200,10 @@ __global__ void __launch_bounds__(WARPGROUP) cache(const __grid_constant__ cache
 void launch_cache(queue *queue, const cache_launch *args)
 {
     uint32_t head_count = args->heads.query_count + 2 * args->cache.kv_heads;
-    auto kernel = args->cache.padded_head_size > 4 * WARP ? cache<2> : cache<1>;
+    bool wide = args->cache.padded_head_size > 4 * WARP;
+    bool few = wide || args->row_count <= FEW_ROWS;
+    auto kernel = wide ? cache<2, 1> : few ? cache<1, 1> : cache<1, 4>;
     launch write = {"rotation and cache write", reinterpret_cast<const void *>(kernel),
-                    args->row_count * DIVIDE_UP(head_count, BLOCK_HEADS), WARPGROUP};
+                    args->row_count * DIVIDE_UP(head_count, few ? WARPS : 4 * WARPS), WARPGROUP};
     queue_launch(queue, &write, args);
 }

@@ -93,13 +93,6 @@ struct Ring {
             sync_cluster();
     }
 
-    /* No block may leave while another can still signal its barriers. */
-    METHOD void close() const
-    {
-        if (cluster > 1)
-            sync_cluster();
-    }
-
     METHOD uint32_t address() const
     {
         return base + RING_HEADER_BYTES + slot * slot_bytes;
@@ -169,11 +162,16 @@ struct Ring {
         advance();
     }
 
-    /* A filling warp must outlive its copies. */
-    METHOD void drain() const
+    /* A filling warp must outlive its copies. In a cluster it also keeps its block alive until the
+     * last signal from other blocks has landed: one that finds the block gone is a device fault. */
+    METHOD void drain()
     {
         if constexpr (!Hopper)
             asm volatile("cp.async.wait_all;" ::: "memory");
+        for (uint32_t i = 0; cluster > 1 && i < slot_count; i++) {
+            barrier_wait(empty(), lap ^ 1);
+            advance();
+        }
     }
 
     /* Waits for the next slot, and returns its place for reading and releasing. */

@@ -142,13 +142,10 @@ static __global__ void __launch_bounds__((Product<Hopper, Format, Rows, Columns>
                 lend_registers();
             if (warp < Self::SUMMING_WARPS + 2 && ring.lane_fills())
                 feed(args, ring, warp == Self::SUMMING_WARPS);
-            __syncwarp();
-            ring.close();
         } else {
             if constexpr (Self::NEEDS_REGISTERS)
                 borrow_registers();
             Self::sum_tiles(args, ring, warp);
-            ring.close();
         }
     }
 }

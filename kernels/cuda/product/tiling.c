@@ -160,6 +160,9 @@ void launch_product(struct queue *queue, const struct product_launch *product,
         MAX(ring_bytes / (product->row_count <= 32 ? knob("SLOTS", 6) : 4) / block_bytes, 1);
     uint32_t slot_count = MIN(ring_bytes / (slot_depth * block_bytes), MAX_RING_SLOTS);
 
+    if (knob("CAP", 0))
+        slot_count = MIN(slot_count, MAX(2, spread.waves * DIVIDE_UP(product->depth, slot_depth)));
+
     struct product_launch arguments = *product;
     arguments.tiling = (struct tiling){
         .rows = kernel->rows,
