@@ -24,6 +24,13 @@ enum dtype {
     DTYPE_FP8, /* E4M3 with a scale for each row. For matrices only. */
 };
 
+static inline size_t dtype_size(enum dtype dtype)
+{
+    if (dtype == DTYPE_FLOAT32)
+        return 4;
+    return dtype == DTYPE_FP8 ? 1 : 2;
+}
+
 /* One rank's share of the model. */
 struct backend_shape {
     uint32_t hidden;

@@ -12,7 +12,6 @@ extern "C" {
 
 enum {
     RING_HEADER_BYTES = 1024,
-    MAX_RING_SLOTS = 32,
     MAX_HIDDEN = 16384,
     MAX_HEAD_SIZE = 256,
     MAX_VOCABULARY = 1 << 20,
@@ -105,8 +104,6 @@ struct product_launch {
     uint32_t output_count;
     bool half;
     enum nonlinearity nonlinearity;
-    const char *next_weights; /* The start of what the next product will read, to fetch into L2. */
-    uint32_t next_bytes;
     struct tiling tiling;
 };
 

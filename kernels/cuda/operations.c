@@ -3,13 +3,6 @@
 #include "kernels/cuda/product/tiling.h"
 #include "kernels/cuda/sizes.h"
 
-#include <stdlib.h>
-#define PREFETCH_BYTES ((size_t)atoi(getenv("NEXT") ? getenv("NEXT") : "0") << 20)
-/* Larger batches are not bound by memory, and need L2 for their activations. */
-enum {
-    MOST_PREFETCHING_ROWS = 256
-};
-
 static const float *values_of(const struct vector *vector)
 {
     return vector ? vector->values : NULL;
@@ -77,12 +70,6 @@ static void multiply(struct cuda_backend *cuda, const struct matrix *weights,
     product.output_count = weights->spec.gated ? weights->spec.rows / 2 : weights->spec.rows;
     if (weights->spec.dtype == DTYPE_FP8)
         quantize_input(cuda, weights, &product);
-
-    const struct matrix *next = weights->next;
-    if (next && !next->offloaded.berth && cuda->row_count <= MOST_PREFETCHING_ROWS && (getenv("ALL") || (matrix_bytes(weights) < (20 << 20) && product.input.bytes == current_attended(cuda)->bytes))) {
-        product.next_weights = next->stored.values.bytes;
-        product.next_bytes = (uint32_t)MIN(matrix_bytes(next), PREFETCH_BYTES);
-    }
 
     const struct offloaded *offloaded = &weights->offloaded;
     if (offloaded->berth)

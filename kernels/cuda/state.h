@@ -14,7 +14,7 @@ struct matrix {
     struct stored_matrix stored;
     uint32_t depth; /* In blocks. */
     struct offloaded offloaded;
-    struct matrix *next; /* In the order of use. */
+    struct matrix *next;
 };
 
 struct vector {
@@ -31,7 +31,6 @@ struct lane {
 
 struct weights {
     struct matrix *matrices;
-    struct matrix *last_matrix;
     struct vector *vectors;
     bool has_fp8;
     struct lane lanes[LOAD_LANES];

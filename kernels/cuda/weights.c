@@ -4,13 +4,6 @@
 #include "kernels/cuda/calls.h"
 #include "kernels/cuda/sizes.h"
 
-static size_t dtype_bytes(enum dtype dtype)
-{
-    if (dtype == DTYPE_FLOAT32)
-        return 4;
-    return dtype == DTYPE_FP8 ? 1 : 2;
-}
-
 static bool check_spec(const struct cuda_backend *cuda, const struct matrix_spec *spec,
                        struct error *err)
 {
@@ -39,7 +32,7 @@ struct matrix *cuda_declare_matrix(struct backend *backend, const struct matrix_
     }
     uint32_t row_count = ROUND_UP(spec->rows, WEIGHT_ROW_UNIT);
     matrix->spec = *spec;
-    matrix->depth = (uint32_t)DIVIDE_UP(spec->columns * dtype_bytes(spec->dtype), BLOCK_BYTES);
+    matrix->depth = (uint32_t)DIVIDE_UP(spec->columns * dtype_size(spec->dtype), BLOCK_BYTES);
     matrix->stored = (struct stored_matrix){
         .values.row_count = row_count,
         .columns = spec->columns,
@@ -48,9 +41,8 @@ struct matrix *cuda_declare_matrix(struct backend *backend, const struct matrix_
     if (spec->in_host_memory)
         offload_add(&cuda->offload, &matrix->offloaded, matrix_bytes(matrix));
     cuda->weights.has_fp8 |= spec->dtype == DTYPE_FP8;
-    struct matrix *last = cuda->weights.last_matrix;
-    *(last ? &last->next : &cuda->weights.matrices) = matrix;
-    cuda->weights.last_matrix = matrix;
+    matrix->next = cuda->weights.matrices;
+    cuda->weights.matrices = matrix;
     return matrix;
 }
 
@@ -78,7 +70,7 @@ bool cuda_write_rows(struct backend *backend, struct matrix *matrix, const struc
     struct cuda_backend *cuda = cuda_of(backend);
     struct lane *lane = &cuda->weights.lanes[rows->lane];
     struct queue *queue = &lane->queue;
-    size_t bytes = (size_t)rows->count * matrix->spec.columns * dtype_bytes(rows->dtype);
+    size_t bytes = (size_t)rows->count * matrix->spec.columns * dtype_size(rows->dtype);
     if (bytes > LOAD_LANE_BYTES)
         return error_set(err, ERROR_INTERNAL, "%zu bytes of rows exceed a lane", bytes);
     if (!select_card(cuda, err))

@@ -8,13 +8,6 @@
 
 #include "kernels/backend.h"
 
-static inline size_t dtype_size(enum dtype dtype)
-{
-    if (dtype == DTYPE_FP8)
-        return 1;
-    return dtype == DTYPE_FLOAT32 ? 4 : 2;
-}
-
 static inline float float16_value(uint16_t bits)
 {
     int exponent = bits >> 10 & 31;

@@ -3,8 +3,8 @@
  *   qkv    [rows, (query heads + 2 * kv heads) * size]  16-bit
  *   query  [rows, query heads * size]                   16-bit
  *
- * A warp takes one head of a row, or four in a large batch. A lane holds pieces of four values: two neighbours, and the
- * two that rotation pairs them with.
+ * A warp takes one head of a row, or four in a large batch. A lane holds pieces of four values: two
+ * neighbours, and the two that rotation pairs them with.
  *
  * Summation in a norm: each lane adds its values in order, then lanes fold. */
 #include "kernels/cuda/device/numbers.cuh"

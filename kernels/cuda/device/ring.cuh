@@ -58,13 +58,6 @@ DEVICE uint64_t cache_policy(bool read_once)
     return policy;
 }
 
-DEVICE void prefetch_to_l2(const char *source, uint32_t bytes)
-{
-#if COMPILING_FOR_HOPPER
-    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(source), "r"(bytes));
-#endif
-}
-
 /* A place in the ring. Each filling warp and each reading warp walks its own copy. */
 template <bool Hopper>
 struct Ring {

@@ -139,15 +139,6 @@ DEVICE void feed_tile(const product_launch &args, const Operand &operand, uint32
     }
 }
 
-/* Keeps memory busy between our last weights and the moment that the next product can start. */
-DEVICE void prefetch_next_weights(const product_launch &args)
-{
-    constexpr uint32_t PIECE_BYTES = 16 << 10;
-    for (uint32_t at = blockIdx.x * PIECE_BYTES; at < args.next_bytes;
-         at += gridDim.x * PIECE_BYTES)
-        prefetch_to_l2(args.next_weights + at, min(PIECE_BYTES, args.next_bytes - at));
-}
-
 /* Weights depend on no earlier kernel, so memory stays busy with them while those end. */
 template <bool Hopper>
 DEVICE void feed(const product_launch &args, Ring<Hopper> ring, bool is_weights)
@@ -166,9 +157,7 @@ DEVICE void feed(const product_launch &args, Ring<Hopper> ring, bool is_weights)
             feed_tile<Hopper, false>(args, operand, first_row, ring);
     }
     /* Started any sooner, the next kernel would only take room from this one. */
-    if (Hopper && is_weights) {
+    if (is_weights)
         allow_next_kernel();
-        prefetch_next_weights(args);
-    }
     ring.drain();
 }

@@ -1,7 +1,6 @@
 #include "kernels/cuda/product/tiling.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "base/arithmetic.h"
 
@@ -14,16 +13,12 @@ enum {
 };
 
 enum {
-    FEWEST_SLOTS = 4,
+    SLOTS = 4,
+    SLOTS_FOR_FEW_ROWS = 6, /* Memory sets their pace, and small slots are refilled sooner. */
+    FEW_ROWS = 32,
     UNCLUSTERED = 12,          /* Processors that clusters of four may be unable to use. */
     NEIGHBOUR_BYTES = 4 << 10, /* Of shared memory, left for the small kernels that overlap. */
 };
-
-static uint32_t knob(const char *name, uint32_t usual)
-{
-    const char *value = getenv(name);
-    return value ? (uint32_t)atoi(value) : usual;
-}
 
 const struct product_kernel *product_kernels(const struct card *card, enum product_format format)
 {
@@ -128,10 +123,6 @@ struct tiling_choice choose_tiling(const struct card *card, const struct product
             if (product->row_count < clusters[i].fewest_rows ||
                 product->row_count > clusters[i].most_rows || !tiling_suits(card, product, &choice))
                 continue;
-            if (i && product->row_count <= knob("NOCLUSTER", 0))
-                continue;
-            if (i == 3 && knob("NOFOUR", 0))
-                continue;
             double cycles = estimate_cycles(card, product, &choice);
             if (cycles < least) {
                 least = cycles;
@@ -142,7 +133,7 @@ struct tiling_choice choose_tiling(const struct card *card, const struct product
     return best;
 }
 
-/* The ring takes all of a processor's shared memory. It fills with weights while the kernels
+/* The ring takes all the shared memory that it can use. It fills with weights while the kernels
  * before the product end, and no processor gets two of the product's blocks while another idles. */
 void launch_product(struct queue *queue, const struct product_launch *product,
                     const struct tiling_choice *choice)
@@ -154,14 +145,10 @@ void launch_product(struct queue *queue, const struct product_launch *product,
     uint32_t overhang = MAX(kernel->rows * BLOCK_BYTES, block_bytes) - block_bytes;
     uint32_t fixed_bytes = RING_HEADER_BYTES + overhang;
     uint32_t ring_bytes = queue->card.shared_bytes - fixed_bytes - NEIGHBOUR_BYTES;
-    if (product->row_count <= 32)
-        ring_bytes = MIN(ring_bytes, knob("RING", 300) << 10);
-    uint32_t slot_depth =
-        MAX(ring_bytes / (product->row_count <= 32 ? knob("SLOTS", 6) : 4) / block_bytes, 1);
-    uint32_t slot_count = MIN(ring_bytes / (slot_depth * block_bytes), MAX_RING_SLOTS);
-
-    if (knob("CAP", 0))
-        slot_count = MIN(slot_count, MAX(2, spread.waves * DIVIDE_UP(product->depth, slot_depth)));
+    uint32_t fewest_slots = product->row_count <= FEW_ROWS ? SLOTS_FOR_FEW_ROWS : SLOTS;
+    uint32_t slot_depth = MAX(ring_bytes / fewest_slots / block_bytes, 1);
+    uint32_t slots_of_work = spread.waves * DIVIDE_UP(product->depth, slot_depth);
+    uint32_t slot_count = MIN(ring_bytes / (slot_depth * block_bytes), slots_of_work);
 
     struct product_launch arguments = *product;
     arguments.tiling = (struct tiling){
