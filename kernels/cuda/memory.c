@@ -36,8 +36,8 @@ static void lay_out_activations(struct cuda_backend *cuda)
     const struct backend_shape *shape = &config->shape;
     struct region *region = &cuda->memory.scratch;
     struct scratch *scratch = &cuda->scratch;
-    size_t rows = ROUND_UP(config->max_rows, SWIZZLE_ROWS);
-    size_t outputs = ROUND_UP(config->max_outputs, SWIZZLE_ROWS);
+    size_t rows = ROUND_UP((size_t)config->max_rows, SWIZZLE_ROWS);
+    size_t outputs = ROUND_UP((size_t)config->max_outputs, SWIZZLE_ROWS);
     size_t attended_bytes = tiled_row_bytes(attended_width(shape));
 
     scratch->residual = carve(region, rows * shape->hidden * sizeof(float));
@@ -59,7 +59,7 @@ static void lay_out_temporaries(struct cuda_backend *cuda)
     const struct backend_shape *shape = &config->shape;
     struct region *region = &cuda->memory.scratch;
     struct scratch *scratch = &cuda->scratch;
-    size_t rows = ROUND_UP(config->max_rows, SWIZZLE_ROWS);
+    size_t rows = ROUND_UP((size_t)config->max_rows, SWIZZLE_ROWS);
     size_t outputs = config->max_outputs;
     size_t parts =
         (size_t)MAX_SPREAD_PARTS * decode_blocks_per_task(shape->kv_heads, shape->heads_per_kv);
@@ -70,7 +70,7 @@ static void lay_out_temporaries(struct cuda_backend *cuda)
     cuda->arrivals = carve(&cuda->memory.fixtures, parts * sizeof(uint32_t));
     if (cuda->weights.has_fp8) {
         uint32_t widest = MAX(shape->inner, MAX(shape->hidden, attended_width(shape)));
-        scratch->quantized.bytes = carve(region, rows * ROUND_UP(widest, BLOCK_BYTES));
+        scratch->quantized.bytes = carve(region, rows * ROUND_UP((size_t)widest, BLOCK_BYTES));
         scratch->quantized_scales = carve(region, rows * sizeof(float));
     }
     if (config->rank_count > 1) {

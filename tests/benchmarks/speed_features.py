@@ -30,7 +30,7 @@ def reuse(table, card):
     change = stranger / cold - 1
     table.row("The same in another scope, against cold", f"{change:+.1%}", "10%", abs(change) < 0.1)
 
-    # Salted pages stay in the pool, which holds them all, so none is wiped. 129 tokens fill the last.
+    # Salted pages stay in the pool, so none is wiped. A reply of 129 tokens fills its last page.
     with serve(LLAMA_8B) as server:
         rates = [
             bench(server, 256, 128, 129, *flags, waves=2)["output_tokens_per_second"]

@@ -51,7 +51,7 @@ static void require(bool succeeded)
 {
     if (succeeded)
         return;
-    fprintf(stderr, "%s\n", err.message);
+    (void)fprintf(stderr, "%s\n", err.message);
     exit(EXIT_FAILURE);
 }
 
@@ -215,7 +215,7 @@ static void time_cases(const struct backend_config *config, enum dtype dtype, co
     for (; *cases; cases++) {
         describe_step(&step, *cases, strchr(parts, 't'));
         printf(" %s %.3f", *cases, time_step(model.backend, &pass, &step) * 1e3);
-        fflush(stdout);
+        (void)fflush(stdout);
     }
     puts(" ms");
     model.backend->calls->free(model.backend);
@@ -224,7 +224,7 @@ static void time_cases(const struct backend_config *config, enum dtype dtype, co
 int main(int argc, char **argv)
 {
     if (argc < 5) {
-        fprintf(stderr, "usage: %s 8b|1b bf16|fp8|portable PARTS CASE...\n", argv[0]);
+        (void)fprintf(stderr, "usage: %s 8b|1b bf16|fp8|portable PARTS CASE...\n", argv[0]);
         return EXIT_FAILURE;
     }
     bool large = strcmp(argv[1], "8b") == 0;

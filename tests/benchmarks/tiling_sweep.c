@@ -36,7 +36,7 @@ static void finish(struct sweep *sweep)
     struct error err;
     if (queue_finish(&sweep->queue, &err))
         return;
-    fprintf(stderr, "%s\n", err.message);
+    (void)fprintf(stderr, "%s\n", err.message);
     exit(EXIT_FAILURE);
 }
 
@@ -150,14 +150,14 @@ static void sweep_product(struct sweep *sweep, const char *name, uint32_t rows, 
 int main(int argc, char **argv)
 {
     if (argc < 6) {
-        fprintf(stderr, "usage: %s bf16|fp8 HIDDEN INNER QKV ROWS...\n", argv[0]);
+        (void)fprintf(stderr, "usage: %s bf16|fp8 HIDDEN INNER QKV ROWS...\n", argv[0]);
         return EXIT_FAILURE;
     }
     struct sweep sweep = {.format = strcmp(argv[1], "fp8") == 0 ? PRODUCT_FP8 : PRODUCT_BF16};
     struct error err;
     struct card card;
     if (!card_describe(&card, false, &err) || !queue_open(&sweep.queue, card, &err)) {
-        fprintf(stderr, "%s\n", err.message);
+        (void)fprintf(stderr, "%s\n", err.message);
         return EXIT_FAILURE;
     }
     struct queue *queue = &sweep.queue;
@@ -180,7 +180,7 @@ int main(int argc, char **argv)
         sweep_product(&sweep, "output", rows, hidden, hidden, false);
         sweep_product(&sweep, "gated", rows, inner, hidden, true);
         sweep_product(&sweep, "down", rows, hidden, inner, false);
-        fflush(stdout);
+        (void)fflush(stdout);
     }
     return sweep.differed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
