@@ -38,6 +38,7 @@ def model_folder(shape, with_weights=False):
 def serve(shape, *flags, pool_tokens=320_000, from_files=False):
     weights = [] if from_files else ["--load-format", "dummy"]
     usual = ["--device", "cuda", "--kv-cache-tokens", pool_tokens, "--max-model-len", 40_000]
+    usual += ["--served-model-name", f"Random weights in the {shape.name} shape"]
     return Server(model_folder(shape, from_files), *usual, *weights, *flags)
 
 
