@@ -75,6 +75,13 @@ def test_long_runs(name, unit, load, driver):
     assert driver.ask(encode=text) == plain_ids(oracle, text)
 
 
+@pytest.mark.parametrize("name", ["smollm2", "mistral"])
+def test_an_endless_word_is_refused(name, load, driver):
+    load(name)
+    with pytest.raises(DriverError, match="a word too long"):
+        driver.ask(encode=" " * 5_000_000)
+
+
 def assigned_planes():
     code_points = [*range(0x80, 0xD800), *range(0xE000, 0x33500), *range(0xE0000, 0xE0200)]
     return "".join(map(chr, code_points))

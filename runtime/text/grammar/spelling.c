@@ -43,7 +43,6 @@ struct speller {
     struct workshop *shop;
     const struct form *form;
     uint32_t set;
-    uint32_t next;
     uint32_t any_from[MOST_DIGITS]; /* Reads any digits from this one on. NODE_DEAD until made. */
 };
 
@@ -105,7 +104,7 @@ static uint32_t spell_block(struct speller *speller, size_t index, uint32_t firs
     if (coverage == COVERS_NONE || speller->shop->budget.failed)
         return NODE_DEAD;
     if (bits == 0)
-        return speller->next;
+        return NODE_RETURN;
     if (coverage == COVERS_SOME)
         return spell_digit(speller, index, first, bits);
     if (speller->any_from[index] == NODE_DEAD)
@@ -116,7 +115,7 @@ static uint32_t spell_block(struct speller *speller, size_t index, uint32_t firs
 static uint32_t spell_form(struct workshop *shop, const struct form *form, uint32_t set)
 {
     struct charsets *charsets = &shop->terms.charsets;
-    struct speller speller = {.shop = shop, .form = form, .next = NODE_RETURN};
+    struct speller speller = {.shop = shop, .form = form};
     speller.set =
         charset_intersection(charsets, set, charset_range(charsets, form->first, form->last));
     unsigned bits = 0;

@@ -10,6 +10,7 @@
 enum {
     DIRECT_CHARACTERS = 0x180, /* Holds the byte-level alphabet. */
     JUNCTION_BITS = 1 << 18,
+    MAX_SYMBOLS = 1 << 22, /* In one run that does not fall apart. Each takes 32 bytes. */
     NO_SYMBOL = -1,
 };
 
@@ -325,6 +326,8 @@ bool bpe_encode(const struct bpe *bpe, struct bpe_scratch *scratch, const char *
     for (size_t at = 0; at < length;) {
         struct utf8_character character = utf8_decode(word + at, length - at);
         int32_t symbols[4];
+        if (scratch->symbol_count > MAX_SYMBOLS)
+            return error_set(err, ERROR_INVALID, "the text has a word too long to tokenize");
         size_t count = find_symbols(bpe, word + at, character, symbols);
         bool unknown = count == 0;
         if (unknown && bpe->unknown != NO_TOKEN && !(after_unknown && bpe->fuse_unknown))

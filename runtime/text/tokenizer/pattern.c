@@ -6,10 +6,16 @@
 #include "base/utf8.h"
 #include "runtime/text/tokenizer/unicode.h"
 
+/* A repetition keeps an entry for each character. */
+enum {
+    MAX_BACKTRACK_ENTRIES = 1 << 22
+};
+
 static void start_oniguruma(void)
 {
     OnigEncoding encoding = ONIG_ENCODING_UTF8;
     onig_initialize(&encoding, 1);
+    onig_set_match_stack_limit_size(MAX_BACKTRACK_ENTRIES);
 }
 
 bool pattern_set_regex(struct pattern *pattern, const char *source, size_t length,
@@ -130,6 +136,8 @@ static bool find_regex(struct pattern_search *search, struct text_range *match)
     search->failed = true;
     if (status == ONIGERR_MEMORY)
         return error_out_of_memory(search->err);
+    if (status == ONIGERR_MATCH_STACK_LIMIT_OVER)
+        return error_set(search->err, ERROR_INVALID, "the text has a word too long to tokenize");
     return error_set(search->err, ERROR_INVALID,
                      "the tokenizer's pattern gives up on the text (Oniguruma's error %d)", status);
 }

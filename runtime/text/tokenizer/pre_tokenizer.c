@@ -251,8 +251,6 @@ static bool run_stage(struct pipeline *pipeline, size_t index, struct piece piec
 {
     if (piece.length == 0)
         return true;
-    if (piece.length > INT32_MAX)
-        return error_set(pipeline->err, ERROR_TOO_LARGE, "the text is too long to tokenize");
     if (index == pipeline->pre_tokenizer->stage_count)
         return pipeline->sink.take(pipeline->sink.context, piece.text, piece.length, pipeline->err);
 
