@@ -209,8 +209,7 @@ void launch_join(struct queue *, const struct join_launch *);
 
 enum {
     SEGMENT_PAGES = 8,
-    DECODE_HEADS = 8,        /* Query heads that one block serves at once. */
-    MAX_SPREAD_PARTS = 1024, /* Segments of one step whose results meet in memory. */
+    DECODE_HEADS = 8, /* Query heads that one block serves at once. */
     WALKED = -1,
 };
 

@@ -61,8 +61,8 @@ static void lay_out_temporaries(struct cuda_backend *cuda)
     struct scratch *scratch = &cuda->scratch;
     size_t rows = ROUND_UP((size_t)config->max_rows, SWIZZLE_ROWS);
     size_t outputs = config->max_outputs;
-    size_t parts =
-        (size_t)MAX_SPREAD_PARTS * decode_blocks_per_task(shape->kv_heads, shape->heads_per_kv);
+    size_t parts = (size_t)most_spread_parts(shape) *
+                   decode_blocks_per_task(shape->kv_heads, shape->heads_per_kv);
 
     scratch->qkv = carve(region, rows * qkv_width(shape) * 2);
     scratch->attention_parts = carve(region, parts * decode_part_bytes(padded_head_size(shape)));

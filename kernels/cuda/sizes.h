@@ -38,6 +38,13 @@ static inline uint32_t page_layer_bytes(const struct backend_shape *shape)
     return shape->kv_heads * 2 * cache_tile_bytes(padded_head_size(shape));
 }
 
+/* How many segments of one step can leave their results in memory: enough for a pool that fills a
+ * card. Any sequences beyond them are walked. */
+static inline uint32_t most_spread_parts(const struct backend_shape *shape)
+{
+    return MAX(16384 / decode_blocks_per_task(shape->kv_heads, shape->heads_per_kv), 1024);
+}
+
 static inline uint32_t logits_stride(const struct backend_config *config)
 {
     return ROUND_UP(backend_vocabulary(config), 32);

@@ -196,8 +196,8 @@ bool cuda_warm_up(struct backend *backend, const struct forward_pass *pass, stru
         load_product_kernels(&cuda->queue, PRODUCT_FP8);
     enqueue_sampling(cuda, &(struct sampling){0}, NULL);
     change_pages(cuda, &(struct batch){0});
-    uint32_t rehearsed = config->rank_count > 1 ? config->max_rows : 1;
-    if (!rehearse(cuda, pass, rehearsed, 0, err) || !rehearse(cuda, pass, largest, largest, err))
+    if (!rehearse(cuda, pass, config->max_rows, 0, err) || !rehearse(cuda, pass, 1, 1, err) ||
+        !rehearse(cuda, pass, largest, largest, err))
         return false;
 
     /* With weights in host memory the link sets the pace, and graphs would gain nothing. */

@@ -24,7 +24,7 @@ size_t batch_upload_capacity(const struct backend_config *config)
     size_t queries = (size_t)config->max_rows * config->shape.heads_per_kv;
     size_t table_length = DIVIDE_UP(config->max_context, PAGE_TOKENS);
     return (size_t)MOST_ARRAYS * ALIGNMENT + config->max_rows * sizeof(struct row_place) +
-           (sequences + MAX_SPREAD_PARTS) * sizeof(struct decode_task) +
+           (sequences + most_spread_parts(&config->shape)) * sizeof(struct decode_task) +
            (sequences + queries / FEWEST_TASK_QUERIES) * sizeof(struct prefill_task) +
            sequences * config->shape.page_groups * table_length * sizeof(int32_t) +
            (config->max_outputs + MOST_PAGE_CHANGES) * sizeof(uint32_t);
@@ -71,6 +71,7 @@ struct division {
     uint32_t heads_per_kv;
     uint32_t task_queries;
     uint32_t most_walked_pages;
+    uint32_t most_parts;
     struct decode_task *decode_tasks;
     struct prefill_task *prefill_tasks;
     uint32_t decode_count;
@@ -107,7 +108,7 @@ static void divide_decode(struct division *division, const struct batch_sequence
 {
     uint32_t segments = DIVIDE_UP(pages_of(sequence), SEGMENT_PAGES);
     bool spread = pages_of(sequence) > division->most_walked_pages &&
-                  *parts_used + segments <= MAX_SPREAD_PARTS;
+                  *parts_used + segments <= division->most_parts;
     struct decode_task task = {
         .row = sequence->first_row,
         .position = sequence->first_position,
@@ -195,6 +196,7 @@ bool upload_batch(struct upload *upload, const struct backend_config *config,
         .heads_per_kv = config->shape.heads_per_kv,
         .task_queries = prefill_task_queries(card),
         .most_walked_pages = most_walked_pages(batch, &config->shape, card),
+        .most_parts = most_spread_parts(&config->shape),
     };
     divide(&division);
 

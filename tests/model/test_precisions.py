@@ -8,7 +8,6 @@ from model_reference import (
     assert_matches_transformers,
     assert_verifies,
     assert_within_twice,
-    errors,
     perplexity,
     prose_ids,
     rank_flags,
@@ -26,7 +25,6 @@ def test_float16_accumulator(real_model):
     ids = prose_ids(real_model, 2000)
     with Server(real_model, "--dtype", "float16", "--compute-type", "fp16") as server:
         scores = served_scores(server, ids)
-        print("mean error", errors(scores, reference_scores(real_model, ids)).mean())
         assert_matches_transformers(scores, real_model, ids, "bfloat16")
         assert_decoding_equals_prefill(server)
         assert_verifies(server)

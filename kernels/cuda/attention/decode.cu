@@ -134,12 +134,12 @@ struct Decode {
         for (uint32_t i = 0; i < Size / MMA_DEPTH; i++)
             mma<Half>(sums, query[i],
                       load_right(keys.address(), PAGE_TOKENS, warp * 16, i * MMA_DEPTH_BYTES));
-        keys.release();
 
         auto &swapped = exchange().scores[side];
         side ^= 1;
         swapped[warp][lane_index()] = make_float4(sums[0], sums[1], sums[4], sums[5]);
         sync_summing_warps();
+        keys.release(); /* Only the barrier proves that the loads above have ended. */
 #pragma unroll
         for (uint32_t from = 0; from < WARPS; from++)
             as<float4>(scores + from * 4) = swapped[from][lane_index()];
@@ -168,7 +168,7 @@ struct Decode {
             own[2] = sums[4];
             own[3] = sums[5];
         }
-        values.release();
+        values.release_after_loads();
     }
 
     DEVICE Part walk(const attend_launch &args, const Job &job, const Query &query,

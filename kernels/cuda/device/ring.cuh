@@ -195,6 +195,16 @@ struct Ring {
                      : "memory");
     }
 
+    /* A bulk copy is not ordered behind ordinary loads, which may still be reading the slot. */
+    METHOD void release_after_loads() const
+    {
+#if COMPILING_FOR_HOPPER
+        if constexpr (Hopper)
+            asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+#endif
+        release();
+    }
+
   private:
     METHOD void advance()
     {

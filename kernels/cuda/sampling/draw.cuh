@@ -20,7 +20,7 @@ struct Draw {
 
     METHOD Draw(Logits row, Key best, const sampling_params &params)
         : logits(row), peak(logit_of(best)), sharpness(fminf(LOG2_E / params.temperature, 1e30F)),
-          least(Mass(params.min_p * float(mass_of(peak))))
+          least(Mass(fminf(params.min_p, 1) * float(mass_of(peak))))
     {
     }
 

@@ -51,7 +51,7 @@ DEVICE Logits adjust(const sample_launch &args, const output_request &request, c
     __syncthreads();
     for (uint32_t i = threadIdx.x; i < request.edit_count; i += SAMPLING_THREADS) {
         logit_edit edit = args.sampling.edits[request.first_edit + i];
-        adjusted[edit.token] += edit.bias;
+        adjusted[edit.token] = fminf(adjusted[edit.token] + edit.bias, FLT_MAX);
     }
     __syncthreads();
     return {adjusted, logits.count};
