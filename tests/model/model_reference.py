@@ -93,6 +93,8 @@ def errors(scores, truth):
 def assert_within_twice(scores, peer, truth):
     """Our worst error against the peer's, and our mean error too where there are enough rows."""
     ours, theirs = errors(scores, truth), errors(peer, truth)
+    print(f"{len(scores)} tokens: worst error {ours.max():.4f}, mean {ours.mean():.4f}; ", end="")
+    print(f"the peer's {theirs.max():.4f} and {theirs.mean():.4f}")
     assert ours.max() <= 2 * theirs.max()
     if len(scores) >= 100:
         assert ours.mean() <= 2 * theirs[: len(scores)].mean()

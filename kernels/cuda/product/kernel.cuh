@@ -161,38 +161,19 @@ static product_kernel kernel_for()
 template <product_format Format>
 static const product_kernel *hopper_kernels()
 {
-    /* FP8 needs a second set of sums, which leaves no registers for the widest tiles. */
-    constexpr bool WIDE = Format != PRODUCT_FP8;
     static product_kernel kernels[14] = {
-        kernel_for<true, Format, 64, 16>(),
-        kernel_for<true, Format, 64, 32>(),
-        kernel_for<true, Format, 64, 48>(),
-        kernel_for<true, Format, 64, 64>(),
-        kernel_for<true, Format, 64, 96>(),
-        kernel_for<true, Format, 64, 128>(),
-        kernel_for<true, Format, 128, 64>(),
-        kernel_for<true, Format, 128, 96>(),
-        kernel_for<true, Format, 128, 128>(),
-        kernel_for<true, Format, 128, 192>(),
-        WIDE
-        ? kernel_for < true,
-        Format,
-        64,
-        WIDE ? 224 : 128 > ()
-        : product_kernel{},
-        WIDE
-        ? kernel_for < true,
-        Format,
-        128,
-        WIDE ? 224 : 192 > ()
-        : product_kernel{},
-        WIDE
-        ? kernel_for < true,
-        Format,
-        128,
-        WIDE ? 256 : 192 > ()
-        : product_kernel{},
+        kernel_for<true, Format, 64, 16>(),   kernel_for<true, Format, 64, 32>(),
+        kernel_for<true, Format, 64, 48>(),   kernel_for<true, Format, 64, 64>(),
+        kernel_for<true, Format, 64, 96>(),   kernel_for<true, Format, 64, 128>(),
+        kernel_for<true, Format, 128, 64>(),  kernel_for<true, Format, 128, 96>(),
+        kernel_for<true, Format, 128, 128>(), kernel_for<true, Format, 128, 192>(),
     };
+    /* FP8 needs a second set of sums, which leaves no registers for the widest tiles. */
+    if constexpr (Format != PRODUCT_FP8) {
+        kernels[10] = kernel_for<true, Format, 64, 224>();
+        kernels[11] = kernel_for<true, Format, 128, 224>();
+        kernels[12] = kernel_for<true, Format, 128, 256>();
+    }
     return kernels;
 }
 

@@ -134,7 +134,7 @@ struct tiling_choice choose_tiling(const struct card *card, const struct product
 }
 
 /* The ring takes all the shared memory that it can use. It fills with weights while the kernels
- * before the product end, and no processor gets two of the product's blocks while another idles. */
+ * before the product end, and keeps a second block of a long product off the processor. */
 void launch_product(struct queue *queue, const struct product_launch *product,
                     const struct tiling_choice *choice)
 {
