@@ -86,8 +86,10 @@ static void close_if_over(struct call *call)
         return;
     struct service *service = call->service;
     unsigned status = call->delivered ? call->status : STATUS_CLIENT_LEFT;
-    if (!call->quiet)
+    if (!call->quiet) {
         request_metrics_count_reply(&service->metrics, status);
+        service->last_call_at = clock_now();
+    }
     if (!service->config->disable_log_requests)
         log_call(call, status);
     call_release_body(call);

@@ -1,6 +1,7 @@
 /* The daemon's life: listen, load, serve, drain, stop. */
 #include "server/serve.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -16,7 +17,8 @@
 enum {
     TICK_MILLISECONDS = 50,
     EVENTS_PER_TURN = 4096, /* Then the sockets have their turn, however fast the engine is. */
-    FAREWELL_SECONDS = 1,   /* For the errors that end a drain to reach their clients. */
+    REST_SECONDS = 1,
+    FAREWELL_SECONDS = 1, /* For the errors that end a drain to reach their clients. */
 };
 
 static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP};
@@ -32,6 +34,7 @@ struct daemon {
     struct loader loader;
     struct notifier notifier;
 
+    double trimmed_at;
     double drain_deadline;
     bool cut_off; /* The requests that outlasted the drain have been failed. */
     bool signalled;
@@ -128,12 +131,26 @@ static void follow_engine(struct daemon *daemon)
     }
 }
 
+/* malloc would keep a burst's memory for good. Returning it takes a while, so it awaits a lull. */
+static void trim_memory_at_rest(struct daemon *daemon)
+{
+    const struct service *service = &daemon->service;
+    double now = clock_now();
+    if (daemon->trimmed_at < service->last_call_at && now > service->last_call_at + REST_SECONDS &&
+        !has_open_calls(service)) {
+        malloc_trim(0);
+        daemon->trimmed_at = now;
+    }
+}
+
 static void on_tick(uv_timer_t *tick)
 {
     struct daemon *daemon = tick->loop->data;
     follow_engine(daemon);
     if (daemon->service.phase == SERVICE_DRAINING)
         continue_drain(daemon);
+    else
+        trim_memory_at_rest(daemon);
 }
 
 static void on_wake(uv_async_t *wake)

@@ -31,5 +31,6 @@ struct service {
     struct job_pool jobs;
     LIST_HEAD(, call) calls;
     uint64_t body_bytes; /* The sum over the tenants. */
+    double last_call_at; /* When the last one ended that was no probe. */
     struct request_metrics metrics;
 };

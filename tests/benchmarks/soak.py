@@ -119,9 +119,12 @@ def measure_at_rest(server):
     front = psutil.Process(server.pid)
     wait_until(lambda: len(front.net_connections("tcp")) <= 2, "the clients' sockets to close", 30)
     server.wait_until_idle()
+    time.sleep(1.5)  # The front returns freed memory after a second's rest.
     processes = [front, *server.workers()]
+    memories = [process.memory_info() for process in processes]
     return {
-        "resident_bytes": [process.memory_info().rss for process in processes],
+        "resident_bytes": [memory.rss for memory in memories],
+        "private_bytes": [memory.rss - memory.shared for memory in memories],
         "descriptors": [process.num_fds() for process in processes],
         "device_memory_mib": device_memory_mib(),
     }
@@ -136,11 +139,13 @@ def soak(server, requests=float("inf"), seconds=float("inf")):
     warm = measure_at_rest(server)
     tally += run_phase(server, cases, requests * 0.8, seconds * 0.8)
     end = measure_at_rest(server)
+    # The kernel evicts pages of files as it likes, which could hide a leak.
+    sizes = zip(warm["private_bytes"], end["private_bytes"], warm["resident_bytes"], strict=True)
     return {
         "requests": {kind: tally[kind] for kind in ["good", "bad", "abandoned", "wrong"]},
         "warm": warm,
         "end": end,
-        "memory_growth": sum(end["resident_bytes"]) / sum(warm["resident_bytes"]) - 1,
+        "memory_growth": max((after - before) / whole for before, after, whole in sizes),
         "worker_restarts": server.metrics()["worker_restarts_total"],
     }
 
