@@ -24,7 +24,7 @@ static uint32_t peak_growth(const struct engine_limits *limits, const struct pag
         uint32_t growth = pages_for(tokens) - table->length;
         uint32_t window = limits->groups.windows[group];
         if (window > 0)
-            growth = MIN(growth, pages_for(window + MAX_STEPS_IN_FLIGHT * limits->max_rows) + 2);
+            growth = MIN(growth, page_groups_window_growth(window, limits->max_rows));
         total += growth;
     }
     return total;

@@ -14,7 +14,7 @@ struct engine_limits {
     uint32_t max_outputs;
     uint32_t max_history;
     uint32_t slot_count; /* At most max_rows and max_outputs, so that no stream sits a step out. */
-    uint32_t page_count; /* Enough for max_context tokens in every group. */
+    uint32_t page_count; /* At least page_groups_least_pool for max_context. */
     struct page_groups groups;
 };
 

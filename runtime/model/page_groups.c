@@ -1,6 +1,7 @@
 #include "runtime/model/page_groups.h"
 
 #include "base/arithmetic.h"
+#include "kernels/step.h"
 
 struct page_groups page_groups_plan(uint32_t full_layers, uint32_t sliding_layers, uint32_t window)
 {
@@ -27,4 +28,26 @@ struct cache_place page_groups_place(const struct page_groups *groups, uint32_t 
         .group = first_group + index / groups->layers,
         .layer = index % groups->layers,
     };
+}
+
+uint32_t page_groups_window_growth(uint32_t window, uint32_t max_rows)
+{
+    /* Either end may lie inside a page. */
+    return DIVIDE_UP(window + MAX_STEPS_IN_FLIGHT * max_rows, PAGE_TOKENS) + 2;
+}
+
+uint64_t page_groups_least_pool(const struct page_groups *groups, uint32_t tokens,
+                                uint32_t max_rows)
+{
+    uint64_t total = 0;
+    for (uint32_t group = 0; group < groups->count; group++) {
+        uint32_t pages = DIVIDE_UP(tokens, PAGE_TOKENS);
+        uint32_t window = groups->windows[group];
+        if (window > 0) {
+            uint32_t reused_prefix = DIVIDE_UP(window, PAGE_TOKENS) + 1;
+            pages = MIN(pages, reused_prefix + page_groups_window_growth(window, max_rows));
+        }
+        total += pages;
+    }
+    return total;
 }

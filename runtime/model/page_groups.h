@@ -23,3 +23,9 @@ struct page_groups page_groups_plan(uint32_t full_layers, uint32_t sliding_layer
 /* The place of the layer that comes after `index` others with the same window. */
 struct cache_place page_groups_place(const struct page_groups *groups, uint32_t window,
                                      uint32_t index);
+
+/* The most that a group with a window grows by, since it gives pages back as it goes. */
+uint32_t page_groups_window_growth(uint32_t window, uint32_t max_rows);
+/* The smallest pool in which a lone sequence of `tokens` is sure to be admitted and to finish. */
+uint64_t page_groups_least_pool(const struct page_groups *groups, uint32_t tokens,
+                                uint32_t max_rows);

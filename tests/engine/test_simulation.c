@@ -66,7 +66,8 @@ static struct engine_limits random_limits(struct world *world)
     limits.slot_count = between(world, 1, MIN(limits.max_rows, 8));
     limits.max_outputs = between(world, limits.slot_count, limits.max_rows);
     limits.max_history = limits.max_context * between(world, 1, 2);
-    uint32_t least_pages = pages_for(limits.max_context) * limits.groups.count;
+    uint32_t least_pages =
+        (uint32_t)page_groups_least_pool(&limits.groups, limits.max_context, limits.max_rows);
     limits.page_count =
         one_in(world, 2) ? least_pages : between(world, least_pages, 4 * least_pages);
     return limits;

@@ -94,6 +94,7 @@ def test_a_model_that_does_not_fit_is_refused_before_loading(tmp_path, on_cards)
     assert "12.00 GB that are free" in message
     for flag in ["--quantization fp8", "--cpu-offload-gb", "--tensor-parallel-size"]:
         assert flag in message
+    assert "fp8" not in refusal(model, *AUTO, *AUTO_POOL, **on_cards("86:12000"))
 
 
 def test_a_default_context_shrinks_and_says_so(tmp_path, on_cards):
@@ -104,6 +105,24 @@ def test_a_default_context_shrinks_and_says_so(tmp_path, on_cards):
         assert 1024 <= context < 50_000
         assert f"the context shrank from the model's 1048576 tokens to {context}" in server.log
         assert server.complete([5], max_tokens=3, ignore_eos=True)["usage"]["total_tokens"] == 4
+
+
+def test_a_window_lets_a_context_outgrow_the_pool(tmp_path, on_cards):
+    mistral = {"architectures": ["MistralForCausalLM"], "sliding_window": 80}
+    wide_pages = {"hidden_size": 16, "num_key_value_heads": 4, "head_dim": 256}
+    model = dummy_model(tmp_path, max_position_embeddings=4096, **mistral, **wide_pages)
+    flags = [*AUTO, "--max-num-seqs", 2, "--max-num-batched-tokens", 64]
+    prompt = [position % 500 for position in range(4000)]
+
+    def reply(server):
+        fields = {"max_tokens": 8, "seed": 1, "logprobs": 1, "cache_salt": "a conversation"}
+        return server.complete(prompt, **fields)["choices"]
+
+    with Server(model, *flags, **on_cards("90:4000")) as roomy:
+        wanted = reply(roomy)
+    with Server(model, *flags, *AUTO_POOL, **on_cards("90:960")) as tight:
+        assert int(re.search(r"KV pool holds (\d+) tokens", tight.log)[1]) < len(prompt)
+        assert [reply(tight), reply(tight)] == [wanted, wanted]
 
 
 def test_the_front_never_loads_the_modules(weightless, on_cards):

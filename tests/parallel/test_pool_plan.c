@@ -15,9 +15,11 @@ static struct memory_plan ranks[4] = {
 static struct pool_question question = {
     .config = &config,
     .on_cuda = true,
+    .fp8_would_help = true,
     .max_context = 131072,
     .max_sequences = 512,
-    .page_groups = 1,
+    .max_rows = 8192,
+    .groups.count = 1,
     .host_free_bytes = 64 * GB,
     .rank_count = 1,
     .ranks = ranks,
@@ -75,6 +77,25 @@ START_TEST(a_default_context_shrinks_but_a_given_one_is_refused)
 }
 END_TEST
 
+START_TEST(sliding_layers_need_no_room_for_a_whole_context)
+{
+    /* Gemma 3 27B, with 4,000 pages left. Without its windows they would hold 36,544 tokens. */
+    question.groups = page_groups_plan(10, 52, 1024);
+    ranks[0].weight_bytes = 54 * GB;
+    ranks[0].page_bytes = 5 << 20;
+    ranks[0].free_bytes = 55 * GB + CARD_SLACK_BYTES + 4000 * ranks[0].page_bytes;
+    config.gpu_memory_utilization = 1;
+    ASSERT_OK(settle(), err);
+    ck_assert_uint_eq(plan.max_context, 131072);
+    ck_assert_uint_eq(plan.page_count, 4000);
+
+    /* Each of the six sliding groups keeps 291 pages, which leaves 1,254 for the full layers. */
+    ranks[0].free_bytes -= 1000 * ranks[0].page_bytes;
+    ASSERT_OK(settle(), err);
+    ck_assert_uint_eq(plan.max_context, 78 * 1024UL);
+}
+END_TEST
+
 START_TEST(a_refusal_gives_the_bytes_and_the_flags)
 {
     ranks[0].total_bytes = ranks[0].free_bytes = 12 * GB;
@@ -98,7 +119,7 @@ END_TEST
 START_TEST(a_given_pool_is_exact_for_every_group)
 {
     config.kv_cache_tokens = question.max_context = 1000;
-    question.page_groups = 3;
+    question.groups.count = 3;
     ASSERT_OK(settle(), err);
     ck_assert_uint_eq(plan.page_count, 48);
 
@@ -146,13 +167,13 @@ START_TEST(any_pool_fits_and_holds_a_whole_context)
         struct rng rng = {seed};
         question.on_cuda = rng_below(&rng, 2);
         question.max_context = 1 + rng_below(&rng, 1U << rng_below(&rng, 21));
-        question.page_groups = 1 + rng_below(&rng, 6);
+        question.groups.count = 1 + rng_below(&rng, 6);
         ranks[0].free_bytes = 16 * GB + rng_next(&rng) % (8 * GB);
         ranks[0].page_bytes = 1UL << (14 + rng_below(&rng, 11));
         if (!settle())
             continue;
         accepted++;
-        uint32_t needed = DIVIDE_UP(plan.max_context, PAGE_TOKENS) * question.page_groups;
+        uint32_t needed = DIVIDE_UP(plan.max_context, PAGE_TOKENS) * question.groups.count;
         ck_assert_msg(plan.page_count >= needed, "seed %lu", seed);
         ck_assert_msg(17 * GB + plan.page_count * ranks[0].page_bytes < ranks[0].free_bytes,
                       "seed %lu", seed);
@@ -168,6 +189,7 @@ Suite *test_suite(void)
     tcase_add_test(cases, a_card_is_filled_to_its_share);
     tcase_add_test(cases, the_fullest_card_sets_every_pool);
     tcase_add_test(cases, a_default_context_shrinks_but_a_given_one_is_refused);
+    tcase_add_test(cases, sliding_layers_need_no_room_for_a_whole_context);
     tcase_add_test(cases, a_refusal_gives_the_bytes_and_the_flags);
     tcase_add_test(cases, offloaded_weights_must_fit_the_host);
     tcase_add_test(cases, a_given_pool_is_exact_for_every_group);

@@ -13,10 +13,6 @@
 #include "runtime/model/worker/start_watch.h"
 
 enum {
-    CUDA_ROWS = 8192,
-    CUDA_SEQUENCES = 512,
-    CPU_ROWS = 512,
-    CPU_SEQUENCES = 32,
     SCORED_ROWS = 256, /* Each output costs a row of logits, so a prompt is scored in pieces. */
 };
 
@@ -117,11 +113,6 @@ static bool place_ranks(struct crew *crew, struct group **probe, struct error *e
     return crew->workers || start_workers(crew, crew->worker_count, err);
 }
 
-static uint32_t given_or(uint32_t setting, uint32_t usual)
-{
-    return setting == CONFIG_AUTO ? usual : setting;
-}
-
 static void set_context(struct executor_facts *facts, uint32_t max_context)
 {
     facts->max_context = max_context;
@@ -134,17 +125,16 @@ static void set_limits(struct crew *crew, uint32_t max_context)
     const struct config *config = crew->options.config;
     const struct model_description *description = crew->options.description;
     struct executor_facts *facts = &crew->facts;
-    bool on_cuda = crew->placement.on_cuda;
-    facts->on_cuda = on_cuda;
+    facts->on_cuda = crew->placement.on_cuda;
     facts->rank_count = crew->worker_count;
     facts->vocabulary = description->sizes.vocabulary;
     facts->page_groups = description->page_groups.count;
-    facts->max_rows = given_or(config->max_num_batched_tokens, on_cuda ? CUDA_ROWS : CPU_ROWS);
-    facts->max_sequences = given_or(config->max_num_seqs, on_cuda ? CUDA_SEQUENCES : CPU_SEQUENCES);
+    facts->max_rows = crew->placement.max_rows;
+    facts->max_sequences = crew->placement.max_sequences;
     facts->max_outputs = MIN(facts->max_rows, MAX(facts->max_sequences, SCORED_ROWS));
     set_context(facts, max_context);
 
-    uint32_t threads = given_or(config->threads, host_processor_count());
+    uint32_t threads = config->threads == CONFIG_AUTO ? host_processor_count() : config->threads;
     crew->threads = MAX(threads / crew->worker_count, 1);
 }
 
@@ -219,10 +209,11 @@ static bool plan_pool(const struct crew *crew, struct pool_plan *pool, struct er
     struct pool_question question = {
         .config = crew->options.config,
         .on_cuda = crew->placement.on_cuda,
-        .in_fp8 = crew->placement.weights.fp8,
+        .fp8_would_help = crew->placement.has_fp8_kernels && !crew->placement.weights.fp8,
         .max_context = crew->facts.max_context,
         .max_sequences = crew->facts.max_sequences,
-        .page_groups = crew->facts.page_groups,
+        .max_rows = crew->facts.max_rows,
+        .groups = crew->options.description->page_groups,
         .host_free_bytes = host.available_bytes,
         .rank_count = crew->worker_count,
         .ranks = ranks,

@@ -43,7 +43,7 @@ struct executor_facts {
     uint32_t max_outputs;
     uint32_t max_history;
     uint32_t page_groups;
-    uint32_t page_count; /* For all groups together. Every group can hold max_context at once. */
+    uint32_t page_count; /* For all groups together. Enough for one sequence of max_context. */
     /* Covers the build, libraries, model, kind of device, precision, context length and number of
      * ranks. The caller adds what the front applies: the tokenizer and the template. */
     struct digest fingerprint;

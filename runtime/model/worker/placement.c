@@ -7,7 +7,11 @@
 
 enum {
     OLDEST_CAPABILITY = 80,
-    FP8_CAPABILITY = 90,
+    FP8_CAPABILITY = 90, /* Newer cards lack the instructions that the FP8 kernels use. */
+    CUDA_ROWS = 8192,
+    CUDA_SEQUENCES = 512,
+    CPU_ROWS = 512,
+    CPU_SEQUENCES = 32,
     USEFUL_POOL_TOKENS = 32768,
     SCRATCH_GUESS_BYTES = 1 << 30,
 };
@@ -92,6 +96,16 @@ static void choose_weights(const struct config *config, const struct model_descr
     };
 }
 
+static void choose_step(const struct config *config, struct placement *placement)
+{
+    placement->max_rows = config->max_num_batched_tokens;
+    if (placement->max_rows == CONFIG_AUTO)
+        placement->max_rows = placement->on_cuda ? CUDA_ROWS : CPU_ROWS;
+    placement->max_sequences = config->max_num_seqs;
+    if (placement->max_sequences == CONFIG_AUTO)
+        placement->max_sequences = placement->on_cuda ? CUDA_SEQUENCES : CPU_SEQUENCES;
+}
+
 static bool check_precision(const struct config *config, const struct placement *placement,
                             struct error *err)
 {
@@ -134,12 +148,15 @@ static bool list_candidates(const struct config *config, uint32_t visible_count,
     return true;
 }
 
-static uint64_t useful_pool_tokens(const struct config *config,
-                                   const struct model_description *description)
+static uint64_t useful_pool_pages(const struct config *config,
+                                  const struct model_description *description, uint32_t max_rows)
 {
-    if (config->kv_cache_tokens != CONFIG_AUTO)
-        return config->kv_cache_tokens;
-    return MAX(config->max_model_len, MIN(description->max_context, USEFUL_POOL_TOKENS));
+    const struct page_groups *groups = &description->page_groups;
+    uint64_t tokens = config->kv_cache_tokens;
+    if (tokens == CONFIG_AUTO)
+        tokens = MIN(description->max_context, USEFUL_POOL_TOKENS);
+    return MAX(DIVIDE_UP(tokens, PAGE_TOKENS) * groups->count,
+               page_groups_least_pool(groups, config->max_model_len, max_rows));
 }
 
 /* An estimate, since no worker has measured its card yet. */
@@ -147,8 +164,7 @@ static bool ranks_hold_model(const struct config *config,
                              const struct model_description *description,
                              const struct device_info *cards, const struct placement *placement)
 {
-    uint64_t pages = DIVIDE_UP(useful_pool_tokens(config, description), PAGE_TOKENS) *
-                     description->page_groups.count;
+    uint64_t pages = useful_pool_pages(config, description, placement->max_rows);
     for (uint32_t rank = 0; rank < placement->rank_count; rank++) {
         struct model_footprint footprint;
         struct error cannot_be_cut;
@@ -168,11 +184,11 @@ static bool check_card(const struct device_info *cards, uint32_t index, bool fp8
 {
     uint32_t capability = cards[index].capability;
     bool is_supported = capability >= OLDEST_CAPABILITY;
-    if (is_supported && (!fp8 || capability >= FP8_CAPABILITY))
+    if (is_supported && (!fp8 || capability == FP8_CAPABILITY))
         return true;
     return error_set(err, ERROR_UNSUPPORTED, "card %u (%s) has compute capability %u.%u, and %s",
                      index, cards[index].name, capability / 10, capability % 10,
-                     is_supported ? "FP8 needs 9.0 or newer"
+                     is_supported ? "FP8 needs 9.0 (H100, H200)"
                                   : "Bulkhead needs 8.0 or newer; pick another with --device-ids, "
                                     "or use --device cpu");
 }
@@ -200,9 +216,12 @@ static bool choose_cards(const struct config *config, const struct model_descrip
             config->device_ids.count ? "--device-ids names" : "the driver shows", candidates);
     }
 
+    placement->has_fp8_kernels = true;
     for (uint32_t rank = 0; rank < placement->rank_count; rank++) {
-        if (!check_card(found->cards, placement->cards[rank], placement->weights.fp8, err))
+        uint32_t card = placement->cards[rank];
+        if (!check_card(found->cards, card, placement->weights.fp8, err))
             return false;
+        placement->has_fp8_kernels &= found->cards[card].capability == FP8_CAPABILITY;
     }
     return true;
 }
@@ -218,6 +237,7 @@ bool placement_choose(const struct config *config, const struct model_descriptio
         !choose_device(config, survey, placement, err))
         return false;
     choose_weights(config, description, placement);
+    choose_step(config, placement);
     if (!check_precision(config, placement, err))
         return false;
     return !placement->on_cuda || choose_cards(config, description, &survey->found, placement, err);

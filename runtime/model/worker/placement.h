@@ -1,5 +1,6 @@
-/* Where the ranks run and in what precision: a pure function of the settings, the model and the
- * cards. Whether the model really fits there is for pool_plan.h, once the workers have measured. */
+/* Where the ranks run, in what precision and in how large steps: a pure function of the settings,
+ * the model and the cards. Whether the model really fits there is for pool_plan.h, once the workers
+ * have measured. */
 #pragma once
 
 #include "config/config.h"
@@ -16,7 +17,10 @@ struct placement {
     bool on_cuda;
     uint32_t rank_count;
     uint32_t cards[MAX_RANKS]; /* Each rank's, among the visible ones. */
+    uint32_t max_rows;         /* Of one step, like the next. */
+    uint32_t max_sequences;
     struct weight_settings weights;
+    bool has_fp8_kernels;     /* On every rank's card. */
     const char *dtype_reason; /* NULL if the user chose it. */
     struct error cpu_reason;  /* Why `--device auto` means the CPU. Otherwise ERROR_NONE. */
 };

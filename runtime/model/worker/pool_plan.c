@@ -74,16 +74,29 @@ static struct memory find_tightest(const struct pool_question *question)
     return tightest;
 }
 
+/* For tokens of many short sequences, which no window spares. */
 static uint64_t pages_for(const struct pool_question *question, uint64_t tokens)
 {
-    return DIVIDE_UP(tokens, PAGE_TOKENS) * question->page_groups;
+    return DIVIDE_UP(tokens, PAGE_TOKENS) * question->groups.count;
+}
+
+static uint64_t context_pages(const struct pool_question *question, uint32_t context)
+{
+    return page_groups_least_pool(&question->groups, context, question->max_rows);
+}
+
+static uint64_t needed_pages(const struct pool_question *question)
+{
+    if (has_fixed_pool(question))
+        return pages_for(question, question->config->kv_cache_tokens);
+    return context_pages(question, question->max_context);
 }
 
 static void advise(const struct pool_question *question, const struct memory *memory,
                    uint64_t missing_bytes, struct buffer *advice)
 {
     const struct config *config = question->config;
-    if (pages_that_fit(memory) >= question->page_groups)
+    if (pages_that_fit(memory) >= question->groups.count)
         buffer_printf(advice, "a lower %s, ",
                       has_fixed_pool(question) ? "--kv-cache-tokens" : "--max-model-len");
     if (!question->on_cuda) {
@@ -94,7 +107,7 @@ static void advise(const struct pool_question *question, const struct memory *me
     }
     if (share_bytes(question, &memory->plan) < memory->plan.free_bytes)
         buffer_append_string(advice, "a higher --gpu-memory-utilization, ");
-    if (!question->in_fp8)
+    if (question->fp8_would_help)
         buffer_append_string(advice, "--quantization fp8, ");
     if (missing_bytes < memory->plan.weight_bytes) {
         /* One more, for the room on the card through which offloaded layers pass. */
@@ -105,10 +118,12 @@ static void advise(const struct pool_question *question, const struct memory *me
 }
 
 static bool refuse(const struct pool_question *question, const struct memory *memory,
-                   uint64_t tokens, struct error *err)
+                   struct error *err)
 {
     const struct memory_plan *plan = &memory->plan;
-    uint64_t pool_bytes = pages_for(question, tokens) * plan->page_bytes;
+    uint32_t tokens =
+        has_fixed_pool(question) ? question->config->kv_cache_tokens : question->max_context;
+    uint64_t pool_bytes = needed_pages(question) * plan->page_bytes;
     uint64_t needed = plan->weight_bytes + plan->scratch_bytes + pool_bytes;
     SCOPED_BUFFER advice = {0};
     advise(question, memory, less(needed, memory->allowed_bytes), &advice);
@@ -116,13 +131,13 @@ static bool refuse(const struct pool_question *question, const struct memory *me
     char place[32] = "in the host's memory";
     if (question->on_cuda)
         (void)snprintf(place, sizeof place, "on rank %u's card", memory->first_rank);
-    return error_set(
-        err, ERROR_MEMORY,
-        "the model does not fit %s: it needs %s (weights %s, scratch %s, a pool of %lu "
-        "tokens %s), and %s may be used of the %s that are free; try %s",
-        place, BYTE_TEXT(needed), BYTE_TEXT(plan->weight_bytes), BYTE_TEXT(plan->scratch_bytes),
-        tokens, BYTE_TEXT(pool_bytes), BYTE_TEXT(memory->allowed_bytes),
-        BYTE_TEXT(plan->free_bytes), buffer_string(&advice));
+    return error_set(err, ERROR_MEMORY,
+                     "the model does not fit %s: it needs %s (weights %s, scratch %s, a pool of %u "
+                     "tokens %s), and %s may be used of the %s that are free; try %s",
+                     place, BYTE_TEXT(needed), BYTE_TEXT(plan->weight_bytes),
+                     BYTE_TEXT(plan->scratch_bytes), tokens, BYTE_TEXT(pool_bytes),
+                     BYTE_TEXT(memory->allowed_bytes), BYTE_TEXT(plan->free_bytes),
+                     buffer_string(&advice));
 }
 
 static bool check_offloaded(const struct pool_question *question, struct error *err)
@@ -147,15 +162,18 @@ static uint64_t default_pages(const struct pool_question *question, const struct
         pages_for(question, MAX(context * question->max_sequences, AMPLE_POOL_TOKENS));
     if (!question->on_cuda)
         wanted = MIN(wanted, MIN(usual_host_pool_bytes / memory->plan.page_bytes, fitting / 2));
-    return MIN(MAX(wanted, pages_for(question, context)), fitting);
+    return MIN(MAX(wanted, needed_pages(question)), fitting);
 }
 
 /* A shorter context has less scratch memory and smaller rotation tables, which frees pages. So it
  * shrinks by at most half at a time, lest it overshoot. */
-static uint32_t shorter_context(uint32_t context, uint64_t pool_tokens)
+static uint32_t shorter_context(const struct pool_question *question, uint64_t pages)
 {
-    uint64_t shorter = MAX(MIN(pool_tokens, context - 1), context / 2);
-    return (uint32_t)MAX(shorter / CONTEXT_UNIT * CONTEXT_UNIT, CONTEXT_UNIT);
+    uint32_t shortest = MAX(question->max_context / 2 / CONTEXT_UNIT, 1) * CONTEXT_UNIT;
+    uint32_t context = (question->max_context - 1) / CONTEXT_UNIT * CONTEXT_UNIT;
+    while (context > shortest && context_pages(question, context) > pages)
+        context -= CONTEXT_UNIT;
+    return context;
 }
 
 bool pool_plan(const struct pool_question *question, struct pool_plan *plan, struct error *err)
@@ -167,8 +185,7 @@ bool pool_plan(const struct pool_question *question, struct pool_plan *plan, str
     uint32_t context = question->max_context;
     *plan = (struct pool_plan){.max_context = context};
 
-    uint64_t needed_tokens = has_fixed_pool(question) ? config->kv_cache_tokens : context;
-    uint64_t pages = pages_for(question, needed_tokens);
+    uint64_t pages = needed_pages(question);
     if (pages <= pages_that_fit(&memory)) {
         if (!has_fixed_pool(question))
             pages = default_pages(question, &memory);
@@ -177,9 +194,8 @@ bool pool_plan(const struct pool_question *question, struct pool_plan *plan, str
     }
 
     if (has_fixed_pool(question) || config->max_model_len != CONFIG_AUTO || context <= CONTEXT_UNIT)
-        return refuse(question, &memory, needed_tokens, err);
-    uint64_t pool_tokens = pages_that_fit(&memory) / question->page_groups * PAGE_TOKENS;
-    plan->max_context = shorter_context(context, pool_tokens);
+        return refuse(question, &memory, err);
+    plan->max_context = shorter_context(question, pages_that_fit(&memory));
     return true;
 }
 

@@ -3,6 +3,7 @@
 
 #include "config/config.h"
 #include "kernels/backend.h"
+#include "runtime/model/page_groups.h"
 
 enum {
     CARD_SLACK_BYTES = 768 << 20, /* For what no plan counts: CUDA graphs and NCCL's buffers. */
@@ -11,10 +12,11 @@ enum {
 struct pool_question {
     const struct config *config;
     bool on_cuda;
-    bool in_fp8;
+    bool fp8_would_help;
     uint32_t max_context; /* That the ranks planned for. */
     uint32_t max_sequences;
-    uint32_t page_groups;
+    uint32_t max_rows;
+    struct page_groups groups;
     uint64_t host_free_bytes;
     uint32_t rank_count;
     const struct memory_plan *ranks;

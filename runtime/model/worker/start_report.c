@@ -44,9 +44,10 @@ static void report_limits(const struct crew *crew)
     const struct config *config = crew->options.config;
     const struct executor_facts *facts = &crew->facts;
     uint64_t pool_tokens = (uint64_t)facts->page_count / facts->page_groups * PAGE_TOKENS;
-    log_info("the KV pool holds %lu tokens; a context holds %u; a step takes up to %u tokens of %u "
-             "sequences",
-             pool_tokens, facts->max_context, facts->max_rows, facts->max_sequences);
+    const char *windows = pool_tokens < facts->max_context ? ", since sliding layers forget" : "";
+    log_info("the KV pool holds %lu tokens; a context holds %u%s; a step takes up to %u tokens of "
+             "%u sequences",
+             pool_tokens, facts->max_context, windows, facts->max_rows, facts->max_sequences);
 
     uint32_t model_context = crew->options.description->max_context;
     if (config->max_model_len == CONFIG_AUTO && facts->max_context < model_context)
