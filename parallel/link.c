@@ -1,5 +1,4 @@
-/* On the wire a frame is a header, its bytes, and zeros up to the next multiple of the alignment.
- */
+/* On the wire a frame is a header, its bytes, and zeros up to a multiple of the alignment. */
 #include "parallel/link.h"
 
 #include <errno.h>

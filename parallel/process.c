@@ -13,8 +13,7 @@
 #include "base/file.h"
 #include "base/scoped.h"
 
-/* Names what to withhold, not what to pass: drivers and profilers read too many variables to list.
- */
+/* Names what to withhold, since drivers and profilers read too many variables to list. */
 static bool is_withheld(const char *variable)
 {
     static const char *const words[] = {"KEY",   "TOKEN",      "SECRET",   "PASSWORD",

@@ -162,8 +162,8 @@ static const struct family families[] = {
     },
     {
         .name = "Mistral",
-        .architectures = {"MistralForCausalLM"},
-        .model_types = {"mistral"},
+        .architectures = {"MistralForCausalLM", "MinistralForCausalLM"},
+        .model_types = {"mistral", "ministral"},
         .modules = &llama_modules,
         .settings = &llama_settings,
         .defaults = mistral_defaults,

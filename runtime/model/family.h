@@ -19,8 +19,7 @@ struct module_names {
     const char *attention_out;
     const char *attention_post_norm;
     const char *mlp_norm;
-    const char
-        *mlp_in[2]; /* Gate and up. One name if they are stored as one, or there is no gate. */
+    const char *mlp_in[2]; /* Gate and up. One name if they are one matrix, or without a gate. */
     const char *mlp_out;
     const char *mlp_post_norm;
 };

@@ -8,6 +8,7 @@ runtime_sources += files(
   'generation.c',
   'loader.c',
   'model.c',
+  'naming.c',
   'page_groups.c',
   'quantization.c',
   'rotation.c',

@@ -57,14 +57,11 @@ bool model_measure(const struct model_description *description,
     for (uint32_t i = 0; i < weights->module_count; i++) {
         const struct module *module = &weights->modules[i];
         footprint->weight_bytes += module_vector_bytes(module);
-        if (module->kind == MODULE_PRODUCT)
-            footprint->layer_bytes += module_matrix_bytes(module);
         if (module->spec.in_host_memory)
             footprint->host_weight_bytes += module_matrix_bytes(module);
         else
             footprint->weight_bytes += module_matrix_bytes(module);
     }
-    footprint->layer_bytes /= description->architecture->layer_count;
     return true;
 }
 

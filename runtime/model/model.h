@@ -24,7 +24,6 @@ struct weight_settings {
 struct model_footprint {
     uint64_t weight_bytes;      /* On the device. */
     uint64_t host_weight_bytes; /* Offloaded. */
-    uint64_t layer_bytes;       /* The matrices of one layer: the unit of offloading. */
     uint64_t page_bytes;        /* K and V of PAGE_TOKENS tokens in one group. */
 };
 

@@ -15,8 +15,8 @@ struct setting_reader {
 };
 
 enum {
-    SETTING_REQUIRED = -1
-}; /* As a fallback. */
+    SETTING_REQUIRED = -1, /* As a fallback. */
+};
 
 /* From 1 to `most`. A bad value gives 1, so that it is safe to divide by. */
 uint32_t setting_count(struct setting_reader *reader, const char *key, int64_t fallback,

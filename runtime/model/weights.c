@@ -3,17 +3,12 @@
 #include <stdio.h>
 
 #include "base/arithmetic.h"
+#include "runtime/model/naming.h"
 #include "runtime/model/stored_values.h"
 #include "runtime/model/tensor_check.h"
 
 enum {
-    OUTER_MODULES = 4
-}; /* Embedding, positions, final norm, output. */
-
-/* Where a checkpoint keeps the decoder and the output matrix. */
-struct naming {
-    const char *decoder;
-    const char *output;
+    OUTER_MODULES = 4, /* Embedding, positions, final norm, output. */
 };
 
 struct planner {
@@ -36,25 +31,6 @@ static struct extent all_of(uint32_t size)
 static struct extent heads_of(uint32_t heads, struct range held, uint32_t head_size)
 {
     return (struct extent){heads * head_size, {held.first * head_size, held.count * head_size}};
-}
-
-static struct naming find_naming(const struct model_description *description)
-{
-    static const struct naming namings[] = {
-        {"model.", "lm_head"},
-        {"language_model.model.", "language_model.lm_head"},
-        {"model.language_model.", "lm_head"},
-        {"transformer.", "lm_head"},
-        {"", "lm_head"},
-    };
-    char suffix[64];
-    (void)snprintf(suffix, sizeof suffix, "%s.weight",
-                   description->architecture->family->modules->final_norm);
-    for (size_t i = 0; description->checkpoint && i < COUNT_OF(namings); i++) {
-        if (checkpoint_find(description->checkpoint, namings[i].decoder, suffix))
-            return namings[i];
-    }
-    return namings[0];
 }
 
 /* Stacks `count` parts. With a name for each they are stored apart; with one name, stacked too. */
@@ -152,32 +128,32 @@ static void plan_mlp(const struct planner *planner, struct module *modules)
     modules[ROLE_MLP_POST_NORM] = plan_norm(planner, names->mlp_post_norm, model->hidden);
 }
 
-static void plan_modules(struct weights *weights, struct shard shard, struct naming naming)
+static void plan_modules(struct weights *weights, struct shard shard, const struct naming *naming)
 {
     const struct architecture *model = weights->architecture;
     const struct module_names *names = model->family->modules;
     struct extent vocabulary = {model->sizes.vocabulary, shard.vocabulary};
     struct planner unprefixed = {model, shard, ""};
     struct planner decoder = unprefixed;
-    (void)snprintf(decoder.prefix, sizeof decoder.prefix, "%s", naming.decoder);
+    (void)snprintf(decoder.prefix, sizeof decoder.prefix, "%s", naming->decoder);
 
     struct module *next = weights->modules;
     weights->embedding = next++;
-    *weights->embedding = plan_table(&decoder, names->embedding, vocabulary);
+    *weights->embedding = plan_table(&unprefixed, naming->embedding, vocabulary);
     weights->positions = next++;
     *weights->positions = plan_table(&decoder, names->positions, all_of(model->max_context));
     for (uint32_t i = 0; i < model->layer_count; i++, next += LAYER_ROLES) {
         struct planner layer = unprefixed;
-        (void)snprintf(layer.prefix, sizeof layer.prefix, "%s%s.%u.", naming.decoder, names->layers,
-                       i);
+        (void)snprintf(layer.prefix, sizeof layer.prefix, "%s%s.%u.", naming->decoder,
+                       names->layers, i);
         weights->layers[i].modules = next;
         plan_attention(&layer, next);
         plan_mlp(&layer, next);
     }
     weights->final_norm = next++;
     *weights->final_norm = plan_norm(&decoder, names->final_norm, model->hidden);
-    weights->output = model->tied ? weights->embedding : next;
-    *next = plan_table(&unprefixed, model->tied ? NULL : naming.output, vocabulary);
+    weights->output = naming->output ? next : weights->embedding;
+    *next = plan_table(&unprefixed, naming->output, vocabulary);
 }
 
 static void place_caches(struct weights *weights, const struct page_groups *groups)
@@ -230,7 +206,9 @@ struct weights *weights_plan(const struct model_description *description,
                              uint32_t rank_count, struct error *err)
 {
     const struct architecture *model = description->architecture;
-    if (!shard_check(&model->sizes, rank_count, err))
+    struct naming naming;
+    if (!shard_check(&model->sizes, rank_count, err) ||
+        !naming_find(model, description->checkpoint, &naming, err))
         return NULL;
     uint32_t module_count = OUTER_MODULES + model->layer_count * LAYER_ROLES;
     SCOPED_MEMORY struct weights *weights =
@@ -241,7 +219,7 @@ struct weights *weights_plan(const struct model_description *description,
     }
     weights->architecture = model;
     weights->module_count = module_count;
-    plan_modules(weights, shard_plan(&model->sizes, rank, rank_count), find_naming(description));
+    plan_modules(weights, shard_plan(&model->sizes, rank, rank_count), &naming);
     place_caches(weights, &description->page_groups);
 
     for (uint32_t i = 0; i < module_count; i++) {

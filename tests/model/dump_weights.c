@@ -98,22 +98,6 @@ static bool write_vector(struct backend *backend, struct vector *vector, const f
     return save("vector", vector - vectors, 0, values, vector->length * sizeof *values, err);
 }
 
-static json_t *hex_of(const struct digest *digest)
-{
-    char text[2 * sizeof digest->bytes + 1];
-    for (size_t i = 0; i < sizeof digest->bytes; i++)
-        (void)snprintf(text + 2 * i, 3, "%02x", digest->bytes[i]);
-    return json_string(text);
-}
-
-static json_t *list_of(const uint32_t *values, size_t count)
-{
-    json_t *list = json_array();
-    for (size_t i = 0; i < count; i++)
-        json_array_append_new(list, json_integer(values[i]));
-    return list;
-}
-
 static json_t *range_of(struct range range)
 {
     return json_pack("[ii]", range.first, range.first + range.count);
@@ -131,37 +115,16 @@ static json_t *describe_matrices(void)
     return list;
 }
 
-static json_t *describe_model(const struct model_description *model)
-{
-    static const char *const dtypes[] = {"float32", "bfloat16", "float16"};
-    const struct generation_defaults *generation = &model->generation;
-    json_t *report = json_pack(
-        "{si,sI,ss,ss,so,so}", "context", model->max_context, "parameters",
-        (json_int_t)model->parameter_count, "cpu_dtype",
-        dtypes[model_description_choose_dtype(model, false).dtype], "gpu_dtype",
-        dtypes[model_description_choose_dtype(model, true).dtype], "stamp", hex_of(&model->stamp),
-        "windows", list_of(model->page_groups.windows, model->page_groups.count));
-    json_object_update_new(
-        report, json_pack("{so,s[ffif]}", "eos",
-                          list_of((const uint32_t *)generation->eos_tokens, generation->eos_count),
-                          "sampling", generation->temperature, generation->top_p, generation->top_k,
-                          generation->repetition_penalty));
-    return report;
-}
-
 static bool print_report(const struct model_description *description,
                          const struct weight_settings *settings,
                          const struct backend_config *config, struct error *err)
 {
-    struct digest identity;
     struct model_footprint footprint;
-    if (!model_description_identify(description, &identity, err) ||
-        !model_measure(description, settings, config->rank, config->rank_count, &footprint, err))
+    if (!model_measure(description, settings, config->rank, config->rank_count, &footprint, err))
         return false;
     struct shard shard = shard_plan(&description->sizes, config->rank, config->rank_count);
 
-    SCOPED_JSON *report = describe_model(description);
-    json_object_set_new(report, "identity", hex_of(&identity));
+    SCOPED_JSON *report = json_object();
     json_object_set_new(report, "matrices", describe_matrices());
     json_object_set_new(report, "vector_count", json_integer((json_int_t)vector_count));
     json_object_set_new(report, "query_heads", range_of(shard.query_heads));

@@ -4,3 +4,4 @@ check_programs += {
 }
 
 executable('dump_weights', 'dump_weights.c', dependencies: runtime)
+executable('describe_model', 'describe_model.c', dependencies: runtime)

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 from support.models import tiny_model
 from support.server import BUILD
@@ -58,17 +59,26 @@ def save_fp8_checkpoint(name, folder, per_channel, skipped="nothing"):
     return folder
 
 
+def run_driver(name, *arguments, cwd=None):
+    command = [BUILD / "tests/model" / name, *arguments]
+    result = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+def describe(folder, dummy=False):
+    """The report of describe_model.c."""
+    return SimpleNamespace(**run_driver("describe_model", folder, *(["dummy"] if dummy else [])))
+
+
 class Dump:
     """One rank as dump_weights.c saw it. The members of its report are attributes."""
 
     def __init__(self, folder, rank=0, ranks=1, context=64, offload=0, dummy=False, fp8=False):
         numbers = [str(int(number)) for number in (rank, ranks, context, offload, dummy, fp8)]
         with tempfile.TemporaryDirectory() as out:
-            command = [BUILD / "tests/model/dump_weights", folder, *numbers]
-            result = subprocess.run(command, cwd=out, capture_output=True, text=True)
-            assert result.returncode == 0, result.stderr
+            self.__dict__.update(run_driver("dump_weights", folder, *numbers, cwd=out))
             self.files = {path.name: path.read_bytes() for path in Path(out).iterdir()}
-        self.__dict__.update(json.loads(result.stdout))
 
     def values(self, name, dtype):
         import torch

@@ -28,11 +28,6 @@ def prose_ids(folder, count):
     return tuple(ids[:count])
 
 
-def rank_flags(ranks):
-    shared = ["--ranks-share-card"] if DEVICE == "cuda" and ranks > 1 else []
-    return ["--tensor-parallel-size", ranks, *shared]
-
-
 def served_scores(server, ids):
     """Like reference_scores, but the last row has the best token in both columns."""
     reply = server.complete(list(ids), echo=True, logprobs=1, max_tokens=1, temperature=0)

@@ -7,11 +7,12 @@ from model_reference import (
     assert_decoding_equals_prefill,
     assert_matches_transformers,
     assert_verifies,
-    rank_flags,
     served_scores,
 )
-from support.models import MODELS, ORIGINAL_CONTEXT, dummy_model, tiny_model
+from support.models import MODELS, ORIGINAL_CONTEXT, TOKENIZER_SIZE, dummy_model, tiny_model
 from support.server import DEVICE, Server
+from support.workers import ranks_flags
+from tokenizers import Tokenizer
 
 pytestmark = pytest.mark.device
 
@@ -24,7 +25,7 @@ CHUNKED = ["--max-num-batched-tokens", 112, "--max-num-seqs", 16]
 @pytest.mark.parametrize("name", MODELS)
 def test_matches_transformers(name, dtype, ranks):
     folder = tiny_model(name)
-    with Server(folder, "--dtype", dtype, *CHUNKED, *rank_flags(ranks)) as server:
+    with Server(folder, "--dtype", dtype, *CHUNKED, *ranks_flags(ranks)) as server:
         assert_matches_transformers(served_scores(server, RANDOM_IDS), folder, RANDOM_IDS, dtype)
         assert_decoding_equals_prefill(server)
         if ranks == 1:
@@ -49,8 +50,21 @@ def test_longrope_takes_its_short_factors_in_a_short_context():
 @pytest.mark.skipif(DEVICE != "cpu", reason="needs float32")
 def test_dummy_weights_give_the_same_scores_at_any_rank_count(tmp_path):
     def scores(ranks):
-        flags = ["--load-format", "dummy", "--dtype", "float32", *rank_flags(ranks)]
+        flags = ["--load-format", "dummy", "--dtype", "float32", *ranks_flags(ranks)]
         with Server(dummy_model(tmp_path), *flags) as server:
             return served_scores(server, RANDOM_IDS)
 
     assert scores(3) == pytest.approx(scores(1), abs=0.001)
+
+
+def test_a_tokenizer_may_know_more_tokens_than_the_model(tmp_path):
+    """As in gemma-3-1b, whose image token has no row in the embedding."""
+    folder = dummy_model(tmp_path)
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer.add_tokens(["<image>"])
+    tokenizer.save(str(folder / "tokenizer.json"))
+    with Server(folder, "--load-format", "dummy") as server:
+        refused = server.post("/v1/completions", {"prompt": "an <image>"})
+        assert refused.status_code == 400 and str(TOKENIZER_SIZE) in refused.text
+        reply = server.chat("Hello", max_tokens=4, response_format={"type": "json_object"})
+        assert reply["choices"][0]["message"]["content"].lstrip().startswith("{")

@@ -1,13 +1,12 @@
 """What reaches a back end, against what the safetensors library and transformers read."""
 
 import itertools
-import os
 
 import pytest
 import torch
-from model_folders import Dump, copy_model, edit_json, save_fp8_checkpoint
+from model_folders import Dump, copy_model, save_fp8_checkpoint
 from safetensors.torch import load_file, save_file
-from support.models import LLAMA3_SCALING, MODELS, dummy_model, longrope, tiny_model
+from support.models import LLAMA3_SCALING, dummy_model, longrope, tiny_model
 from transformers import AutoConfig, AutoModelForCausalLM
 
 
@@ -113,6 +112,26 @@ def test_dummy_weights_are_one_model_at_any_rank_count(tmp_path):
             assert torch.equal(dump.matrix(index, torch.float32), wanted), (rank, index)
 
 
+@pytest.mark.parametrize("stored", ["embedding", "output", "both", "different"])
+def test_tied_matrices_are_those_that_transformers_loads(tmp_path, stored):
+    path = copy_model("llama", tmp_path, tie_word_embeddings=True) / "model.safetensors"
+    tensors = load_file(path)
+    embedding, output = "model.embed_tokens.weight", "lm_head.weight"
+    tensors[output] = tensors[embedding].clone()
+    if stored == "different":
+        tensors[output][-1] *= 2
+    elif stored != "both":
+        del tensors[output if stored == "embedding" else embedding]
+    save_file(tensors, path)
+
+    model, dump = AutoModelForCausalLM.from_pretrained(tmp_path), Dump(tmp_path)
+    is_tied = model.lm_head.weight is model.model.embed_tokens.weight
+    assert is_tied == (stored != "different")
+    assert len(dump.matrices) == (9 if is_tied else 10)
+    assert torch.equal(dump.matrix(0, torch.bfloat16), model.model.embed_tokens.weight)
+    assert torch.equal(dump.matrix(0 if is_tied else 9, torch.bfloat16), model.lm_head.weight)
+
+
 PHI = {"architectures": ["Phi3ForCausalLM"], "model_type": "phi3", "pad_token_id": 0}
 LONGROPE = {"original_max_position_embeddings": 4096, "partial_rotary_factor": 0.75} | PHI
 YARN = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 8192}
@@ -152,73 +171,3 @@ def test_rotation_tables_are_those_of_transformers(tmp_path, kind, context):
     # The two libraries' powers may differ in their last bit, which an angle multiplies.
     allowed = 1e-6 + 2**-22 * positions[:, None, None]
     assert ((table[positions] - wanted).abs() <= allowed).all()
-
-
-@pytest.mark.parametrize("name", MODELS)
-def test_parameters_are_counted_as_transformers_counts_them(name):
-    with torch.device("meta"):
-        model = AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(tiny_model(name)))
-    decoder = getattr(model.base_model, "language_model", model)
-    assert Dump(tiny_model(name)).parameters == sum(p.numel() for p in decoder.parameters())
-
-
-@pytest.mark.parametrize(
-    ("name", "settings", "windows", "context"),
-    [
-        ("llama", {"sliding_window": 80}, [0], 4096),
-        ("mistral", {}, [80], 4096),
-        ("mistral", {"sliding_window": ..., "max_position_embeddings": 8192}, [4096], 8192),
-        ("mistral", {"sliding_window": 4096}, [0], 4096),
-        ("mistral-full", {}, [0], 4096),
-        ("qwen2", {}, [0, 80, 80], 1024),
-        ("qwen2", {"use_sliding_window": False}, [0], 1024),
-        ("gemma3-multimodal", {}, [0, 80, 80], 4096),
-    ],
-)
-def test_windows_and_context(tmp_path, name, settings, windows, context):
-    dump = Dump(copy_model(name, tmp_path, **settings))
-    assert (dump.windows, dump.context) == (windows, context)
-
-
-def test_auto_dtype(tmp_path):
-    def choices(folder, **options):
-        dump = Dump(folder, **options)
-        return dump.cpu_dtype, dump.gpu_dtype
-
-    assert choices(tiny_model("llama")) == ("bfloat16", "bfloat16")
-    assert choices(tiny_model("llama2")) == ("float16", "float16")
-    assert choices(tiny_model("gpt2")) == ("float32", "bfloat16")
-    gemma = copy_model("gemma3", tmp_path, dtype="float16")
-    assert choices(gemma, dummy=True) == ("bfloat16", "bfloat16")
-
-
-def test_generation_config_gives_defaults_and_wins_over_config(tmp_path):
-    path = copy_model("llama", tmp_path, eos_token_id=7) / "generation_config.json"
-    edit_json(path, eos_token_id=[5, 9, 5, 512], temperature=0.5, top_k=20, top_p=None)
-    dump = Dump(tmp_path)
-    assert (dump.eos, dump.sampling) == ([5, 9], [0.5, 1, 20, 1])
-    path.unlink()
-    dump = Dump(tmp_path)
-    assert (dump.eos, dump.sampling) == ([7], [1, 1, 0, 1])
-
-
-def test_identity_follows_contents_and_the_stamp_follows_files(tmp_path):
-    first = Dump(copy_model("llama", tmp_path / "first"))
-    assert Dump(tmp_path / "first").stamp == first.stamp
-    weights = copy_model("llama", tmp_path / "second") / "model.safetensors"
-    second = Dump(weights.parent)
-    assert second.identity == first.identity
-
-    os.utime(weights, ns=(1, 1))
-    touched = Dump(weights.parent)
-    assert touched.identity == first.identity and touched.stamp != second.stamp
-
-    changed = bytearray(weights.read_bytes())
-    changed[len(changed) // 2] ^= 1
-    weights.write_bytes(changed)
-    others = [
-        Dump(weights.parent),
-        Dump(tmp_path / "first", dummy=True),
-        Dump(copy_model("llama", tmp_path / "third", rms_norm_eps=1e-3)),
-    ]
-    assert len({first.identity, *(dump.identity for dump in others)}) == 4

@@ -10,12 +10,12 @@ from model_reference import (
     assert_within_twice,
     perplexity,
     prose_ids,
-    rank_flags,
     reference_scores,
     served_scores,
 )
 from support.models import tiny_model
 from support.server import DEVICE, Server
+from support.workers import ranks_flags
 
 pytestmark = [pytest.mark.device, pytest.mark.skipif(DEVICE != "cuda", reason="needs a GPU")]
 
@@ -56,7 +56,7 @@ def test_fp8_made_while_loading(name):
 )
 def test_fp8_checkpoints(tmp_path, name, scales, ranks):
     folder = save_fp8_checkpoint(name, tmp_path, per_channel=scales == "channel")
-    with Server(folder, *rank_flags(ranks)) as server:
+    with Server(folder, *ranks_flags(ranks)) as server:
         assert_matches_fp8_in_pytorch(server, tiny_model(name), scales)
 
 

@@ -7,15 +7,9 @@ import struct
 import pytest
 from model_folders import compressed_tensors, copy_model, edit_json, save_fp8_checkpoint
 from support.models import tiny_model
-from support.server import PATIENCE, Server
+from support.workers import refusal
 
 LFS_POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 269060552\n"
-
-
-def refusal(folder, *flags):
-    with Server(folder, *flags, wait=False) as server:
-        assert server.process.wait(PATIENCE) > 0
-        return server.log.splitlines()[-1]
 
 
 def edit_header(folder, change):

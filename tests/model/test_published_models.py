@@ -1,0 +1,78 @@
+"""Published checkpoints at their full size, without their values: each is accepted, and read as
+transformers reads it. The tensors' names and shapes are transformers' own, in a sparse file."""
+
+import json
+import math
+import struct
+
+import pytest
+import torch
+from model_folders import describe
+from published_models import PUBLISHED
+from transformers import AutoConfig, AutoModelForCausalLM
+
+VALUE_BYTES = {"BF16": 2, "F16": 2, "F32": 4, "F8_E4M3": 1}
+
+
+def stored_tensors(model, settings):
+    """Yields each name with its type and shape."""
+    prefix = "language_model." if "text_config" in settings else ""
+    dtype = "F16" if settings["torch_dtype"] == "float16" else "BF16"
+    quantization = settings.get("quantization_config")
+    for name, parameter in model.named_parameters():
+        if not (quantization and name.endswith("_proj.weight")):
+            yield prefix + name, dtype, parameter.shape
+            continue
+        yield name, "F8_E4M3", parameter.shape
+        if quantization["quant_method"] == "fp8":
+            yield name + "_scale", "F32", []
+            yield name.replace("weight", "input_scale"), "F32", []
+        elif quantization["config_groups"]["group_0"]["weights"]["strategy"] == "tensor":
+            yield name + "_scale", dtype, [1]
+        else:
+            yield name + "_scale", dtype, [len(parameter), 1]
+
+
+def save_sparse(path, tensors):
+    header, end = {}, 0
+    for name, dtype, shape in tensors:
+        start, end = end, end + math.prod(shape) * VALUE_BYTES[dtype]
+        header[name] = {"dtype": dtype, "shape": list(shape), "data_offsets": [start, end]}
+    text = json.dumps(header).encode()
+    with path.open("wb") as file:
+        file.write(struct.pack("<Q", len(text)) + text)
+        file.truncate(8 + len(text) + end)
+
+
+def assert_layers_agree(description, model):
+    config, decoder = model.config, model.model
+    rotary = type(decoder.rotary_emb)(config)  # The model's own is on the meta device.
+    window = getattr(config, "sliding_window", None) or 0
+    kinds = getattr(config, "layer_types", None) or ["sliding_attention"] * len(decoder.layers)
+    for ours, theirs, kind in zip(description.layers, decoder.layers, kinds, strict=True):
+        slides = kind == "sliding_attention" and window < description.context
+        assert ours["window"] == (window if slides else 0)
+        of_kind = "" if hasattr(rotary, "inv_freq") else f"{kind}_"
+        frequencies = getattr(rotary, f"{of_kind}inv_freq").tolist()
+        assert ours["frequencies"] == pytest.approx(frequencies, rel=1e-6, abs=0)
+        assert ours["magnitude"] == pytest.approx(getattr(rotary, f"{of_kind}attention_scaling"))
+        assert description.attention_scale == pytest.approx(theirs.self_attn.scaling)
+
+
+@pytest.mark.parametrize("name", PUBLISHED)
+def test_is_read_as_transformers_reads_it(tmp_path, name):
+    settings = PUBLISHED[name]
+    (tmp_path / "config.json").write_text(json.dumps(settings))
+    config = AutoConfig.from_pretrained(tmp_path).get_text_config()
+    with torch.device("meta"):
+        model = AutoModelForCausalLM.from_config(config)
+    save_sparse(tmp_path / "model.safetensors", stored_tensors(model, settings))
+    description = describe(tmp_path)
+    (tmp_path / "model.safetensors").unlink()
+
+    assert description.parameters == model.num_parameters()
+    assert description.context == (131072 if "YaRN" in name else config.max_position_embeddings)
+    assert description.epsilon == pytest.approx(config.rms_norm_eps)
+    assert description.gpu_dtype == settings["torch_dtype"]
+    assert description.fp8 == ("FP8" in name)
+    assert_layers_agree(description, model)
