@@ -179,6 +179,15 @@ START_TEST(each_device_refuses_what_it_lacks)
 }
 END_TEST
 
+START_TEST(a_step_has_no_more_sequences_than_rows)
+{
+    set_cards(1, 90, 80);
+    config.max_num_batched_tokens = 100;
+    ck_assert_uint_eq(chosen_cards(), 1);
+    ck_assert_uint_eq(placement.max_sequences, 100);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("placement");
@@ -191,6 +200,7 @@ Suite *test_suite(void)
     tcase_add_test(cases, device_ids_pick_among_the_visible_cards);
     tcase_add_test(cases, an_old_card_is_refused_by_name_only_if_it_is_chosen);
     tcase_add_test(cases, each_device_refuses_what_it_lacks);
+    tcase_add_test(cases, a_step_has_no_more_sequences_than_rows);
     suite_add_tcase(suite, cases);
     return suite;
 }

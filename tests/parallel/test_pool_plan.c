@@ -55,7 +55,8 @@ START_TEST(the_fullest_card_sets_every_pool)
     ranks[1] = ranks[2] = ranks[0];
     ranks[1].free_bytes = 40 * GB;
     ASSERT_OK(settle(), err);
-    ck_assert_uint_eq(plan.page_count, (40 * GB - 17 * GB - (768 << 20)) / (8 << 20));
+    uint64_t slack = (768 + 2 * 512UL) << 20; /* With NCCL's buffers for two peers. */
+    ck_assert_uint_eq(plan.page_count, (40 * GB - 17 * GB - slack) / (8 << 20));
 
     ranks[1].free_bytes = 10 * GB;
     ck_assert(!settle());
@@ -83,7 +84,7 @@ START_TEST(sliding_layers_need_no_room_for_a_whole_context)
     question.groups = page_groups_plan(10, 52, 1024);
     ranks[0].weight_bytes = 54 * GB;
     ranks[0].page_bytes = 5 << 20;
-    ranks[0].free_bytes = 55 * GB + CARD_SLACK_BYTES + 4000 * ranks[0].page_bytes;
+    ranks[0].free_bytes = 55 * GB + (768 << 20) + 4000 * ranks[0].page_bytes;
     config.gpu_memory_utilization = 1;
     ASSERT_OK(settle(), err);
     ck_assert_uint_eq(plan.max_context, 131072);

@@ -104,6 +104,8 @@ static void choose_step(const struct config *config, struct placement *placement
     placement->max_sequences = config->max_num_seqs;
     if (placement->max_sequences == CONFIG_AUTO)
         placement->max_sequences = placement->on_cuda ? CUDA_SEQUENCES : CPU_SEQUENCES;
+    /* Each sequence takes a row of every step, and a slot that costs memory. */
+    placement->max_sequences = MIN(placement->max_sequences, placement->max_rows);
 }
 
 static bool check_precision(const struct config *config, const struct placement *placement,
@@ -173,7 +175,7 @@ static bool ranks_hold_model(const struct config *config,
             return false;
         uint64_t total = cards[placement->cards[rank]].total_bytes;
         uint64_t needed = footprint.weight_bytes + pages * footprint.page_bytes +
-                          SCRATCH_GUESS_BYTES + CARD_SLACK_BYTES;
+                          SCRATCH_GUESS_BYTES + pool_card_slack(config, placement->rank_count);
         if ((double)needed > config->gpu_memory_utilization * (double)total)
             return false;
     }

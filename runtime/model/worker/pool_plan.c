@@ -7,6 +7,8 @@
 #include "runtime/model/worker/byte_text.h"
 
 enum {
+    CARD_SLACK_BYTES = 768 << 20,
+    PEER_SLACK_BYTES = 512 << 20,
     HOST_SLACK_BYTES = 256 << 20, /* For the front, and the workers' own code and buffers. */
     /* A shrunk context is a multiple of this, so that a little more or less free memory seldom
      * changes it, and the fingerprint with it. */
@@ -40,6 +42,14 @@ static uint64_t share_bytes(const struct pool_question *question, const struct m
     return (uint64_t)(question->config->gpu_memory_utilization * (double)plan->total_bytes);
 }
 
+uint64_t pool_card_slack(const struct config *config, uint32_t rank_count)
+{
+    /* Above two ranks, NCCL connects every pair of cards in the warm-up, when the pool is taken. */
+    bool links_cards = rank_count > 2 && !config->ranks_share_card && !config->benchmark_one_rank;
+    uint64_t peers = links_cards ? rank_count - 1 : 0;
+    return CARD_SLACK_BYTES + peers * PEER_SLACK_BYTES;
+}
+
 static struct memory sum_ranks(const struct pool_question *question, uint32_t first, uint32_t count)
 {
     struct memory_plan sum = question->ranks[first];
@@ -50,7 +60,9 @@ static struct memory sum_ranks(const struct pool_question *question, uint32_t fi
         sum.scratch_bytes += plan->scratch_bytes;
         sum.page_bytes += plan->page_bytes;
     }
-    uint64_t slack = question->on_cuda ? (uint64_t)count * CARD_SLACK_BYTES : HOST_SLACK_BYTES;
+    uint64_t slack = HOST_SLACK_BYTES;
+    if (question->on_cuda)
+        slack = count * pool_card_slack(question->config, question->rank_count);
     uint64_t usable = MIN(sum.free_bytes, share_bytes(question, &sum));
     return (struct memory){.first_rank = first, .plan = sum, .allowed_bytes = less(usable, slack)};
 }

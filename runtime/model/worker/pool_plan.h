@@ -5,10 +5,6 @@
 #include "kernels/backend.h"
 #include "runtime/model/page_groups.h"
 
-enum {
-    CARD_SLACK_BYTES = 768 << 20, /* For what no plan counts: CUDA graphs and NCCL's buffers. */
-};
-
 struct pool_question {
     const struct config *config;
     bool on_cuda;
@@ -28,6 +24,9 @@ struct pool_plan {
     uint32_t max_context;
 };
 
+/* What each rank leaves free on its card for what no plan counts: CUDA graphs and NCCL's buffers.
+ */
+uint64_t pool_card_slack(const struct config *config, uint32_t rank_count);
 /* The context length to plan for first. */
 bool pool_first_context(const struct config *config, uint32_t model_context, uint32_t *max_context,
                         struct error *err);
