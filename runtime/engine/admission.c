@@ -15,21 +15,6 @@ static uint32_t attach_pages(struct page_table *table, const struct sequence *se
     return prefix_reuse_attach(table, sequence, limit);
 }
 
-/* The most that the table grows by on its way to `tokens`. A window gives pages back as it goes. */
-static uint32_t peak_growth(const struct engine_limits *limits, const struct page_table *table,
-                            uint32_t tokens)
-{
-    uint32_t total = 0;
-    for (uint32_t group = 0; group < limits->groups.count; group++) {
-        uint32_t growth = pages_for(tokens) - table->length;
-        uint32_t window = limits->groups.windows[group];
-        if (window > 0)
-            growth = MIN(growth, page_groups_window_growth(window, limits->max_rows));
-        total += growth;
-    }
-    return total;
-}
-
 /* The leader goes on writing to the prompt's last page, so every other choice gets a copy. */
 static void copy_partial_page(struct page_table *table, const struct page_table *prompt,
                               struct scheduled_step *step)
@@ -50,12 +35,13 @@ static void copy_partial_page(struct page_table *table, const struct page_table 
     }
 }
 
-bool admission_try(struct roster *roster, struct sequence *sequence, struct scheduled_step *step)
+bool admission_try(struct roster *roster, struct sequence *sequence, struct step_draft *draft)
 {
     struct request *request = sequence->request;
     uint32_t available = page_pool_available(roster->pool);
     /* Half a page for each stream, so that the newcomer is not pre-empted at once. */
-    uint32_t reserve = roster->seated_count * roster->limits.groups.count / 2;
+    uint32_t reserve =
+        draft->promised_pages + roster->seated_count * roster->limits.groups.count / 2;
     /* Spares hashing a long prompt again at every step while it cannot fit. */
     if (roster->seated_count > 0 && available < request->pages_wanted + reserve)
         return false;
@@ -64,14 +50,14 @@ bool admission_try(struct roster *roster, struct sequence *sequence, struct sche
     uint32_t start = attach_pages(table, sequence);
     uint32_t revived = available - page_pool_available(roster->pool);
     request->pages_wanted =
-        revived + peak_growth(&roster->limits, table, sequence_length(sequence));
+        revived + page_table_peak_growth(table, sequence_length(sequence), roster->limits.max_rows);
     if (available < request->pages_wanted + reserve) {
         page_table_clear(table);
         return false;
     }
 
     if (request->shared_prompt)
-        copy_partial_page(table, request->shared_prompt, step);
+        copy_partial_page(table, request->shared_prompt, draft->step);
     if (!request->started)
         request->cached_tokens = start;
     roster_seat(roster, sequence, start);

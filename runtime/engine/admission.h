@@ -4,8 +4,8 @@
 #include <stdbool.h>
 
 #include "runtime/engine/roster.h"
-#include "runtime/engine/scheduled_step.h"
+#include "runtime/engine/step_draft.h"
 
-/* A slot must be free. On success the pool holds the pages for a first chunk of any size, and
- * `step` has the copies that the chunk needs. */
-bool admission_try(struct roster *roster, struct sequence *sequence, struct scheduled_step *step);
+/* A slot must be free. On success the pool has room for a first chunk of any size beside the
+ * draft's promised pages, and the draft's step has the copies that the chunk needs. */
+bool admission_try(struct roster *roster, struct sequence *sequence, struct step_draft *draft);

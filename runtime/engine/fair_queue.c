@@ -64,22 +64,23 @@ void fair_queue_take_seat(struct fair_queue *queue, struct lane *lane)
     lane->served_at = ++queue->ticks;
 }
 
-static bool goes_before(const struct lane *lane, const struct lane *other)
+static bool goes_before(const struct lane *lane, const struct lane *other, enum lane_order order)
 {
-    if (lane->seats != other->seats)
+    if (order == LANES_BY_SEATS && lane->seats != other->seats)
         return lane->seats < other->seats;
     return lane->served_at < other->served_at;
 }
 
-struct request *fair_queue_first(const struct fair_queue *queue, bool (*eligible)(struct request *))
+struct request *fair_queue_first(const struct fair_queue *queue, enum lane_order order,
+                                 request_filter *filter, const void *context)
 {
     struct request *first = NULL;
     const struct lane *lane;
     LIST_FOREACH (lane, &queue->lanes, link) {
-        if (first && !goes_before(lane, first->lane))
+        if (first && !goes_before(lane, first->lane, order))
             continue;
         struct request *request = TAILQ_FIRST(&lane->waiting);
-        while (request && !eligible(request))
+        while (request && !filter(request, context))
             request = TAILQ_NEXT(request, link);
         if (request)
             first = request;

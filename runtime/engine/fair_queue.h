@@ -1,5 +1,4 @@
-/* The requests that wait for a slot, in a lane for each client. Within a lane the oldest goes
- * first; among lanes, the one that holds the fewest slots, and then the one served longest ago. */
+/* The requests that wait for a slot, in a lane for each client, oldest first. */
 #pragma once
 
 #include <stdbool.h>
@@ -34,6 +33,13 @@ void fair_queue_remove(struct fair_queue *queue, struct request *request);
 
 void fair_queue_take_seat(struct fair_queue *queue, struct lane *lane);
 
-/* The request whose turn it is, among those that `eligible` accepts. NULL if there is none. */
-struct request *fair_queue_first(const struct fair_queue *queue,
-                                 bool (*eligible)(struct request *));
+enum lane_order {
+    LANES_IN_TURN,  /* The one served longest ago goes first. It shares out a step's rows. */
+    LANES_BY_SEATS, /* Before that, the one with the fewest slots. It shares out slots and pages. */
+};
+
+typedef bool request_filter(struct request *request, const void *context);
+
+/* The request whose turn it is, among those that `filter` accepts. NULL if there is none. */
+struct request *fair_queue_first(const struct fair_queue *queue, enum lane_order order,
+                                 request_filter *filter, const void *context);

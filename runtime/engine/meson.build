@@ -22,5 +22,6 @@ runtime_sources += files(
   'reuse_scope.c',
   'roster.c',
   'scheduler.c',
+  'step_draft.c',
   'stop_matcher.c',
 )

@@ -32,6 +32,19 @@ uint32_t page_table_missing(const struct page_table *table, uint32_t tokens)
     return length > table->length ? (length - table->length) * table->groups->count : 0;
 }
 
+uint32_t page_table_peak_growth(const struct page_table *table, uint32_t tokens, uint32_t max_rows)
+{
+    if (pages_for(tokens) <= table->length)
+        return 0;
+    uint32_t total = 0;
+    for (uint32_t group = 0; group < table->groups->count; group++) {
+        uint32_t growth = pages_for(tokens) - table->length;
+        uint32_t window = table->groups->windows[group];
+        total += window > 0 ? MIN(growth, page_groups_window_growth(window, max_rows)) : growth;
+    }
+    return total;
+}
+
 void page_table_extend(struct page_table *table, uint32_t tokens)
 {
     for (; table->length < pages_for(tokens); table->length++) {

@@ -36,6 +36,8 @@ static inline void page_table_set(struct page_table *table, uint32_t index, uint
 
 /* The pages that page_table_extend would take. */
 uint32_t page_table_missing(const struct page_table *table, uint32_t tokens);
+/* The most that it grows by on its way there in chunks. A window gives pages back as it goes. */
+uint32_t page_table_peak_growth(const struct page_table *table, uint32_t tokens, uint32_t max_rows);
 void page_table_extend(struct page_table *table, uint32_t tokens);
 
 /* For an empty table whose first `length` entries have been set: becomes an owner of those that

@@ -199,15 +199,17 @@ void roster_unshare_prompt(struct request *request)
     free(MOVE(request->shared_prompt));
 }
 
-static bool shares_prompt(struct request *request)
+static bool shares_prompt(struct request *request, const void *context)
 {
+    (void)context;
     return request->shared_prompt != NULL;
 }
 
 bool roster_unshare_all(struct roster *roster)
 {
     bool found = false;
-    for (struct request *request; (request = fair_queue_first(&roster->queue, shares_prompt));) {
+    struct request *request;
+    while ((request = fair_queue_first(&roster->queue, LANES_IN_TURN, shares_prompt, NULL))) {
         roster_unshare_prompt(request);
         found = true;
     }

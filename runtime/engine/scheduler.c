@@ -1,5 +1,4 @@
-/* A step is filled in three rounds: one row for each stream, then chunks of the prompts that have
- * begun, then newcomers.
+/* Who runs is decided here, and how many rows each gets in step_draft.c.
  *
  * Nobody is pre-empted while a step is in flight. The scheduler lets the step return first, which
  * idles the device for a moment but means that a waiting sequence never has a result on its way. */
@@ -8,10 +7,9 @@
 #include "runtime/engine/admission.h"
 #include "runtime/engine/prefix_reuse.h"
 #include "runtime/engine/recovery.h"
+#include "runtime/engine/step_draft.h"
 
 enum {
-    PREFILL_SHARE = 4,   /* Beside streams, prompts get this fraction of the row budget. */
-    ROW_TILE = 256,      /* Products are fastest at multiples of this many rows. */
     PATIENCE_STEPS = 32, /* After so many, a crowded-out client takes a slot from the heaviest. */
 };
 
@@ -23,14 +21,6 @@ struct scheduler {
     uint32_t blocked_steps; /* In a row, whose newcomer lacked a slot or pages. */
     bool trials;            /* Suspects are being run alone. */
     uint64_t preemptions;
-};
-
-/* What the step being filled has left. */
-struct budget {
-    uint32_t rows;
-    uint32_t spare_rows; /* Beyond a whole number of tiles: only for finishing the last prompt. */
-    uint32_t outputs;
-    uint32_t history;
 };
 
 struct scheduler *scheduler_new(struct roster *roster, struct error *err)
@@ -63,115 +53,6 @@ void scheduler_free(struct scheduler *scheduler)
     free(scheduler);
 }
 
-/* The rows up to the sequence's next draw. The token that ends it by length is never computed. */
-static uint32_t rows_wanted(const struct sequence *sequence)
-{
-    const struct request *request = sequence->request;
-    bool lacks_mask = sequence->awaits_redo && sequence->mask_state != MASK_READY;
-    if (sequence->state != SEQUENCE_RUNNING || lacks_mask)
-        return 0;
-    uint32_t last_input = request->prompt_count + request->max_tokens - 1;
-    return MIN(sequence_length(sequence) + sequence->pending_draws, last_input) - sequence->planned;
-}
-
-/* Adds as many of the wanted rows as the budget allows. Returns whether that was all of them. */
-static bool add_part(struct scheduled_step *step, struct budget *budget, struct sequence *sequence,
-                     uint32_t wanted)
-{
-    const struct request *request = sequence->request;
-    uint32_t start = sequence->planned;
-    uint32_t goal = start + wanted;
-    uint32_t first_output = request_is_scoring(request) ? MAX(start, request->scored) : goal - 1;
-    uint32_t history = sequence->needs_reset && request->max_tokens > 0 ? goal : 0;
-
-    uint32_t end = MIN(goal, MIN(start + budget->rows, first_output + budget->outputs));
-    if (end == goal && history > budget->history)
-        end--;
-    if (end == start)
-        return false;
-
-    struct step_part *part = &step->parts[step->part_count++];
-    *part = (struct step_part){
-        .sequence = sequence,
-        .start = start,
-        .end = end,
-        .output_count = end > first_output ? end - first_output : 0,
-        .draws = end == goal && request->max_tokens > 0,
-    };
-    step->row_count += end - start;
-    budget->rows -= end - start;
-    budget->outputs -= part->output_count;
-    budget->history -= part->draws ? history : 0;
-    return end == goal;
-}
-
-/* A prompt that is cut short uses up the budget, so that none overtakes it. */
-static void add_prompt(const struct roster *roster, struct scheduled_step *step,
-                       struct budget *budget, struct sequence *sequence, uint32_t wanted)
-{
-    if (roster->queue.length == 0 && wanted > budget->rows &&
-        wanted <= budget->rows + budget->spare_rows) {
-        budget->rows += budget->spare_rows;
-        budget->spare_rows = 0;
-    }
-    if (!add_part(step, budget, sequence, wanted))
-        *budget = (struct budget){0};
-}
-
-/* Keeps the gaps between the streams' tokens short, and the step a whole number of tiles. */
-static void limit_prompt_rows(struct budget *budget, bool has_streams, uint32_t max_rows)
-{
-    uint32_t stream_rows = max_rows - budget->rows;
-    if (has_streams)
-        budget->rows = MIN(budget->rows, MAX(max_rows / PREFILL_SHARE, 1));
-    uint32_t excess = (stream_rows + budget->rows) % ROW_TILE;
-    if (excess <= budget->rows / 2) {
-        budget->rows -= excess;
-        budget->spare_rows = excess;
-    }
-}
-
-/* The first two rounds. Changes no sequence, and returns the pages that the step would take. */
-static uint32_t draft_seated(const struct roster *roster, struct scheduled_step *step,
-                             struct budget *budget)
-{
-    const struct engine_limits *limits = &roster->limits;
-    *step = (struct scheduled_step){.parts = step->parts, .copies = step->copies};
-    *budget = (struct budget){
-        .rows = limits->max_rows,
-        .outputs = limits->max_outputs,
-        .history = limits->max_history,
-    };
-    bool masks_are_late = false;
-    for (uint32_t i = 0; i < roster->seated_count; i++) {
-        struct sequence *sequence = roster->seated[i];
-        if (rows_wanted(sequence) == 1)
-            add_part(step, budget, sequence, 1);
-        masks_are_late |= sequence->state == SEQUENCE_RUNNING && sequence->awaits_redo;
-    }
-    limit_prompt_rows(budget, step->part_count > 0 || masks_are_late, limits->max_rows);
-    for (uint32_t i = 0; i < roster->seated_count; i++) {
-        uint32_t wanted = rows_wanted(roster->seated[i]);
-        if (wanted > 1)
-            add_prompt(roster, step, budget, roster->seated[i], wanted);
-    }
-
-    uint32_t pages = 0;
-    for (uint32_t i = 0; i < step->part_count; i++)
-        pages += page_table_missing(step->parts[i].sequence->table, step->parts[i].end);
-    return pages;
-}
-
-static void commit_part(const struct step_part *part)
-{
-    struct sequence *sequence = part->sequence;
-    page_table_extend(sequence->table, part->end);
-    sequence->planned = part->end;
-    sequence->open_steps++;
-    sequence->pending_draws += part->draws;
-    sequence->awaits_redo = false;
-}
-
 static struct sequence *first_waiting(struct request *request, bool suspects_only)
 {
     for (uint32_t choice = 0; choice < request->sequence_count; choice++) {
@@ -182,57 +63,57 @@ static struct sequence *first_waiting(struct request *request, bool suspects_onl
     return NULL;
 }
 
-static bool has_no_leader(struct request *request)
+/* While a leader computes the prompt, the other choices wait for it. */
+static bool can_start_within(struct request *request, const void *context)
 {
-    return request->leader == NULL;
+    uint32_t longest = *(const uint32_t *)context;
+    return !request->leader && request->prompt_count <= longest &&
+           sequence_length(first_waiting(request, false)) <= longest;
 }
 
-static bool has_waiting_suspect(struct request *request)
+static bool has_waiting_suspect(struct request *request, const void *context)
 {
+    (void)context;
     return first_waiting(request, true) != NULL;
 }
 
-static struct sequence *next_newcomer(const struct scheduler *scheduler)
+/* The sequence whose turn it is, among those of at most `longest` tokens. */
+static struct sequence *next_newcomer(const struct scheduler *scheduler, uint32_t longest)
 {
     const struct roster *roster = scheduler->roster;
     if (scheduler->trials && roster->seated_count > 0)
         return NULL;
-    struct request *request =
-        fair_queue_first(&roster->queue, scheduler->trials ? has_waiting_suspect : has_no_leader);
+    enum lane_order order = scheduler->blocked_steps > 0 ? LANES_BY_SEATS : LANES_IN_TURN;
+    request_filter *filter = scheduler->trials ? has_waiting_suspect : can_start_within;
+    struct request *request = fair_queue_first(&roster->queue, order, filter, &longest);
     return request ? first_waiting(request, scheduler->trials) : NULL;
 }
 
-static bool seat(struct roster *roster, struct sequence *sequence, struct scheduled_step *step)
+static bool seat(struct roster *roster, struct sequence *sequence, struct step_draft *draft)
 {
-    if (admission_try(roster, sequence, step))
+    if (admission_try(roster, sequence, draft))
         return true;
     /* In an empty pool anything fits. */
     return roster->seated_count == 0 && roster_unshare_all(roster) &&
-           admission_try(roster, sequence, step);
+           admission_try(roster, sequence, draft);
 }
 
-static bool can_begin(const struct budget *budget, const struct sequence *sequence)
-{
-    uint32_t history = request_has_penalty(sequence->request) ? sequence_length(sequence) : 0;
-    return budget->rows > 0 && budget->outputs > 0 && history <= budget->history;
-}
-
-/* The third round. Nobody overtakes a newcomer that does not fit, or it might wait for ever. */
-static void admit_newcomers(struct scheduler *scheduler, struct scheduled_step *step,
-                            struct budget *budget)
+/* Nobody overtakes a newcomer that lacks a slot or pages, or it might wait for ever. One that is
+ * too long for lent rows is overtaken, but only until the prompts that lend them are done. */
+static void admit_newcomers(struct scheduler *scheduler, struct step_draft *draft)
 {
     struct roster *roster = scheduler->roster;
-    for (struct sequence *sequence; (sequence = next_newcomer(scheduler));) {
+    for (struct sequence *first; (first = next_newcomer(scheduler, UINT32_MAX));) {
+        struct sequence *sequence = next_newcomer(scheduler, draft->longest_newcomer);
         bool has_slot = roster->seated_count < roster->limits.slot_count;
-        if (has_slot && !can_begin(budget, sequence))
-            return;
-        if (!has_slot || !seat(roster, sequence, step)) {
-            scheduler->blocked_steps += step->part_count > 0;
+        if (!sequence || (has_slot && !step_draft_has_room(draft, sequence)))
+            break;
+        if (!has_slot || !seat(roster, sequence, draft)) {
+            scheduler->blocked_steps += sequence == first && draft->step->part_count > 0;
             return;
         }
         scheduler->blocked_steps = 0;
-        add_prompt(roster, step, budget, sequence, rows_wanted(sequence));
-        commit_part(&step->parts[step->part_count - 1]);
+        step_draft_add(draft, sequence);
     }
     scheduler->blocked_steps = 0;
 }
@@ -259,7 +140,7 @@ static bool owes_a_slot(const struct scheduler *scheduler)
         return !recovery_suspects(roster->seated[0]);
     if (scheduler->blocked_steps < PATIENCE_STEPS)
         return false;
-    const struct sequence *newcomer = next_newcomer(scheduler);
+    const struct sequence *newcomer = next_newcomer(scheduler, UINT32_MAX);
     return newcomer &&
            newcomer->request->lane->seats + 1 < choose_victim(roster)->request->lane->seats;
 }
@@ -273,12 +154,12 @@ static void preempt_one(struct scheduler *scheduler)
 static bool suspects_remain(const struct roster *roster)
 {
     return (roster->seated_count > 0 && recovery_suspects(roster->seated[0])) ||
-           fair_queue_first(&roster->queue, has_waiting_suspect);
+           fair_queue_first(&roster->queue, LANES_IN_TURN, has_waiting_suspect, NULL);
 }
 
 /* Drafts until the pool can pay for the draft. False if that has to wait for the open step. */
 static bool make_room(struct scheduler *scheduler, struct scheduled_step *step,
-                      struct budget *budget)
+                      struct step_draft *draft)
 {
     struct roster *roster = scheduler->roster;
     if (owes_a_slot(scheduler)) {
@@ -286,25 +167,14 @@ static bool make_room(struct scheduler *scheduler, struct scheduled_step *step,
             return false;
         preempt_one(scheduler);
     }
-    while (draft_seated(roster, step, budget) > page_pool_available(roster->pool)) {
+    for (;;) {
+        *draft = step_draft_begin(roster, step);
+        if (step_draft_pages(draft) <= page_pool_available(roster->pool))
+            return true;
         if (scheduler->open_count > 0)
             return false;
         if (roster->seated_count > 1 || !roster_unshare_all(roster))
             preempt_one(scheduler);
-    }
-    return true;
-}
-
-/* Back ends serve the parts of one row with other kernels than the rest. */
-static void put_single_rows_first(struct scheduled_step *step)
-{
-    uint32_t singles = 0;
-    for (uint32_t i = 0; i < step->part_count; i++) {
-        struct step_part part = step->parts[i];
-        if (part.end - part.start == 1) {
-            step->parts[i] = step->parts[singles];
-            step->parts[singles++] = part;
-        }
     }
 }
 
@@ -328,13 +198,11 @@ struct scheduled_step *scheduler_open_step(struct scheduler *scheduler)
 
     uint32_t next = (scheduler->oldest + scheduler->open_count) % MAX_STEPS_IN_FLIGHT;
     struct scheduled_step *step = &scheduler->steps[next];
-    struct budget budget;
-    if (!make_room(scheduler, step, &budget))
+    struct step_draft draft;
+    if (!make_room(scheduler, step, &draft))
         return NULL;
-    for (uint32_t i = 0; i < step->part_count; i++)
-        commit_part(&step->parts[i]);
-    admit_newcomers(scheduler, step, &budget);
-    put_single_rows_first(step);
+    admit_newcomers(scheduler, &draft);
+    step_draft_commit(&draft);
     share_finished_prompts(roster, step);
 
     /* Wipes alone do not take the second place in flight, which a new request may want. */

@@ -169,6 +169,77 @@ START_TEST(a_flood_of_long_requests_makes_way_for_another_client)
 }
 END_TEST
 
+static uint32_t planned(const struct order *order)
+{
+    return order->request->sequences[0].planned;
+}
+
+START_TEST(a_long_prompt_lends_rows_to_shorter_ones)
+{
+    struct rig *rig = start(64, 8, 64);
+    struct order *lender = order_new(1, 1200, 1);
+    lender->spec.score_prompt = _i; /* Then it holds all the outputs too. */
+    rig_submit(rig, lender);
+    ck_assert_uint_eq(send_step(rig), 64);
+    struct order *as_long = rig_submit(rig, order_new(2, 1200, 1));
+    struct order *medium = rig_submit(rig, order_new(3, 300, 1));
+    struct order *brief = rig_submit(rig, order_new(4, 10, 1));
+    ck_assert_uint_eq(send_step(rig), 64);
+    ck_assert_uint_eq(planned(lender), 64 + 32);
+    ck_assert_uint_eq(planned(medium), 32 - 10);
+    ck_assert_uint_eq(planned(brief), 10);
+    while (!medium->done)
+        ck_assert_uint_eq(send_step(rig), 64);
+    ck_assert(!lender->done && !as_long->request->started);
+    rig_free(rig);
+}
+END_TEST
+
+START_TEST(lent_rows_never_cost_the_lender_its_pages)
+{
+    struct rig *rig = start(64, 8, 20);
+    rig_submit(rig, order_new(1, 18 * PAGE_TOKENS, 1));
+    for (uint64_t theme = 2; theme < 8; theme++)
+        rig_submit(rig, order_new(theme, 10, 50));
+    rig_run_until_idle(rig);
+    ck_assert_uint_eq(rig_statistics(rig).preemptions, 0);
+    rig_free(rig);
+}
+END_TEST
+
+START_TEST(a_flood_of_prompts_takes_turns_with_a_client_that_holds_more_slots)
+{
+    struct rig *rig = start(64, 16, 128);
+    for (int i = 0; i < 6; i++)
+        submit_for(rig, 1, 1000);
+    send_step(rig);
+    for (int i = 0; i < 100; i++)
+        submit_for(rig, 2, 1);
+    rig_run_until_done(rig, submit_for(rig, 1, 1));
+    ck_assert_uint_gt(rig->open_orders, 100);
+    rig_free(rig);
+}
+END_TEST
+
+START_TEST(a_client_that_lacks_only_rows_takes_no_further_slots)
+{
+    struct rig *rig = start(32, 8, 128);
+    for (int i = 0; i < 7; i++)
+        submit_for(rig, 1, 1000);
+    struct order *hog = order_new(20, 1200, 1);
+    hog->spec.client = 3;
+    while (rig_statistics(rig).running_requests < 7)
+        send_step(rig);
+    rig_submit(rig, hog);
+    send_step(rig);
+    struct order *other = order_new(21, 1200, 1);
+    other->spec.client = 2;
+    rig_run_until_done(rig, rig_submit(rig, other));
+    ck_assert_uint_le(rig_statistics(rig).preemptions, 1);
+    rig_free(rig);
+}
+END_TEST
+
 static uint32_t letters_only(const int32_t *generated, uint32_t count)
 {
     (void)generated;
@@ -261,6 +332,10 @@ Suite *test_suite(void)
     tcase_add_test(policies, a_window_gives_its_pages_back);
     tcase_add_test(policies, a_cancelled_request_frees_its_slot_and_its_place_in_the_queue);
     tcase_add_loop_test(policies, a_flood_of_long_requests_makes_way_for_another_client, 0, 2);
+    tcase_add_loop_test(policies, a_long_prompt_lends_rows_to_shorter_ones, 0, 2);
+    tcase_add_test(policies, lent_rows_never_cost_the_lender_its_pages);
+    tcase_add_test(policies, a_flood_of_prompts_takes_turns_with_a_client_that_holds_more_slots);
+    tcase_add_test(policies, a_client_that_lacks_only_rows_takes_no_further_slots);
     tcase_add_test(policies, a_late_mask_holds_up_only_its_own_stream);
     tcase_add_test(policies, a_request_that_kills_the_workers_fails_alone);
     tcase_add_test(policies, restarts_back_off_and_end_unless_there_is_progress);

@@ -25,6 +25,7 @@ struct world {
     uint32_t restart_odds;
     uint32_t long_reply_odds;
     uint32_t passed[CLIENTS]; /* Admissions of others since the client began to wait, seatless. */
+    bool started[ORDERS_IN_A_WORLD];
 };
 
 static uint32_t between(struct world *world, uint32_t low, uint32_t high)
@@ -166,23 +167,40 @@ static bool has_suspects(const struct rig *rig)
     return false;
 }
 
-/* A client's requests start in order, and a client that waits with no slot at all is passed by
- * each other client at most once. Together with every request's end, that rules out starvation. */
+/* Whether somebody is seated behind a prompt that is unfinished. */
+static bool rows_are_lent(const struct roster *roster)
+{
+    for (uint32_t i = 0; i + 1 < roster->seated_count; i++) {
+        const struct sequence *sequence = roster->seated[i];
+        if (sequence->state == SEQUENCE_RUNNING &&
+            sequence->planned + 1 < sequence_length(sequence))
+            return true;
+    }
+    return false;
+}
+
+/* Lent rows aside, a client's requests start in order, and a client that waits with no slot at all
+ * is passed by each other client at most once. Together with every request's end, that rules out
+ * starvation. */
 static void check_turns(struct world *world, uint32_t admissions)
 {
     const struct rig *rig = world->rig;
     bool has_unstarted[CLIENTS] = {0};
     bool is_left_out[CLIENTS] = {0};
+    bool lent = rows_are_lent(batcher_roster(rig->batcher));
     for (uint32_t i = 0; i < rig->order_count; i++) {
         const struct request *request = rig->orders[i]->done ? NULL : rig->orders[i]->request;
         if (!request || !request->lane)
             continue;
-        REQUIRE(!request->started || !has_unstarted[request->client]);
+        bool starts_now = request->started && !world->started[i];
+        REQUIRE(!starts_now || lent || !has_unstarted[request->client]);
+        world->started[i] = request->started;
         has_unstarted[request->client] |= !request->started;
         is_left_out[request->client] = request->lane->seats == 0;
     }
+    uint32_t passes = lent ? 0 : admissions;
     for (uint32_t client = 0; client < CLIENTS; client++) {
-        world->passed[client] = is_left_out[client] ? world->passed[client] + admissions : 0;
+        world->passed[client] = is_left_out[client] ? world->passed[client] + passes : 0;
         REQUIRE(world->passed[client] < CLIENTS);
     }
 }
