@@ -11,7 +11,7 @@ enum {
 /* A cell is what a lane holds in one piece: an element, or a pair. */
 static size_t cell_bytes(const struct panel_format *format)
 {
-    return element_bytes(format->dtype) * (format->paired ? 2 : 1);
+    return dtype_size(format->dtype) * (format->paired ? 2 : 1);
 }
 
 static char *cell_at(const struct panel_format *format, struct panel_span span, size_t column)
@@ -36,7 +36,7 @@ static void copy_cells(const struct panel_format *format, void *to, size_t to_st
 
 size_t panel_bytes(const struct panel_format *format, size_t columns)
 {
-    return columns * TILE_COLUMNS * element_bytes(format->dtype);
+    return columns * TILE_COLUMNS * dtype_size(format->dtype);
 }
 
 void panel_write(const struct panel_format *format, struct panel_span span, const void *elements,
@@ -50,7 +50,7 @@ void panel_write(const struct panel_format *format, struct panel_span span, cons
         size_t count = MIN(span.count - done, (size_t)CHUNK);
         float wide[CHUNK];
         char cells[sizeof wide];
-        const char *source = (const char *)elements + done * element_bytes(dtype);
+        const char *source = (const char *)elements + done * dtype_size(dtype);
         format->routines->widen(wide, source, count, dtype);
         format->routines->narrow(cells, wide, count, format->dtype);
         copy_cells(format, cell_at(format, span, done), TILE_COLUMNS, cells, 1, count);

@@ -93,8 +93,3 @@ extern const struct routines portable_routines;
 extern const struct routines avx2_routines;
 extern const struct routines avx512_routines;
 extern const struct routines avx512_bf16_routines;
-
-static inline size_t element_bytes(enum dtype dtype)
-{
-    return dtype == DTYPE_FLOAT32 ? sizeof(float) : sizeof(uint16_t);
-}

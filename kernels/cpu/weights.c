@@ -138,7 +138,7 @@ bool cpu_write_rows(struct backend *backend, struct matrix *matrix, const struct
         return refuse_fp8(err);
     if (!check_rows(matrix, rows->first, rows->count, err))
         return false;
-    size_t row_bytes = matrix->spec.columns * element_bytes(rows->dtype);
+    size_t row_bytes = matrix->spec.columns * dtype_size(rows->dtype);
     if (rows->lane >= LOAD_LANES || rows->count * row_bytes > LOAD_LANE_BYTES)
         return error_set(err, ERROR_INVALID, "%u rows of %zu bytes do not fit lane %u", rows->count,
                          row_bytes, rows->lane);

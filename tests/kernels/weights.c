@@ -119,8 +119,7 @@ void weights_row(const struct weights *weights, uint32_t row, double *values)
 static void send_rows(struct rig *rig, const struct weights *weights, struct matrix_rows rows)
 {
     float scales[ROWS_PER_WRITE];
-    struct number_format format = format_of(rows.dtype);
-    size_t size = (size_t)(1 + format.exponent_bits + format.fraction_bits) / 8;
+    size_t size = dtype_size(rows.dtype);
     char *staging = rig->backend->calls->staging(rig->backend, rows.lane);
     for (uint32_t row = 0; row < rows.count; row++) {
         SCOPED_MEMORY float *source = source_row(weights, rows.first + row);

@@ -94,14 +94,14 @@ SPECIALIZED void convert(void *output, enum dtype output_dtype, const void *inpu
     const char *from = input;
     for (; count >= LANES; count -= LANES) {
         store_as(to, round_to(load_as(from, input_dtype), precision), output_dtype);
-        from += LANES * element_bytes(input_dtype);
-        to += LANES * element_bytes(output_dtype);
+        from += LANES * dtype_size(input_dtype);
+        to += LANES * dtype_size(output_dtype);
     }
     if (count > 0) {
         float rest[LANES] = {0};
-        memcpy(rest, from, count * element_bytes(input_dtype));
+        memcpy(rest, from, count * dtype_size(input_dtype));
         store_as(rest, round_to(load_as(rest, input_dtype), precision), output_dtype);
-        memcpy(to, rest, count * element_bytes(output_dtype));
+        memcpy(to, rest, count * dtype_size(output_dtype));
     }
 }
 

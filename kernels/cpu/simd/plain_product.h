@@ -64,7 +64,7 @@ SPECIALIZED void multiply_patch(const struct tile_product *product, enum dtype d
     }
 
     const struct tile *inputs = product->inputs;
-    const size_t size = element_bytes(dtype);
+    const size_t size = dtype_size(dtype);
     const char *ahead = product->prefetch;
     const char *line = product->panel;
     line += ((size_t)product->first * TILE_COLUMNS + first_column) * size;
