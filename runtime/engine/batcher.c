@@ -58,8 +58,7 @@ void batcher_add(struct batcher *batcher, struct request *request)
 void batcher_fail_requests(struct batcher *batcher, bool all, const struct error *cause)
 {
     struct request *request;
-    TAILQ_FOREACH(request, &batcher->open, open_link)
-    {
+    TAILQ_FOREACH (request, &batcher->open, open_link) {
         if (all || request->abandoned)
             roster_fail_request(batcher->roster, request, cause);
     }
