@@ -15,6 +15,7 @@ from measuring import (
     model_folder,
     serve,
     sweep,
+    verify,
 )
 from shapes import LLAMA_1B, LLAMA_8B
 from support.server import wait_until
@@ -92,6 +93,7 @@ def decode(table, card):
         measured = f"{far:.0f} tok/s, {far / one:.0%} of short context"
         share = far * LLAMA_8B.decode_bytes(1, 32_768) / card["memory"]
         table.row("1 stream at 32,768 tokens", measured, "70%", far / one >= 0.7, share)
+        verify(server)
 
 
 def longest_gap_beside_prompt(server):
