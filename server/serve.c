@@ -16,7 +16,7 @@
 
 enum {
     TICK_MILLISECONDS = 50,
-    EVENTS_PER_TURN = 4096, /* Then the sockets have their turn, however fast the engine is. */
+    EVENTS_PER_TURN = 1024, /* Then the sockets have their turn, however fast the engine is. */
     REST_SECONDS = 1,
     FAREWELL_SECONDS = 1, /* For the errors that end a drain to reach their clients. */
 };
