@@ -165,7 +165,7 @@ static const struct option_spec serve_options[] = {
     {.name = "max-queued-requests", FIELD(max_queued_requests), .minimum = 1, .initial = "8192",
      .help = "Most requests that wait to run."},
     {.name = "max-queued-bytes", FIELD(max_queued_bytes), BYTES, .initial = "1G",
-     .help = "Most memory that waiting requests hold."},
+     .help = "Most memory that waiting requests hold, and again unsent replies."},
     {.name = "receive-timeout", FIELD(receive_timeout), SECONDS, .initial = "60",
      .help = "How long a client may take to send a request."},
     {.name = "send-timeout", FIELD(send_timeout), SECONDS, .initial = "60",

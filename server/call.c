@@ -6,12 +6,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/arithmetic.h"
 #include "base/clock.h"
 #include "base/log.h"
 
 enum {
     MAX_LOGGED_BYTES = 128,
     MAX_PATH_BYTES = 1024,
+    SMALL_REPLY_BYTES = 1 << 20,
     STATUS_CLIENT_LEFT = 499, /* As nginx logs it. */
 };
 
@@ -93,6 +95,7 @@ static void close_if_over(struct call *call)
     if (!service->config->disable_log_requests)
         log_call(call, status);
     call_release_body(call);
+    service->reply_bytes -= call->reply_bytes;
     LIST_REMOVE(call, link);
     free_call(call);
 }
@@ -114,10 +117,12 @@ void call_end_task(struct call *call)
 
 bool call_check_body_size(const struct call *call, uint64_t length, struct api_error *failure)
 {
-    uint64_t limit = call->service->config->max_body_bytes;
+    const struct config *config = call->service->config;
+    uint64_t limit = MIN(config->max_body_bytes, config->max_queued_bytes);
     if (length > limit)
-        return api_error_set(failure, ERROR_TOO_LARGE, NULL,
-                             "the body is larger than %" PRIu64 " bytes (--max-body-bytes)", limit);
+        return api_error_set(
+            failure, ERROR_TOO_LARGE, NULL, "the body is larger than %" PRIu64 " bytes (%s)", limit,
+            limit == config->max_body_bytes ? "--max-body-bytes" : "--max-queued-bytes");
     return true;
 }
 
@@ -161,6 +166,24 @@ void call_release_body(struct call *call)
     buffer_release(&call->body);
 }
 
+/* A small request can ask for a huge reply and never read it. Only large replies pay for that. */
+bool call_hold_reply(struct call *call, size_t length, struct api_error *failure)
+{
+    struct service *service = call->service;
+    uint64_t limit = service->config->max_queued_bytes;
+    uint64_t held_by_other_calls = service->reply_bytes - call->reply_bytes;
+    if (call->streaming)
+        length += http_stream_unsent(call->exchange);
+    if (length > SMALL_REPLY_BYTES && held_by_other_calls > limit)
+        return api_error_set(failure, ERROR_UNAVAILABLE, NULL,
+                             "unsent replies hold more than the %" PRIu64
+                             " bytes set aside for them (--max-queued-bytes)",
+                             limit);
+    call->reply_bytes = length;
+    service->reply_bytes = held_by_other_calls + length;
+    return true;
+}
+
 void call_reply(struct call *call, unsigned status, const char *content_type, struct buffer *body)
 {
     if (!call_awaits_reply(call))
@@ -178,7 +201,9 @@ void call_reply(struct call *call, unsigned status, const char *content_type, st
 void call_reply_json(struct call *call, struct buffer *body)
 {
     struct api_error failure = {0};
-    if (buffer_check(body, &failure.error))
+    if (!call_awaits_reply(call))
+        return;
+    if (buffer_check(body, &failure.error) && call_hold_reply(call, body->length, &failure))
         call_reply(call, 200, "application/json", body);
     else
         call_fail(call, &failure);

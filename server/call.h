@@ -21,8 +21,9 @@ struct call {
     struct buffer path;
     struct buffer client_id; /* From X-Request-Id. */
     struct buffer body;
-    unsigned status; /* 0 until the reply begins. */
-    bool streaming;  /* The reply has begun and not ended. */
+    size_t reply_bytes; /* Held for the client, when last counted. */
+    unsigned status;    /* 0 until the reply begins. */
+    bool streaming;     /* The reply has begun and not ended. */
     bool delivered;
     bool quiet; /* A probe or a scrape, logged only for debugging. */
     struct usage usage;
@@ -46,6 +47,10 @@ static inline bool call_awaits_reply(const struct call *call)
 {
     return call->exchange && (call->status == 0 || call->streaming);
 }
+
+/* Counts `length` bytes of the reply, and what its stream has not sent, against the limit on all
+ * replies together. */
+bool call_hold_reply(struct call *call, size_t length, struct api_error *failure);
 
 /* Both take the body's bytes. */
 void call_reply(struct call *call, unsigned status, const char *content_type, struct buffer *body);

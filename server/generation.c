@@ -77,6 +77,35 @@ static bool complete_spec(const struct call *call, struct generation_request *re
                               request->salt.data, request->salt.length, &spec->scope, err);
 }
 
+static bool submit_prompt(struct generation *generation, size_t index, struct error *err)
+{
+    struct generation_request *request = generation->request;
+    struct prompt *prompt = &request->prompts[index];
+    struct submission *submission = &generation->submissions[index];
+    *submission = (struct submission){generation, .prompt_length = prompt->tokens.count};
+
+    struct request_spec spec = request->spec;
+    spec.owner = submission;
+    spec.prompt = prompt->tokens.ids;
+    spec.prompt_count = prompt->tokens.count;
+    bool keeps_tokens = spec.score_prompt || request->return_token_ids;
+    spec.caller_bytes = prompt->echo.length;
+    if (keeps_tokens)
+        spec.caller_bytes += spec.prompt_count * sizeof *spec.prompt;
+    /* The prompts share one grammar, so it counts once: with the one that waits longest. */
+    if (request->grammar && index == request->prompt_count - 1)
+        spec.caller_bytes += grammar_memory_bytes(request->grammar);
+
+    submission->request = engine_submit(generation->call->service->engine, &spec, err);
+    if (!submission->request)
+        return false;
+    generation->submission_count++;
+    generation->open_count++;
+    if (!keeps_tokens)
+        token_list_release(&prompt->tokens);
+    return true;
+}
+
 static bool submit(struct generation *generation, struct error *err)
 {
     struct call *call = generation->call;
@@ -89,23 +118,9 @@ static bool submit(struct generation *generation, struct error *err)
     generation->writer = reply_writer_new(call->service->model, request, call->id, err);
     if (!generation->submissions || !generation->last_token_times || !generation->writer)
         return error_out_of_memory(err);
-
     for (size_t i = 0; i < request->prompt_count; i++) {
-        struct submission *submission = &generation->submissions[i];
-        struct token_list *tokens = &request->prompts[i].tokens;
-        struct request_spec spec = request->spec;
-        spec.owner = submission;
-        spec.prompt = tokens->ids;
-        spec.prompt_count = tokens->count;
-        submission->generation = generation;
-        submission->prompt_length = tokens->count;
-        submission->request = engine_submit(call->service->engine, &spec, err);
-        if (!submission->request)
+        if (!submit_prompt(generation, i, err))
             return false;
-        generation->submission_count++;
-        generation->open_count++;
-        if (!spec.score_prompt && !request->return_token_ids)
-            token_list_release(tokens); /* The engine has a copy, and counts that one. */
     }
     return true;
 }
@@ -157,9 +172,10 @@ static void pass_on(struct generation *generation, size_t prompt, const struct e
 {
     struct call *call = generation->call;
     struct buffer *out = call->streaming ? http_stream_buffer(call->exchange) : NULL;
-    struct error err;
-    if (!reply_writer_add(generation->writer, prompt, event, out, &err))
-        call_fail(call, &(struct api_error){.error = err});
+    struct api_error failure = {0};
+    if (!reply_writer_add(generation->writer, prompt, event, out, &failure.error) ||
+        !call_hold_reply(call, reply_writer_gathered_bytes(generation->writer), &failure))
+        call_fail(call, &failure);
     else if (out)
         http_stream_flush(call->exchange);
 }

@@ -24,20 +24,32 @@ static void finish_job(uv_work_t *request, int status)
     struct job *job = request->data;
     struct job_pool *pool = job->pool;
     pool->running--;
+    job->tenant->running_jobs--;
     start_jobs(pool);
     job->finish(job);
 }
 
+/* A job may take seconds, so no one key gets every thread. Without keys there is nobody else. */
+static struct tenant *next_in_line(const struct job_pool *pool)
+{
+    if (pool->running == MAX_RUNNING)
+        return NULL;
+    struct tenant *tenant = STAILQ_FIRST(&pool->line);
+    if (tenant && tenant->name[0] && tenant->running_jobs == MAX_RUNNING - 1)
+        return STAILQ_NEXT(tenant, next_turn);
+    return tenant;
+}
+
 static void start_jobs(struct job_pool *pool)
 {
-    while (pool->running < MAX_RUNNING && !STAILQ_EMPTY(&pool->line)) {
-        struct tenant *tenant = STAILQ_FIRST(&pool->line);
+    for (struct tenant *tenant; (tenant = next_in_line(pool));) {
         struct job *job = STAILQ_FIRST(&tenant->jobs);
-        STAILQ_REMOVE_HEAD(&pool->line, next_turn);
+        STAILQ_REMOVE(&pool->line, tenant, tenant, next_turn);
         STAILQ_REMOVE_HEAD(&tenant->jobs, link);
         if (!STAILQ_EMPTY(&tenant->jobs))
             STAILQ_INSERT_TAIL(&pool->line, tenant, next_turn);
         pool->running++;
+        tenant->running_jobs++;
         /* This fails only without a function to run. */
         (void)uv_queue_work(pool->loop, &job->request, job->cancelled ? skip_job : run_job,
                             finish_job);
@@ -53,6 +65,7 @@ void job_pool_init(struct job_pool *pool, uv_loop_t *loop)
 void job_pool_add(struct job_pool *pool, struct tenant *tenant, struct job *job)
 {
     job->pool = pool;
+    job->tenant = tenant;
     job->request.data = job;
     if (STAILQ_EMPTY(&tenant->jobs))
         STAILQ_INSERT_TAIL(&pool->line, tenant, next_turn);

@@ -13,6 +13,7 @@ struct job {
     bool cancelled;                  /* Set it to skip `work`, if that has not begun. */
 
     struct job_pool *pool;
+    struct tenant *tenant;
     uv_work_t request;
     STAILQ_ENTRY(job) link;
 };

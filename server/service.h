@@ -30,7 +30,8 @@ struct service {
     struct tenant_list tenants;
     struct job_pool jobs;
     LIST_HEAD(, call) calls;
-    uint64_t body_bytes; /* The sum over the tenants. */
-    double last_call_at; /* When the last one ended that was no probe. */
+    uint64_t body_bytes;  /* The sum over the tenants. */
+    uint64_t reply_bytes; /* The sum over the calls. */
+    double last_call_at;  /* When the last one ended that was no probe. */
     struct request_metrics metrics;
 };

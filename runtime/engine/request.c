@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "runtime/engine/stop_matcher.h"
-#include "runtime/text/grammar/grammar.h"
 
 static int compare_tokens(const void *left, const void *right)
 {
@@ -121,7 +120,7 @@ static struct request *allocate(const struct request_spec *spec, const struct re
         .include_stop_text = spec->include_stop_text,
         .grammar = spec->grammar,
         .grammar_trigger = spec->grammar_waits ? spec->grammar_trigger : NO_TOKEN,
-        .bytes = bytes + (spec->grammar ? grammar_memory_bytes(spec->grammar) : 0),
+        .bytes = bytes + spec->caller_bytes,
         .sequence_count = sequence_count,
     };
     for (size_t i = 0; i < spec->kept_token_count; i++)

@@ -33,6 +33,8 @@ struct request_spec {
     void *owner;     /* Comes back in every event. */
     uint64_t client; /* Requests with one value share a fair part of the queue and the batch. */
     struct reuse_scope scope;
+    size_t
+        caller_bytes; /* What the caller keeps for it, such as the grammar. The queue counts it. */
 
     const int32_t *prompt;
     size_t prompt_count;

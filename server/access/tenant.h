@@ -15,6 +15,7 @@ struct tenant {
     uint64_t body_bytes; /* Of requests that are still being received or read. */
     uint64_t prompt_tokens;
     uint64_t completion_tokens;
+    unsigned running_jobs;
     STAILQ_HEAD(, job) jobs;        /* Those that wait for a helper thread. */
     STAILQ_ENTRY(tenant) next_turn; /* In the job pool's line, while it has any. */
     SLIST_ENTRY(tenant) link;

@@ -41,8 +41,8 @@ static bool read_prompt(struct generation_request *request, const struct served_
     bool rendered = chat_fields_render(model, fields, &chat);
     request->prompts[0].tokens = chat.tokens;
     request->reply_rules.thinking = chat.thinking;
-    return rendered && generation_request_check_prompt(request, model, &request->prompts[0],
-                                                       "messages", fields->failure);
+    return rendered && generation_request_check_prompt(model, &request->prompts[0], "messages",
+                                                       fields->failure);
 }
 
 bool chat_request_read(struct generation_request *request, const struct served_model *model,

@@ -29,6 +29,7 @@ struct choice {
     bool written; /* A part of it has been sent. */
     enum finish_reason finish;
     size_t characters;           /* Of a completion's tokens so far. */
+    size_t echo_bytes;           /* Those of the echo that its tokens so far cover. */
     struct reply_parser *parser; /* Of a chat. */
     struct buffer columns[CHOICE_COLUMN_COUNT];
 };

@@ -41,17 +41,41 @@ static void write_alternatives(const struct choice *choice, int32_t token,
     buffer_append_byte(out, '}');
 }
 
-/* Counts the characters that begin in the token. */
-static size_t count_characters(const struct choice *choice, int32_t token)
+/* Counts those that begin in the bytes. */
+static size_t count_characters(const char *bytes, size_t length)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < length; i++)
+        count += ((uint8_t)bytes[i] & 0xC0) != 0x80;
+    return count;
+}
+
+static void pass_generated_token(struct choice *choice, int32_t token)
 {
     const struct tokenizer *tokenizer = choice->model->tokenizer;
-    if (choice->request->spec.skip_special_tokens && tokenizer_is_control(tokenizer, token))
-        return 0;
     struct token_bytes bytes = tokenizer_token_bytes(tokenizer, token);
-    size_t count = 0;
-    for (size_t i = 0; i < bytes.length; i++)
-        count += ((uint8_t)bytes.data[i] & 0xC0) != 0x80;
-    return count;
+    if (!choice->request->spec.skip_special_tokens || !tokenizer_is_control(tokenizer, token))
+        choice->characters += count_characters(bytes.data, bytes.length);
+}
+
+/* The echo has the control tokens that the client wrote, but neither an added BOS nor the space
+ * that some tokenizers put first. */
+static void pass_prompt_token(struct choice *choice, int32_t token)
+{
+    const struct tokenizer *tokenizer = choice->model->tokenizer;
+    const char *rest = buffer_string(&choice->prompt->echo) + choice->echo_bytes;
+    size_t rest_length = choice->prompt->echo.length - choice->echo_bytes;
+    struct token_bytes bytes = tokenizer_token_bytes(tokenizer, token);
+    size_t length = bytes.length;
+    bool is_echoed =
+        length == 0 || (length <= rest_length && memcmp(rest, bytes.data, length) == 0);
+    if (!is_echoed && tokenizer_is_control(tokenizer, token))
+        return;
+    if (!is_echoed && bytes.data[0] == ' ' && rest[0] != ' ')
+        length--;
+    length = MIN(length, rest_length);
+    choice->echo_bytes += length;
+    choice->characters += count_characters(rest, length);
 }
 
 /* `result` is NULL for a prompt's first token, which nothing predicts. */
@@ -59,7 +83,6 @@ static void add_logprobs(struct choice *choice, int32_t token, const struct outp
 {
     choice_write_token(choice, token, choice_next_item(choice, CHOICE_TOKENS));
     json_write_integer(choice_next_item(choice, CHOICE_TEXT_OFFSETS), (int64_t)choice->characters);
-    choice->characters += count_characters(choice, token);
 
     struct buffer *logprobs = choice_next_item(choice, CHOICE_LOGPROBS);
     struct buffer *alternatives = choice_next_item(choice, CHOICE_TOP_LOGPROBS);
@@ -72,23 +95,34 @@ static void add_logprobs(struct choice *choice, int32_t token, const struct outp
     }
 }
 
+static void add_score(struct choice *choice, uint32_t position, const struct output_result *result)
+{
+    const struct prompt *prompt = choice->prompt;
+    add_logprobs(choice, prompt->tokens.ids[position], result);
+    pass_prompt_token(choice, prompt->tokens.ids[position]);
+    /* Whatever a normalizer did to the prompt, the reply begins where the echo ends. */
+    if (position == prompt->tokens.count - 1)
+        choice->characters = count_characters(prompt->echo.data, prompt->echo.length);
+}
+
 static bool add(struct choice *choice, const struct event *event, struct error *err)
 {
     (void)err;
-    const struct prompt *prompt = choice->prompt;
     struct buffer *text = &choice->columns[CHOICE_TEXT];
     if (!choice->started) {
-        buffer_append(text, prompt->echo.data, prompt->echo.length);
+        buffer_append(text, choice->prompt->echo.data, choice->prompt->echo.length);
         if (choice->request->spec.score_prompt)
-            add_logprobs(choice, prompt->tokens.ids[0], NULL);
+            add_score(choice, 0, NULL);
     }
     if (event->kind == EVENT_SCORE) {
-        add_logprobs(choice, prompt->tokens.ids[event->position], event->logprobs);
+        add_score(choice, event->position, event->logprobs);
         return true;
     }
     buffer_append(text, event->text, event->text_length);
-    if (event->logprobs && event->token != NO_TOKEN)
+    if (event->logprobs && event->token != NO_TOKEN) {
         add_logprobs(choice, event->token, event->logprobs);
+        pass_generated_token(choice, event->token);
+    }
     return true;
 }
 

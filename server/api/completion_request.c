@@ -41,7 +41,7 @@ static bool read_prompt(struct prompt *prompt, const json_t *value,
                                  json_type_name(value));
     }
     return buffer_check(&prompt->echo, err) &&
-           generation_request_check_prompt(request, model, prompt, "prompt", fields->failure);
+           generation_request_check_prompt(model, prompt, "prompt", fields->failure);
 }
 
 static bool read_prompts(struct generation_request *request, const struct served_model *model,

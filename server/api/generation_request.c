@@ -138,6 +138,11 @@ bool generation_request_add_prompts(struct generation_request *request,
                                  "the prompts times n make %zu choices; the limit is %u "
                                  "(--max-choices)",
                                  choices, model->config->max_choices);
+    /* A 503 would have the client try again, and this can never fit. */
+    if (count > model->config->max_queued_requests)
+        return api_error_invalid(failure, "prompt",
+                                 "there are %zu prompts; the limit is %u (--max-queued-requests)",
+                                 count, model->config->max_queued_requests);
     request->prompts = calloc(count, sizeof *request->prompts);
     if (!request->prompts)
         return error_out_of_memory(&failure->error);
@@ -145,14 +150,13 @@ bool generation_request_add_prompts(struct generation_request *request,
     return true;
 }
 
-bool generation_request_check_prompt(const struct generation_request *request,
-                                     const struct served_model *model, const struct prompt *prompt,
+bool generation_request_check_prompt(const struct served_model *model, const struct prompt *prompt,
                                      const char *param, struct api_error *failure)
 {
     size_t count = prompt->tokens.count;
     if (count == 0)
         return api_error_invalid(failure, param, "%s is empty", param);
-    if (count + (request->spec.max_tokens > 0) > model->max_context)
+    if (count >= model->max_context)
         return api_error_set(failure, ERROR_CONTEXT_LENGTH, param,
                              "this model's maximum context length is %u tokens, but the prompt has "
                              "%zu, which leaves no room for a reply",

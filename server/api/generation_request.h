@@ -56,6 +56,5 @@ bool generation_request_add_prompts(struct generation_request *request,
                                     const struct served_model *model, size_t count,
                                     struct api_error *failure);
 /* For readers. Refuses a prompt that is empty or leaves no room in the context. */
-bool generation_request_check_prompt(const struct generation_request *request,
-                                     const struct served_model *model, const struct prompt *prompt,
+bool generation_request_check_prompt(const struct served_model *model, const struct prompt *prompt,
                                      const char *param, struct api_error *failure);

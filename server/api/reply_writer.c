@@ -173,6 +173,11 @@ void reply_writer_finish(struct reply_writer *writer, struct buffer *out)
     close_object(writer, true, out);
 }
 
+size_t reply_writer_gathered_bytes(const struct reply_writer *writer)
+{
+    return writer->gathered_bytes;
+}
+
 const struct usage *reply_writer_usage(const struct reply_writer *writer)
 {
     return &writer->usage;

@@ -27,6 +27,8 @@ bool reply_writer_add(struct reply_writer *writer, size_t prompt, const struct e
 /* Appends the end of a stream, or the whole of a plain reply. */
 void reply_writer_finish(struct reply_writer *writer, struct buffer *out);
 const struct usage *reply_writer_usage(const struct reply_writer *writer);
+/* The memory that holds what has not been written out yet. */
+size_t reply_writer_gathered_bytes(const struct reply_writer *writer);
 
 /* Appends the end of a stream that has failed. */
 void reply_write_stream_error(const struct api_error *failure, struct buffer *out);

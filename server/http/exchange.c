@@ -301,6 +301,11 @@ void http_stream_flush(struct http_exchange *exchange)
     }
 }
 
+size_t http_stream_unsent(const struct http_exchange *exchange)
+{
+    return exchange->output.length - exchange->sent;
+}
+
 void http_stream_end(struct http_exchange *exchange)
 {
     exchange->complete = true;

@@ -62,4 +62,5 @@ void http_stream_begin(struct http_exchange *exchange, const char *content_type,
 /* Append whole events to this, then flush. */
 struct buffer *http_stream_buffer(struct http_exchange *exchange);
 void http_stream_flush(struct http_exchange *exchange);
+size_t http_stream_unsent(const struct http_exchange *exchange); /* In bytes. */
 void http_stream_end(struct http_exchange *exchange);

@@ -154,6 +154,13 @@ def test_echo_without_new_tokens(server, tokenizer):
     ] == [None]
 
 
+def test_offsets_count_the_control_tokens_that_the_echo_shows(server, tokenizer):
+    text = "one<|im_end|>two"
+    starts = [start for start, _ in tokenizer.encode(text).offsets]
+    choice = only_choice(server, text, echo=True, logprobs=0, max_tokens=1)
+    assert choice["logprobs"]["text_offset"] == [*starts, len(text)]
+
+
 def test_logprobs_are_distinct_floats_printed_in_full(server):
     logprobs = only_choice(server, "a", logprobs=20, temperature=0, ignore_eos=True)["logprobs"]
     for top in logprobs["top_logprobs"]:

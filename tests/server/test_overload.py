@@ -63,6 +63,44 @@ def test_a_huge_reply_is_not_held_in_memory(server):
         wait_until(lambda: server.log.count("status=499") > dropped, "the drop", timeout=30)
 
 
+def test_unread_replies_are_bounded_together_and_small_ones_pass(serve):
+    large = {"prompt": [5] * 1000, "echo": True, "logprobs": 20, "max_tokens": 0, "n": 40}
+    with serve("--max-queued-bytes", 1_000_000) as server:
+        with server.send(PATH, large) as unread:
+            receive_until(unread, b"200 OK")
+            response = server.post(PATH, large)
+            assert (response.status_code, "unsent replies" in response.text) == (503, True)
+            *_, last = server.stream(PATH, large)
+            assert "unsent replies" in last["error"]["message"]
+            server.complete("a")
+        wait_until(lambda: server.post(PATH, large).is_success, "the memory to return")
+
+
+def test_what_can_never_fit_the_queue_is_the_clients_mistake(serve):
+    with serve("--max-queued-requests", 8, "--max-queued-bytes", 100_000) as server:
+        for body, status, flag in [
+            ({"prompt": ["a"] * 9}, 400, "--max-queued-requests"),
+            ({"prompt": "a", "padding": "x" * 100_000}, 413, "--max-queued-bytes"),
+        ]:
+            response = server.post(PATH, body)
+            assert (response.status_code, flag in response.text) == (status, True)
+        assert len(server.complete(["a"] * 8)["choices"]) == 8
+
+
+def test_the_queue_counts_an_echo_and_a_shared_grammar_once(serve):
+    with serve("--max-queued-bytes", 200_000) as server:
+        prompt = [2] * 20_000  # 80 kB as ids, and 200 kB as text.
+        echoed = {"prompt": prompt, "echo": True, "skip_special_tokens": False, "max_tokens": 0}
+        assert server.post(PATH, echoed | {"skip_special_tokens": True}).status_code == 200
+        assert server.post(PATH, echoed).status_code == 413
+        with server.workers_paused():
+            pattern = {"structured_outputs": {"regex": "[a-z]{200}"}, "max_tokens": 1}
+            waiting = server.send(PATH, {"prompt": ["a"] * 100} | pattern)
+            wait_until(lambda: server.metrics()["num_requests_waiting"] > 0, "the queue")
+        with waiting:
+            assert receive_reply(waiting)[0] == 200
+
+
 def test_slow_senders_and_idle_connections_time_out(serve):
     request = encode_request(PATH, {"prompt": "a", "padding": "x" * 10_000})
     with serve("--receive-timeout", 0.5, "--keep-alive-timeout", 0.5) as server:
