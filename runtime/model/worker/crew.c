@@ -54,18 +54,6 @@ static bool start_workers(struct crew *crew, uint32_t count, struct error *err)
     return crew->workers != NULL;
 }
 
-/* Starting the driver takes a second or more. One worker does it while the probe does, since one
- * card is the likely choice. Ranks with NCCL cannot: theirs must follow NCCL's settings. */
-static bool start_likely_worker(struct crew *crew, struct error *err)
-{
-    if (crew->options.config->tensor_parallel_size > 1)
-        return true;
-    if (!start_workers(crew, 1, err))
-        return false;
-    send_message(crew, 0, MESSAGE_PRELOAD, NULL);
-    return true;
-}
-
 static bool ask_probe(const struct crew *crew, struct group *probe, struct devices_message *found,
                       struct error *err)
 {
@@ -99,8 +87,7 @@ static bool place_ranks(struct crew *crew, struct group **probe, struct error *e
                                  .visible_devices = getenv("CUDA_VISIBLE_DEVICES")};
     if (survey.has_module && config->device != CONFIG_DEVICE_CPU) {
         *probe = group_start(&(struct group_command){crew->options.program, "probe", 1, -1}, err);
-        if (!*probe || !start_likely_worker(crew, err) ||
-            !ask_probe(crew, *probe, &survey.found, err))
+        if (!*probe || !ask_probe(crew, *probe, &survey.found, err))
             return false;
     }
     if (!placement_choose(config, crew->options.description, &survey, &crew->placement, err))
@@ -108,9 +95,7 @@ static bool place_ranks(struct crew *crew, struct group **probe, struct error *e
 
     crew->worker_count = config->benchmark_one_rank ? 1 : crew->placement.rank_count;
     name_places(crew, survey.found.cards);
-    if (crew->worker_count > 1 || !crew->placement.on_cuda)
-        crew_stop(crew); /* The guess was wrong. */
-    return crew->workers || start_workers(crew, crew->worker_count, err);
+    return start_workers(crew, crew->worker_count, err);
 }
 
 static void set_context(struct executor_facts *facts, uint32_t max_context)

@@ -55,7 +55,6 @@ static const struct {
     uint32_t size;
     bool (*is_sound)(const void *message);
 } formats[] = {
-    [MESSAGE_PRELOAD] = {0, NULL},
     [MESSAGE_SETUP] = {sizeof(struct setup_message), setup_is_sound},
     [MESSAGE_PLAN] = {sizeof(struct plan_message), plan_is_sound},
     [MESSAGE_ALLOCATE] = {sizeof(struct allocate_message), allocate_is_sound},

@@ -1,7 +1,6 @@
 /* What the front and a worker say to each other, in this order:
  *
  *   front                 worker
- *   PRELOAD (optional)
  *   SETUP                 PLAN             again with a shorter context, if that did not fit
  *   ALLOCATE              PROGRESS..., READY
  *   FORWARD, SAMPLE       RESULTS          for each step; see step_codec.h
@@ -22,8 +21,7 @@
 #include "parallel/nccl_module.h"
 
 enum message_kind {
-    MESSAGE_PRELOAD, /* Empty. Start the CUDA driver now, while the front is still choosing. */
-    MESSAGE_SETUP,
+    MESSAGE_SETUP = 1,
     MESSAGE_PLAN,
     MESSAGE_ALLOCATE,
     MESSAGE_PROGRESS,

@@ -41,17 +41,6 @@ static void tell_progress(struct rank *rank, enum start_phase phase, uint32_t pe
     (void)tell(rank, MESSAGE_PROGRESS, &progress, &ignored);
 }
 
-/* Whatever fails here fails again, and is reported, if the front does choose CUDA. */
-static void preload_cuda(void)
-{
-    struct error ignored;
-    const struct cuda_module *cuda = module_load(CUDA_MODULE_FILE, CUDA_MODULE_SYMBOL, &ignored);
-    struct device_info cards[MAX_CARDS];
-    uint32_t count;
-    if (cuda)
-        (void)cuda->list_devices(cards, MAX_CARDS, &count, &ignored, &ignored);
-}
-
 static bool open_description(struct rank *rank, struct error *err)
 {
     const struct setup_message *setup = &rank->setup;
@@ -238,9 +227,7 @@ bool rank_start(struct rank *rank, struct error *err)
     while (link_receive(rank->link, &frame, err)) {
         if (frame.kind == MESSAGE_ALLOCATE && rank->model)
             return answer_allocate(rank, &frame, err);
-        if (frame.kind == MESSAGE_PRELOAD)
-            preload_cuda();
-        else if (!answer_setup(rank, &frame, err))
+        if (!answer_setup(rank, &frame, err))
             return false;
     }
     return false;
