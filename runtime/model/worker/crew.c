@@ -41,8 +41,9 @@ static struct start_watch watch_workers(const struct crew *crew)
                                 .status = "planning memory"};
 }
 
-static bool start_workers(struct crew *crew, uint32_t count, struct error *err)
+static bool start_workers(struct crew *crew, struct error *err)
 {
+    uint32_t count = crew->worker_count;
     SCOPED_DESCRIPTOR shared = -1;
     if (count > 1 && !crew->placement.on_cuda) {
         shared = shared_collective_create(count, err);
@@ -95,7 +96,7 @@ static bool place_ranks(struct crew *crew, struct group **probe, struct error *e
 
     crew->worker_count = config->benchmark_one_rank ? 1 : crew->placement.rank_count;
     name_places(crew, survey.found.cards);
-    return start_workers(crew, crew->worker_count, err);
+    return start_workers(crew, err);
 }
 
 static void set_context(struct executor_facts *facts, uint32_t max_context)
@@ -304,7 +305,7 @@ bool crew_start(struct crew *crew, struct error *err)
 bool crew_restart(struct crew *crew, struct error *err)
 {
     struct digest fingerprint;
-    if (!start_workers(crew, crew->worker_count, err) || !gather_plans(crew, err) ||
+    if (!start_workers(crew, err) || !gather_plans(crew, err) ||
         !take_fingerprint(crew, &fingerprint, err))
         return false;
     if (!digest_equal(&fingerprint, &crew->facts.fingerprint))

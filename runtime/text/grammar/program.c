@@ -43,13 +43,6 @@ uint32_t program_byte(struct program *program, char byte, uint32_t next)
     return program_bytes(program, (uint8_t)byte, (uint8_t)byte, next);
 }
 
-uint32_t program_literal(struct program *program, const char *bytes, size_t length, uint32_t next)
-{
-    while (length > 0 && next != NODE_DEAD)
-        next = program_byte(program, bytes[--length], next);
-    return next;
-}
-
 uint32_t program_fork(struct program *program, uint32_t a, uint32_t b)
 {
     if (a == NODE_DEAD || b == NODE_DEAD)

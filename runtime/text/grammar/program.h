@@ -44,7 +44,6 @@ void program_release(struct program *program);
 uint32_t program_add(struct program *program, enum node_kind kind, uint32_t argument,
                      uint32_t next);
 uint32_t program_bytes(struct program *program, uint8_t low, uint8_t high, uint32_t next);
-uint32_t program_literal(struct program *program, const char *bytes, size_t length, uint32_t next);
 uint32_t program_byte(struct program *program, char byte, uint32_t next);
 uint32_t program_fork(struct program *program, uint32_t a, uint32_t b);
 /* Lets at most `limit` pass in one call. UINT32_MAX is no limit. */
