@@ -172,8 +172,6 @@ bool call_hold_reply(struct call *call, size_t length, struct api_error *failure
     struct service *service = call->service;
     uint64_t limit = service->config->max_queued_bytes;
     uint64_t held_by_other_calls = service->reply_bytes - call->reply_bytes;
-    if (call->streaming)
-        length += http_stream_unsent(call->exchange);
     if (length > SMALL_REPLY_BYTES && held_by_other_calls > limit)
         return api_error_set(failure, ERROR_UNAVAILABLE, NULL,
                              "unsent replies hold more than the %" PRIu64

@@ -48,8 +48,7 @@ static inline bool call_awaits_reply(const struct call *call)
     return call->exchange && (call->status == 0 || call->streaming);
 }
 
-/* Counts `length` bytes of the reply, and what its stream has not sent, against the limit on all
- * replies together. */
+/* The reply now holds `length` bytes. Counts them against the limit on all replies together. */
 bool call_hold_reply(struct call *call, size_t length, struct api_error *failure);
 
 /* Both take the body's bytes. */

@@ -5,6 +5,10 @@
 /* Drawn seeds stay below 2^53, so that JavaScript keeps them. */
 #define DRAWN_SEED_MASK ((UINT64_C(1) << 53) - 1)
 
+enum {
+    MAX_HELD_MEBIBYTES = 256 /* For one reply: all of a plain one, or what a stream has not sent. */
+};
+
 /* One prompt, which is one request to the engine. */
 struct submission {
     struct generation *generation;
@@ -84,24 +88,14 @@ static bool submit_prompt(struct generation *generation, size_t index, struct er
     struct submission *submission = &generation->submissions[index];
     *submission = (struct submission){generation, .prompt_length = prompt->tokens.count};
 
-    struct request_spec spec = request->spec;
+    struct request_spec spec = generation_request_spec(request, index);
     spec.owner = submission;
-    spec.prompt = prompt->tokens.ids;
-    spec.prompt_count = prompt->tokens.count;
-    bool keeps_tokens = spec.score_prompt || request->return_token_ids;
-    spec.caller_bytes = prompt->echo.length;
-    if (keeps_tokens)
-        spec.caller_bytes += spec.prompt_count * sizeof *spec.prompt;
-    /* The prompts share one grammar, so it counts once: with the one that waits longest. */
-    if (request->grammar && index == request->prompt_count - 1)
-        spec.caller_bytes += grammar_memory_bytes(request->grammar);
-
     submission->request = engine_submit(generation->call->service->engine, &spec, err);
     if (!submission->request)
         return false;
     generation->submission_count++;
     generation->open_count++;
-    if (!keeps_tokens)
+    if (!generation_request_repeats_tokens(request))
         token_list_release(&prompt->tokens);
     return true;
 }
@@ -168,13 +162,29 @@ static void measure_token(struct generation *generation, size_t prompt, const st
         metrics->finished[event->finish]++;
 }
 
+/* The engine waits for no client, so even a stream that is being read can fall far behind. */
+static bool hold_reply(const struct generation *generation, struct api_error *failure)
+{
+    struct call *call = generation->call;
+    size_t length = reply_writer_gathered_bytes(generation->writer);
+    if (call->streaming)
+        length += http_stream_unsent(call->exchange);
+    if (length > (size_t)MAX_HELD_MEBIBYTES << 20)
+        return api_error_invalid(failure, NULL,
+                                 "more than %d MiB of the reply would wait to be sent; stream it "
+                                 "and read it as it comes, or ask for fewer choices or "
+                                 "log-probabilities",
+                                 MAX_HELD_MEBIBYTES);
+    return call_hold_reply(call, length, failure);
+}
+
 static void pass_on(struct generation *generation, size_t prompt, const struct event *event)
 {
     struct call *call = generation->call;
     struct buffer *out = call->streaming ? http_stream_buffer(call->exchange) : NULL;
     struct api_error failure = {0};
     if (!reply_writer_add(generation->writer, prompt, event, out, &failure.error) ||
-        !call_hold_reply(call, reply_writer_gathered_bytes(generation->writer), &failure))
+        !hold_reply(generation, &failure))
         call_fail(call, &failure);
     else if (out)
         http_stream_flush(call->exchange);

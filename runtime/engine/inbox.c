@@ -71,11 +71,6 @@ static bool check_room(const struct inbox *inbox, struct load own, const struct 
     const struct load *limit = &inbox->limit;
     if (inbox->closed)
         return error_set(err, ERROR_UNAVAILABLE, "the engine has stopped");
-    if (request->bytes > limit->bytes)
-        return error_set(
-            err, ERROR_TOO_LARGE,
-            "this request takes %zu bytes of memory, but --max-queued-bytes is %" PRIu64,
-            request->bytes, limit->bytes);
     if (!has_room(limit->requests, inbox->total.requests, own.requests, 1))
         return error_set(err, ERROR_UNAVAILABLE,
                          "the queue is full: --max-queued-requests is %" PRIu64, limit->requests);

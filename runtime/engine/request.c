@@ -20,7 +20,6 @@ static bool copy_prompt(struct request *request, const struct request_spec *spec
     if (!request->prompt)
         return false;
     memcpy(request->prompt, spec->prompt, bytes);
-    request->bytes += bytes;
     return true;
 }
 
@@ -36,7 +35,6 @@ static bool gather_stop_tokens(struct request *request, const struct request_spe
     for (uint32_t i = 0; i < rules->eos_count && !spec->ignore_eos; i++)
         request->stop_tokens[request->stop_token_count++] = rules->eos_tokens[i];
     qsort(request->stop_tokens, request->stop_token_count, sizeof(int32_t), compare_tokens);
-    request->bytes += capacity * sizeof(int32_t);
     return true;
 }
 
@@ -72,7 +70,6 @@ static bool build_edits(struct request *request, const struct request_spec *spec
         set_edit(list, spec->logit_bias[i]);
     for (uint32_t i = 0; i < ban_count; i++)
         set_edit(list, (struct logit_edit){request->stop_tokens[i], -INFINITY});
-    request->bytes += capacity * sizeof *list->items;
     return true;
 }
 
@@ -87,8 +84,6 @@ static bool prepare_stop_strings(struct request *request, const struct request_s
         return false;
     for (uint32_t choice = 0; choice < request->sequence_count; choice++)
         request->sequences[choice].stop_progress = &request->stop_progress[choice * count];
-    for (size_t i = 0; i < count; i++)
-        request->bytes += 4 * spec->stop_strings[i].length + 2 * (size_t)request->sequence_count;
     return true;
 }
 
@@ -100,11 +95,22 @@ static uint32_t count_sequences(const struct request_spec *spec)
     return spec->score_prompt && spec->prompt_count > 1 ? 1 : 0;
 }
 
+size_t request_spec_bytes(const struct request_spec *spec)
+{
+    size_t tokens = spec->prompt_count + spec->stop_token_count;
+    size_t edits = spec->logit_bias_count;
+    if (spec->min_tokens > 0)
+        edits += spec->logit_bias_count + spec->stop_token_count;
+    size_t sequence_bytes = sizeof(struct sequence) + spec->stop_string_count * sizeof(uint16_t);
+    return sizeof(struct request) + count_sequences(spec) * sequence_bytes +
+           tokens * sizeof(int32_t) + edits * sizeof(struct logit_edit) +
+           stop_matcher_bytes(spec->stop_strings, spec->stop_string_count) + spec->caller_bytes;
+}
+
 static struct request *allocate(const struct request_spec *spec, const struct request_rules *rules)
 {
     uint32_t sequence_count = count_sequences(spec);
-    size_t bytes = sizeof(struct request) + sequence_count * sizeof(struct sequence);
-    struct request *request = malloc(bytes);
+    struct request *request = malloc(sizeof *request + sequence_count * sizeof(struct sequence));
     if (!request)
         return NULL;
     *request = (struct request){
@@ -120,7 +126,7 @@ static struct request *allocate(const struct request_spec *spec, const struct re
         .include_stop_text = spec->include_stop_text,
         .grammar = spec->grammar,
         .grammar_trigger = spec->grammar_waits ? spec->grammar_trigger : NO_TOKEN,
-        .bytes = bytes + spec->caller_bytes,
+        .bytes = request_spec_bytes(spec),
         .sequence_count = sequence_count,
     };
     for (size_t i = 0; i < spec->kept_token_count; i++)

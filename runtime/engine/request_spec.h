@@ -33,8 +33,7 @@ struct request_spec {
     void *owner;     /* Comes back in every event. */
     uint64_t client; /* Requests with one value share a fair part of the queue and the batch. */
     struct reuse_scope scope;
-    size_t
-        caller_bytes; /* What the caller keeps for it, such as the grammar. The queue counts it. */
+    size_t caller_bytes; /* What the caller keeps for it, such as the grammar. */
 
     const int32_t *prompt;
     size_t prompt_count;
@@ -63,6 +62,10 @@ struct request_spec {
     bool grammar_waits;
     int32_t grammar_trigger;
 };
+
+/* The memory that counts against --max-queued-bytes while the request waits. A caller should refuse
+ * what exceeds that limit by itself: to the engine, the queue is merely full. */
+size_t request_spec_bytes(const struct request_spec *spec);
 
 /* Applies the reuse policy of `config` (enable_prefix_caching). `key` is the API key itself and
  * `salt` the request's; either may have length 0 for none. Any thread may call it. */

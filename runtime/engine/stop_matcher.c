@@ -64,6 +64,14 @@ void stop_matcher_free(struct stop_matcher *matcher)
     free(matcher);
 }
 
+size_t stop_matcher_bytes(const struct stop_string *strings, size_t count)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes += sizeof(struct pattern) + strings[i].length * sizeof(struct pattern_byte);
+    return bytes;
+}
+
 /* Returns the length of the longest string that ends with this byte, or 0. */
 static size_t feed_byte(const struct stop_matcher *matcher, uint16_t *progress, char byte)
 {

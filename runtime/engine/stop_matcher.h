@@ -15,6 +15,9 @@ struct stop_matcher *stop_matcher_new(const struct stop_string *strings, size_t 
 void stop_matcher_free(struct stop_matcher *matcher); /* Accepts NULL. */
 DEFINE_SCOPED(stop_matcher)
 
+/* The memory that a matcher takes for these strings. */
+size_t stop_matcher_bytes(const struct stop_string *strings, size_t count);
+
 struct stop_match {
     bool found;
     size_t end;    /* In the piece. Its length if nothing was found. */

@@ -1,6 +1,8 @@
 /* The fields that completions and chats share. */
 #include "server/api/generation_request.h"
 
+#include <inttypes.h>
+
 #include "base/arithmetic.h"
 #include "base/utf8.h"
 #include "server/api/body.h"
@@ -89,6 +91,39 @@ static bool read_reply_options(struct generation_request *request, const struct 
     return fields_ok(fields);
 }
 
+struct request_spec generation_request_spec(const struct generation_request *request, size_t index)
+{
+    const struct prompt *prompt = &request->prompts[index];
+    struct request_spec spec = request->spec;
+    spec.prompt = prompt->tokens.ids;
+    spec.prompt_count = prompt->tokens.count;
+    spec.grammar = request->grammar;
+    spec.caller_bytes = prompt->echo.length;
+    if (generation_request_repeats_tokens(request))
+        spec.caller_bytes += spec.prompt_count * sizeof *spec.prompt;
+    /* The prompts share one grammar, so it counts once: with the one that waits longest. */
+    if (request->grammar && index == request->prompt_count - 1)
+        spec.caller_bytes += grammar_memory_bytes(request->grammar);
+    return spec;
+}
+
+/* The prompts are queued together. A 503 would have the client try again in vain. */
+static bool check_fits_queue(const struct generation_request *request, uint64_t limit,
+                             struct api_error *failure)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < request->prompt_count; i++) {
+        struct request_spec spec = generation_request_spec(request, i);
+        bytes += request_spec_bytes(&spec);
+    }
+    if (bytes > limit)
+        return api_error_set(failure, ERROR_TOO_LARGE, NULL,
+                             "this request takes %zu bytes of memory, but --max-queued-bytes is "
+                             "%" PRIu64,
+                             bytes, limit);
+    return true;
+}
+
 struct generation_request *generation_request_parse(const struct served_model *model,
                                                     request_reader *read, const char *bytes,
                                                     size_t length, struct api_error *failure)
@@ -104,9 +139,9 @@ struct generation_request *generation_request_parse(const struct served_model *m
     struct fields fields = {body, failure};
     if (!sampling_fields_read(request, model, &fields) || !refuse_unsupported(request, &fields) ||
         !read_salt(request, &fields) || !read_reply_options(request, &fields) ||
-        !read(request, model, &fields))
+        !read(request, model, &fields) ||
+        !check_fits_queue(request, model->config->max_queued_bytes, failure))
         return NULL;
-    request->spec.grammar = request->grammar;
     return MOVE(request);
 }
 

@@ -18,8 +18,8 @@ struct generation_request {
     const struct choice_shape *shape; /* How its choices are written. */
     struct prompt *prompts;
     size_t prompt_count;
-    /* For every prompt alike. The caller adds the prompt, the owner, the client and the scope, and
-     * a seed unless `has_seed`. */
+    /* For every prompt alike. The caller adds the client and the scope, and a seed unless
+     * `has_seed`. */
     struct request_spec spec;
     bool has_seed;
     struct buffer salt;
@@ -31,7 +31,7 @@ struct generation_request {
     bool tokens_as_ids;
     struct reply_rules reply_rules; /* Of a chat. */
 
-    /* What `spec` points into. */
+    /* What the specs point into. */
     struct logit_edit *logit_bias;
     struct token_list stop_tokens;
     struct stop_string *stop_strings;
@@ -50,6 +50,14 @@ struct generation_request *generation_request_parse(const struct served_model *m
                                                     size_t length, struct api_error *failure);
 void generation_request_free(struct generation_request *request); /* Accepts NULL. */
 DEFINE_SCOPED(generation_request)
+
+/* What to ask of the engine for one prompt. The caller adds the owner. */
+struct request_spec generation_request_spec(const struct generation_request *request, size_t index);
+
+static inline bool generation_request_repeats_tokens(const struct generation_request *request)
+{
+    return request->spec.score_prompt || request->return_token_ids;
+}
 
 /* For readers. Makes room for the prompts, once `n` is known. */
 bool generation_request_add_prompts(struct generation_request *request,

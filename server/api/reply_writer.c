@@ -6,10 +6,6 @@
 
 #include "server/api/choice.h"
 
-enum {
-    MAX_GATHERED_MEBIBYTES = 256
-};
-
 static const char stream_end[] = "data: [DONE]\n\n";
 
 struct prompt_progress {
@@ -146,11 +142,6 @@ bool reply_writer_add(struct reply_writer *writer, size_t prompt, const struct e
         write_chunk(writer, choice, out);
 
     writer->gathered_bytes += choice_gathered_bytes(choice);
-    if (writer->gathered_bytes > (size_t)MAX_GATHERED_MEBIBYTES << 20)
-        return error_set(err, ERROR_INVALID,
-                         "the reply would exceed %d MiB; stream it, or ask for fewer choices or "
-                         "log-probabilities",
-                         MAX_GATHERED_MEBIBYTES);
     return true;
 }
 

@@ -12,7 +12,6 @@ enum {
     HEARTBEAT_SECONDS = 15,
     /* Refusing before the body is read closes the connection, so a small body is read first. */
     MAX_DISCARDED_BYTES = 1 << 20,
-    MAX_UNREAD_BYTES = 16 << 20,
     KEPT_OUTPUT_CAPACITY = 16 << 10,
     STREAM_BLOCK_BYTES = 1024, /* Used only for HTTP/1.0, which has no chunks. */
 };
@@ -291,8 +290,7 @@ struct buffer *http_stream_buffer(struct http_exchange *exchange)
 
 void http_stream_flush(struct http_exchange *exchange)
 {
-    /* Only what was flushed before counts, so that one large event is no offence. */
-    if (exchange->output.failed || exchange->flushed - exchange->sent > MAX_UNREAD_BYTES) {
+    if (exchange->output.failed) {
         exchange_abort(exchange);
     } else if (exchange->output.length > exchange->flushed) {
         exchange->flushed = exchange->output.length;

@@ -59,7 +59,7 @@ void http_reply(struct http_exchange *exchange, unsigned status, const char *con
 /* Starts a 200 reply of unknown length. `heartbeat` is sent after each 15 s of silence. */
 void http_stream_begin(struct http_exchange *exchange, const char *content_type,
                        const char *heartbeat);
-/* Append whole events to this, then flush. */
+/* Append whole events to this, then flush. It is for the caller to bound what is unsent. */
 struct buffer *http_stream_buffer(struct http_exchange *exchange);
 void http_stream_flush(struct http_exchange *exchange);
 size_t http_stream_unsent(const struct http_exchange *exchange); /* In bytes. */

@@ -114,7 +114,7 @@ START_TEST(the_memory_of_waiting_requests_is_bounded)
     ck_assert(accepted > 0 && accepted <= 10000 / (sizeof(struct request) + 90 * sizeof(int32_t)));
     start_all(inbox);
     SCOPED(inbox) *tiny = inbox_new(1000, 100, &err);
-    ck_assert_int_eq(offer(tiny, 0, 90), ERROR_TOO_LARGE);
+    ck_assert_int_eq(offer(tiny, 0, 90), ERROR_UNAVAILABLE);
 }
 END_TEST
 

@@ -12,6 +12,8 @@ from support.server import encode_request, receive_reply, receive_until, reset, 
 
 PATH = "/v1/completions"
 STREAM = ENDLESS | {"stream": True}
+# Each choice has about a megabyte, and all of them are ready at the same moment.
+HUGE = {"prompt": [5] * 2000, "echo": True, "logprobs": 20, "max_tokens": 0, "n": 1000}
 
 
 def wait_for_requests(server, running, waiting, key=None):
@@ -54,13 +56,24 @@ def test_resets_and_a_client_that_never_reads_harm_nobody(serve):
 
 
 def test_a_huge_reply_is_not_held_in_memory(server):
-    body = {"prompt": [5] * 2000, "echo": True, "logprobs": 20, "max_tokens": 0, "n": 1000}
-    response = server.post(PATH, body)
+    response = server.post(PATH, HUGE)
     assert (response.status_code, "256 MiB" in response.text) == (400, True)
 
-    dropped = server.log.count("status=499")
-    with server.send(PATH, body | {"stream": True}):
-        wait_until(lambda: server.log.count("status=499") > dropped, "the drop", timeout=30)
+
+def test_a_stream_that_is_too_far_ahead_of_its_reader_ends_with_an_error(serve):
+    with serve() as server, server.send(PATH, HUGE | {"stream": True}) as unread:
+        wait_until(lambda: server.metrics()["request_success_total"] >= HUGE["n"], "the end")
+        status, content = receive_reply(unread)
+    *_, error, done, _ = content[-1000:].split(b"\n\n")
+    assert (status, b"256 MiB" in error, done) == (200, True, b"data: [DONE]")
+    assert len(content) < 300 << 20
+
+
+def test_a_large_burst_reaches_a_client_that_reads(server):
+    response = server.post(PATH, HUGE | {"n": 40, "stream": True})
+    assert len(response.content) > 30_000_000
+    assert response.content.count(b'"finish_reason":"length"') == 40
+    assert response.content.endswith(b"data: [DONE]\n\n")
 
 
 def test_unread_replies_are_bounded_together_and_small_ones_pass(serve):
@@ -85,6 +98,15 @@ def test_what_can_never_fit_the_queue_is_the_clients_mistake(serve):
             response = server.post(PATH, body)
             assert (response.status_code, flag in response.text) == (status, True)
         assert len(server.complete(["a"] * 8)["choices"]) == 8
+
+
+def test_prompts_that_fit_the_queue_only_one_by_one_are_the_clients_mistake(serve):
+    prompt = [5] * 1000  # 3 kB in the body, and 5 kB in the queue.
+    with serve("--max-queued-bytes", 100_000) as server:
+        response = server.post(PATH, {"prompt": [prompt] * 30, "max_tokens": 1})
+        assert response.status_code == 413
+        assert "bytes of memory, but --max-queued-bytes" in response.text
+        assert len(server.complete([prompt] * 15, max_tokens=1)["choices"]) == 15
 
 
 def test_the_queue_counts_an_echo_and_a_shared_grammar_once(serve):
