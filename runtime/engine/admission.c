@@ -40,17 +40,18 @@ bool admission_try(struct roster *roster, struct sequence *sequence, struct step
     struct request *request = sequence->request;
     uint32_t available = page_pool_available(roster->pool);
     /* Half a page for each stream, so that the newcomer is not pre-empted at once. */
-    uint32_t reserve =
-        draft->promised_pages + roster->seated_count * roster->limits.groups.count / 2;
+    uint32_t headroom = roster->seated_count * roster->limits.groups.count / 2;
+    uint32_t reserve = draft->promised_pages + headroom;
     /* Spares hashing a long prompt again at every step while it cannot fit. */
     if (roster->seated_count > 0 && available < request->pages_wanted + reserve)
         return false;
 
     struct page_table *table = roster_next_table(roster);
     uint32_t start = attach_pages(table, sequence);
-    uint32_t revived = available - page_pool_available(roster->pool);
-    request->pages_wanted =
-        revived + page_table_peak_growth(table, sequence_length(sequence), roster->limits.max_rows);
+    uint32_t taken_from_cache = available - page_pool_available(roster->pool);
+    uint32_t growth =
+        page_table_peak_growth(table, sequence_length(sequence), roster->limits.max_rows);
+    request->pages_wanted = taken_from_cache + growth;
     if (available < request->pages_wanted + reserve) {
         page_table_clear(table);
         return false;

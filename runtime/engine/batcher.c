@@ -55,13 +55,20 @@ void batcher_add(struct batcher *batcher, struct request *request)
     roster_add(batcher->roster, request);
 }
 
-void batcher_fail_requests(struct batcher *batcher, bool all, const struct error *cause)
+void batcher_fail_abandoned(struct batcher *batcher, const struct error *cause)
 {
     struct request *request;
     TAILQ_FOREACH (request, &batcher->open, open_link) {
-        if (all || request->abandoned)
+        if (request->abandoned)
             roster_fail_request(batcher->roster, request, cause);
     }
+}
+
+void batcher_fail_all(struct batcher *batcher, const struct error *cause)
+{
+    struct request *request;
+    TAILQ_FOREACH (request, &batcher->open, open_link)
+        roster_fail_request(batcher->roster, request, cause);
 }
 
 static void close_request(struct batcher *batcher, struct request *request, double now)
@@ -204,7 +211,7 @@ bool batcher_apply_results(struct batcher *batcher, const struct output_result *
         output_apply(&batcher->output, part, &results[first_result], now);
         first_result += part->output_count;
         progress |= part->proven;
-        if (part->draws && !part->skipped && wants_masks(part->sequence))
+        if (step_part_brings_token(part) && wants_masks(part->sequence))
             ask_for_mask(batcher, part->sequence);
     }
     scheduler_close_step(batcher->scheduler);

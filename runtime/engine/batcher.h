@@ -32,8 +32,8 @@ DEFINE_SCOPED(batcher)
 
 /* Takes the request. batcher_finish_requests passes it on to the outbox. */
 void batcher_add(struct batcher *batcher, struct request *request);
-/* Fails every request that has been marked as abandoned or, with `all`, every one. */
-void batcher_fail_requests(struct batcher *batcher, bool all, const struct error *cause);
+void batcher_fail_abandoned(struct batcher *batcher, const struct error *cause);
+void batcher_fail_all(struct batcher *batcher, const struct error *cause);
 void batcher_finish_requests(struct batcher *batcher, double now);
 
 /* The sequence's `mask` and `must_end` have been set, unless there is a `failure`. */

@@ -20,6 +20,11 @@ enum {
 
 static const double HEARTBEAT_SECONDS = 1;
 
+/* For the default deadline of a step. The speeds, in FLOP/s, are those of very slow devices. */
+static const double LEAST_STEP_TIMEOUT_SECONDS = 30;
+static const double SLOW_GPU_SPEED = 1e13;
+static const double SLOW_CPU_SPEED = 1e10;
+
 struct driver {
     struct driver_link *link;
     struct executor_options executor_options;
@@ -66,13 +71,11 @@ static void take_requests(struct driver *driver)
     bool cancellations = atomic_exchange(&driver->link->cancellations, false);
     struct request_list arrivals = TAILQ_HEAD_INITIALIZER(arrivals);
     inbox_take(driver->link->inbox, &arrivals);
-    for (struct request *request; (request = TAILQ_FIRST(&arrivals));) {
-        TAILQ_REMOVE(&arrivals, request, link);
+    for (struct request *request; (request = request_list_pop(&arrivals));)
         batcher_add(driver->batcher, request);
-    }
     if (cancellations) {
         static const struct error cancelled = {ERROR_UNAVAILABLE, "the request was cancelled"};
-        batcher_fail_requests(driver->batcher, false, &cancelled);
+        batcher_fail_abandoned(driver->batcher, &cancelled);
     }
 }
 
@@ -234,14 +237,25 @@ static bool recover(struct driver *driver, double uptime, struct error *err)
     return true;
 }
 
-/* By default, time for the largest step on a very slow device of its kind. */
+static void serve_through_failures(struct driver *driver, struct error *err)
+{
+    for (;;) {
+        double ready_at = clock_now();
+        bool told_to_stop = serve(driver, err);
+        if (told_to_stop || !recover(driver, clock_now() - ready_at, err))
+            return;
+    }
+}
+
 static double choose_step_timeout(const struct engine_options *options,
                                   const struct executor_facts *facts)
 {
     if (options->config->step_timeout != CONFIG_AUTO)
         return options->config->step_timeout;
+    /* The largest step: a multiplication and an addition for each parameter and row. */
     double operations = 2.0 * (double)options->description->parameter_count * facts->max_rows;
-    return 30 + operations / (facts->on_cuda ? 1e13 : 1e10);
+    return LEAST_STEP_TIMEOUT_SECONDS +
+           operations / (facts->on_cuda ? SLOW_GPU_SPEED : SLOW_CPU_SPEED);
 }
 
 static struct engine_limits derive_limits(const struct executor_facts *facts,
@@ -294,7 +308,7 @@ static void fail_all_requests(struct driver *driver, const struct error *cause)
 {
     inbox_close(driver->link->inbox);
     take_requests(driver);
-    batcher_fail_requests(driver->batcher, true, cause);
+    batcher_fail_all(driver->batcher, cause);
     batcher_recover(driver->batcher, cause);
     mask_pool_wait(driver->masks);
     take_masks(driver);
@@ -305,10 +319,8 @@ void *driver_run(void *link)
 {
     struct driver driver = {.link = link};
     struct error err = {ERROR_UNAVAILABLE, "the engine has stopped"};
-    for (bool ready = start(&driver, &err); ready;) {
-        double ready_at = clock_now();
-        ready = !serve(&driver, &err) && recover(&driver, clock_now() - ready_at, &err);
-    }
+    if (start(&driver, &err))
+        serve_through_failures(&driver, &err);
 
     executor_free(driver.executor);
     if (driver.batcher) {

@@ -4,8 +4,8 @@
 #include <pthread.h>
 
 enum {
-    MODEST_SHARE = 8,
-    OVERDRAFT = 2,
+    MODEST_SHARE = 8, /* A client with less than this fraction of a limit is modest, */
+    OVERDRAFT = 2,    /* and gets in until the total is this many times the limit. */
 };
 
 struct load {

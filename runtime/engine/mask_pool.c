@@ -10,7 +10,6 @@
 struct constraint {
     struct sequence *sequence;
     TAILQ_ENTRY(constraint) link;
-    bool binds;    /* The trigger has been generated, or there is none. */
     int32_t token; /* To advance by, or NO_TOKEN. */
     struct grammar_matcher *matcher;
     bool must_end;
@@ -49,9 +48,11 @@ static void compute(struct constraint *job)
     }
     if (!job->matcher)
         job->matcher = grammar_matcher_new(request->grammar, err);
-    if (job->matcher &&
-        (job->token == NO_TOKEN || grammar_matcher_advance(job->matcher, job->token, err)) &&
-        grammar_matcher_fill_mask(job->matcher, job->mask, err))
+    if (!job->matcher)
+        return;
+    if (job->token != NO_TOKEN && !grammar_matcher_advance(job->matcher, job->token, err))
+        return;
+    if (grammar_matcher_fill_mask(job->matcher, job->mask, err))
         job->must_end = grammar_matcher_is_finished(job->matcher);
 }
 
@@ -137,12 +138,8 @@ void mask_pool_free(struct mask_pool *pool)
 static struct constraint *constraint_new(struct sequence *sequence, uint32_t vocabulary)
 {
     struct constraint *job = malloc(sizeof *job + mask_words(vocabulary) * sizeof *job->mask);
-    if (job) {
-        *job = (struct constraint){
-            .sequence = sequence,
-            .binds = sequence->request->grammar_trigger == NO_TOKEN,
-        };
-    }
+    if (job)
+        *job = (struct constraint){.sequence = sequence};
     return job;
 }
 
@@ -155,13 +152,7 @@ bool mask_pool_submit(struct mask_pool *pool, struct sequence *sequence)
         return false;
 
     const struct token_list *generated = &sequence->generated;
-    int32_t last = generated->count > 0 ? generated->ids[generated->count - 1] : NO_TOKEN;
-    job->token = job->binds ? last : NO_TOKEN;
-    job->binds |= last == sequence->request->grammar_trigger;
-    if (!job->binds) {
-        TAILQ_INSERT_TAIL(&pool->taken, job, link);
-        return true;
-    }
+    job->token = generated->count > 0 ? generated->ids[generated->count - 1] : NO_TOKEN;
     pthread_mutex_lock(&pool->lock);
     TAILQ_INSERT_TAIL(&pool->queued, job, link);
     pool->unfinished++;
@@ -182,7 +173,7 @@ struct sequence *mask_pool_take(struct mask_pool *pool, const struct error **fai
         return NULL;
     TAILQ_REMOVE(&pool->taken, job, link);
     *failure = job->failure.code == ERROR_NONE ? NULL : &job->failure;
-    job->sequence->mask = job->binds ? job->mask : NULL;
+    job->sequence->mask = job->mask;
     job->sequence->must_end = job->must_end;
     return job->sequence;
 }

@@ -37,18 +37,10 @@ struct outbox *outbox_new(struct error *err)
     return outbox;
 }
 
-static struct request *pop_done(struct event_log *log)
-{
-    struct request *request = TAILQ_FIRST(&log->done);
-    if (request)
-        TAILQ_REMOVE(&log->done, request, link);
-    return request;
-}
-
 static void release_log(struct event_log *log)
 {
     while (!TAILQ_EMPTY(&log->done))
-        request_free(pop_done(log));
+        request_free(request_list_pop(&log->done));
     free(log->records);
 }
 
@@ -151,7 +143,7 @@ bool outbox_next(struct outbox *outbox, struct event *event)
         return true;
     }
 
-    struct request *request = pop_done(log);
+    struct request *request = request_list_pop(&log->done);
     if (!request)
         return false;
     outbox->last_done = request;

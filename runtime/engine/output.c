@@ -113,6 +113,17 @@ static bool apply_token(struct output *output, struct sequence *sequence,
     return true;
 }
 
+/* `position` is that of the token which the result is about. */
+static bool apply_result(struct output *output, const struct step_part *part, uint32_t position,
+                         const struct output_result *result, double now, struct error *err)
+{
+    if (!check_result(output, part->sequence->request, result, position, err))
+        return false;
+    if (part->draws && position == part->end)
+        return apply_token(output, part->sequence, result, now, err);
+    return apply_score(output, part->sequence, position, result, now, err);
+}
+
 void output_apply(struct output *output, struct step_part *part,
                   const struct output_result *results, double now)
 {
@@ -123,11 +134,8 @@ void output_apply(struct output *output, struct step_part *part,
 
     for (uint32_t i = 0; i < count; i++) {
         uint32_t position = part->end - part->output_count + i + 1;
-        bool drawn = part->draws && position == part->end;
         struct error err;
-        if (!check_result(output, sequence->request, &results[i], position, &err) ||
-            !(drawn ? apply_token(output, sequence, &results[i], now, &err)
-                    : apply_score(output, sequence, position, &results[i], now, &err))) {
+        if (!apply_result(output, part, position, &results[i], now, &err)) {
             roster_fail_request(output->roster, sequence->request, &err);
             return;
         }

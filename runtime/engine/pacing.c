@@ -5,11 +5,13 @@
 /* Ample for this thread to wake and plan, and for a worker to read the frame and enqueue it. */
 static const double LEAST_LEAD_SECONDS = 2e-3;
 static const double LEAST_MASK_WAIT_SECONDS = 5e-4;
+/* The guess follows a quicker step at once. A slower one raises it by at most these two. */
+static const double GUESS_GROWTH = 1.25;
+static const double GUESS_INCREMENT_SECONDS = 1e-3;
 
 void pacing_step_returned(struct pacing *pacing, double now, bool typical)
 {
-    /* The guess follows a quicker step at once, and slower ones by a quarter each. */
-    double ceiling = pacing->short_step * 1.25 + 1e-3;
+    double ceiling = pacing->short_step * GUESS_GROWTH + GUESS_INCREMENT_SECONDS;
     if (typical)
         pacing->short_step = fmin(now - pacing->step_began, ceiling);
     pacing->step_began = now;

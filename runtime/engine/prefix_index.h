@@ -21,8 +21,8 @@ void prefix_index_free(struct prefix_index *index); /* Accepts NULL. */
 DEFINE_SCOPED(prefix_index)
 
 void prefix_index_clear(struct prefix_index *index);
-int32_t prefix_index_find(const struct prefix_index *index,
-                          const struct page_key *key); /* NO_PAGE */
+/* NO_PAGE if it is not there. */
+int32_t prefix_index_find(const struct prefix_index *index, const struct page_key *key);
 /* Does nothing if the page or the key is already there. */
 void prefix_index_insert(struct prefix_index *index, const struct page_key *key, int32_t page);
 void prefix_index_remove(struct prefix_index *index, int32_t page); /* It must be there. */

@@ -57,7 +57,7 @@ static void set_edit(struct edit_list *list, struct logit_edit edit)
 }
 
 /* The spec's biases, and bans on the first `ban_count` stop tokens. */
-static bool build_edits(struct request *request, const struct request_spec *spec,
+static bool build_edits(const struct request *request, const struct request_spec *spec,
                         uint32_t ban_count, struct edit_list *list)
 {
     size_t capacity = spec->logit_bias_count + ban_count;
@@ -71,6 +71,14 @@ static bool build_edits(struct request *request, const struct request_spec *spec
     for (uint32_t i = 0; i < ban_count; i++)
         set_edit(list, (struct logit_edit){request->stop_tokens[i], -INFINITY});
     return true;
+}
+
+static bool prepare_edits(struct request *request, const struct request_spec *spec)
+{
+    if (!build_edits(request, spec, 0, &request->edits))
+        return false;
+    return spec->min_tokens == 0 ||
+           build_edits(request, spec, request->stop_token_count, &request->early_edits);
 }
 
 static bool prepare_stop_strings(struct request *request, const struct request_spec *spec)
@@ -125,7 +133,6 @@ static struct request *allocate(const struct request_spec *spec, const struct re
         .min_tokens = spec->min_tokens,
         .include_stop_text = spec->include_stop_text,
         .grammar = spec->grammar,
-        .grammar_trigger = spec->grammar_waits ? spec->grammar_trigger : NO_TOKEN,
         .bytes = request_spec_bytes(spec),
         .sequence_count = sequence_count,
     };
@@ -147,10 +154,7 @@ struct request *request_new(const struct request_spec *spec, const struct reques
         return NULL;
     SCOPED(request) *request = allocate(spec, rules);
     if (!request || !copy_prompt(request, spec) || !gather_stop_tokens(request, spec, rules) ||
-        !build_edits(request, spec, 0, &request->edits) ||
-        (spec->min_tokens > 0 &&
-         !build_edits(request, spec, request->stop_token_count, &request->early_edits)) ||
-        !prepare_stop_strings(request, spec)) {
+        !prepare_edits(request, spec) || !prepare_stop_strings(request, spec)) {
         (void)error_out_of_memory(err);
         return NULL;
     }

@@ -55,7 +55,7 @@ struct sequence {
     /* With a grammar. */
     struct constraint *constraint;
     enum mask_state mask_state;
-    const uint32_t *mask; /* NULL while the grammar does not bind. */
+    const uint32_t *mask; /* Once it is ready. */
     bool must_end;        /* The mask allows nothing but EOS. */
 
     struct detokenizer detokenizer;
@@ -91,8 +91,7 @@ struct request {
     int32_t kept_tokens[MAX_KEPT_TOKENS];
     uint32_t kept_token_count;
     const struct grammar *grammar;
-    int32_t grammar_trigger; /* Or NO_TOKEN. */
-    size_t bytes;            /* Of memory, while it waits. */
+    size_t bytes; /* Of memory, while it waits. */
 
     atomic_bool abandoned; /* Cancelled or failed. Any thread may look. */
     struct request_outcome outcome;
@@ -119,6 +118,15 @@ struct request {
     uint32_t sequence_count; /* Fewer than the choices only when nothing is generated. */
     struct sequence sequences[];
 };
+
+/* For a list that runs through `link`. NULL if it is empty. */
+static inline struct request *request_list_pop(struct request_list *list)
+{
+    struct request *request = TAILQ_FIRST(list);
+    if (request)
+        TAILQ_REMOVE(list, request, link);
+    return request;
+}
 
 /* What requests are checked against and completed from. */
 struct request_rules {

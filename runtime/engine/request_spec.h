@@ -58,17 +58,14 @@ struct request_spec {
 
     /* Optional, and not copied: it must last until EVENT_DONE or engine_free. */
     const struct grammar *grammar;
-    /* If set, the grammar binds only after `grammar_trigger`, such as </think>, is generated. */
-    bool grammar_waits;
-    int32_t grammar_trigger;
 };
 
 /* The memory that counts against --max-queued-bytes while the request waits. A caller should refuse
  * what exceeds that limit by itself: to the engine, the queue is merely full. */
 size_t request_spec_bytes(const struct request_spec *spec);
 
-/* Applies the reuse policy of `config` (enable_prefix_caching). `key` is the API key itself and
- * `salt` the request's; either may have length 0 for none. Any thread may call it. */
+/* Applies the reuse policy of `config` (enable_prefix_caching). `key` stands for the API key and
+ * `salt` is the request's; either may have length 0 for none. Any thread may call it. */
 bool reuse_scope_choose(const struct config *config, const char *key, size_t key_length,
                         const char *salt, size_t salt_length, struct reuse_scope *scope,
                         struct error *err);

@@ -62,10 +62,7 @@ void roster_add(struct roster *roster, struct request *request)
 
 struct request *roster_take_ended(struct roster *roster)
 {
-    struct request *request = TAILQ_FIRST(&roster->ended);
-    if (request)
-        TAILQ_REMOVE(&roster->ended, request, link);
-    return request;
+    return request_list_pop(&roster->ended);
 }
 
 static void stop_waiting(struct roster *roster, struct request *request)
@@ -97,7 +94,8 @@ void roster_seat(struct roster *roster, struct sequence *sequence, uint32_t star
     sequence->planned = start;
     sequence->needs_reset = request_has_penalty(request);
     roster->seated[roster->seated_count++] = sequence;
-    roster->seated_requests += request->seated_count++ == 0;
+    if (request->seated_count++ == 0)
+        roster->seated_requests++;
     fair_queue_take_seat(&roster->queue, request->lane);
 
     if (!request->shared_prompt && start < request->prompt_count)
@@ -114,7 +112,8 @@ static void unseat(struct roster *roster, struct sequence *sequence)
     roster->seated_count--;
     memmove(&roster->seated[at], &roster->seated[at + 1],
             (roster->seated_count - at) * sizeof(struct sequence *));
-    roster->seated_requests -= --request->seated_count == 0;
+    if (--request->seated_count == 0)
+        roster->seated_requests--;
     request->lane->seats--;
     if (request->leader == sequence)
         request->leader = NULL;

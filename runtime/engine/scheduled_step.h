@@ -19,6 +19,11 @@ struct step_part {
     bool proven;  /* The last row's logits came back finite. */
 };
 
+static inline bool step_part_brings_token(const struct step_part *part)
+{
+    return part->draws && !part->skipped;
+}
+
 struct scheduled_step {
     struct step_part *parts; /* Those of one row come first. */
     uint32_t part_count;

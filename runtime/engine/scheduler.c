@@ -1,4 +1,5 @@
-/* Who runs is decided here, and how many rows each gets in step_draft.c.
+/* Who runs is decided here, and how many rows each gets in step_draft.c. Begin with
+ * scheduler_open_step: it makes room for those who are seated, admits newcomers, and commits.
  *
  * Nobody is pre-empted while a step is in flight. The scheduler lets the step return first, which
  * idles the device for a moment but means that a waiting sequence never has a result on its way. */
@@ -19,7 +20,7 @@ struct scheduler {
     uint32_t oldest;
     uint32_t open_count;
     uint32_t blocked_steps; /* In a row, whose newcomer lacked a slot or pages. */
-    bool trials;            /* Suspects are being run alone. */
+    bool isolating_suspects;
     uint64_t preemptions;
 };
 
@@ -81,12 +82,13 @@ static bool has_waiting_suspect(struct request *request, const void *context)
 static struct sequence *next_newcomer(const struct scheduler *scheduler, uint32_t longest)
 {
     const struct roster *roster = scheduler->roster;
-    if (scheduler->trials && roster->seated_count > 0)
+    bool suspects_only = scheduler->isolating_suspects;
+    if (suspects_only && roster->seated_count > 0)
         return NULL;
     enum lane_order order = scheduler->blocked_steps > 0 ? LANES_BY_SEATS : LANES_IN_TURN;
-    request_filter *filter = scheduler->trials ? has_waiting_suspect : can_start_within;
+    request_filter *filter = suspects_only ? has_waiting_suspect : can_start_within;
     struct request *request = fair_queue_first(&roster->queue, order, filter, &longest);
-    return request ? first_waiting(request, scheduler->trials) : NULL;
+    return request ? first_waiting(request, suspects_only) : NULL;
 }
 
 static bool seat(struct roster *roster, struct sequence *sequence, struct step_draft *draft)
@@ -109,7 +111,9 @@ static void admit_newcomers(struct scheduler *scheduler, struct step_draft *draf
         if (!sequence || (has_slot && !step_draft_has_room(draft, sequence)))
             break;
         if (!has_slot || !seat(roster, sequence, draft)) {
-            scheduler->blocked_steps += sequence == first && draft->step->part_count > 0;
+            /* It counts only if this one's turn has come, and the step goes on without it. */
+            if (sequence == first && draft->step->part_count > 0)
+                scheduler->blocked_steps++;
             return;
         }
         scheduler->blocked_steps = 0;
@@ -118,12 +122,17 @@ static void admit_newcomers(struct scheduler *scheduler, struct step_draft *draf
     scheduler->blocked_steps = 0;
 }
 
+static uint32_t client_seats(const struct sequence *sequence)
+{
+    return sequence->request->lane->seats;
+}
+
 /* The youngest sequence of the client that holds most slots. So the oldest of all goes last. */
 static struct sequence *choose_victim(const struct roster *roster)
 {
     struct sequence *victim = roster->seated[0];
     for (uint32_t i = 1; i < roster->seated_count; i++) {
-        if (roster->seated[i]->request->lane->seats >= victim->request->lane->seats)
+        if (client_seats(roster->seated[i]) >= client_seats(victim))
             victim = roster->seated[i];
     }
     return victim;
@@ -136,13 +145,13 @@ static bool owes_a_slot(const struct scheduler *scheduler)
     const struct roster *roster = scheduler->roster;
     if (roster->seated_count == 0)
         return false;
-    if (scheduler->trials)
+    if (scheduler->isolating_suspects)
         return !recovery_suspects(roster->seated[0]);
     if (scheduler->blocked_steps < PATIENCE_STEPS)
         return false;
     const struct sequence *newcomer = next_newcomer(scheduler, UINT32_MAX);
-    return newcomer &&
-           newcomer->request->lane->seats + 1 < choose_victim(roster)->request->lane->seats;
+    /* With a gap of one, the two clients would only trade places. */
+    return newcomer && client_seats(newcomer) + 1 < client_seats(choose_victim(roster));
 }
 
 static void preempt_one(struct scheduler *scheduler)
@@ -173,6 +182,7 @@ static bool make_room(struct scheduler *scheduler, struct scheduled_step *step,
             return true;
         if (scheduler->open_count > 0)
             return false;
+        /* A lone sequence fits, once the prompts that are kept for waiting choices are gone. */
         if (roster->seated_count > 1 || !roster_unshare_all(roster))
             preempt_one(scheduler);
     }
@@ -194,7 +204,8 @@ struct scheduled_step *scheduler_open_step(struct scheduler *scheduler)
     struct roster *roster = scheduler->roster;
     if (scheduler->open_count == MAX_STEPS_IN_FLIGHT)
         return NULL;
-    scheduler->trials = scheduler->trials && suspects_remain(roster);
+    if (scheduler->isolating_suspects)
+        scheduler->isolating_suspects = suspects_remain(roster);
 
     uint32_t next = (scheduler->oldest + scheduler->open_count) % MAX_STEPS_IN_FLIGHT;
     struct scheduled_step *step = &scheduler->steps[next];
@@ -234,8 +245,9 @@ struct scheduled_step *scheduler_oldest_step(struct scheduler *scheduler)
 static void close_part(struct roster *roster, const struct step_part *part)
 {
     struct sequence *sequence = part->sequence;
-    sequence->computed = part->end - part->skipped;
-    sequence->pending_draws -= part->draws && !part->skipped;
+    sequence->computed = part->skipped ? part->end - 1 : part->end;
+    if (step_part_brings_token(part))
+        sequence->pending_draws--;
     if (part->proven && !sequence->request->abandoned)
         prefix_reuse_publish(sequence);
     /* From the page's start, because a later hit can only end there and needs its own window. */
@@ -259,7 +271,7 @@ void scheduler_reset(struct scheduler *scheduler)
     roster_reset(scheduler->roster);
     scheduler->open_count = 0;
     scheduler->blocked_steps = 0;
-    scheduler->trials = true;
+    scheduler->isolating_suspects = true;
 }
 
 uint64_t scheduler_preemptions(const struct scheduler *scheduler)

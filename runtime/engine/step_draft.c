@@ -16,6 +16,13 @@ static uint32_t rows_wanted(const struct sequence *sequence)
     return MIN(sequence_length(sequence) + sequence->pending_draws, last_input) - sequence->planned;
 }
 
+/* Scoring needs logits from the first position that has no score yet, a draw only at the end. */
+static uint32_t first_output_position(const struct sequence *sequence, uint32_t goal)
+{
+    const struct request *request = sequence->request;
+    return request_is_scoring(request) ? MAX(sequence->planned, request->scored) : goal - 1;
+}
+
 /* Adds as many of the wanted rows as the budget allows, and returns how many that is. */
 static uint32_t add_part(struct step_draft *draft, struct sequence *sequence, uint32_t wanted)
 {
@@ -23,14 +30,15 @@ static uint32_t add_part(struct step_draft *draft, struct sequence *sequence, ui
     struct step_budget *budget = &draft->budget;
     uint32_t start = sequence->planned;
     uint32_t goal = start + wanted;
-    uint32_t first_output = request_is_scoring(request) ? MAX(start, request->scored) : goal - 1;
+    uint32_t first_output = first_output_position(sequence, goal);
+    /* The first draw in a slot sends all tokens along, for the penalty counts. */
     uint32_t history = sequence->needs_reset && request->max_tokens > 0 ? goal : 0;
     draft->promised_pages +=
         page_table_peak_growth(sequence->table, goal, draft->roster->limits.max_rows);
 
     uint32_t end = MIN(goal, MIN(start + budget->rows, first_output + budget->outputs));
     if (end == goal && history > budget->history)
-        end--;
+        end--; /* The draw waits for another step. */
     if (end == start)
         return 0;
 
@@ -62,14 +70,15 @@ static void lend_rows(struct step_draft *draft, uint32_t rows_to_go)
 static void add_prompt(struct step_draft *draft, struct sequence *sequence, uint32_t wanted)
 {
     struct step_budget *budget = &draft->budget;
-    if (draft->roster->queue.length == 0 && wanted > budget->rows &&
-        wanted <= budget->rows + budget->spare_rows) {
+    bool spare_rows_finish_it =
+        wanted > budget->rows && wanted <= budget->rows + budget->spare_rows;
+    if (spare_rows_finish_it && draft->roster->queue.length == 0) {
         budget->rows += budget->spare_rows;
         budget->spare_rows = 0;
     }
     uint32_t rows = add_part(draft, sequence, wanted);
     if (rows == 0)
-        *budget = (struct step_budget){0};
+        *budget = (struct step_budget){0}; /* Nobody overtakes a prompt that got nothing. */
     else if (rows < wanted)
         lend_rows(draft, wanted - rows);
 }
@@ -80,6 +89,7 @@ static void limit_prompt_rows(struct step_budget *budget, bool has_streams, uint
     uint32_t stream_rows = max_rows - budget->rows;
     if (has_streams)
         budget->rows = MIN(budget->rows, MAX(max_rows / PREFILL_SHARE, 1));
+    /* Whole tiles are not worth more than half of the prompts' rows. */
     uint32_t excess = (stream_rows + budget->rows) % ROW_TILE;
     if (excess <= budget->rows / 2) {
         budget->rows -= excess;

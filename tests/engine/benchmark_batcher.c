@@ -11,12 +11,6 @@ enum {
     STEPS = 2000,
 };
 
-static void ignore_request(void *context, struct request *request)
-{
-    (void)context;
-    (void)request;
-}
-
 static void add_streams(struct batcher *batcher, const struct engine_limits *limits)
 {
     struct request_rules rules = {.vocabulary = limits->vocabulary,
@@ -56,7 +50,7 @@ START_TEST(decode)
     limits.max_context = 4096;
     limits.max_outputs = STREAMS;
     struct error err = {0};
-    struct batcher_hooks hooks = {.dequeued = ignore_request, .ended = ignore_request};
+    struct batcher_hooks hooks = {.dequeued = rig_ignore_request, .ended = rig_ignore_request};
     SCOPED(outbox) *outbox = outbox_new(&err);
     SCOPED(batcher) *batcher = batcher_new(&limits, &hooks, outbox, &err);
     ASSERT_OK(outbox && batcher, err);
@@ -71,7 +65,7 @@ START_TEST(decode)
     printf("%d streams: %.3f ms a step\n", STREAMS, milliseconds / STEPS);
 
     struct error done = {ERROR_UNAVAILABLE, "done"};
-    batcher_fail_requests(batcher, true, &done);
+    batcher_fail_all(batcher, &done);
     batcher_recover(batcher, &done);
     batcher_finish_requests(batcher, 0);
 }

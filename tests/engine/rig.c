@@ -22,9 +22,9 @@ struct engine_limits rig_limits(uint32_t max_rows, uint32_t slot_count, uint32_t
     };
 }
 
-static void ignore_request(void *rig, struct request *request)
+void rig_ignore_request(void *context, struct request *request)
 {
-    (void)rig;
+    (void)context;
     (void)request;
 }
 
@@ -40,7 +40,7 @@ struct rig *rig_new(const struct engine_limits *limits)
     struct rig *rig = calloc(1, sizeof *rig);
     REQUIRE(rig && limits->slot_count <= RIG_MAX_SLOTS && limits->page_count <= MAX_PAGES);
     struct error err = {0};
-    struct batcher_hooks hooks = {rig, ignore_request, queue_mask, ignore_request};
+    struct batcher_hooks hooks = {rig, rig_ignore_request, queue_mask, rig_ignore_request};
     rig->limits = *limits;
     rig->outbox = outbox_new(&err);
     rig->batcher = batcher_new(limits, &hooks, rig->outbox, &err);
@@ -127,7 +127,7 @@ void rig_cancel(struct rig *rig, struct order *order)
 {
     order->may_fail = true;
     order->request->abandoned = true;
-    batcher_fail_requests(rig->batcher, false, &(struct error){ERROR_UNAVAILABLE, "cancelled"});
+    batcher_fail_abandoned(rig->batcher, &(struct error){ERROR_UNAVAILABLE, "cancelled"});
     settle(rig);
 }
 

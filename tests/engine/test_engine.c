@@ -20,9 +20,7 @@ static uint32_t order_count;
 static struct grammar_vocabulary *vocabulary;
 static struct grammar *grammar; /* Twenty of a or b. */
 
-/* The linker sends the engine's calls here, so that a test can make one grammar as slow as it
- * likes.
- */
+/* The linker sends the engine's calls here, so that a test can hold up the masks that allow "a". */
 static atomic_bool masks_are_stuck;
 bool __real_grammar_matcher_fill_mask(struct grammar_matcher *, uint32_t *, struct error *);
 bool __wrap_grammar_matcher_fill_mask(struct grammar_matcher *, uint32_t *, struct error *);
@@ -202,31 +200,27 @@ START_TEST(a_stuck_grammar_delays_no_other_stream)
 }
 END_TEST
 
-static uint32_t free_until_the_marker(const int32_t *generated, uint32_t count)
+START_TEST(a_finished_grammar_overrides_min_tokens)
 {
-    for (uint32_t i = 0; i < count; i++) {
-        if (generated[i] == TOY_MARKER)
-            return twenty_of_a_or_b(generated, count - i - 1);
-    }
-    return UINT32_MAX;
+    start();
+    struct order *order = constrained_order(1);
+    order->spec.min_tokens = order->spec.max_tokens;
+    await_done(submit(order));
+    ck_assert_int_eq(order->choices[0].finish, FINISH_STOP);
+    ck_assert_uint_eq(order->outcome.generated_tokens, 20 + 1);
 }
+END_TEST
 
-START_TEST(a_grammar_may_wait_for_its_trigger_and_overrides_min_tokens)
+START_TEST(a_kept_special_token_is_not_skipped)
 {
     static const int32_t marker = TOY_MARKER;
     start();
-    struct order *order = constrained_order(1);
-    order->spec.max_tokens = 500;
-    order->spec.min_tokens = 500;
-    order->spec.grammar_waits = true;
-    order->spec.grammar_trigger = TOY_MARKER;
+    struct order *order = order_new(1, 10, 2);
+    order->bias[order->spec.logit_bias_count++] = (struct logit_edit){TOY_MARKER, 100};
     order->spec.kept_tokens = &marker;
     order->spec.kept_token_count = 1;
-    order->mask = free_until_the_marker;
     await_done(submit(order));
-    const struct expected_choice *choice = &order->choices[0];
-    ck_assert_int_eq(choice->finish, FINISH_STOP);
-    ck_assert_mem_eq(&choice->text[choice->text_length - 23], "<m>", 3);
+    ck_assert_str_eq(order->choices[0].text, "<m><m>");
 }
 END_TEST
 
@@ -325,7 +319,8 @@ Suite *test_suite(void)
     tcase_add_checked_fixture(threads, set_up, tear_down);
     tcase_add_loop_test(threads, replies_equal_solo_under_load_with_cancellations_and_kills, 0, 2);
     tcase_add_test(threads, a_stuck_grammar_delays_no_other_stream);
-    tcase_add_test(threads, a_grammar_may_wait_for_its_trigger_and_overrides_min_tokens);
+    tcase_add_test(threads, a_finished_grammar_overrides_min_tokens);
+    tcase_add_test(threads, a_kept_special_token_is_not_skipped);
     tcase_add_test(threads, nothing_is_accepted_while_the_model_loads);
     tcase_add_test(threads, a_failed_start_is_reported);
     tcase_add_test(threads, a_hung_worker_stalls_the_engine_until_its_deadline_restarts_it);

@@ -76,8 +76,7 @@ static void start_all(struct inbox *inbox)
 {
     struct request_list arrivals = TAILQ_HEAD_INITIALIZER(arrivals);
     inbox_take(inbox, &arrivals);
-    for (struct request *request; (request = TAILQ_FIRST(&arrivals));) {
-        TAILQ_REMOVE(&arrivals, request, link);
+    for (struct request *request; (request = request_list_pop(&arrivals));) {
         inbox_stop_counting(inbox, request);
         request_free(request);
     }
