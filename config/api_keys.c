@@ -11,6 +11,7 @@
 
 enum {
     MAX_KEYS = 4096,
+    SHORTEST_PADDED_KEY = 12, /* 64 bits in base64. */
 };
 
 static const char blanks[] = " \t";
@@ -131,6 +132,17 @@ static char *without_comment(char *line)
     return trim(line);
 }
 
+/* A key alone may end in base64's padding. But `name=` and `name=""` have lost their key, and must
+ * not become one that anyone could guess. */
+static bool is_key_alone(const char *text, const char *name_end)
+{
+    if (strcmp(name_end, "=") == 0)
+        return strlen(text) >= SHORTEST_PADDED_KEY;
+    if (strcmp(name_end, "=\"\"") == 0 || strcmp(name_end, "=''") == 0)
+        return false;
+    return name_end[strspn(name_end, "=\"'")] == '\0';
+}
+
 static bool read_line(struct api_keys *keys, char *text, size_t line, struct error *err)
 {
     text = without_comment(text);
@@ -138,8 +150,7 @@ static bool read_line(struct api_keys *keys, char *text, size_t line, struct err
         return true;
 
     char *name_end = text + strcspn(text, ":= \t");
-    bool only_padding_follows = name_end[strspn(name_end, "=\"'")] == '\0'; /* As in base64. */
-    if (only_padding_follows)
+    if (is_key_alone(text, name_end))
         return add_key(keys, NULL, unquote(text), line, err);
 
     char *secret = name_end + strspn(name_end, blanks);

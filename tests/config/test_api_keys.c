@@ -43,10 +43,13 @@ END_TEST
 START_TEST(keys_without_names_are_numbered)
 {
     struct error err;
-    SCOPED(api_keys) *keys = api_keys_parse("keys", BYTES("sk-one\nb: two\n\"Mw==\"\n"), &err);
+    SCOPED(api_keys) *keys =
+        api_keys_parse("keys", BYTES("sk-one\nb: two\n\"Mw==\"\nMTIzNDU2Nzg=\n'MTI='"), &err);
     ASSERT_OK(keys, err);
     ck_assert_str_eq(name_of(keys, "sk-one"), "key-1");
     ck_assert_str_eq(name_of(keys, "Mw=="), "key-2");
+    ck_assert_str_eq(name_of(keys, "MTIzNDU2Nzg="), "key-3");
+    ck_assert_str_eq(name_of(keys, "MTI="), "key-4");
 }
 END_TEST
 
@@ -59,6 +62,9 @@ static const struct {
     {"a: plum\n\na: pear", "keys:3: line 1 has the same name already"},
     {"a: plum\nb: plum", "keys:2: line 1 has the same key already"},
     {"a: plum\nb:", "keys:2: the key is empty"},
+    {"batch=", "keys:1: the key is empty"},
+    {"batch=\"\"", "keys:1: the key is empty"},
+    {"batch=''", "keys:1: the key is empty"},
     {"a: plum pear", "keys:1: a key takes only visible ASCII characters"},
     {"a: \xE2\x80\x9Cplum\xE2\x80\x9D", "keys:1: a key takes only visible ASCII characters"},
     {"a/b: plum", "keys:1: a key's name takes only letters, digits and the signs . _ @ -"},
