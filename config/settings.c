@@ -135,14 +135,10 @@ static const char *keep(struct settings *settings, const char *text, size_t leng
     return copy;
 }
 
-static bool append_item(struct settings *settings, const struct option_spec *option,
-                        const void *item, struct error *err)
+/* Points a list's field at its items, which move as they grow. */
+static void update_list(struct settings *settings, const struct option_spec *option)
 {
-    struct buffer *items = &holding_of(settings, option)->items;
-    buffer_append(items, item, value_size(option));
-    if (!buffer_check(items, err))
-        return false;
-
+    const struct buffer *items = &holding_of(settings, option)->items;
     void *first = items->data;
     size_t count = items->length / value_size(option);
     if (option->kind == OPTION_COUNT_LIST)
@@ -151,6 +147,25 @@ static bool append_item(struct settings *settings, const struct option_spec *opt
         *(struct real_list *)field_of(settings, option) = (struct real_list){first, count};
     else
         *(struct text_list *)field_of(settings, option) = (struct text_list){first, count};
+}
+
+static bool append_item(struct settings *settings, const struct option_spec *option,
+                        const void *item, struct error *err)
+{
+    struct buffer *items = &holding_of(settings, option)->items;
+    buffer_append(items, item, value_size(option));
+    update_list(settings, option);
+    return buffer_check(items, err);
+}
+
+/* False if a stronger source holds the option. A weaker one's list is dropped. */
+static bool claim(struct holding *holding, enum source source)
+{
+    if (source < holding->source)
+        return false;
+    if (source > holding->source)
+        buffer_truncate(&holding->items, 0);
+    holding->source = source;
     return true;
 }
 
@@ -162,16 +177,30 @@ static bool assign_value(struct settings *settings, const struct option_spec *op
     if (!kept || !value_parse(option, kept, &value, err))
         return false;
 
-    struct holding *holding = holding_of(settings, option);
-    if (source < holding->source)
+    if (!claim(holding_of(settings, option), source))
         return true;
-    if (source > holding->source)
-        buffer_truncate(&holding->items, 0);
-    holding->source = source;
     if (option_is_list(option))
         return append_item(settings, option, &value, err);
     memcpy(field_of(settings, option), &value, value_size(option));
     return true;
+}
+
+static bool assign_json_item(struct settings *settings, const struct option_spec *option,
+                             const json_t *item, enum source source, struct error *err)
+{
+    if (json_is_number(item)) {
+        SCOPED_MEMORY char *digits = json_dumps(item, JSON_ENCODE_ANY);
+        if (!digits)
+            return error_out_of_memory(err);
+        return assign_value(settings, option, digits, strlen(digits), source, err);
+    }
+    const char *text = json_string_value(item);
+    if (!text)
+        return error_set(err, ERROR_INVALID, "an item is %s, not a string or a number",
+                         json_type_name(item));
+    if (strlen(text) != json_string_length(item))
+        return error_set(err, ERROR_INVALID, "an item holds a NUL");
+    return assign_value(settings, option, text, strlen(text), source, err);
 }
 
 static bool assign_json_items(struct settings *settings, const struct option_spec *option,
@@ -180,21 +209,20 @@ static bool assign_json_items(struct settings *settings, const struct option_spe
     SCOPED_JSON *list = json_parse(text, strlen(text), err);
     if (!list) /* The parser's message could quote a secret. */
         return error_set(err, ERROR_INVALID, "the value begins with [ and is no JSON list");
+    /* An empty list replaces a weaker one too, but never so as to leave a server without keys. */
+    if (!option->secret && claim(holding_of(settings, option), source))
+        update_list(settings, option);
+
     size_t index;
     const json_t *item;
     json_array_foreach (list, index, item) {
-        SCOPED_MEMORY char *dumped = json_dumps(item, JSON_ENCODE_ANY);
-        if (!dumped)
-            return error_out_of_memory(err);
-        const char *value = json_is_string(item) ? json_string_value(item) : dumped;
-        if (!assign_value(settings, option, value, strlen(value), source, err))
+        if (!assign_json_item(settings, option, item, source, err))
             return false;
     }
     return true;
 }
 
-/* One text may hold several items: as JSON, or between commas, except that a secret may hold one.
- */
+/* One text may hold several items, as JSON or between commas. Commas do not split a secret. */
 static bool assign_items(struct settings *settings, const struct option_spec *option,
                          const char *text, enum source source, struct error *err)
 {

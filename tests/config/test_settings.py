@@ -45,6 +45,12 @@ def test_flags_beat_variables_which_beat_the_file(saved):
     assert result["shutdown-timeout"] == 30
 
 
+def test_an_empty_list_replaces_a_weaker_one_unless_it_is_of_keys(saved):
+    file = saved("model: m\nallowed-origins: ['*']\napi-key: plum")
+    result = settings("--config", file, "--allowed-origins", "[]", BULKHEAD_API_KEY="[]")
+    assert (result["allowed-origins"], result["api-key"]) == ([], ["(hidden)"])
+
+
 SAVED_FORMS = {
     "bom": CLEAN.encode("utf-8-sig"),
     "crlf": CLEAN.replace("\n", "\r\n"),
@@ -152,6 +158,9 @@ def test_flags_as_vllm_reads_them(flags, name, value):
         ("m --metrics-port 8000", "must differ"),
         ("m --metrics-prefix my-app", "--metrics-prefix takes"),
         ("m --device-ids 1 1", "card 1 twice"),
+        ('m --api-key ["a\\u0000b"]', "holds a NUL"),
+        ("m --api-key [null]", "an item is null"),
+        ('m --served-model-name [["a"]]', "an item is a list"),
         ("m --enable-lora", "--enable-lora: this option of vLLM's is not supported"),
         ("m -pp 2", "use --tensor-parallel-size"),
         ("m --kv-cache-dtype fp8", "--kv-cache-dtype: this option"),
