@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define UTF8_BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define UTF8_REPLACEMENT "\xEF\xBF\xBD"
 
 enum utf8_status {

@@ -1,9 +1,9 @@
 #include "clients/terminal.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/environment.h"
 #include "base/utf8.h"
 
 void terminal_append_text(struct buffer *out, const char *text, size_t length)
@@ -22,8 +22,7 @@ void terminal_append_text(struct buffer *out, const char *text, size_t length)
 
 bool terminal_takes_styles(int descriptor)
 {
-    const char *terminal = getenv("TERM");
-    const char *refusal = getenv("NO_COLOR");
-    return isatty(descriptor) && !(terminal && strcmp(terminal, "dumb") == 0) &&
-           !(refusal && *refusal);
+    const char *terminal = environment_value("TERM");
+    bool is_dumb = terminal && strcmp(terminal, "dumb") == 0;
+    return isatty(descriptor) && !is_dumb && !environment_value("NO_COLOR");
 }

@@ -1,5 +1,8 @@
 /* The options of `bulkhead chat` and `bulkhead bench`. After a change, run
  * `ninja -C build update-docs`. */
+#include <string.h>
+
+#include "base/utf8.h"
 #include "config/client_config.h"
 #include "config/option.h"
 
@@ -125,6 +128,8 @@ static bool validate_bench(const void *values, struct error *err)
         return error_set(err, ERROR_INVALID, "sweep either --request-rate or --concurrency");
     if (config->route == BENCH_ROUTE_CHAT && config->prompt_format == PROMPT_FORMAT_IDS)
         return error_set(err, ERROR_INVALID, "--route chat takes no token ids");
+    if (config->cache_salt && !utf8_is_valid(config->cache_salt, strlen(config->cache_salt)))
+        return error_set(err, ERROR_INVALID, "--cache-salt is not UTF-8");
     return true;
 }
 

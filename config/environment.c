@@ -3,18 +3,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/environment.h"
 #include "config/sources.h"
 #include "config/spelling.h"
 
 enum {
     MOST_TYPING_ERRORS = 2,
 };
-
-static const char *variable_value(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
 
 static bool read_variable(struct settings *settings, const struct option_spec *option,
                           struct error *err)
@@ -24,9 +19,9 @@ static bool read_variable(struct settings *settings, const struct option_spec *o
     if (!buffer_check(&ours, err))
         return false;
     const char *name = ours.data;
-    if (!variable_value(name) && option->usual_variable)
+    if (!environment_value(name) && option->usual_variable)
         name = option->usual_variable;
-    const char *value = variable_value(name);
+    const char *value = environment_value(name);
     if (!value)
         return true;
 

@@ -5,6 +5,7 @@
 #include <strings.h>
 #include <sys/queue.h>
 
+#include "base/environment.h"
 #include "clients/api/poller.h"
 #include "clients/api/reply.h"
 
@@ -135,10 +136,9 @@ static bool set_up_transfer(const struct client *client, struct call *call, cons
     if (call->request)
         curl_easy_setopt(transfer, CURLOPT_POSTFIELDS, call->request);
 
-    /* The curl command reads these; the library does not. */
-    const char *authorities = getenv("CURL_CA_BUNDLE");
-    authorities = authorities ? authorities : getenv("SSL_CERT_FILE");
-    return (!authorities || curl_easy_setopt(transfer, CURLOPT_CAINFO, authorities) == CURLE_OK) &&
+    const char *certificates = environment_certificates();
+    return (!certificates ||
+            curl_easy_setopt(transfer, CURLOPT_CAINFO, certificates) == CURLE_OK) &&
            curl_easy_setopt(transfer, CURLOPT_PROTOCOLS_STR, "http,https") == CURLE_OK &&
            curl_easy_setopt(transfer, CURLOPT_URL, url.data) == CURLE_OK;
 }

@@ -2,12 +2,14 @@
 
 import json
 import socket
+import subprocess
 import threading
 import time
 from xml.etree import ElementTree
 
 import pytest
 from support.command import bulkhead, clean_environment
+from support.micro import micro_model, micro_server
 from support.models import dummy_model
 from support.other_server import Refusal, other_server
 from support.server import BULKHEAD, Server
@@ -141,6 +143,24 @@ def test_no_server_and_a_silent_one():
         assert f"{url}/v1: " in bulkhead("bench", "--url", url, status=1).stderr
         listener.listen()
         assert "Timeout" in bulkhead("bench", "--url", url, "--timeout", 0.05, status=1).stderr
+
+
+def test_an_empty_variable_names_no_certificates(tmp_path):
+    certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
+    request = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=127.0.0.1"
+    files = ["-out", certificate, "-keyout", key]
+    subprocess.run([*request.split(), *files], check=True, capture_output=True)
+    model = micro_model(tmp_path / "model")
+    with micro_server(model, "--ssl-certfile", certificate, "--ssl-keyfile", key) as server:
+        flags = "-n 1 --prompt-tokens 2 --output-tokens 2"
+        report, _ = bench(server, flags, CURL_CA_BUNDLE="", SSL_CERT_FILE=str(certificate))
+    assert report["points"][0]["completed"] == 1
+
+
+def test_a_salt_must_be_text():
+    with other_server(plainest_reply) as server:
+        result = bulkhead("bench", "--url", server.url, "--cache-salt", "caf\udce9", status=2)
+    assert "--cache-salt is not UTF-8" in result.stderr
 
 
 def test_the_picture_has_each_point(tmp_path):

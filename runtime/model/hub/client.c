@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/arithmetic.h"
+#include "base/environment.h"
 #include "runtime/model/hub/progress.h"
 #include "runtime/model/hub/settings.h"
 
@@ -172,7 +173,7 @@ static int on_tick(void *context, curl_off_t to_receive, curl_off_t received, cu
 static bool configure(struct hub_client *client)
 {
     bool secure = strncasecmp(hub_setting_endpoint(), "https:", strlen("https:")) == 0;
-    const char *certificates = hub_setting_certificates();
+    const char *certificates = environment_certificates();
     /* libcurl keeps the Authorization header from any other host, port or scheme. */
     return SET(HTTPHEADER, client->headers) && SET(FOLLOWLOCATION, 1L) &&
            SET(MAXREDIRS, (long)MAX_REDIRECTS) &&

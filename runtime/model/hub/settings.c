@@ -3,39 +3,28 @@
 #include <ctype.h>
 #include <pwd.h>
 #include <stdint.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/arithmetic.h"
+#include "base/environment.h"
 #include "base/file.h"
+#include "base/utf8.h"
 
 enum {
     MAX_TOKEN_FILE_BYTES = 4096
 };
 
-/* An empty variable counts as unset. */
-static const char *variable(const char *name)
-{
-    const char *value = getenv(name);
-    return value && value[0] ? value : NULL;
-}
-
-static const char *either_variable(const char *name, const char *other_name)
-{
-    return variable(name) ? variable(name) : variable(other_name);
-}
-
 const char *hub_setting_endpoint(void)
 {
-    const char *endpoint = variable("HF_ENDPOINT");
+    const char *endpoint = environment_value("HF_ENDPOINT");
     return endpoint ? endpoint : "https://huggingface.co";
 }
 
 bool hub_setting_offline(void)
 {
     static const char *const truths[] = {"1", "on", "yes", "true"};
-    const char *value = variable("HF_HUB_OFFLINE");
+    const char *value = environment_value("HF_HUB_OFFLINE");
     for (size_t i = 0; value && i < COUNT_OF(truths); i++) {
         if (strcasecmp(value, truths[i]) == 0)
             return true;
@@ -43,14 +32,9 @@ bool hub_setting_offline(void)
     return false;
 }
 
-const char *hub_setting_certificates(void)
-{
-    return either_variable("CURL_CA_BUNDLE", "SSL_CERT_FILE");
-}
-
 static bool append_user_home(struct buffer *out, struct error *err)
 {
-    const char *home = variable("HOME");
+    const char *home = environment_value("HOME");
     char storage[4096];
     struct passwd entry;
     struct passwd *user = NULL;
@@ -80,8 +64,8 @@ static bool locate(const char *setting, const char *name, struct buffer *out, st
     if (setting)
         return append_path(out, setting, "", err);
 
-    const char *home = variable("HF_HOME");
-    const char *caches = variable("XDG_CACHE_HOME");
+    const char *home = environment_value("HF_HOME");
+    const char *caches = environment_value("XDG_CACHE_HOME");
     bool found = home ? append_path(out, home, "/", err)
                       : append_path(out, caches ? caches : "~/.cache", "/huggingface/", err);
     buffer_append_string(out, name);
@@ -90,26 +74,26 @@ static bool locate(const char *setting, const char *name, struct buffer *out, st
 
 bool hub_setting_cache_folder(struct buffer *folder, struct error *err)
 {
-    return locate(either_variable("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"), "hub", folder, err);
+    return locate(environment_either("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"), "hub", folder, err);
 }
 
 static bool read_token_file(struct buffer *token, struct error *err)
 {
     SCOPED_BUFFER path = {0};
-    if (!locate(variable("HF_TOKEN_PATH"), "token", &path, err))
+    if (!locate(environment_value("HF_TOKEN_PATH"), "token", &path, err))
         return false;
     return !file_exists(path.data) || file_read(path.data, MAX_TOKEN_FILE_BYTES, token, err);
 }
 
 bool hub_setting_token(struct buffer *token, struct error *err)
 {
-    const char *given = either_variable("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN");
+    const char *given = environment_either("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN");
     if (given)
         buffer_append_string(token, given);
     else if (!read_token_file(token, err))
         return false;
 
-    buffer_drop_front(token, strspn(buffer_string(token), "\xEF\xBB\xBF \t\r\n"));
+    buffer_drop_front(token, strspn(buffer_string(token), UTF8_BYTE_ORDER_MARK " \t\r\n"));
     while (token->length > 0 && isspace((uint8_t)token->data[token->length - 1]))
         buffer_truncate(token, token->length - 1);
     for (size_t i = 0; i < token->length; i++) {

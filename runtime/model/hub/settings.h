@@ -8,7 +8,6 @@
 
 const char *hub_setting_endpoint(void);
 bool hub_setting_offline(void);
-const char *hub_setting_certificates(void); /* NULL for the system's. */
 
 /* These append to an empty buffer. Without a token it stays empty. */
 bool hub_setting_cache_folder(struct buffer *folder, struct error *err);
