@@ -18,7 +18,6 @@ enum {
     PATIENT_CONNECT_SECONDS = 15,
     STALL_SECONDS = 30,
     BRIEF_SECONDS = 2,
-    MAX_HEADER_LENGTH = 512,
 };
 
 #define FIRST_RETRY_SECONDS 0.25
@@ -32,24 +31,11 @@ struct hub_client {
     char curl_message[CURL_ERROR_SIZE];
 };
 
-/* The headers of one response. */
-struct response {
-    long status;
-    char commit[MAX_HEADER_LENGTH];
-    char etag[MAX_HEADER_LENGTH];
-    char linked_etag[MAX_HEADER_LENGTH];
-    char linked_size[MAX_HEADER_LENGTH];
-    char content_length[MAX_HEADER_LENGTH];
-    char content_range[MAX_HEADER_LENGTH];
-    char error_code[MAX_HEADER_LENGTH];
-    char retry_after[MAX_HEADER_LENGTH];
-};
-
 /* One request, with its redirects and retries. */
 struct exchange {
     struct hub_client *client;
     const struct hub_file *file;
-    struct response response;
+    struct hub_response response;
     bool described; /* A redirect said all that a HEAD request wanted. */
 
     int descriptor; /* -1 for a HEAD request. */
@@ -60,28 +46,9 @@ struct exchange {
     bool failed; /* A callback has set `err`, and no retry would help. */
 };
 
-static bool is_success(long status)
+static bool is_download(const struct exchange *exchange)
 {
-    return status >= 200 && status < 300;
-}
-
-static void store_header(struct response *response, const char *line)
-{
-    const struct {
-        const char *name;
-        char *value;
-    } wanted[] = {
-        {"X-Repo-Commit:", response->commit},          {"ETag:", response->etag},
-        {"X-Linked-Etag:", response->linked_etag},     {"X-Linked-Size:", response->linked_size},
-        {"Content-Length:", response->content_length}, {"Content-Range:", response->content_range},
-        {"X-Error-Code:", response->error_code},       {"Retry-After:", response->retry_after},
-    };
-    for (size_t i = 0; i < COUNT_OF(wanted); i++) {
-        size_t length = strlen(wanted[i].name);
-        if (strncasecmp(line, wanted[i].name, length) == 0)
-            (void)snprintf(wanted[i].value, MAX_HEADER_LENGTH, "%s",
-                           line + length + strspn(line + length, " \t"));
-    }
+    return exchange->descriptor >= 0;
 }
 
 static bool restart_download(struct exchange *exchange)
@@ -95,10 +62,10 @@ static bool restart_download(struct exchange *exchange)
 /* A server may ignore Range and send the whole file. */
 static bool begin_body(struct exchange *exchange)
 {
-    if (exchange->response.status != 206)
+    uint64_t start;
+    if (!hub_response_is_range(&exchange->response, &start))
         return restart_download(exchange);
-    const char *range = exchange->response.content_range;
-    if (strtoull(range + strcspn(range, "0123456789"), NULL, 10) != exchange->stored_bytes)
+    if (start != exchange->stored_bytes)
         return error_set(exchange->err, ERROR_UNAVAILABLE, "the hub sent the wrong range");
     return true;
 }
@@ -106,13 +73,11 @@ static bool begin_body(struct exchange *exchange)
 /* Returns whether the transfer goes on. */
 static bool end_headers(struct exchange *exchange)
 {
-    const struct response *response = &exchange->response;
-    if (exchange->descriptor < 0) {
-        exchange->described = response->status / 100 == 3 && response->commit[0] &&
-                              (response->linked_etag[0] || response->etag[0]);
+    if (!is_download(exchange)) {
+        exchange->described = hub_response_is_describing_redirect(&exchange->response);
         return !exchange->described;
     }
-    exchange->failed = is_success(response->status) && !begin_body(exchange);
+    exchange->failed = hub_response_is_success(&exchange->response) && !begin_body(exchange);
     return !exchange->failed;
 }
 
@@ -120,17 +85,9 @@ static size_t on_header(char *bytes, size_t unit, size_t length, void *context)
 {
     (void)unit; /* Always 1. */
     struct exchange *exchange = context;
-    char line[MAX_HEADER_LENGTH] = {0};
-    memcpy(line, bytes, MIN(length, sizeof line - 1));
-    line[strcspn(line, "\r\n")] = '\0';
-
-    if (line[0] == '\0')
-        return end_headers(exchange) ? length : 0;
-    if (strncmp(line, "HTTP/", strlen("HTTP/")) == 0)
-        exchange->response = (struct response){.status = strtol(line + strcspn(line, " "), 0, 10)};
-    else
-        store_header(&exchange->response, line);
-    return length;
+    if (hub_response_add_line(&exchange->response, bytes, length))
+        return length;
+    return end_headers(exchange) ? length : 0;
 }
 
 static bool store_body(struct exchange *exchange, const char *bytes, size_t length)
@@ -154,14 +111,17 @@ static size_t on_body(char *bytes, size_t unit, size_t length, void *context)
     (void)unit;
     struct exchange *exchange = context;
     exchange->failed =
-        is_success(exchange->response.status) && !store_body(exchange, bytes, length);
+        hub_response_is_success(&exchange->response) && !store_body(exchange, bytes, length);
     return exchange->failed ? 0 : length;
 }
 
 static int on_tick(void *context, curl_off_t to_receive, curl_off_t received, curl_off_t to_send,
                    curl_off_t sent)
 {
-    (void)to_receive, (void)received, (void)to_send, (void)sent;
+    (void)to_receive;
+    (void)received;
+    (void)to_send;
+    (void)sent;
     struct exchange *exchange = context;
     if (!hub_pause(exchange->client->request, 0, exchange->err))
         exchange->failed = true;
@@ -174,18 +134,22 @@ static bool configure(struct hub_client *client)
 {
     bool secure = strncasecmp(hub_setting_endpoint(), "https:", strlen("https:")) == 0;
     const char *certificates = environment_certificates();
+    long connect_seconds = client->patient ? PATIENT_CONNECT_SECONDS : BRIEF_SECONDS;
+    long stall_seconds = client->patient ? STALL_SECONDS : BRIEF_SECONDS;
+
     /* libcurl keeps the Authorization header from any other host, port or scheme. */
-    return SET(HTTPHEADER, client->headers) && SET(FOLLOWLOCATION, 1L) &&
-           SET(MAXREDIRS, (long)MAX_REDIRECTS) &&
-           SET(PROTOCOLS_STR, secure ? "https" : "http,https") &&
-           (!certificates || SET(CAINFO, certificates)) &&
-           SET(USERAGENT, "bulkhead/" BULKHEAD_VERSION) && SET(NOSIGNAL, 1L) &&
-           SET(CONNECTTIMEOUT, (long)(client->patient ? PATIENT_CONNECT_SECONDS : BRIEF_SECONDS)) &&
-           SET(LOW_SPEED_LIMIT, 1L) &&
-           SET(LOW_SPEED_TIME, (long)(client->patient ? STALL_SECONDS : BRIEF_SECONDS)) &&
-           SET(ERRORBUFFER, client->curl_message) && SET(SUPPRESS_CONNECT_HEADERS, 1L) &&
-           SET(HEADERFUNCTION, on_header) && SET(WRITEFUNCTION, on_body) &&
-           SET(XFERINFOFUNCTION, on_tick) && SET(NOPROGRESS, 0L);
+    bool has_headers =
+        SET(HTTPHEADER, client->headers) && SET(USERAGENT, "bulkhead/" BULKHEAD_VERSION);
+    bool has_redirects = SET(FOLLOWLOCATION, 1L) && SET(MAXREDIRS, (long)MAX_REDIRECTS) &&
+                         SET(PROTOCOLS_STR, secure ? "https" : "http,https");
+    bool has_trust = !certificates || SET(CAINFO, certificates);
+    bool has_timeouts = SET(NOSIGNAL, 1L) && SET(CONNECTTIMEOUT, connect_seconds) &&
+                        SET(LOW_SPEED_LIMIT, 1L) && SET(LOW_SPEED_TIME, stall_seconds);
+    bool has_callbacks = SET(ERRORBUFFER, client->curl_message) &&
+                         SET(SUPPRESS_CONNECT_HEADERS, 1L) && SET(HEADERFUNCTION, on_header) &&
+                         SET(WRITEFUNCTION, on_body) && SET(XFERINFOFUNCTION, on_tick) &&
+                         SET(NOPROGRESS, 0L);
+    return has_headers && has_redirects && has_trust && has_timeouts && has_callbacks;
 }
 
 static bool add_token(struct hub_client *client, struct error *err)
@@ -230,7 +194,7 @@ void hub_client_free(struct hub_client *client)
     free(client);
 }
 
-static bool aim(struct exchange *exchange, const char *revision)
+static bool set_up_request(struct exchange *exchange, const char *revision)
 {
     struct hub_client *client = exchange->client;
     SCOPED_BUFFER url = {0};
@@ -245,7 +209,7 @@ static bool aim(struct exchange *exchange, const char *revision)
     curl_free(escaped);
 
     if (url.failed || !SET(URL, url.data) ||
-        !(exchange->descriptor < 0 ? SET(NOBODY, 1L) : SET(HTTPGET, 1L)) ||
+        !(is_download(exchange) ? SET(HTTPGET, 1L) : SET(NOBODY, 1L)) ||
         !SET(HEADERDATA, exchange) || !SET(WRITEDATA, exchange) || !SET(XFERINFODATA, exchange))
         return error_out_of_memory(exchange->err);
     return true;
@@ -259,22 +223,22 @@ static CURLcode try_once(struct exchange *exchange)
     if (!SET(RANGE, exchange->stored_bytes > 0 ? range : NULL))
         return CURLE_OUT_OF_MEMORY;
 
-    exchange->response = (struct response){0};
+    exchange->response = (struct hub_response){0};
     CURLcode result = curl_easy_perform(client->curl);
     if (exchange->described)
         return CURLE_OK;
     /* Without a Content-Length, a cut looks like the end. */
-    if (result == CURLE_OK && is_success(exchange->response.status) &&
+    if (result == CURLE_OK && hub_response_is_success(&exchange->response) &&
         exchange->stored_bytes < exchange->file->size)
         return CURLE_PARTIAL_FILE;
     return result;
 }
 
-static bool is_worth_retrying(CURLcode result, long status)
+static bool is_worth_retrying(CURLcode result, const struct hub_response *response)
 {
     switch (result) {
     case CURLE_OK:
-        return status == 408 || status == 416 || status == 429 || status >= 500;
+        return hub_response_is_busy(response) || hub_response_is_bad_range(response);
     case CURLE_PEER_FAILED_VERIFICATION:
     case CURLE_SSL_CACERT_BADFILE:
     case CURLE_TOO_MANY_REDIRECTS:
@@ -286,12 +250,11 @@ static bool is_worth_retrying(CURLcode result, long status)
     }
 }
 
-static double retry_seconds(const struct response *response, int tries)
+static double retry_seconds(const struct hub_response *response, int tries)
 {
-    char *end;
-    unsigned long asked = strtoul(response->retry_after, &end, 10);
-    if (end != response->retry_after && *end == '\0')
-        return (double)MIN(asked, MAX_RETRY_SECONDS);
+    double asked;
+    if (hub_response_retry_seconds(response, &asked))
+        return MIN(asked, MAX_RETRY_SECONDS);
     return FIRST_RETRY_SECONDS * (1 << tries) / 2;
 }
 
@@ -299,6 +262,7 @@ static double retry_seconds(const struct response *response, int tries)
 static bool perform(struct exchange *exchange)
 {
     struct hub_client *client = exchange->client;
+    const struct hub_response *response = &exchange->response;
     uint64_t furthest = exchange->stored_bytes;
     CURLcode result;
     for (int tries = 1;; tries++) {
@@ -309,12 +273,12 @@ static bool perform(struct exchange *exchange)
             furthest = exchange->stored_bytes;
             tries = 0;
         }
-        long status = exchange->response.status;
-        if (!is_worth_retrying(result, status) || !client->patient || tries == MAX_TRIES)
+        if (!is_worth_retrying(result, response) || !client->patient || tries == MAX_TRIES)
             break;
-        if (status == 416 && exchange->descriptor >= 0 && !restart_download(exchange))
+        if (hub_response_is_bad_range(response) && is_download(exchange) &&
+            !restart_download(exchange))
             return false;
-        if (!hub_pause(client->request, retry_seconds(&exchange->response, tries), exchange->err))
+        if (!hub_pause(client->request, retry_seconds(response, tries), exchange->err))
             return false;
     }
     if (result != CURLE_OK)
@@ -326,45 +290,9 @@ static bool perform(struct exchange *exchange)
 
 static bool explain_refusal(const struct exchange *exchange)
 {
-    const struct response *response = &exchange->response;
-    struct error *err = exchange->err;
-    const char *remedy = exchange->client->has_token
-                             ? "check that your Hugging Face token may read it"
-                             : "set HF_TOKEN to a token that may read it";
-    if (strcmp(response->error_code, "GatedRepo") == 0)
-        return error_set(err, ERROR_FORBIDDEN,
-                         "the model is gated: accept its terms on the hub, and %s", remedy);
-    if (strcmp(response->error_code, "RevisionNotFound") == 0)
-        return error_set(err, ERROR_NOT_FOUND, "the model has no revision \"%s\"",
-                         exchange->client->request->revision);
-    if (strcmp(response->error_code, "RepoNotFound") == 0 || response->status == 401 ||
-        response->status == 403)
-        return error_set(err, ERROR_NOT_FOUND,
-                         "there is no such folder, and the hub shows no such model (HTTP %ld); if "
-                         "it is private, %s",
-                         response->status, remedy);
-    return error_set(err, ERROR_UNAVAILABLE, "the hub answered with HTTP %ld", response->status);
-}
-
-static bool read_description(struct response *response, struct hub_file *file, struct error *err)
-{
-    char *etag = response->linked_etag[0] ? response->linked_etag : response->etag;
-    if (strncmp(etag, "W/", 2) == 0)
-        etag += 2;
-    etag += strspn(etag, "\"");
-    etag[strcspn(etag, "\"")] = '\0';
-    if (!hub_is_commit(response->commit) || !hub_is_plain_name(etag))
-        return error_set(err, ERROR_UNAVAILABLE,
-                         "the answer has no valid X-Repo-Commit and ETag; is HF_ENDPOINT a hub?");
-
-    file->exists = true;
-    memcpy(file->commit.digits, response->commit, sizeof file->commit.digits);
-    memcpy(file->etag, etag, strlen(etag) + 1);
-    if (response->linked_size[0])
-        file->size = strtoull(response->linked_size, NULL, 10);
-    else if (is_success(response->status))
-        file->size = strtoull(response->content_length, NULL, 10);
-    return true;
+    const struct hub_client *client = exchange->client;
+    return hub_response_explain_refusal(&exchange->response, client->request->revision,
+                                        client->has_token, exchange->err);
 }
 
 bool hub_client_describe(struct hub_client *client, const char *revision, struct hub_file *file,
@@ -372,17 +300,12 @@ bool hub_client_describe(struct hub_client *client, const char *revision, struct
 {
     *file = (struct hub_file){.name = file->name};
     struct exchange exchange = {.client = client, .file = file, .descriptor = -1, .err = err};
-    if (!aim(&exchange, revision) || !perform(&exchange))
+    if (!set_up_request(&exchange, revision) || !perform(&exchange))
         return false;
 
-    struct response *response = &exchange.response;
-    if (exchange.described || is_success(response->status))
-        return read_description(response, file, err);
-    /* Mirrors may send no error code. */
-    if (response->status == 404 &&
-        (!response->error_code[0] || strcmp(response->error_code, "EntryNotFound") == 0))
-        return true;
-    return explain_refusal(&exchange);
+    if (exchange.described || hub_response_is_success(&exchange.response))
+        return hub_response_describe(&exchange.response, file, err);
+    return hub_response_is_missing_file(&exchange.response) || explain_refusal(&exchange);
 }
 
 bool hub_client_download(struct hub_client *client, const struct hub_file *file, int descriptor,
@@ -402,8 +325,8 @@ bool hub_client_download(struct hub_client *client, const struct hub_file *file,
         .meter = hub_meter_start(client->request, file->name, (uint64_t)stored, file->size),
         .err = err,
     };
-    bool received = aim(&exchange, file->commit.digits) && perform(&exchange) &&
-                    (is_success(exchange.response.status) || explain_refusal(&exchange));
+    bool received = set_up_request(&exchange, file->commit.digits) && perform(&exchange) &&
+                    (hub_response_is_success(&exchange.response) || explain_refusal(&exchange));
     hub_meter_stop(&exchange.meter, received);
     return received;
 }

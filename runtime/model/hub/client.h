@@ -2,12 +2,11 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stdint.h>
 
 #include "base/error.h"
 #include "base/scoped.h"
-#include "runtime/model/hub/cache.h"
 #include "runtime/model/hub/hub.h"
+#include "runtime/model/hub/response.h"
 
 struct hub_client;
 
@@ -16,14 +15,6 @@ struct hub_client *hub_client_new(const struct hub_request *request, bool patien
                                   struct error *err);
 void hub_client_free(struct hub_client *client); /* Accepts NULL. */
 DEFINE_SCOPED(hub_client)
-
-struct hub_file {
-    const char *name;
-    bool exists; /* The rest is set only if it does. */
-    struct hub_commit commit;
-    char etag[HUB_MAX_NAME_LENGTH + 1];
-    uint64_t size; /* 0 if the hub did not say. */
-};
 
 /* Fills in `file` from its name. */
 bool hub_client_describe(struct hub_client *client, const char *revision, struct hub_file *file,

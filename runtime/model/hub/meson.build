@@ -5,5 +5,6 @@ runtime_sources += files(
   'hub.c',
   'names.c',
   'progress.c',
+  'response.c',
   'settings.c',
 )
