@@ -1,5 +1,5 @@
 /* Resolves one model for test_hub.py: hub_driver MODEL REVISION [dummy] [refresh].
- * Prints progress and then the folder. SIGTERM cancels. */
+ * Prints the folder. SIGTERM cancels. */
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,13 +21,6 @@ static bool is_cancelled(void *context)
     return cancelled;
 }
 
-static void print_progress(void *context, const struct hub_progress *progress)
-{
-    (void)context;
-    printf("%s %llu %llu %d\n", progress->file, (unsigned long long)progress->received_bytes,
-           (unsigned long long)progress->total_bytes, progress->finished);
-}
-
 int main(int count, char **arguments)
 {
     if (count < 3)
@@ -38,7 +31,6 @@ int main(int count, char **arguments)
     struct hub_request request = {
         .model = arguments[1],
         .revision = arguments[2],
-        .on_progress = print_progress,
         .is_cancelled = is_cancelled,
     };
     for (int i = 3; i < count; i++) {

@@ -6,7 +6,9 @@ import resource
 import shutil
 import subprocess
 import threading
+from pathlib import Path
 
+import pexpect
 import pytest
 from huggingface_hub import (
     _CACHED_NO_EXIST,
@@ -54,8 +56,7 @@ class Puller:
         """Waits for success, and returns what the folder holds."""
         out, self.log = process.communicate(timeout=PATIENCE)
         assert process.returncode == 0, self.log
-        *self.progress, path = out.splitlines()
-        folder = self.home / path
+        folder = self.home / out.rstrip("\n")
         found = [file for file in folder.rglob("*") if not file.is_dir()]
         return {str(file.relative_to(folder)): file.read_bytes() for file in found}
 
@@ -96,7 +97,6 @@ def stall_until(event):
 def test_only_the_needed_files_come_and_only_once(hub, puller, redirects):
     hub.redirects = redirects
     assert puller.pull() == NEEDED
-    assert puller.progress[-1] == f"{WEIGHTS} 300000 300000 1"
     assert f"downloaded {WEIGHTS}: 0.3 of 0.3 MB" in puller.log
     hub.seen.clear()
     assert puller.pull() == puller.pull(HF_HUB_OFFLINE="True") == NEEDED
@@ -111,6 +111,12 @@ def test_bulkhead_pull_prints_the_folder_and_follows_the_branch(hub, puller):
     assert pull() == NEEDED
     hub.push(NEEDED | {WEIGHTS: b"newer"})
     assert pull()[WEIGHTS] == b"newer"
+
+
+def test_a_terminal_gets_a_bar(puller):
+    shown = pexpect.run(f"{BULKHEAD} pull {MODEL}", env=puller.env, encoding="utf-8")
+    assert f"[{' ' * 20}] 0.0/0.3 MB" in shown and f"[{'=' * 20}] 0.3/0.3 MB" in shown
+    assert "downloaded" not in shown
 
 
 def test_dummy_weights_need_none(hub, puller):
@@ -292,10 +298,8 @@ def test_a_model_that_cannot_be_served(hub, puller, files, words):
 def test_huggingface_hub_reads_our_cache(puller):
     puller.pull()
     for name, content in NEEDED.items():
-        with open(
-            hf_hub_download(MODEL, name, cache_dir=puller.cache, local_files_only=True), "rb"
-        ) as file:
-            assert file.read() == content
+        path = hf_hub_download(MODEL, name, cache_dir=puller.cache, local_files_only=True)
+        assert Path(path).read_bytes() == content
     assert try_to_load_from_cache(MODEL, "chat_template.json", puller.cache) is _CACHED_NO_EXIST
     moved = shutil.move(puller.cache, puller.home / "moved")
     scan = scan_cache_dir(moved)

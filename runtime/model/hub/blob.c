@@ -11,7 +11,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "runtime/model/hub/progress.h"
+#include "runtime/model/hub/cancel.h"
 
 #define LOCK_POLL_SECONDS 0.05
 
@@ -47,7 +47,7 @@ static bool compare_hash(const struct hub_request *request, const char *etag, in
         ssize_t length = pread(descriptor, block, sizeof block, (off_t)at);
         if (length <= 0)
             return error_set_errno(err, "cannot read the download back");
-        if (!hub_pause(request, 0, err))
+        if (!hub_may_continue(request, err))
             return false;
         hashed = EVP_DigestUpdate(hasher, block, (size_t)length);
         at += (uint64_t)length;
@@ -78,6 +78,13 @@ static bool verify(const struct hub_request *request, const struct hub_file *fil
     return true;
 }
 
+static bool publish(int partial, const struct hub_blob_paths *paths, struct error *err)
+{
+    if (fsync(partial) != 0 || rename(paths->partial, paths->whole) != 0)
+        return error_set_errno(err, "cannot write %s", paths->whole);
+    return true;
+}
+
 static bool download(const struct hub_request *request, struct hub_client *client,
                      const struct hub_file *file, const struct hub_blob_paths *paths,
                      struct error *err)
@@ -92,10 +99,8 @@ static bool download(const struct hub_request *request, struct hub_client *clien
         if (!hub_client_download(client, file, partial, err) ||
             !verify(request, file, partial, &intact, err))
             return false;
-        if (intact && (fsync(partial) != 0 || rename(paths->partial, paths->whole) != 0))
-            return error_set_errno(err, "cannot write %s", paths->whole);
         if (intact)
-            return true;
+            return publish(partial, paths, err);
         if (ftruncate(partial, 0) != 0)
             return error_set_errno(err, "cannot write %s", paths->partial);
     }

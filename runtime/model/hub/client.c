@@ -8,6 +8,7 @@
 
 #include "base/arithmetic.h"
 #include "base/environment.h"
+#include "runtime/model/hub/cancel.h"
 #include "runtime/model/hub/progress.h"
 #include "runtime/model/hub/settings.h"
 
@@ -40,7 +41,7 @@ struct exchange {
 
     int descriptor; /* -1 for a HEAD request. */
     uint64_t stored_bytes;
-    struct hub_meter meter;
+    struct hub_progress progress;
 
     struct error *err;
     bool failed; /* A callback has set `err`, and no retry would help. */
@@ -102,7 +103,7 @@ static bool store_body(struct exchange *exchange, const char *bytes, size_t leng
         at += (size_t)MAX(written, 0);
     }
     exchange->stored_bytes += length;
-    hub_meter_update(&exchange->meter, exchange->stored_bytes);
+    hub_progress_update(&exchange->progress, exchange->stored_bytes);
     return true;
 }
 
@@ -123,7 +124,7 @@ static int on_tick(void *context, curl_off_t to_receive, curl_off_t received, cu
     (void)to_send;
     (void)sent;
     struct exchange *exchange = context;
-    if (!hub_pause(exchange->client->request, 0, exchange->err))
+    if (!hub_may_continue(exchange->client->request, exchange->err))
         exchange->failed = true;
     return exchange->failed;
 }
@@ -322,11 +323,11 @@ bool hub_client_download(struct hub_client *client, const struct hub_file *file,
         .file = file,
         .descriptor = descriptor,
         .stored_bytes = (uint64_t)stored,
-        .meter = hub_meter_start(client->request, file->name, (uint64_t)stored, file->size),
+        .progress = hub_progress_start(file->name, (uint64_t)stored, file->size),
         .err = err,
     };
     bool received = set_up_request(&exchange, file->commit.digits) && perform(&exchange) &&
                     (hub_response_is_success(&exchange.response) || explain_refusal(&exchange));
-    hub_meter_stop(&exchange.meter, received);
+    hub_progress_stop(&exchange.progress, received);
     return received;
 }

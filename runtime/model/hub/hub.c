@@ -9,7 +9,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "runtime/model/hub/blob.h"
-#include "runtime/model/hub/progress.h"
+#include "runtime/model/hub/cancel.h"
 #include "runtime/model/hub/settings.h"
 
 #define WEIGHTS_FILE "model.safetensors"
@@ -156,7 +156,7 @@ static bool complete_snapshot(struct walk *walk, struct error *err)
     }
     /* Another program's snapshot may lack, say, the chat template. Asking is worth a moment. */
     if (walk->has_unknowns && !walk_online(walk, false, err)) {
-        if (!hub_pause(request, 0, err))
+        if (!hub_may_continue(request, err))
             return false;
         log_info("using the cached %s as it is: %s", request->model, err->message);
     }

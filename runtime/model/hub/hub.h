@@ -2,16 +2,8 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stdint.h>
 
 #include "base/error.h"
-
-struct hub_progress {
-    const char *file;
-    uint64_t received_bytes; /* Includes what an earlier try left. */
-    uint64_t total_bytes;    /* 0 if the hub did not say. */
-    bool finished;
-};
 
 struct hub_request {
     const char *model;    /* A folder, or a name on the hub. */
@@ -19,14 +11,13 @@ struct hub_request {
     bool without_weights; /* Only the configuration and the tokenizer. */
     bool refresh;         /* Asks the hub where the revision points, even if it is cached. */
 
-    /* Both may be NULL, and run on the caller's thread. */
-    void (*on_progress)(void *context, const struct hub_progress *progress);
-    bool (*is_cancelled)(void *context); /* Polled at least once a second. */
+    /* May be NULL. Polled at least once a second, on the caller's thread. */
+    bool (*is_cancelled)(void *context);
     void *context;
 };
 
 /* Blocks until the files are there, and returns their folder, which the caller frees. A folder or
- * a wholly cached model needs no network. Progress is also shown on standard error: a bar on a
+ * a wholly cached model needs no network. Progress is shown on standard error: a bar on a
  * terminal, a few log lines elsewhere. Cancelling fails with ERROR_UNAVAILABLE; after any failure
  * the next call resumes. Any thread may call it, and other processes may share the cache.
  *

@@ -1,6 +1,7 @@
 runtime_sources += files(
   'blob.c',
   'cache.c',
+  'cancel.c',
   'client.c',
   'hub.c',
   'names.c',

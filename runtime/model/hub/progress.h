@@ -1,26 +1,20 @@
-/* What a waiting user sees of a download, and how they stop it. */
+/* Shows a download on standard error: a bar on a terminal, a few log lines elsewhere. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/error.h"
-#include "runtime/model/hub/hub.h"
-
-struct hub_meter {
-    const struct hub_request *request;
-    struct hub_progress progress;
-    uint64_t first_bytes;
+struct hub_progress {
+    const char *file;
+    uint64_t resumed_bytes;  /* What an earlier run left. */
+    uint64_t received_bytes; /* Includes those. */
+    uint64_t total_bytes;    /* 0 if the hub did not say. */
     double started_at;
-    double reported_at;
-    double logged_at;
+    double shown_at;
     bool on_terminal;
 };
 
-struct hub_meter hub_meter_start(const struct hub_request *request, const char *file,
-                                 uint64_t received_bytes, uint64_t total_bytes);
-void hub_meter_update(struct hub_meter *meter, uint64_t received_bytes);
-void hub_meter_stop(struct hub_meter *meter, bool finished);
-
-/* Sleeps, and fails as soon as the request is cancelled. With 0 seconds it only checks. */
-bool hub_pause(const struct hub_request *request, double seconds, struct error *err);
+struct hub_progress hub_progress_start(const char *file, uint64_t resumed_bytes,
+                                       uint64_t total_bytes);
+void hub_progress_update(struct hub_progress *progress, uint64_t received_bytes);
+void hub_progress_stop(struct hub_progress *progress, bool finished);
