@@ -7,8 +7,7 @@
 
 #include "base/rng.h"
 
-/* Where clients choose the keys, a seed that they do not know keeps them from choosing collisions.
- */
+/* Where clients choose the keys, a secret seed keeps them from choosing collisions. */
 static inline uint64_t hash_bytes_seeded(const void *bytes, size_t length, uint64_t seed)
 {
     const uint8_t *at = bytes;

@@ -47,7 +47,7 @@ static bool read_number(const char *folder, const char *name, const char *label,
     return true;
 }
 
-static bool lists(const char *names, const char *name)
+static bool comma_list_has(const char *names, const char *name)
 {
     char padded[256];
     char wanted[32];
@@ -67,7 +67,7 @@ static bool find_cgroup(const char *root, const char *controller, struct cgroup 
         char *path = strsep(&rest, "\n");
         strsep(&path, ":");
         const char *names = strsep(&path, ":");
-        if (!path || (*names && !lists(names, controller)))
+        if (!path || (*names && !comma_list_has(names, controller)))
             continue;
         cgroup->version_1 = *names != '\0';
         int length = snprintf(cgroup->folder, sizeof cgroup->folder, "%s/sys/fs/cgroup/%s%s", root,

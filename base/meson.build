@@ -9,6 +9,7 @@ base_library = static_library(
     'host.c',
     'json.c',
     'json_load.c',
+    'json_mend.c',
     'log.c',
     'utf8.c',
   ),
