@@ -26,6 +26,7 @@ clients_sources = files(
   'bench/mix.c',
   'bench/plot.c',
   'bench/point.c',
+  'bench/record.c',
   'bench/report.c',
   'bench/sweep.c',
   'bench/target.c',

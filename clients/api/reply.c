@@ -18,19 +18,25 @@ const char *reply_peek(const char *text, const char *quoted_name)
     return NULL;
 }
 
-json_t *reply_parse(const char *text, size_t length, struct error *err)
+/* \u0000 becomes \u2400, the symbol for NUL. */
+static void replace_nul_escapes(char *text)
 {
-    SCOPED_BUFFER copy = {0};
-    buffer_append(&copy, text, length);
-    if (!buffer_check(&copy, err))
-        return NULL;
-    for (char *escape = strchr(copy.data, '\\'); escape && escape[1];
+    for (char *escape = strchr(text, '\\'); escape && escape[1];
          escape = strchr(escape + 2, '\\')) {
         if (strncmp(escape, "\\u0000", strlen("\\u0000")) == 0) {
             escape[2] = '2';
             escape[3] = '4';
         }
     }
+}
+
+json_t *reply_parse(const char *text, size_t length, struct error *err)
+{
+    SCOPED_BUFFER copy = {0};
+    buffer_append(&copy, text, length);
+    if (!buffer_check(&copy, err))
+        return NULL;
+    replace_nul_escapes(copy.data);
     json_t *reply = json_parse(copy.data, copy.length, err);
     if (!reply)
         error_prefix(err, "the server's reply");

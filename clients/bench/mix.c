@@ -6,13 +6,9 @@
 #include "base/rng.h"
 
 enum {
-    REQUEST_PURPOSE,
-    SHARED_PROMPT_PURPOSE,
-};
-
-enum {
     SHARED_PROMPTS = 3,
-    SHORT_TOKENS = 32,
+    SHORT_TOKENS = 32,   /* A short prompt has at most so many, */
+    SHORT_FRACTION = 32, /* or this part of the longest, if that is more. */
     MOST_ALTERNATIVES = 5,
 };
 
@@ -26,16 +22,17 @@ static uint32_t prompt_length(struct rng *rng, uint32_t index, uint32_t longest)
 {
     if (index < 2)
         return index == 0 ? 1 : longest;
-    uint32_t short_limit = MIN(longest, MAX(SHORT_TOKENS, longest / SHORT_TOKENS));
+    uint32_t short_limit = MIN(longest, MAX(SHORT_TOKENS, longest / SHORT_FRACTION));
     if (!one_in(rng, 8))
         return 1 + rng_below(rng, short_limit);
     return (uint32_t)(short_limit * pow((double)longest / short_limit, rng_uniform(rng)));
 }
 
+/* Half are greedy. */
 static json_t *sampling_fields(struct rng *rng)
 {
     int seed = (int)rng_below(rng, INT32_MAX);
-    double temperature = (5 + rng_below(rng, 9)) / 10.0;
+    double temperature = (5 + rng_below(rng, 9)) / 10.0; /* 0.5 to 1.3 */
     switch (rng_below(rng, 6)) {
     case 0:
         return json_pack("{s:i, s:f}", "seed", seed, "temperature", temperature);

@@ -43,13 +43,20 @@ struct panel {
     struct axis latency;
 };
 
+/* Rounds up to 1, 2, 5 or 10. */
+static double round_multiple(double wanted)
+{
+    if (wanted <= 2)
+        return wanted <= 1 ? 1 : 2;
+    return wanted <= 5 ? 5 : 10;
+}
+
 static struct axis axis_covering(double largest)
 {
     if (!(largest > 0) || !isfinite(largest))
         return (struct axis){1, 1};
     double decade = pow(10, floor(log10(largest / MOST_TICKS)));
-    double wanted = largest / MOST_TICKS / decade;
-    double step = decade * (wanted <= 1 ? 1 : wanted <= 2 ? 2 : wanted <= 5 ? 5 : 10);
+    double step = decade * round_multiple(largest / MOST_TICKS / decade);
     return (struct axis){step, (int)ceil(largest / step)};
 }
 

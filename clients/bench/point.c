@@ -13,6 +13,8 @@ enum {
     SECONDS_OF_ARRIVALS = 10,
 };
 
+static const uint64_t arrivals_index = UINT64_MAX; /* For their seed: no request has it. */
+
 struct stream {
     struct run *run;
     struct stream_timing timing;
@@ -88,10 +90,10 @@ static json_t *make_body(const struct run *run, uint32_t index)
     if (!request_add(request, json_pack("{s:b, s:f, s:f}", "ignore_eos", 1, "temperature",
                                         config->temperature, "top_p", config->top_p)))
         return NULL;
-    if (config->temperature > 0 &&
-        !request_add(request, json_pack("{s:i}", "seed", (int)(seed >> 33))))
+    int sampling_seed = (int)(seed >> 33); /* 31 bits, which any server takes. */
+    if (config->temperature > 0 && !request_add(request, json_pack("{s:i}", "seed", sampling_seed)))
         return NULL;
-    return target_dress(target, request, true, config->cache_salt);
+    return target_request_body(target, request, true, config->cache_salt);
 }
 
 static bool start_stream(void *context, uint32_t index, double arrival, struct error *err)
@@ -137,7 +139,7 @@ bool point_measure(struct point *point, const struct target *target, struct erro
         .count = count,
         .concurrency = point->concurrency,
         .rate = point->rate,
-        .seed = target_seed(target, point->index, UINT64_MAX),
+        .seed = target_seed(target, point->index, arrivals_index),
         .start = start_stream,
         .context = &run,
     };

@@ -22,10 +22,17 @@ void report_write_table_head(struct buffer *out, const struct target *target)
                          "     p50     p99     max\n");
 }
 
+static int decimals_for(double value)
+{
+    if (value < 10)
+        return 2;
+    return value < 1000 ? 1 : 0;
+}
+
 static void write_cell(struct buffer *out, double value)
 {
     if (isfinite(value))
-        buffer_printf(out, " %7.*f", value < 10 ? 2 : value < 1000 ? 1 : 0, value);
+        buffer_printf(out, " %7.*f", decimals_for(value), value);
     else
         buffer_printf(out, " %7s", "-");
 }

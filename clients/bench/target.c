@@ -65,7 +65,8 @@ json_t *target_request(const struct target *target, uint64_t seed, uint32_t prom
     return json_pack("{s:o, s:i}", "prompt", prompt, "max_tokens", output_tokens);
 }
 
-json_t *target_dress(const struct target *target, json_t *request, bool streamed, const char *salt)
+json_t *target_request_body(const struct target *target, json_t *request, bool streamed,
+                            const char *salt)
 {
     SCOPED_JSON *body = json_copy(request);
     if (!request_add(body, json_pack("{s:s, s:b, s:s*}", "model", client_model(target->client),
@@ -148,7 +149,7 @@ static bool warm_up(const struct target *target, struct error *err)
         SCOPED_JSON *request =
             target_request(target, target_seed(target, warm_up_purpose, i),
                            MIN(config->prompt_tokens, WARM_UP_TOKENS), WARM_UP_TOKENS);
-        SCOPED_JSON *body = target_dress(target, request, true, NULL);
+        SCOPED_JSON *body = target_request_body(target, request, true, NULL);
         if (!body)
             return error_out_of_memory(err);
         if (!client_start(target->client, target->route, body, &handlers, err, err))

@@ -20,7 +20,8 @@ void target_release(struct target *target);
 json_t *target_request(const struct target *target, uint64_t seed, uint32_t prompt_tokens,
                        uint32_t output_tokens);
 /* A copy with the model's name, a stream or not, a salt unless that is NULL, and --extra-body. */
-json_t *target_dress(const struct target *target, json_t *request, bool streamed, const char *salt);
+json_t *target_request_body(const struct target *target, json_t *request, bool streamed,
+                            const char *salt);
 
 /* Sets the members of `fields`, and consumes it. False if either is NULL or memory runs out. */
 bool request_add(json_t *request, json_t *fields);

@@ -1,8 +1,4 @@
-/* bench --verify: gets each request's reply alone, then checks that load changes none.
- *
- * The solo replies form a record, which --save writes and --compare reads:
- *   {format, version, route, fingerprint, cases: [{request, reply}]}
- */
+/* bench --verify: gets each request's reply alone, then checks that load changes none. */
 #include <stdio.h>
 
 #include "base/arithmetic.h"
@@ -10,17 +6,15 @@
 #include "clients/api/reply.h"
 #include "clients/bench/bench.h"
 #include "clients/bench/mix.h"
+#include "clients/bench/record.h"
 #include "clients/bench/traffic.h"
 #include "clients/bench/transcript.h"
 
 enum {
-    FORMAT_VERSION = 1,
+    SUMMARY_VERSION = 1,
     USUAL_REQUESTS = 32,
     USUAL_REPEATS_EACH = 4,
-    REPEAT_PURPOSE = 2, /* After those of the mix. */
 };
-
-static const char record_format[] = "bulkhead-verify-record";
 
 struct tally {
     uint32_t differing;
@@ -56,6 +50,8 @@ static void verification_release(struct verification *verification)
     buffer_release(&verification->first_difference);
 }
 
+#define SCOPED_VERIFICATION __attribute__((cleanup(verification_release))) struct verification
+
 static bool read_event(void *context, const char *data, size_t length, struct error *err)
 {
     struct attempt *attempt = context;
@@ -77,7 +73,10 @@ static void judge(struct verification *verification, const struct attempt *attem
                   const json_t *expected)
 {
     verification->tally.warm += attempt->warm;
-    if (json_equal(expected, attempt->transcript) || verification->tally.differing++ > 0)
+    if (json_equal(expected, attempt->transcript))
+        return;
+    verification->tally.differing++;
+    if (verification->tally.differing > 1)
         return;
     buffer_printf(&verification->first_difference, "request %u, %s and %s: ", attempt->case_index,
                   attempt->streamed ? "streamed" : "plain", attempt->warm ? "warm" : "cold");
@@ -111,21 +110,27 @@ static bool start_attempt(struct attempt *attempt, const char *salt, struct erro
     const struct target *target = attempt->verification->target;
     const json_t *test_case = json_array_get(attempt->verification->cases, attempt->case_index);
     SCOPED_JSON *body =
-        target_dress(target, json_member(test_case, "request"), attempt->streamed, salt);
+        target_request_body(target, json_member(test_case, "request"), attempt->streamed, salt);
     attempt->transcript = transcript_new();
     if (!body || !attempt->transcript)
         return error_out_of_memory(err);
     return client_start(target->client, target->route, body, &handlers, attempt, err);
 }
 
+static bool check_none_failed(const struct verification *verification, struct error *err)
+{
+    if (verification->tally.failed == 0)
+        return true;
+    *err = verification->first_failure;
+    return false;
+}
+
 static bool start_solo(void *context, uint32_t index, double arrival, struct error *err)
 {
     (void)arrival;
     struct verification *verification = context;
-    if (verification->tally.failed > 0) {
-        *err = verification->first_failure;
+    if (!check_none_failed(verification, err))
         return false;
-    }
     struct attempt *attempt = &verification->attempts[index];
     *attempt = (struct attempt){.verification = verification, .case_index = index};
     return start_attempt(attempt, NULL, err);
@@ -162,54 +167,27 @@ static bool run_round(struct verification *verification, struct traffic traffic,
     return finished;
 }
 
-static bool make_record(struct verification *verification, struct error *err)
+static bool open_record(struct verification *verification, struct error *err)
 {
     const struct target *target = verification->target;
-    uint32_t count = target->config->requests ? target->config->requests : USUAL_REQUESTS;
-    verification->record =
-        json_pack("{s:s, s:i, s:s, s:n, s:[]}", "format", record_format, "version", FORMAT_VERSION,
-                  "route", target->route, "fingerprint", "cases");
+    const struct bench_config *config = target->config;
+    uint32_t count = config->requests == CONFIG_AUTO ? USUAL_REQUESTS : config->requests;
+    verification->record = config->compare_file
+                               ? record_load(config->compare_file, target->route, err)
+                               : record_new(target, count, err);
     verification->cases = json_member(verification->record, "cases");
-    for (uint32_t i = 0; i < count; i++) {
-        if (json_array_append_new(verification->cases,
-                                  json_pack("{s:o}", "request", mix_request(target, i))) != 0)
-            return error_out_of_memory(err);
-    }
+    return verification->record != NULL;
+}
 
+static bool record_solo_replies(struct verification *verification, struct error *err)
+{
+    uint32_t count = (uint32_t)json_array_size(verification->cases);
     struct traffic solo = {.label = "Alone", .count = count, .concurrency = 1, .start = start_solo};
-    if (!run_round(verification, solo, err))
+    if (!run_round(verification, solo, err) || !check_none_failed(verification, err))
         return false;
-    if (verification->tally.failed > 0) {
-        *err = verification->first_failure;
-        return false;
-    }
     return !verification->fingerprint ||
            json_object_set(verification->record, "fingerprint", verification->fingerprint) == 0 ||
            error_out_of_memory(err);
-}
-
-static bool load_record(struct verification *verification, const char *path, struct error *err)
-{
-    const json_t *record = verification->record = json_parse_file(path, err);
-    if (!record)
-        return false;
-    verification->cases = json_member(record, "cases");
-    if (!json_string_is(json_member(record, "format"), record_format))
-        return error_set(err, ERROR_INVALID, "%s was not written by --save", path);
-    if (json_integer_value(json_member(record, "version")) != FORMAT_VERSION)
-        return error_set(err, ERROR_UNSUPPORTED, "%s is not in version %d of its format", path,
-                         FORMAT_VERSION);
-    if (!json_string_is(json_member(record, "route"), verification->target->route))
-        return error_set(err, ERROR_INVALID, "%s was saved with another --route", path);
-
-    size_t index;
-    const json_t *test_case;
-    json_array_foreach (verification->cases, index, test_case) {
-        if (!json_is_object(json_member(test_case, "request")) ||
-            !json_is_object(json_member(test_case, "reply")))
-            return error_set(err, ERROR_INVALID, "%s: case %zu is incomplete", path, index);
-    }
-    return index > 0 || error_set(err, ERROR_INVALID, "%s holds no cases", path);
 }
 
 static bool repeat_under_load(struct verification *verification, struct error *err)
@@ -249,7 +227,7 @@ static bool write_summary(const struct verification *verification, const char *p
     // clang-format off
     SCOPED_JSON *summary = json_pack("{s:s, s:i, s:i, s:i, s:i, s:i, s:i, s:s?, s:O?}",
         "format", "bulkhead-verify",
-        "version", FORMAT_VERSION,
+        "version", SUMMARY_VERSION,
         "requests", (int)json_array_size(verification->cases),
         "repeats", verification->repeats,
         "warm", verification->tally.warm,
@@ -285,10 +263,10 @@ static bool conclude(const struct verification *verification, struct error *err)
 bool verify_run(const struct target *target, struct error *err)
 {
     const struct bench_config *config = target->config;
-    __attribute__((cleanup(verification_release))) struct verification verification = {.target =
-                                                                                           target};
-    if (config->compare_file ? !load_record(&verification, config->compare_file, err)
-                             : !make_record(&verification, err))
+    SCOPED_VERIFICATION verification = {.target = target};
+    if (!open_record(&verification, err))
+        return false;
+    if (!config->compare_file && !record_solo_replies(&verification, err))
         return false;
     if (config->save_file &&
         !bench_write_json(config->save_file, verification.record, JSON_COMPACT, err))

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/ascii.h"
 #include "clients/chat/conversation.h"
 #include "clients/chat/prompt.h"
 #include "clients/clients.h"
@@ -60,7 +61,11 @@ static void show_remark(struct screen *screen, const char *remark)
 static void show_summary(struct screen *screen, const struct reply_summary *summary)
 {
     SCOPED_BUFFER line = {0};
-    const char *ending = summary->stopped ? "stopped after " : summary->cut_short ? "cut at " : "";
+    const char *ending = "";
+    if (summary->stopped)
+        ending = "stopped after ";
+    else if (summary->cut_short)
+        ending = "cut at ";
     buffer_printf(&line, "[%s%u token%s", ending, summary->tokens, summary->tokens == 1 ? "" : "s");
     if (summary->last_token > summary->first_token)
         buffer_printf(&line, ", %.1f tok/s",
@@ -85,27 +90,34 @@ static bool ask(struct conversation *conversation, const struct buffer *message,
     return answered;
 }
 
-static bool answer_pipe(struct client *client, const struct chat_config *config, struct error *err)
+static bool read_piped_message(struct buffer *message, struct error *err)
 {
-    SCOPED_BUFFER message = {0};
     char block[4096];
     for (size_t length; (length = fread(block, 1, sizeof block, stdin)) > 0;) {
-        buffer_append(&message, block, length);
-        if (message.failed || message.length > MAX_EVENT_BYTES)
+        buffer_append(message, block, length);
+        if (message->failed || message->length > MAX_EVENT_BYTES)
             return error_set(err, ERROR_TOO_LARGE, "standard input is too large");
     }
     if (ferror(stdin))
         return error_set_errno(err, "cannot read standard input");
-    while (message.length > 0 && strchr("\r\n", message.data[message.length - 1]))
-        buffer_truncate(&message, message.length - 1);
-    if (message.length == 0)
+    while (message->length > 0 && byte_is_one_of(message->data[message->length - 1], "\r\n"))
+        buffer_truncate(message, message->length - 1);
+    if (message->length == 0)
         return error_set(err, ERROR_INVALID, "standard input holds no message");
+    return true;
+}
 
+static bool answer_pipe(struct client *client, const struct chat_config *config, struct error *err)
+{
+    SCOPED_BUFFER message = {0};
+    if (!read_piped_message(&message, err))
+        return false;
     SCOPED(conversation) *conversation = conversation_new(client, config, err);
     struct screen screen = {0};
     struct reply_summary summary;
-    return conversation && ask(conversation, &message, &screen, &summary, err) &&
-           (!ferror(stdout) || error_set(err, ERROR_SYSTEM, "cannot write standard output"));
+    if (!conversation || !ask(conversation, &message, &screen, &summary, err))
+        return false;
+    return !ferror(stdout) || error_set(err, ERROR_SYSTEM, "cannot write standard output");
 }
 
 static void note_interrupt(int signal_number)

@@ -2,6 +2,8 @@
 
 const SAMPLES = 60;
 const HEIGHT = 100;
+const HEADROOM = 1.1;
+const BASELINE = 0.97; // Of the height, so that a line at zero still shows.
 
 // Each `read` gets the latest metrics and their growth a second, and may give NaN for "no news".
 const PLOTS = [
@@ -68,9 +70,10 @@ class Plot {
       return;
     }
     this.values = [...this.values, value].slice(-SAMPLES);
-    const top = 1.1 * Math.max(this.specification.leastTop, ...this.values);
+    const top = HEADROOM * Math.max(this.specification.leastTop, ...this.values);
     const left = SAMPLES - this.values.length;
-    const corners = this.values.map((value, i) => `${left + i},${HEIGHT * (0.97 - value / top)}`);
+    const corners =
+        this.values.map((value, i) => `${left + i},${HEIGHT * (BASELINE - value / top)}`);
     const line = `M${corners.join(" ")}`;
     this.element.querySelector("strong").textContent = format(value);
     this.element.querySelector(".line").setAttribute("d", line);
