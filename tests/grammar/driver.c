@@ -60,8 +60,6 @@ static struct grammar_part compose(struct grammar_builder *builder, const json_t
         return grammar_choice(builder, argument);
     if (json_string_is(name, "marker"))
         return grammar_marker(builder, text);
-    if (json_string_is(name, "space"))
-        return grammar_space(builder);
     if (json_string_is(name, "text_without"))
         return grammar_text_without(builder, text);
     if (json_string_is(name, "text_through"))

@@ -80,7 +80,7 @@ def test_schemas_keep_their_own_definitions(grammar):
     def of_type(kind):
         return ["json_schema", {"$defs": {"it": {"type": kind}}, "$ref": "#/$defs/it"}]
 
-    grammar.compile("sequence", of_type("null"), ["space"], of_type("boolean"))
+    grammar.compile("sequence", of_type("null"), ["marker", " "], of_type("boolean"))
     assert grammar.accepts("null true")
     assert not grammar.accepts("null null")
 
@@ -116,7 +116,7 @@ def test_control_tokens_are_not_text(grammar, small_tokenizer):
 
 
 def test_a_schema_after_reasoning(grammar):
-    grammar.compile("sequence", ["text_through", "</think>"], ["space"], ["json_object"])
+    grammar.compile("sequence", ["text_through", "</think>"], ["marker", "\n"], ["json_object"])
     assert grammar.accepts("Let me { see.</think>\n{}")
     assert not grammar.accepts("Let me see.")
     assert not grammar.accepts("</think> more </think>{}")

@@ -1,7 +1,7 @@
 #include "runtime/text/grammar/automaton.h"
 
+#include "runtime/text/grammar/back_links.h"
 #include "runtime/text/grammar/derivative.h"
-#include "runtime/text/grammar/graph.h"
 
 static void add_edge(struct automaton *automaton, struct terms *terms,
                      struct automaton_state *state, struct automaton_edge edge)

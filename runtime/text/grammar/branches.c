@@ -1,8 +1,5 @@
 #include "runtime/text/grammar/branches.h"
 
-#include <ctype.h>
-#include <string.h>
-
 enum {
     MAX_MEMBERS = 128,
     PROOF_DEPTH = 3, /* How far into properties to look for what tells options apart. */
@@ -32,57 +29,6 @@ struct unfolding {
     int member_count;
 };
 
-const json_t *document_keep(struct schema_document *document, json_t *schema)
-{
-    const size_t steps_for_its_memory = 200;
-    budget_spend(document->terms->budget, steps_for_its_memory);
-    if (json_array_append_new(document->made, schema) == 0)
-        return schema;
-    budget_fail(document->terms->budget, ERROR_MEMORY, "out of memory");
-    return json_false();
-}
-
-/* Reads one name of a JSON pointer in a URI's fragment, and returns what follows it. */
-static const char *read_pointer_name(const char *pointer, struct buffer *name)
-{
-    while (*pointer && *pointer != '/') {
-        char byte = *pointer++;
-        if (byte == '%' && isxdigit((uint8_t)pointer[0]) && isxdigit((uint8_t)pointer[1])) {
-            byte = (char)strtol((char[]){pointer[0], pointer[1], '\0'}, NULL, 16);
-            pointer += 2;
-        } else if (byte == '~' && (*pointer == '0' || *pointer == '1')) {
-            byte = *pointer++ == '0' ? '~' : '/';
-        }
-        buffer_append_byte(name, byte);
-    }
-    return pointer;
-}
-
-static const json_t *resolve(struct unfolding *unfolding, const json_t *reference)
-{
-    const char *text = json_string_value(reference);
-    if (text[0] != '#' || (text[1] != '/' && text[1] != '\0'))
-        budget_fail(unfolding->budget, ERROR_UNSUPPORTED,
-                    "the `$ref` %.200s is not a pointer into this schema, such as #/$defs/name",
-                    text);
-    if (!budget_spend(unfolding->budget, json_string_length(reference)))
-        return NULL;
-    const json_t *target = unfolding->document->root;
-    for (const char *rest = text + 1; target && *rest == '/';) {
-        SCOPED_BUFFER name = {0};
-        rest = read_pointer_name(rest + 1, &name);
-        if (name.failed)
-            budget_fail(unfolding->budget, ERROR_MEMORY, "out of memory");
-        const char *key = buffer_string(&name);
-        target = json_is_array(target) && isdigit((uint8_t)key[0])
-                     ? json_array_get(target, strtoul(key, NULL, 10))
-                     : json_object_getn(target, key, name.length);
-    }
-    if (!target)
-        budget_fail(unfolding->budget, ERROR_INVALID, "the `$ref` %.200s points at nothing", text);
-    return target;
-}
-
 static bool is_member(struct unfolding *unfolding, const json_t *schema, int origin)
 {
     for (; origin != NO_ORIGIN; origin = unfolding->members[origin].origin)
@@ -95,20 +41,9 @@ static bool is_member(struct unfolding *unfolding, const json_t *schema, int ori
     return false;
 }
 
-/* An inner $id would change what the references below it mean. */
-static void refuse_inner_bases(struct schema_document *document, const json_t *schema)
-{
-    const char *id = json_string_value(json_member(schema, "$id"));
-    document->has_inner_id |= id && id[0] != '#' && schema != document->root;
-    document->has_reference |= json_member(schema, "$ref") != NULL;
-    if (document->has_inner_id && document->has_reference)
-        budget_fail(document->terms->budget, ERROR_UNSUPPORTED,
-                    "`$ref` is not supported in a schema with an `$id` below its top");
-}
-
 static bool is_usable(struct unfolding *unfolding, const json_t *schema)
 {
-    refuse_inner_bases(unfolding->document, schema);
+    document_refuse_inner_bases(unfolding->document, schema);
     if (!json_is_object(schema))
         budget_fail(unfolding->budget, ERROR_INVALID, "a schema cannot be %s",
                     json_type_name(schema));
@@ -140,7 +75,7 @@ static bool include(struct unfolding *unfolding, const json_t *schema, int origi
     unfolding->members[index] = (struct member){schema, origin, says_anything};
     const json_t *reference = json_member(schema, "$ref");
     if (unfolding->budget->failed ||
-        (reference && !include(unfolding, resolve(unfolding, reference), index)))
+        (reference && !include(unfolding, document_resolve(unfolding->document, reference), index)))
         return false;
     const json_t *parts = json_member(schema, "allOf");
     for (size_t i = 0; i < json_array_size(parts); i++)

@@ -3,17 +3,7 @@
 #pragma once
 
 #include "runtime/text/grammar/conjunction.h"
-
-struct schema_document {
-    struct terms *terms;
-    const json_t *root;
-    json_t *made; /* A list that keeps alive the schemas that compiling makes up. */
-    bool has_reference;
-    bool has_inner_id;
-};
-
-/* Takes over `schema`, which may be NULL from a failed allocation, and returns it. */
-const json_t *document_keep(struct schema_document *document, json_t *schema);
+#include "runtime/text/grammar/document.h"
 
 typedef void branch_visitor(void *context, const struct conjunction *branch);
 

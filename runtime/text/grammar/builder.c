@@ -1,10 +1,8 @@
-/* Composes a grammar. A part is checked and prepared when it is made, and turned into nodes at
- * each place where the root uses it. */
+/* Composes a grammar. A part is checked and prepared when it is made. */
 #include <string.h>
 
 #include "base/utf8.h"
-#include "runtime/text/grammar/compiled.h"
-#include "runtime/text/grammar/emit.h"
+#include "runtime/text/grammar/parts.h"
 #include "runtime/text/grammar/regex.h"
 #include "runtime/text/grammar/schema.h"
 #include "runtime/text/grammar/token_index.h"
@@ -12,33 +10,6 @@
 enum {
     COMPILE_STEPS = 20 * 1000 * 1000,
     COMPILE_BYTES = 96 << 20,
-};
-
-enum part_kind {
-    PART_ALTERNATIVES, /* Of the parts in `items`. With none, it matches nothing. */
-    PART_SEQUENCE,
-    PART_REPEAT, /* Of the part `argument`. */
-    PART_TEXT,
-    PART_RULES, /* Any of the rules in `items`. */
-    PART_TOKEN,
-    PART_SPACE,
-};
-
-struct part {
-    enum part_kind kind;
-    struct words items;
-    struct automaton text;
-    uint32_t argument;
-    uint32_t least;
-    uint32_t most;
-};
-
-struct grammar_builder {
-    const struct grammar_vocabulary *vocabulary;
-    struct workshop shop;
-    struct part *parts;
-    size_t part_count;
-    size_t part_capacity;
 };
 
 static void part_release(struct part *part)
@@ -153,11 +124,6 @@ struct grammar_part grammar_json_object(struct grammar_builder *builder)
     return grammar_json_schema(builder, schema);
 }
 
-struct grammar_part grammar_space(struct grammar_builder *builder)
-{
-    return add_part(builder, (struct part){.kind = PART_SPACE});
-}
-
 struct grammar_part grammar_token(struct grammar_builder *builder, int32_t id)
 {
     if (id < 0 || (uint32_t)id >= builder->vocabulary->size)
@@ -232,99 +198,4 @@ struct grammar_part grammar_repeat(struct grammar_builder *builder, struct gramm
         return add_list(builder, PART_ALTERNATIVES, NULL, 0);
     return add_part(
         builder, (struct part){PART_REPEAT, .argument = part.index, .least = least, .most = most});
-}
-
-static uint32_t emit_part(struct grammar_builder *builder, uint32_t index, uint32_t next);
-
-static uint32_t emit_repeat(struct grammar_builder *builder, const struct part *part, uint32_t next)
-{
-    struct program *program = &builder->shop.program;
-    uint32_t node = next;
-    uint32_t rounds = part->most;
-    if (part->most == GRAMMAR_UNBOUNDED) {
-        node = program_declare(program);
-        program_define(program, node,
-                       program_fork(program, next, emit_part(builder, part->argument, node)));
-        rounds = part->least;
-    }
-    while (rounds-- > 0 && !builder->shop.budget.failed)
-        node = program_fork(program, rounds >= part->least ? next : NODE_DEAD,
-                            emit_part(builder, part->argument, node));
-    return node;
-}
-
-static uint32_t emit_by_kind(struct grammar_builder *builder, const struct part *part,
-                             uint32_t next)
-{
-    struct workshop *shop = &builder->shop;
-    uint32_t node = NODE_DEAD;
-    switch (part->kind) {
-    case PART_ALTERNATIVES:
-        for (size_t i = 0; i < part->items.count; i++)
-            node =
-                program_fork(&shop->program, node, emit_part(builder, part->items.items[i], next));
-        return node;
-    case PART_SEQUENCE:
-        for (size_t i = part->items.count; i-- > 0;)
-            next = emit_part(builder, part->items.items[i], next);
-        return next;
-    case PART_REPEAT:
-        return emit_repeat(builder, part, next);
-    case PART_TEXT:
-        return emit_text(shop, &part->text, next);
-    case PART_RULES:
-        return call_any_rule(&shop->program, part->items.items, part->items.count, next);
-    case PART_TOKEN:
-        return program_add(&shop->program, NODE_TOKEN, part->argument, next);
-    case PART_SPACE:
-        return emit_space(shop, next);
-    }
-    return node;
-}
-
-static uint32_t emit_part(struct grammar_builder *builder, uint32_t index, uint32_t next)
-{
-    if (!budget_enter(&builder->shop.budget))
-        return NODE_DEAD;
-    uint32_t node = emit_by_kind(builder, &builder->parts[index], next);
-    budget_leave(&builder->shop.budget);
-    return node;
-}
-
-struct grammar *grammar_compile(struct grammar_builder *builder, struct grammar_part root,
-                                struct error *err)
-{
-    struct workshop *shop = &builder->shop;
-    struct program *program = &shop->program;
-    uint32_t start = emit_part(builder, root.index, NODE_RETURN);
-    if (!shop->budget.failed)
-        program_finish(program, start);
-    if (!shop->budget.failed && program->nodes[start].kind == NODE_DEAD)
-        budget_fail(&shop->budget, ERROR_INVALID, "no output can satisfy the constraint");
-    if (!grammar_builder_check(builder, err))
-        return NULL;
-
-    SCOPED(grammar) *grammar = calloc(1, sizeof *grammar);
-    if (grammar)
-        *grammar =
-            (struct grammar){builder->vocabulary, calloc(program->count, sizeof(struct node)),
-                             program->count, start};
-    if (!grammar || !grammar->nodes) {
-        error_out_of_memory(err);
-        return NULL;
-    }
-    memcpy(grammar->nodes, program->nodes, program->count * sizeof(struct node));
-    return MOVE(grammar);
-}
-
-void grammar_free(struct grammar *grammar)
-{
-    if (grammar)
-        free(grammar->nodes);
-    free(grammar);
-}
-
-size_t grammar_memory_bytes(const struct grammar *grammar)
-{
-    return sizeof *grammar + grammar->node_count * sizeof *grammar->nodes;
 }

@@ -1,4 +1,4 @@
-/* What the builder hands to the matchers. For this folder only. */
+/* A finished program, as the matchers read it. For this folder only. */
 #pragma once
 
 #include "runtime/text/grammar/grammar.h"

@@ -54,8 +54,6 @@ struct grammar_part grammar_regex(struct grammar_builder *builder, const char *p
 /* One JSON value, with no space around it. `$ref` is resolved within `schema`. */
 struct grammar_part grammar_json_schema(struct grammar_builder *builder, const json_t *schema);
 struct grammar_part grammar_json_object(struct grammar_builder *builder);
-/* Nothing, or a bounded run of white space: what may stand between the items of a JSON value. */
-struct grammar_part grammar_space(struct grammar_builder *builder);
 
 /* This very token. */
 struct grammar_part grammar_token(struct grammar_builder *builder, int32_t id);

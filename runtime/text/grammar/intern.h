@@ -2,7 +2,7 @@
  * value with each. */
 #pragma once
 
-#include "runtime/text/grammar/budget.h"
+#include "runtime/text/grammar/words.h"
 
 struct intern_entry {
     uint32_t start;

@@ -1,10 +1,8 @@
-/* Follows an output token by token, and makes a mask by walking the vocabulary's trie. */
+/* Follows an output token by token, and keeps the masks that were dear to make. */
 #include <string.h>
 
-#include "base/arithmetic.h"
 #include "runtime/text/grammar/compiled.h"
-#include "runtime/text/grammar/recognizer.h"
-#include "runtime/text/grammar/token_index.h"
+#include "runtime/text/grammar/mask.h"
 
 enum {
     KEPT_MASKS = 8,
@@ -126,75 +124,6 @@ bool grammar_matcher_advance(struct grammar_matcher *matcher, int32_t token, str
     return move_to(matcher, &recognizer, &threads, err);
 }
 
-struct walk {
-    struct recognizer *recognizer;
-    const struct trie_node *nodes;
-    uint32_t *mask;
-    size_t visited;
-};
-
-/* The program has no dead ends, so a token fits if its bytes can be read at all. */
-static void walk_children(struct walk *walk, const struct trie_node *parent, uint32_t state)
-{
-    struct recognizer *recognizer = walk->recognizer;
-    const struct trie_node *child = &walk->nodes[parent->first_child];
-    const struct trie_node *end = child + parent->child_count;
-    walk->visited += parent->child_count;
-    for (; child < end; child++) {
-        uint32_t next = recognizer->states[state].next[child->byte];
-        if (next == STATE_DEAD)
-            continue;
-        if (child->token != NO_TOKEN)
-            mask_allow(walk->mask, child->token);
-        if (child->child_count == 0)
-            continue;
-        if (next == STATE_UNKNOWN)
-            next = recognizer_follow(recognizer, state, child->byte);
-        if (next != STATE_DEAD)
-            walk_children(walk, child, next);
-    }
-}
-
-static void walk_trie(struct walk *walk, const struct trie *trie, uint32_t state)
-{
-    walk->nodes = trie->nodes;
-    if (state != STATE_DEAD)
-        walk_children(walk, &trie->nodes[0], state);
-}
-
-/* Begins the mask with what threads inside open strings allow: with none, nothing. */
-static void start_with_strings(struct walk *walk, const struct grammar *grammar,
-                               const struct words *threads)
-{
-    const struct grammar_vocabulary *vocabulary = grammar->vocabulary;
-    size_t room = 0;
-    for (size_t at = 0; at < threads->count; at += THREAD_WORDS) {
-        struct thread thread = thread_at(threads->items + at);
-        room = MAX(room, grammar->nodes[thread.node].argument - thread.counter);
-    }
-    size_t words = vocabulary->mask_words;
-    memcpy(walk->mask, vocabulary->plain_masks + MIN(room, vocabulary->longest_plain) * words,
-           words * sizeof *walk->mask);
-    if (threads->count == 0)
-        return;
-    SCOPED_FINDINGS ignored = {0};
-    walk_trie(walk, &vocabulary->string_enders,
-              recognizer_add_state(walk->recognizer, threads, &ignored));
-}
-
-static void allow_whole_tokens(const struct grammar_matcher *matcher, const struct words *readers,
-                               uint32_t *mask)
-{
-    const struct grammar_vocabulary *vocabulary = matcher->grammar->vocabulary;
-    for (size_t at = 0; at < readers->count; at += THREAD_WORDS) {
-        int32_t token = (int32_t)matcher->grammar->nodes[readers->items[at]].argument;
-        if (!is_eos(vocabulary, token))
-            mask_allow(mask, token);
-    }
-    for (size_t i = 0; i < vocabulary->eos_ids.count && matcher->is_complete; i++)
-        mask_allow(mask, vocabulary->eos_ids.ids[i]);
-}
-
 static const uint32_t *find_kept_mask(const struct grammar_matcher *matcher)
 {
     const struct words *place = &matcher->place;
@@ -234,17 +163,12 @@ bool grammar_matcher_fill_mask(struct grammar_matcher *matcher, uint32_t *mask, 
     SCOPED_RECOGNIZER recognizer;
     recognizer_start(&recognizer, grammar->nodes);
     SCOPED_WORDS threads = {0};
-    SCOPED_FINDINGS findings = {.holds_back_strings = true};
     recognizer_load(&recognizer, &matcher->place, &threads);
-    uint32_t state = recognizer_add_state(&recognizer, &threads, &findings);
-
-    struct walk walk = {.recognizer = &recognizer, .mask = mask};
-    start_with_strings(&walk, grammar, &findings.open_strings);
-    walk_trie(&walk, &grammar->vocabulary->all_text, state);
-    allow_whole_tokens(matcher, &findings.token_readers, mask);
+    size_t visited =
+        mask_fill(mask, grammar->vocabulary, &recognizer, &threads, matcher->is_complete);
     if (!budget_check(&recognizer.budget, err))
         return false;
-    if (walk.visited >= WORTH_KEEPING)
+    if (visited >= WORTH_KEEPING)
         keep_mask(matcher, mask, mask_bytes);
     return true;
 }

@@ -1,6 +1,6 @@
 #include "runtime/text/grammar/program.h"
 
-#include "runtime/text/grammar/graph.h"
+#include "runtime/text/grammar/back_links.h"
 
 static uint32_t add_node(struct program *program, struct node node)
 {

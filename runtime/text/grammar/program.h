@@ -5,7 +5,7 @@
  * for lengths. Nodes are made from the end to the beginning, each given its successor. */
 #pragma once
 
-#include "runtime/text/grammar/budget.h"
+#include "runtime/text/grammar/words.h"
 
 /* The first two are also the ids of the one node of their kind. */
 enum node_kind {

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "runtime/text/grammar/budget.h"
+#include "runtime/text/grammar/words.h"
 
 struct back_link {
     uint32_t source;
