@@ -109,7 +109,9 @@ static bool takes_each_character(const struct automaton *automaton, struct terms
     for (size_t i = 0; i < state->edge_count; i++) {
         struct automaton_edge edge = automaton->edges[state->first_edge + i];
         uint32_t distance = automaton->states[edge.target].distance;
-        if (bounded ? distance == 0 || distance < state->distance : distance != NO_ID)
+        bool can_match = distance != NO_ID;
+        bool nears_match = distance == 0 || distance < state->distance;
+        if (bounded ? nears_match : can_match)
             set = charset_difference(&terms->charsets, set, edge.set);
     }
     return set == NO_CHARACTERS;

@@ -13,6 +13,7 @@ enum choice {
     CHOICE_COUNT
 };
 
+/* A schema that the value must satisfy in the branch being unfolded. */
 struct member {
     const json_t *schema;
     int origin; /* The member that points at it. */
@@ -29,12 +30,16 @@ struct unfolding {
     int member_count;
 };
 
-static bool is_member(struct unfolding *unfolding, const json_t *schema, int origin)
+static void refuse_cycle(struct unfolding *unfolding, const json_t *schema, int origin)
 {
     for (; origin != NO_ORIGIN; origin = unfolding->members[origin].origin)
         if (unfolding->members[origin].schema == schema)
             budget_fail(unfolding->budget, ERROR_INVALID,
                         "a `$ref` leads back to itself with no object or array in between");
+}
+
+static bool is_member(const struct unfolding *unfolding, const json_t *schema)
+{
     for (int i = 0; i < unfolding->member_count; i++)
         if (unfolding->members[i].schema == schema)
             return true;
@@ -67,7 +72,8 @@ static bool include(struct unfolding *unfolding, const json_t *schema, int origi
         return budget_spend(unfolding->budget, 1) && json_is_true(schema);
     if (!is_usable(unfolding, schema) || rejects_everything(schema))
         return false;
-    if (is_member(unfolding, schema, origin))
+    refuse_cycle(unfolding, schema, origin);
+    if (is_member(unfolding, schema))
         return !unfolding->budget->failed;
 
     int index = unfolding->member_count++;

@@ -21,6 +21,16 @@ void budget_fail(struct budget *budget, enum error_code code, const char *format
         error_write(&budget->error, code, "%s", buffer_string(&message));
 }
 
+void budget_fail_spent(struct budget *budget)
+{
+    budget_fail(budget, ERROR_INVALID, "%s", budget->when_spent);
+}
+
+void budget_fail_memory(struct budget *budget)
+{
+    budget_fail(budget, ERROR_MEMORY, "out of memory");
+}
+
 bool budget_check(const struct budget *budget, struct error *err)
 {
     if (budget->failed)
@@ -47,13 +57,14 @@ bool budget_grow(struct budget *budget, void *items_address, size_t *capacity, s
                  size_t item_size)
 {
     size_t old_capacity = *capacity;
+    /* An array doubles, or grows to what is needed if that is more. */
     size_t most_added = needed > 2 * old_capacity ? needed - old_capacity : old_capacity;
     if (most_added > budget->bytes_left / item_size) {
-        budget_fail(budget, ERROR_INVALID, "%s", budget->when_spent);
+        budget_fail_spent(budget);
         return false;
     }
     if (!array_reserve(items_address, capacity, needed, item_size)) {
-        budget_fail(budget, ERROR_MEMORY, "out of memory");
+        budget_fail_memory(budget);
         return false;
     }
     if (needed * item_size > FREE_BYTES)

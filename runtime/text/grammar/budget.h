@@ -1,6 +1,10 @@
 /* Bounds the work of one compilation or one mask. Steps are counted rather than timed, so the same
  * input always fares the same. The first failure sticks: later calls give harmless values, and
- * loops end early. */
+ * loops end early.
+ *
+ * A step is about one look-up in a table. The numbers given to budget_spend weigh other work
+ * against that, and stand in for memory that budget_grow does not see, such as Jansson's. To change
+ * one is to change which constraints fit. */
 #pragma once
 
 #include <stdbool.h>
@@ -22,12 +26,14 @@ struct budget {
 
 void budget_fail(struct budget *budget, enum error_code code, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+void budget_fail_spent(struct budget *budget);
+void budget_fail_memory(struct budget *budget); /* An allocation failed. */
 bool budget_check(const struct budget *budget, struct error *err);
 
 static inline bool budget_spend(struct budget *budget, size_t steps)
 {
     if (steps > budget->steps_left)
-        budget_fail(budget, ERROR_INVALID, "%s", budget->when_spent);
+        budget_fail_spent(budget);
     else
         budget->steps_left -= steps;
     return !budget->failed;

@@ -120,7 +120,7 @@ struct grammar_part grammar_json_object(struct grammar_builder *builder)
 {
     SCOPED_JSON *schema = json_pack("{s:s}", "type", "object");
     if (!schema)
-        budget_fail(&builder->shop.budget, ERROR_MEMORY, "out of memory");
+        budget_fail_memory(&builder->shop.budget);
     return grammar_json_schema(builder, schema);
 }
 
@@ -165,7 +165,7 @@ struct grammar_part grammar_text_through(struct grammar_builder *builder, const 
                                 grammar_marker(builder, marker));
     struct terms *terms = &builder->shop.terms;
     uint32_t ending = ending_with(builder, marker);
-    uint32_t more = term_repeat(terms, term_character(terms, ALL_CHARACTERS), 1, UNBOUNDED);
+    uint32_t more = term_any_text(terms, 1, UNBOUNDED);
     uint32_t going_past = term_concat(terms, ending, more);
     return add_text(builder, term_and(terms, ending, term_not(terms, going_past)));
 }

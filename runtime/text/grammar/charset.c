@@ -6,8 +6,6 @@
 #include "base/arithmetic.h"
 
 enum {
-    FIRST_SURROGATE = 0xD800,
-    AFTER_SURROGATES = 0xE000,
     MAX_CATEGORY_RUNS = 8192, /* Unicode 15 has about 3,300. */
 };
 
@@ -47,6 +45,18 @@ static uint32_t take_gathered(struct charsets *charsets)
     return intern(&charsets->sets, charsets->scratch.items, count);
 }
 
+static bool result_holds(enum operation operation, bool in_a, bool in_b)
+{
+    switch (operation) {
+    case UNION:
+        return in_a || in_b;
+    case INTERSECTION:
+        return in_a && in_b;
+    default:
+        return in_a && !in_b;
+    }
+}
+
 static uint32_t combine(struct charsets *charsets, enum operation operation, uint32_t a, uint32_t b)
 {
     uint32_t result = intern(&charsets->results, (uint32_t[]){operation, a, b}, 3);
@@ -63,11 +73,8 @@ static uint32_t combine(struct charsets *charsets, enum operation operation, uin
         uint32_t b_edge = j < b_count ? b_edges[j] : UINT32_MAX;
         i += a_edge <= b_edge;
         j += b_edge <= a_edge;
-        bool in_a = i % 2 == 1;
-        bool in_b = j % 2 == 1;
-        bool holds =
-            operation == UNION ? in_a || in_b : in_a && in_b == (operation == INTERSECTION);
-        gather(charsets, MIN(a_edge, b_edge), holds);
+        /* After an odd number of its edges, we are inside a set. */
+        gather(charsets, MIN(a_edge, b_edge), result_holds(operation, i % 2 == 1, j % 2 == 1));
     }
     return intern_set_value(&charsets->results, result, take_gathered(charsets));
 }
@@ -93,6 +100,11 @@ uint32_t charset_range(struct charsets *charsets, uint32_t first, uint32_t last)
         return NO_CHARACTERS;
     uint32_t set = intern(&charsets->sets, (uint32_t[]){first, last + 1}, 2);
     return last < FIRST_SURROGATE ? set : charset_intersection(charsets, set, ALL_CHARACTERS);
+}
+
+uint32_t charset_only(struct charsets *charsets, uint32_t character)
+{
+    return charset_range(charsets, character, character);
 }
 
 /* The first characters of the runs that are of one category. Written once. */

@@ -114,7 +114,7 @@ static void keep_if_allowed(struct budget *budget, const struct conjunction *all
             return;
     }
     if (json_array_append(kept, value) != 0)
-        budget_fail(budget, ERROR_MEMORY, "out of memory");
+        budget_fail_memory(budget);
 }
 
 json_t *conjunction_values(struct budget *budget, const struct conjunction *all)
@@ -126,7 +126,7 @@ json_t *conjunction_values(struct budget *budget, const struct conjunction *all)
             continue;
         json_t *kept = json_array();
         if (!kept)
-            budget_fail(budget, ERROR_MEMORY, "out of memory");
+            budget_fail_memory(budget);
         if (constant)
             keep_if_allowed(budget, all, constant, NULL, kept);
         for (size_t j = 0; !constant && j < json_array_size(list); j++)

@@ -18,7 +18,7 @@ static bool is_in(struct deriver *deriver, uint32_t set)
 
 static bool is_character(struct deriver *deriver, uint32_t character)
 {
-    return is_in(deriver, charset_range(&deriver->terms->charsets, character, character));
+    return is_in(deriver, charset_only(&deriver->terms->charsets, character));
 }
 
 /* What the rest of the text must match for `term` to match the empty text here. */
@@ -37,7 +37,8 @@ static uint32_t empty_condition(struct deriver *deriver, uint32_t term)
     uint32_t condition = term_not(terms, decisive);
     for (size_t i = 0; i < term_argument_count(terms, term) && condition != decisive; i++) {
         uint32_t own = empty_condition(deriver, term_argument(terms, term, i));
-        condition = (kind == TERM_OR ? term_or : term_and)(terms, condition, own);
+        condition =
+            kind == TERM_OR ? term_or(terms, condition, own) : term_and(terms, condition, own);
     }
     budget_leave(terms->budget);
     return condition;
@@ -86,8 +87,11 @@ static uint32_t derive_repeat(struct deriver *deriver, uint32_t term)
     uint32_t first = derive_term(deriver, body);
     if (first == TERM_NOTHING)
         return TERM_NOTHING;
-    return continue_with(terms, first,
-                         term_repeat(terms, body, least - (least > 0), most - (most != UNBOUNDED)));
+    if (least > 0)
+        least--;
+    if (most != UNBOUNDED)
+        most--;
+    return continue_with(terms, first, term_repeat(terms, body, least, most));
 }
 
 static uint32_t derive_or(struct deriver *deriver, uint32_t term)
@@ -126,7 +130,8 @@ static uint32_t derive_multiple(struct deriver *deriver, uint32_t term)
         if (!is_character(deriver, '0' + digit))
             continue;
         next.remainder = (uint32_t)(((uint64_t)next.remainder * 10 + digit) % next.modulus);
-        next.places -= next.after_point;
+        if (next.after_point)
+            next.places--;
         return term_multiple(terms, next);
     }
     return TERM_NOTHING;

@@ -9,7 +9,7 @@ const json_t *document_keep(struct schema_document *document, json_t *schema)
     budget_spend(document->terms->budget, steps_for_its_memory);
     if (json_array_append_new(document->made, schema) == 0)
         return schema;
-    budget_fail(document->terms->budget, ERROR_MEMORY, "out of memory");
+    budget_fail_memory(document->terms->budget);
     return json_false();
 }
 
@@ -44,7 +44,7 @@ const json_t *document_resolve(const struct schema_document *document, const jso
         SCOPED_BUFFER name = {0};
         rest = read_pointer_name(rest + 1, &name);
         if (name.failed)
-            budget_fail(budget, ERROR_MEMORY, "out of memory");
+            budget_fail_memory(budget);
         const char *key = buffer_string(&name);
         target = json_is_array(target) && isdigit((uint8_t)key[0])
                      ? json_array_get(target, strtoul(key, NULL, 10))

@@ -73,8 +73,7 @@ uint32_t emit_quoted(struct workshop *shop, const char *text, size_t length, uin
         struct utf8_character character = utf8_decode(text + at, length - at);
         if (character.status != UTF8_OK)
             continue; /* The middle of a character. */
-        uint32_t set =
-            charset_range(&shop->terms.charsets, character.code_point, character.code_point);
+        uint32_t set = charset_only(&shop->terms.charsets, character.code_point);
         next = spell_character(shop, set, IN_JSON_STRING, next);
     }
     return program_byte(&shop->program, '"', next);
@@ -114,9 +113,9 @@ uint32_t string_rule(struct workshop *shop, uint32_t term, uint32_t max_length)
     return intern_set_value(&shop->rules, known, program_byte(&shop->program, '"', body));
 }
 
-uint32_t word_rule(struct workshop *shop, uint32_t term)
+uint32_t bare_value_rule(struct workshop *shop, uint32_t term)
 {
-    uint32_t known = intern(&shop->rules, (uint32_t[]){RULE_WORD, term}, 2);
+    uint32_t known = intern(&shop->rules, (uint32_t[]){RULE_BARE_VALUE, term}, 2);
     if (intern_value(&shop->rules, known) != NO_ID)
         return intern_value(&shop->rules, known);
     SCOPED_AUTOMATON automaton = automaton_build(&shop->terms, term);

@@ -13,4 +13,4 @@ uint32_t emit_space(struct workshop *shop, uint32_t next);
 /* A rule for the JSON strings that match `term` and have at most so many characters. */
 uint32_t string_rule(struct workshop *shop, uint32_t term, uint32_t max_length);
 /* A rule for a term of ASCII texts that are not empty, such as numbers. */
-uint32_t word_rule(struct workshop *shop, uint32_t term);
+uint32_t bare_value_rule(struct workshop *shop, uint32_t term);

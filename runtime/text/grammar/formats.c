@@ -44,6 +44,7 @@ static const struct string_format formats[] = {
     {.name = "date-time", .pattern = DATE "T" TIME},
     {.name = "duration",
      .pattern = "P(" DURATION_DATE "(" DURATION_TIME ")?|" DURATION_TIME "|\\d+W)"},
+    /* The lengths are the most that DNS and SMTP carry. */
     {.name = "hostname", .pattern = LABEL "(\\." LABEL ")*", .max_length = 253},
     {.name = "email",
      .pattern = MAIL_WORD "(\\." MAIL_WORD ")*@" LABEL "(\\." LABEL ")+",

@@ -3,7 +3,9 @@
  *
  * A mask, and whether it fails, depends only on the grammar and the tokens so far. Requests share
  * nothing but the vocabulary. Every call is bounded in time and memory, but composing, compiling
- * and masking can take long enough that they belong on a helper thread. */
+ * and masking can take long enough that they belong on a helper thread.
+ *
+ * "How it works" in docs/structured-output.md maps the files of this folder. */
 #pragma once
 
 #include <stdbool.h>
@@ -42,8 +44,7 @@ struct grammar_part {
     uint32_t index;
 };
 
-/* Text is matched by any tokens that spell it, added ones included, but never by a control token.
- */
+/* Text is matched by any tokens that spell it, added ones too, but never by a control token. */
 struct grammar_part grammar_literal(struct grammar_builder *builder, const char *text,
                                     size_t length);
 /* One of a JSON list of strings. */

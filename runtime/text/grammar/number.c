@@ -82,6 +82,7 @@ static int last_power(const struct decimal *number)
     return number->exponent - number->digit_count + 1;
 }
 
+/* Exponents stop at 307, the last at which every mantissa from 1 to 10 is a finite double. */
 uint32_t number_shape(struct terms *terms, enum number_shape shape)
 {
     static const char *const patterns[] = {
@@ -158,6 +159,7 @@ static uint32_t magnitude_below(struct terms *terms, const struct decimal *bound
     return term_or(terms, plain, term_or(terms, lower_exponent, same_exponent));
 }
 
+/* The decimal to compare texts with. May turn an exclusive bound into an inclusive one. */
 static struct decimal effective_bound(struct terms *terms, struct number_bound *bound,
                                       bool integers_only)
 {

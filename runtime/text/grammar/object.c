@@ -42,7 +42,7 @@ static struct property *find_property(struct object *object, const char *name, s
         return &object->properties[json_integer_value(known)];
     json_t *index = json_integer((json_int_t)object->count);
     if (json_object_setn_new(object->indexes, name, length, index) != 0)
-        budget_fail(budget, ERROR_MEMORY, "out of memory");
+        budget_fail_memory(budget);
     object->properties[object->count] = (struct property){name, length, false};
     return &object->properties[object->count++];
 }
@@ -88,8 +88,7 @@ static void add_allowed_keys(void *context, const struct conjunction *branch)
         keywords_refuse_unenforceable(terms->budget, branch->schemas[i], TYPE_STRING);
     SCOPED_JSON *values = conjunction_values(terms->budget, branch);
     struct string_constraint string = strings_of(terms, branch, values);
-    uint32_t short_enough =
-        term_repeat(terms, term_character(terms, ALL_CHARACTERS), 0, string.max_length);
+    uint32_t short_enough = term_any_text(terms, 0, string.max_length);
     object->allowed_keys =
         term_or(terms, object->allowed_keys, term_and(terms, string.term, short_enough));
 }
@@ -151,9 +150,9 @@ static uint32_t emit_unnamed_kind(struct object *object, unsigned subset, uint32
                                     own) {
             bool matches = subset & 1;
             subset >>= 1;
-            keys =
-                term_and(&shop->terms, keys,
-                         (matches ? regex_found : regex_not_found)(&shop->terms, pattern, length));
+            uint32_t fitting = matches ? regex_found(&shop->terms, pattern, length)
+                                       : regex_not_found(&shop->terms, pattern, length);
+            keys = term_and(&shop->terms, keys, fitting);
             if (matches) {
                 conjunction_add(&shop->budget, &value, own);
                 additional = NULL;

@@ -76,7 +76,8 @@ static void remove_dead_ends(struct program *program, const struct back_links *b
     if (!words_fill(budget, &missing, program->count, 1))
         return;
     for (size_t id = 0; id < program->count; id++)
-        missing.items[id] += program->nodes[id].kind == NODE_CALL;
+        if (program->nodes[id].kind == NODE_CALL)
+            missing.items[id] = 2; /* Its rule, and what follows it. */
 
     SCOPED_WORDS alive = {0};
     missing.items[NODE_RETURN] = 0;

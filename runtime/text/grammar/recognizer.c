@@ -178,7 +178,7 @@ static uint32_t settle(struct recognizer *recognizer, struct findings *findings)
     run_pending(recognizer, findings);
     start_rules(recognizer, findings);
     if (recognizer->state_count > UINT16_MAX)
-        budget_fail(budget, ERROR_INVALID, "%s", budget->when_spent);
+        budget_fail_spent(budget);
     if (budget->failed || !BUDGET_RESERVE(budget, recognizer->states, recognizer->state_capacity,
                                           recognizer->state_count + 1))
         return STATE_DEAD;
@@ -256,6 +256,7 @@ uint32_t recognizer_follow(struct recognizer *recognizer, uint32_t state, uint8_
     return next;
 }
 
+/* Any id but NO_ID marks a frame as living. */
 static void mark_frames(const uint32_t *threads, size_t words, struct words *new_ids)
 {
     for (size_t at = 0; at < words; at += THREAD_WORDS)
@@ -299,14 +300,19 @@ void recognizer_save(struct recognizer *recognizer, const struct words *threads,
     }
     save_threads(budget, threads->items, threads->count, &new_ids, place);
     if (place->count > MAX_PLACE_WORDS)
-        budget_fail(budget, ERROR_INVALID, "%s", budget->when_spent);
+        budget_fail_spent(budget);
 }
 
 void recognizer_load(struct recognizer *recognizer, const struct words *place,
                      struct words *threads)
 {
     const uint32_t *list = place->items;
-    for (; list + 1 + list[0] < place->items + place->count; list += 1 + list[0])
-        intern(&recognizer->frames, list + 1, list[0]);
-    words_append(&recognizer->budget, threads, list + 1, list[0]);
+    const uint32_t *end = place->items + place->count;
+    size_t length = *list++;
+    while (list + length < end) {
+        intern(&recognizer->frames, list, length);
+        list += length;
+        length = *list++;
+    }
+    words_append(&recognizer->budget, threads, list, length);
 }

@@ -7,7 +7,7 @@
 #include "runtime/text/grammar/regex_reader.h"
 
 enum {
-    MOST_ROUNDS = 100 * 1000 * 1000
+    MOST_ROUNDS = 100 * 1000 * 1000 /* Keeps a count from overflowing; no budget reaches it. */
 };
 
 struct quantifier {

@@ -1,5 +1,6 @@
-/* Reads regular expressions as JavaScript and Python write them. Where the two disagree, as on
- * whether \W takes an accented letter, the term holds only the texts that both would match. */
+/* Reads regular expressions as JavaScript and Python write them. Where the two disagree on a class
+ * such as \W, which takes an accented letter in only one, the term holds only the texts that both
+ * would match. */
 #pragma once
 
 #include "runtime/text/grammar/term.h"

@@ -11,6 +11,7 @@ enum {
     MOST_QUOTED_BYTES = 200
 };
 
+/* The bits of utf8proc's categories from `first` to `last`. */
 #define CATEGORIES(first, last)                                                                    \
     ((2U << UTF8PROC_CATEGORY_##last) - (1U << UTF8PROC_CATEGORY_##first))
 
@@ -50,11 +51,6 @@ static uint32_t read_character(struct regex_reader *reader)
                                        : regex_invalid(reader, "text that is not UTF-8");
 }
 
-static uint32_t only(struct regex_reader *reader, uint32_t character)
-{
-    return charset_range(&reader->terms->charsets, character, character);
-}
-
 /* Adds the ranges whose ends are the pairs of characters in `ends`. */
 static uint32_t with_ranges(struct regex_reader *reader, uint32_t set, const char *ends)
 {
@@ -67,6 +63,7 @@ static uint32_t with_ranges(struct regex_reader *reader, uint32_t set, const cha
     return set;
 }
 
+/* \d, \w or \s: what JavaScript and Python both take for it, or if `generous`, what either may. */
 static uint32_t shorthand_set(struct regex_reader *reader, int letter, bool generous)
 {
     struct charsets *charsets = &reader->terms->charsets;
@@ -85,6 +82,7 @@ static uint32_t shorthand_set(struct regex_reader *reader, int letter, bool gene
 /* Reads {L} or {Lu}, and so on. */
 static uint32_t read_property(struct regex_reader *reader)
 {
+    /* Two letters for each category, in utf8proc's order. */
     static const char names[] = "CnLuLlLtLmLoMnMcMeNdNlNoPcPdPsPePiPfPoSmScSkSoZsZlZpCcCfCsCo";
     if (!regex_take(reader, "{"))
         return regex_invalid(reader, "a \\p without braces");
@@ -128,10 +126,10 @@ static uint32_t read_unicode_escape(struct regex_reader *reader)
     }
     uint32_t high = read_hex(reader, 4, 4);
     size_t after_high = reader->at;
-    if (high >> 10 == 0xD800 >> 10 && regex_take(reader, "\\u")) {
+    if (high >= FIRST_SURROGATE && high < FIRST_LOW_SURROGATE && regex_take(reader, "\\u")) {
         uint32_t low = read_hex(reader, 4, 4);
-        if (low >> 10 == 0xDC00 >> 10)
-            return 0x10000 + ((high & 0x3FF) << 10) + (low & 0x3FF);
+        if (low >= FIRST_LOW_SURROGATE && low < AFTER_SURROGATES)
+            return FIRST_PAIRED + ((high - FIRST_SURROGATE) << 10) + (low - FIRST_LOW_SURROGATE);
         reader->at = after_high;
     }
     return high;
@@ -150,8 +148,10 @@ static uint32_t read_escaped_character(struct regex_reader *reader, uint32_t let
         reader->at < reader->length && isdigit((uint8_t)reader->pattern[reader->at]);
     if (letter == '0' && !digit_follows)
         return 0;
-    if (letter == 'x' || letter == 'U')
-        return letter == 'x' ? read_hex(reader, 2, 2) : read_hex(reader, 8, 8);
+    if (letter == 'x')
+        return read_hex(reader, 2, 2);
+    if (letter == 'U')
+        return read_hex(reader, 8, 8);
     if (letter == 'u')
         return read_unicode_escape(reader);
     if (isdigit((int)letter) || letter == 'k')
@@ -164,17 +164,19 @@ static uint32_t read_member(struct regex_reader *reader, uint32_t *character)
 {
     *character = read_character(reader);
     if (*character != '\\')
-        return only(reader, *character);
+        return charset_only(&reader->terms->charsets, *character);
     uint32_t letter = read_character(reader);
     *character = NO_ID;
     if (letter == 'd' || letter == 'w' || letter == 's')
         return shorthand_set(reader, (int)letter, reader->generous);
     if (letter == 'D' || letter == 'W' || letter == 'S')
         return complement(reader, shorthand_set(reader, tolower((int)letter), !reader->generous));
-    if (letter == 'p' || letter == 'P')
-        return letter == 'p' ? read_property(reader) : complement(reader, read_property(reader));
+    if (letter == 'p')
+        return read_property(reader);
+    if (letter == 'P')
+        return complement(reader, read_property(reader));
     *character = read_escaped_character(reader, letter);
-    return only(reader, *character);
+    return charset_only(&reader->terms->charsets, *character);
 }
 
 static bool is_next(const struct regex_reader *reader, const char *text)

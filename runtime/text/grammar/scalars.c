@@ -11,7 +11,9 @@ static uint32_t spell_value(struct terms *terms, const json_t *value)
         return term_literal(terms, json_string_value(value), json_string_length(value));
     if (json_is_number(value))
         return number_equal_to(terms, value);
-    return regex_of(terms, json_is_null(value) ? "null" : json_is_true(value) ? "true" : "false");
+    if (json_is_null(value))
+        return regex_of(terms, "null");
+    return regex_of(terms, json_is_true(value) ? "true" : "false");
 }
 
 static uint32_t listed_values(struct terms *terms, const json_t *values, unsigned types)
@@ -46,8 +48,7 @@ static void apply_format(struct terms *terms, const json_t *schema,
 struct string_constraint strings_of(struct terms *terms, const struct conjunction *branch,
                                     const json_t *values)
 {
-    uint32_t long_enough = term_repeat(terms, term_character(terms, ALL_CHARACTERS),
-                                       conjunction_least(branch, "minLength"), UNBOUNDED);
+    uint32_t long_enough = term_any_text(terms, conjunction_least(branch, "minLength"), UNBOUNDED);
     struct string_constraint string = {
         .term = term_and(terms, long_enough, listed_values(terms, values, TYPE_STRING)),
         .max_length = conjunction_most(branch, "maxLength"),
@@ -88,7 +89,7 @@ static uint32_t within_format(struct terms *terms, const json_t *format, bool in
     json_int_t most = is_narrow ? INT32_MAX : INT64_MAX;
     SCOPED_JSON *bounds = json_pack("{s:I, s:I}", "minimum", -most - 1, "maximum", most);
     if (!bounds)
-        budget_fail(terms->budget, ERROR_MEMORY, "out of memory");
+        budget_fail_memory(terms->budget);
     uint32_t lower = within_bounds(terms, bounds, false, integers_only);
     return term_and(terms, lower, within_bounds(terms, bounds, true, integers_only));
 }
@@ -118,16 +119,16 @@ static uint32_t numbers_of(struct terms *terms, const struct conjunction *branch
     return term_and(terms, number_shape(terms, shape), term_and(terms, bounds, multiples));
 }
 
-uint32_t words_of(struct terms *terms, const struct conjunction *branch, const json_t *values,
-                  unsigned types)
+uint32_t bare_values_of(struct terms *terms, const struct conjunction *branch, const json_t *values,
+                        unsigned types)
 {
-    uint32_t words = TERM_NOTHING;
+    uint32_t term = TERM_NOTHING;
     if (types & TYPE_NUMBER)
-        words = numbers_of(terms, branch, !(types & TYPE_FRACTION));
+        term = numbers_of(terms, branch, !(types & TYPE_FRACTION));
     if (types & TYPE_BOOLEAN)
-        words = term_or(terms, words, regex_of(terms, "true|false"));
+        term = term_or(terms, term, regex_of(terms, "true|false"));
     if (types & TYPE_NULL)
-        words = term_or(terms, words, regex_of(terms, "null"));
-    return term_and(terms, words,
+        term = term_or(terms, term, regex_of(terms, "null"));
+    return term_and(terms, term,
                     listed_values(terms, values, TYPE_NUMBER | TYPE_BOOLEAN | TYPE_NULL));
 }

@@ -11,6 +11,6 @@ struct string_constraint {
 /* `values` is what conjunction_values gave. */
 struct string_constraint strings_of(struct terms *terms, const struct conjunction *branch,
                                     const json_t *values);
-/* The spellings of the branch's numbers, booleans and null, as far as `types` has them. */
-uint32_t words_of(struct terms *terms, const struct conjunction *branch, const json_t *values,
-                  unsigned types);
+/* The values without quotes or brackets: numbers, booleans and null, as far as `types` has them. */
+uint32_t bare_values_of(struct terms *terms, const struct conjunction *branch, const json_t *values,
+                        unsigned types);

@@ -4,6 +4,12 @@
 #include "runtime/text/grammar/emit.h"
 #include "runtime/text/grammar/scalars.h"
 
+/* For the memory of the schemas that are made up for a listed array or object. */
+enum {
+    STEPS_PER_ITEM = 100,
+    STEPS_PER_PROPERTY = 150,
+};
+
 struct rule_gathering {
     struct schema_compiler *compiler;
     struct words *rules;
@@ -19,13 +25,17 @@ static uint32_t container_rule(struct schema_compiler *compiler, const struct co
                             program_declare(&compiler->shop->program));
 }
 
+static json_t *schema_of_constant(json_t *value)
+{
+    return json_pack("{s:O}", "const", value);
+}
+
 static json_t *schema_of_array(struct budget *budget, const json_t *array)
 {
     SCOPED_JSON *items = json_array();
     for (size_t i = 0; i < json_array_size(array); i++)
-        if (!budget_spend(budget, 100) ||
-            json_array_append_new(items, json_pack("{s:O}", "const", json_array_get(array, i))) !=
-                0)
+        if (!budget_spend(budget, STEPS_PER_ITEM) ||
+            json_array_append_new(items, schema_of_constant(json_array_get(array, i))) != 0)
             return NULL;
     return json_pack("{s:O, s:b, s:I}", "prefixItems", items, "items", false, "minItems",
                      (json_int_t)json_array_size(array));
@@ -39,9 +49,8 @@ static json_t *schema_of_object(struct budget *budget, json_t *object)
     size_t length;
     json_t *value;
     json_object_keylen_foreach (object, name, length, value)
-        if (!budget_spend(budget, 150 + length) ||
-            json_object_setn_new(properties, name, length, json_pack("{s:O}", "const", value)) !=
-                0 ||
+        if (!budget_spend(budget, STEPS_PER_PROPERTY + length) ||
+            json_object_setn_new(properties, name, length, schema_of_constant(value)) != 0 ||
             json_array_append_new(names, json_stringn(name, length)) != 0)
             return NULL;
     return json_pack("{s:O, s:O, s:b}", "properties", properties, "required", names,
@@ -83,8 +92,8 @@ static void add_rules_of_branch(void *context, const struct conjunction *branch)
         keywords_refuse_unenforceable(&shop->budget, branch->schemas[i], types);
     SCOPED_JSON *values = conjunction_values(&shop->budget, branch);
 
-    uint32_t words = words_of(&shop->terms, branch, values, types);
-    add_rule(gathering, word_rule(shop, words));
+    uint32_t bare_values = bare_values_of(&shop->terms, branch, values, types);
+    add_rule(gathering, bare_value_rule(shop, bare_values));
     if (types & TYPE_STRING) {
         struct string_constraint string = strings_of(&shop->terms, branch, values);
         add_rule(gathering, string_rule(shop, string.term, string.max_length));
@@ -168,7 +177,8 @@ static void define_containers(struct schema_compiler *compiler)
     for (uint32_t id = 0; id < compiler->containers.count && !shop->budget.failed; id++) {
         uint32_t type;
         struct conjunction branch = conjunction_of_id(&compiler->containers, id, &type);
-        uint32_t rule = (type == TYPE_ARRAY ? array_rule : object_rule)(compiler, &branch);
+        uint32_t rule =
+            type == TYPE_ARRAY ? array_rule(compiler, &branch) : object_rule(compiler, &branch);
         program_define(&shop->program, intern_value(&compiler->containers, id), rule);
     }
 }

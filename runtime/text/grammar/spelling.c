@@ -32,11 +32,11 @@ static const struct form utf8_forms[] = {
      .digits = {{3, 0xF0, ""}, {6, 0x80, ""}, {6, 0x80, ""}, {6, 0x80, ""}}},
 };
 
-/* What follows \u: four digits, or a pair of surrogates, whose first D is left to the caller. */
+/* What follows \u: four digits, or those of a pair of surrogates, D8 to DB and DC to DF. */
 static const struct form short_escape = {
     0, 0xFFFF, .hexadecimal = true, .digits = {{4, 0, ""}, {4, 0, ""}, {4, 0, ""}, {4, 0, ""}}};
 static const struct form surrogate_pair = {
-    0x10000, LAST_CHARACTER, .origin = 0x10000, .hexadecimal = true,
+    FIRST_PAIRED, LAST_CHARACTER, .origin = FIRST_PAIRED, .hexadecimal = true,
     .digits = {{2, 8, "d"}, {4, 0, ""}, {4, 0, ""}, {2, 12, "\\ud"}, {4, 0, ""}, {4, 0, ""}}};
 
 struct speller {
@@ -59,6 +59,7 @@ static uint32_t spell_values(struct speller *speller, unsigned low, unsigned hig
     return node;
 }
 
+/* A `d` is a hexadecimal digit, which may be written in either case. */
 static uint32_t spell_before(struct speller *speller, const char *before, uint32_t next)
 {
     for (size_t i = strlen(before); i-- > 0;)
@@ -141,8 +142,8 @@ static uint32_t spell_escapes(struct workshop *shop, uint32_t set)
 uint32_t unescaped_characters(struct charsets *charsets)
 {
     uint32_t set = charset_range(charsets, ' ', LAST_CHARACTER);
-    set = charset_difference(charsets, set, charset_range(charsets, '"', '"'));
-    return charset_difference(charsets, set, charset_range(charsets, '\\', '\\'));
+    set = charset_difference(charsets, set, charset_only(charsets, '"'));
+    return charset_difference(charsets, set, charset_only(charsets, '\\'));
 }
 
 static uint32_t character_rule(struct workshop *shop, uint32_t set, enum spelling spelling)

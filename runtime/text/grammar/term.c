@@ -121,6 +121,11 @@ uint32_t term_repeat(struct terms *terms, uint32_t term, uint32_t least, uint32_
                 traits | (least == 0 ? ACCEPTS_END : 0));
 }
 
+uint32_t term_any_text(struct terms *terms, uint32_t least, uint32_t most)
+{
+    return term_repeat(terms, term_character(terms, ALL_CHARACTERS), least, most);
+}
+
 uint32_t term_look(struct terms *terms, uint32_t term)
 {
     if (term == TERM_NOTHING || term == TERM_ANYTHING)

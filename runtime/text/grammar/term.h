@@ -39,6 +39,8 @@ uint32_t term_literal(struct terms *terms, const char *text, size_t length);
 uint32_t term_concat(struct terms *terms, uint32_t head, uint32_t tail);
 uint32_t term_concat_all(struct terms *terms, const struct words *parts);
 uint32_t term_repeat(struct terms *terms, uint32_t term, uint32_t least, uint32_t most);
+/* Any text of so many characters. */
+uint32_t term_any_text(struct terms *terms, uint32_t least, uint32_t most);
 /* The empty text, where all the rest of the text matches `term`. */
 uint32_t term_look(struct terms *terms, uint32_t term);
 uint32_t term_or(struct terms *terms, uint32_t a, uint32_t b);

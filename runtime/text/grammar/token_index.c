@@ -5,6 +5,10 @@
 #include "base/arithmetic.h"
 #include "base/utf8.h"
 
+enum {
+    MAX_VOCABULARY = 1 << 23 /* Keeps a count of tokens within a trie node's `child_count`. */
+};
+
 struct spelt_token {
     struct token_bytes text;
     int32_t id;
@@ -99,9 +103,10 @@ static bool fill_plain_masks(struct grammar_vocabulary *vocabulary,
             vocabulary->longest_plain = MAX(vocabulary->longest_plain, characters);
     size_t words = vocabulary->mask_words;
     size_t all_words = (vocabulary->longest_plain + 1) * words;
-    uint32_t *masks = vocabulary->plain_masks = calloc(all_words, sizeof *masks);
+    uint32_t *masks = calloc(all_words, sizeof *masks);
     if (!masks)
         return false;
+    vocabulary->plain_masks = masks;
     for (size_t i = 0; i < count; i++)
         if (measure_plain_start(tokens[i].text, &characters) == tokens[i].text.length)
             mask_allow(masks + characters * words, tokens[i].id);
@@ -124,8 +129,9 @@ static bool index_tokens(struct grammar_vocabulary *vocabulary)
         return false;
     size_t count = 0;
     for (int32_t id = 0; (uint32_t)id < vocabulary->size; id++) {
-        tokens[count] = (struct spelt_token){text_of_token(vocabulary, id), id};
-        count += tokens[count].text.length > 0;
+        struct token_bytes text = text_of_token(vocabulary, id);
+        if (text.length > 0)
+            tokens[count++] = (struct spelt_token){text, id};
     }
     qsort(tokens, count, sizeof *tokens, compare_texts);
     if (!build_trie(&vocabulary->all_text, tokens, count) ||
@@ -142,7 +148,7 @@ static bool index_tokens(struct grammar_vocabulary *vocabulary)
 static bool fill_vocabulary(struct grammar_vocabulary *vocabulary, const int32_t *eos_ids,
                             size_t eos_count, struct error *err)
 {
-    if (vocabulary->size == 0 || vocabulary->size > 1 << 23)
+    if (vocabulary->size == 0 || vocabulary->size > MAX_VOCABULARY)
         return error_set(err, ERROR_INVALID, "cannot mask a vocabulary of %u", vocabulary->size);
     for (size_t i = 0; i < eos_count; i++)
         if ((uint32_t)eos_ids[i] < vocabulary->size &&

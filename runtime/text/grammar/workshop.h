@@ -12,8 +12,8 @@ struct workshop {
 };
 
 enum rule_key {
-    RULE_CHARACTER, /* set, enum spelling */
-    RULE_STRING,    /* term, most characters */
-    RULE_WORD,      /* term */
+    RULE_CHARACTER,  /* set, enum spelling */
+    RULE_STRING,     /* term, most characters */
+    RULE_BARE_VALUE, /* term */
     RULE_SPACE,
 };

@@ -35,8 +35,8 @@ enum scan_status match_marker(struct span text, const char *marker, bool is_fina
 static bool read_head(struct call_reader *reader, struct span text)
 {
     bool may_name = tool_format_is_mistral(reader->format);
-    for (reader->read = MAX(reader->read, reader->start); reader->read < text.length;
-         reader->read++) {
+    reader->read = MAX(reader->read, reader->start);
+    for (; reader->read < text.length; reader->read++) {
         char byte = text.bytes[reader->read];
         bool is_first = reader->read == reader->start;
         if (byte == '{' || (byte == '[' && may_name && is_first)) {
@@ -110,8 +110,11 @@ static struct span append_decoded(struct buffer *calls, struct span quoted)
     size_t length = json_string_length(string);
     if (length == 0 || strlen(json_string_value(string)) != length)
         return (struct span){0};
+    size_t start = calls->length;
     append_field(calls, (struct span){json_string_value(string), length});
-    return (struct span){calls->failed ? NULL : calls->data + calls->length - length - 1, length};
+    if (calls->failed)
+        return (struct span){0};
+    return (struct span){calls->data + start, length};
 }
 
 static bool is_object(struct span text)
@@ -126,7 +129,9 @@ static bool is_object(struct span text)
 static bool extract_object(struct span object, bool needs_arguments, struct buffer *calls)
 {
     struct span name = {0};
-    struct span arguments = {needs_arguments ? NULL : "{}", strlen("{}")};
+    struct span arguments = {0};
+    if (!needs_arguments)
+        arguments = (struct span){"{}", strlen("{}")};
     struct span rest = inside(object);
     for (struct span key, value; json_take_item(&rest, &key) && json_take_item(&rest, &value);) {
         if (span_is(key, "\"name\""))

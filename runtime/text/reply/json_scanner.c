@@ -2,9 +2,11 @@
 
 #include <ctype.h>
 
+#include "base/arithmetic.h"
 #include "base/ascii.h"
 #include "runtime/text/reply/markers.h"
 
+/* json_scanner_push relies on the order of the groups: between values, in text, in a number. */
 enum state {
     BEFORE_VALUE,
     BEFORE_FIRST_VALUE,
@@ -38,6 +40,18 @@ static enum state open_container(struct json_scanner *scanner, char closer)
     return closer == '}' ? BEFORE_FIRST_KEY : BEFORE_FIRST_VALUE;
 }
 
+static enum state begin_word(struct json_scanner *scanner, char byte)
+{
+    static const char *const words[] = {"true", "false", "null"};
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        if (byte == words[i][0]) {
+            scanner->word_rest = words[i] + 1;
+            return IN_WORD;
+        }
+    }
+    return BROKEN;
+}
+
 static enum state begin_value(struct json_scanner *scanner, char byte)
 {
     scanner->in_key = false;
@@ -49,8 +63,7 @@ static enum state begin_value(struct json_scanner *scanner, char byte)
         return AFTER_MINUS;
     if (isdigit((uint8_t)byte))
         return byte == '0' ? AFTER_ZERO : IN_INTEGER;
-    scanner->word_rest = byte == 't' ? "rue" : byte == 'f' ? "alse" : "ull";
-    return byte_is_one_of(byte, "tfn") ? IN_WORD : BROKEN;
+    return begin_word(scanner, byte);
 }
 
 static enum state between_values(struct json_scanner *scanner, enum state state, char byte)

@@ -8,11 +8,6 @@
 /* Text that does not open with a brace, which would start one of Llama's bare calls. */
 #define NOT_AN_OBJECT "[ \\t\\r\\n]*([^{ \\t\\r\\n][\\s\\S]*)?"
 
-static const json_t *function_at(const struct reply_rules *rules, size_t index)
-{
-    return json_member(json_array_get(rules->tools, index), "function");
-}
-
 static bool is_strict(const json_t *function)
 {
     return json_is_true(json_member(function, "strict"));
@@ -25,12 +20,12 @@ static bool must_call(const struct reply_rules *rules)
 
 bool reply_needs_grammar(const struct reply_rules *rules)
 {
-    for (size_t i = 0; rules->choice == TOOL_CHOICE_AUTO && i < json_array_size(rules->tools);
-         i++) {
-        if (is_strict(function_at(rules, i)))
+    if (rules->choice != TOOL_CHOICE_AUTO)
+        return must_call(rules);
+    for (size_t i = 0; i < json_array_size(rules->tools); i++)
+        if (is_strict(reply_rules_function(rules, i)))
             return true;
-    }
-    return must_call(rules);
+    return false;
 }
 
 static struct grammar_part literal(struct grammar_builder *builder, const char *text)
@@ -95,7 +90,7 @@ static bool compose_any_function(struct grammar_builder *builder, const struct r
         return error_out_of_memory(err);
     size_t count = 0;
     for (size_t i = 0; i < json_array_size(rules->tools); i++) {
-        const json_t *function = function_at(rules, i);
+        const json_t *function = reply_rules_function(rules, i);
         if (rules->choice == TOOL_CHOICE_NAMED && function != rules->named_function)
             continue;
         if (!compose_function(builder, rules, function, &parts[count++], err))

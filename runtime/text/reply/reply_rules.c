@@ -35,6 +35,7 @@ bool tool_format_is_mistral(enum tool_format format)
     return format == TOOL_FORMAT_MISTRAL_LIST || format == TOOL_FORMAT_MISTRAL_NAMED;
 }
 
+/* CONFIG_TOOL_PARSER_AUTO if the template writes calls in no format that we know. */
 static enum config_tool_parser recognize(const char *source)
 {
     if (strstr(source, MISTRAL_OPEN))
@@ -135,6 +136,11 @@ static bool check_tools(const json_t *tools, struct error *err)
     return true;
 }
 
+const json_t *reply_rules_function(const struct reply_rules *rules, size_t index)
+{
+    return json_member(json_array_get(rules->tools, index), "function");
+}
+
 static bool read_named_choice(struct reply_rules *rules, const json_t *tool_choice,
                               struct error *err)
 {
@@ -144,7 +150,7 @@ static bool read_named_choice(struct reply_rules *rules, const json_t *tool_choi
             err, ERROR_INVALID,
             "tool_choice must be \"none\", \"auto\", \"required\" or a named function");
     for (size_t i = 0; i < json_array_size(rules->tools); i++) {
-        const json_t *function = json_member(json_array_get(rules->tools, i), "function");
+        const json_t *function = reply_rules_function(rules, i);
         if (json_equal(json_member(function, "name"), name)) {
             rules->choice = TOOL_CHOICE_NAMED;
             rules->named_function = function;

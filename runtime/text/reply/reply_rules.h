@@ -63,3 +63,5 @@ struct reply_rules {
 /* Checks and reads the request's `tools` and `tool_choice`, each NULL if absent. */
 bool reply_rules_read_tools(struct reply_rules *rules, const json_t *tools,
                             const json_t *tool_choice, bool parallel_calls, struct error *err);
+/* The `function` of the tool at `index`. */
+const json_t *reply_rules_function(const struct reply_rules *rules, size_t index);
