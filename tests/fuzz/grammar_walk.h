@@ -4,6 +4,7 @@
 #include "base/arithmetic.h"
 #include "base/hash.h"
 #include "runtime/text/grammar/grammar.h"
+#include "tests/grammar/mask_allows.h"
 #include "tests/support/byte_tokenizer.h"
 
 static const char *const walk_words[] = {"ab", "\\\":", "\\\"}", "\\\",\\\"",
@@ -37,7 +38,7 @@ static inline int32_t walk_draw(struct grammar_matcher *matcher, const uint32_t 
     int32_t first = (int32_t)rng_below(rng, WALK_SIZE);
     for (int32_t i = 0; i < WALK_SIZE; i++) {
         int32_t token = (first + i) % WALK_SIZE;
-        if (mask[token / 32] >> (token % 32) & 1)
+        if (mask_allows(mask, token))
             return token;
         if (i == 0 && grammar_matcher_advance(matcher, token, &err))
             break;

@@ -10,6 +10,7 @@
 #include "base/arithmetic.h"
 #include "base/rng.h"
 #include "runtime/text/grammar/grammar.h"
+#include "tests/grammar/mask_allows.h"
 #include "tests/support/driver_main.h"
 
 enum {
@@ -22,7 +23,7 @@ static struct grammar_vocabulary *vocabulary;
 static struct grammar *grammar;
 static uint32_t size;
 static int32_t eos;
-static uint32_t mask[1 << 13];
+static uint32_t *mask;
 
 static json_t *load(const char *folder, struct error *err)
 {
@@ -30,6 +31,11 @@ static json_t *load(const char *folder, struct error *err)
     if (!tokenizer)
         return NULL;
     size = tokenizer_size(tokenizer) + PADDING;
+    mask = calloc(DIVIDE_UP(size, 32), sizeof *mask);
+    if (!mask) {
+        error_out_of_memory(err);
+        return NULL;
+    }
     eos = tokenizer_named_id(tokenizer, "eos_token");
     vocabulary = grammar_vocabulary_new(tokenizer, size, &eos, 1, err);
     if (!vocabulary)
@@ -85,11 +91,6 @@ static json_t *compile(const json_t *part, struct error *err)
     return grammar ? json_true() : NULL;
 }
 
-static bool is_allowed(int32_t token)
-{
-    return mask[token / 32] >> (token % 32) & 1;
-}
-
 static bool fill_mask(struct grammar_matcher *matcher, struct error *err)
 {
     memset(mask, 0xA5, DIVIDE_UP(size, 32) * sizeof *mask);
@@ -100,8 +101,8 @@ static bool fill_mask(struct grammar_matcher *matcher, struct error *err)
         count += (size_t)__builtin_popcount(mask[i]);
     if (count == 0)
         return error_set(err, ERROR_INTERNAL, "a dead end");
-    if (is_allowed(eos) != grammar_matcher_is_complete(matcher) ||
-        (is_allowed(eos) && count == 1) != grammar_matcher_is_finished(matcher))
+    if (mask_allows(mask, eos) != grammar_matcher_is_complete(matcher) ||
+        (mask_allows(mask, eos) && count == 1) != grammar_matcher_is_finished(matcher))
         return error_set(err, ERROR_INTERNAL, "the mask disagrees on whether the output can end");
     return true;
 }
@@ -111,7 +112,7 @@ static bool try_token(struct grammar_matcher *matcher, int32_t token, bool *allo
                       struct error *err)
 {
     *allowed = grammar_matcher_advance(matcher, token, err);
-    return *allowed == is_allowed(token) ||
+    return *allowed == mask_allows(mask, token) ||
            error_set(err, ERROR_INTERNAL, "the mask disagrees with advancing by %d", token);
 }
 
@@ -129,10 +130,10 @@ static json_t *follow(const json_t *ids, bool lists_mask, struct error *err)
             return json_false();
     }
     if (!lists_mask)
-        return json_boolean(is_allowed(eos));
+        return json_boolean(mask_allows(mask, eos));
     json_t *list = json_array();
     for (int32_t token = 0; (uint32_t)token < size; token++)
-        if (is_allowed(token))
+        if (mask_allows(mask, token))
             json_array_append_new(list, json_integer(token));
     return list;
 }
@@ -150,10 +151,11 @@ static int32_t draw(struct rng *rng, double urge_to_close)
     int32_t chosen = NO_TOKEN;
     uint64_t best = 0;
     for (int32_t token = 0; (uint32_t)token < size; token++) {
-        if (!is_allowed(token))
+        if (!mask_allows(mask, token))
             continue;
-        uint64_t logit = (rng_next(rng) >> 1) | (uint64_t)(wants_close && closes_something(token))
-                                                    << 63;
+        uint64_t logit = rng_next(rng) >> 1;
+        if (wants_close && closes_something(token))
+            logit |= UINT64_C(1) << 63;
         if (logit >= best) {
             best = logit;
             chosen = token;
@@ -172,9 +174,10 @@ static json_t *generate(uint64_t seed, size_t limit, struct error *err)
             return NULL;
         bool allowed;
         int32_t other = (int32_t)rng_below(&rng, size);
-        if (!is_allowed(other) && !try_token(matcher, other, &allowed, err))
+        if (!mask_allows(mask, other) && !try_token(matcher, other, &allowed, err))
             return NULL;
-        token = draw(&rng, 0.15 + 2.0 * (double)json_array_size(ids) / (double)limit);
+        double urge_to_close = 0.15 + 2.0 * (double)json_array_size(ids) / (double)limit;
+        token = draw(&rng, urge_to_close);
         if (!try_token(matcher, token, &allowed, err))
             return NULL;
         json_array_append_new(ids, json_integer(token));

@@ -3,6 +3,7 @@
 
 #include "base/arithmetic.h"
 #include "runtime/text/grammar/grammar.h"
+#include "tests/grammar/mask_allows.h"
 #include "tests/support/byte_tokenizer.h"
 #include "tests/support/check_main.h"
 
@@ -57,7 +58,7 @@ static bool allows(struct grammar_matcher *matcher, int32_t token)
 {
     uint32_t mask[MASK_WORDS];
     ASSERT_OK(grammar_matcher_fill_mask(matcher, mask, &err), err);
-    return mask[token / 32] >> (token % 32) & 1;
+    return mask_allows(mask, token);
 }
 
 START_TEST(every_eos_is_allowed_exactly_when_complete)

@@ -2,6 +2,7 @@
  * followed. The outcome must be "out of memory" or the usual one, never a looser constraint. */
 #include "base/arithmetic.h"
 #include "runtime/text/grammar/grammar.h"
+#include "tests/grammar/mask_allows.h"
 #include "tests/support/byte_tokenizer.h"
 #include "tests/support/check_main.h"
 
@@ -42,8 +43,8 @@ enum {
 static const char schema_text[] =
     "{\"type\": \"object\", \"required\": [\"a\"], \"$defs\": {\"n\": {\"type\": \"null\"}},"
     " \"properties\": {\"a\": {\"enum\": [[1], {\"b\": true}, \"é\"]},"
-    "                  \"b\": {\"type\": \"string\", \"pattern\": \"^(?!b)[ab]+\", \"maxLength\": "
-    "3},"
+    "                  \"b\": {\"type\": \"string\", \"pattern\": \"^(?!b)[ab]+\","
+    "                        \"maxLength\": 3},"
     "                  \"c\": {\"oneOf\": [{\"$ref\": \"#/$defs/n\"},"
     "                                    {\"type\": \"integer\", \"maximum\": 7}]}},"
     " \"additionalProperties\": {\"type\": \"boolean\"}}";
@@ -88,7 +89,7 @@ START_TEST(a_failed_allocation_is_reported)
     struct setting setting = {tokenizer, vocabulary, schema};
     uint32_t expected[sizeof output][MASK_WORDS] = {0};
     ASSERT_OK(follow(setting, expected, &err), err);
-    ck_assert_uint_ne(expected[strlen(output) - 1]['}' / 32], 0);
+    ck_assert(mask_allows(expected[strlen(output) - 1], '}'));
 
     bool was_injected = true;
     for (long nth = 0; was_injected; nth++) {

@@ -8,6 +8,7 @@
 #include "runtime/text/reply/reply_grammar.h"
 #include "runtime/text/reply/reply_parser.h"
 #include "runtime/text/tokenizer/detokenizer.h"
+#include "tests/grammar/mask_allows.h"
 #include "tests/support/driver_main.h"
 
 enum {
@@ -55,7 +56,7 @@ static int32_t draw_token(const struct tokenizer *tokenizer, const uint32_t *mas
     int32_t best = NO_TOKEN;
     double best_score = -1;
     for (int32_t id = 0; id < (int32_t)tokenizer_size(tokenizer); id++) {
-        if (!(mask[id / 32] >> (id % 32) & 1))
+        if (!mask_allows(mask, id))
             continue;
         struct token_bytes token = tokenizer_token_bytes(tokenizer, id);
         bool favoured = tokenizer_is_added(tokenizer, id) || byte_is_one_of(token.data[0], "\"]}");

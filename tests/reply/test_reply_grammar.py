@@ -2,19 +2,14 @@
 
 import json
 
+import jsonschema
 import pytest
-from replies import CRATE, FIND, FORMATS, OPEN, OVER, RING, Replies, spell, tools
-from support.driver import Driver, DriverError
+from replies import CRATE, FIND, FORMATS, OPEN, OVER, RING, spell, tools
+from support.driver import DriverError
 
 WRONG = ("find", {"rack": {"bay": 70}})
 STRANGER = ("fetch", {})
 NAMED = {"type": "function", "function": {"name": "find"}}
-
-
-@pytest.fixture(scope="module")
-def replies(tmp_path_factory):
-    with Driver("reply/reply_driver") as driver:
-        yield Replies(driver, tmp_path_factory.mktemp("tokenizer"))
 
 
 def test_only_some_requests_need_one(replies):
@@ -64,7 +59,6 @@ def test_a_schema_applies_to_what_follows_the_reasoning(replies):
 @pytest.mark.parametrize("form", FORMATS)
 @pytest.mark.parametrize("choice", ["required", "auto"])
 def test_random_replies_parse_and_pass_their_schema(replies, form, choice):
-    jsonschema = pytest.importorskip("jsonschema")
     names = set()
     for seed in range(40):
         rules = {"tools": tools(strict=True), "tool_choice": choice, "thinking": seed % 3}

@@ -5,14 +5,8 @@ import random
 import re
 
 import pytest
-from replies import FIND, FORMATS, OPEN, OVER, RING, Replies, spell
-from support.driver import Driver, DriverError
-
-
-@pytest.fixture(scope="module")
-def replies(tmp_path_factory):
-    with Driver("reply/reply_driver") as driver:
-        yield Replies(driver, tmp_path_factory.mktemp("tokenizer"))
+from replies import FIND, FORMATS, OPEN, OVER, RING, spell
+from support.driver import DriverError
 
 
 def parse_at_every_split(replies, form, text, **rules):
