@@ -13,6 +13,8 @@ from support.driver import DriverError
         (r"\D\W\S[^\d\s]", ["a!éb"], ["1!éb", "aééb", "a! b", "٣!éb"]),
         (r"\x41\u00e9\U0001F600\t\.[\b]", ["Aé😀\t.\b"], ["Aé😀\tx\b"]),
         (r"[a\-c-e\]^-]+", ["a-d]^"], ["b", ""]),
+        (r"\[[^]]*\]", ["[]", "[ab]"], ["[]]"]),
+        (r"[]a\[]+[^]-a]", ["]a[b"], ["]^", "bb"]),
         (r"(?P<year>\d{2}){,2}x{y}", ["x{y}", "2024x{y}"], ["202x{y}"]),
         (r"((?!ab).)*", ["", "aaxb"], ["xaby"]),
         (r"\A(a+)+b\Z", ["a" * 500 + "b"], ["a" * 500]),
@@ -27,6 +29,7 @@ def test_pattern_syntax(pattern, good, bad, grammar):
 
 def test_javascript_syntax(grammar):
     assert grammar.compile("regex", r"(?<name>\u{1F600})\ud83d\ude00[^]\/").accepts("😀😀\n/")
+    assert grammar.compile("regex", r"[^]*\][a]|[]").accepts("]\n]a")
 
 
 @pytest.mark.parametrize(

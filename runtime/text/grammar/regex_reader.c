@@ -185,11 +185,29 @@ static bool is_next(const struct regex_reader *reader, const char *text)
     return regex_take(&ahead, text);
 }
 
+/* A `]` that opens a class ends it in JavaScript, as in [^], but is a member in Python, as in
+ * [^]]. It is a member if ending there would leave a later `]` with nothing to close. */
+static bool opens_with_bracket_member(const struct regex_reader *reader)
+{
+    if (!is_next(reader, "]"))
+        return false;
+    for (size_t at = reader->at + 1; at < reader->length; at++) {
+        char byte = reader->pattern[at];
+        if (byte == '[' || byte == ']')
+            return byte == ']';
+        if (byte == '\\')
+            at++;
+    }
+    return false;
+}
+
 static uint32_t read_members(struct regex_reader *reader)
 {
     struct charsets *charsets = &reader->terms->charsets;
     uint32_t set = NO_CHARACTERS;
-    while (!reader->terms->budget->failed && !regex_take(reader, "]")) {
+    bool may_end = !opens_with_bracket_member(reader);
+    while (!reader->terms->budget->failed && !(may_end && regex_take(reader, "]"))) {
+        may_end = true;
         if (is_next(reader, "[:"))
             return regex_unsupported(reader, "a POSIX class");
         uint32_t first;
