@@ -2,10 +2,14 @@
  * one character at two lengths each. */
 #include <stdio.h>
 
-#include "base/arithmetic.h"
 #include "base/file.h"
 #include "runtime/text/tokenizer/tokenizer.h"
 #include "tests/support/cpu_time.h"
+
+enum {
+    MAX_TEXT_BYTES = 64 << 20,
+    RUN_BYTES = 300000,
+};
 
 static bool time_encoding(const struct tokenizer *tokenizer, const char *name, const char *unit,
                           size_t least_bytes, struct error *err)
@@ -23,6 +27,13 @@ static bool time_encoding(const struct tokenizer *tokenizer, const char *name, c
     return true;
 }
 
+static bool time_two_lengths(const struct tokenizer *tokenizer, const char *name, const char *unit,
+                             size_t bytes, struct error *err)
+{
+    return time_encoding(tokenizer, name, unit, bytes, err) &&
+           time_encoding(tokenizer, name, unit, 10 * bytes, err);
+}
+
 static bool run(const char *folder, const char *text_path, struct error *err)
 {
     double start = cpu_milliseconds();
@@ -33,19 +44,15 @@ static bool run(const char *folder, const char *text_path, struct error *err)
            cpu_milliseconds() - start);
 
     SCOPED_BUFFER text = {0};
-    if (!file_read(text_path, 1 << 26, &text, err))
+    if (!file_read(text_path, MAX_TEXT_BYTES, &text, err))
         return false;
     if (!text.data || !text.data[0])
         return error_set(err, ERROR_INVALID, "%s holds no text", text_path);
-    const char *const cases[][2] = {
-        {"text", text.data}, {"q", "q"}, {"newlines", "\n"}, {"ha", "ha"}, {"spaces", " "}};
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        size_t bytes = i == 0 ? text.length : 300000;
-        if (!time_encoding(tokenizer, cases[i][0], cases[i][1], bytes, err) ||
-            !time_encoding(tokenizer, cases[i][0], cases[i][1], 10 * bytes, err))
-            return false;
-    }
-    return true;
+    return time_two_lengths(tokenizer, "text", text.data, text.length, err) &&
+           time_two_lengths(tokenizer, "q", "q", RUN_BYTES, err) &&
+           time_two_lengths(tokenizer, "newlines", "\n", RUN_BYTES, err) &&
+           time_two_lengths(tokenizer, "ha", "ha", RUN_BYTES, err) &&
+           time_two_lengths(tokenizer, "spaces", " ", RUN_BYTES, err);
 }
 
 int main(int argc, char **argv)

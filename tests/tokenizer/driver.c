@@ -19,7 +19,11 @@ static json_t *encode(const json_t *request, struct error *err)
 {
     struct text_range ranges[64];
     const json_t *client = json_member(request, "client");
-    size_t range_count = MIN(json_array_size(client), COUNT_OF(ranges));
+    size_t range_count = json_array_size(client);
+    if (range_count > COUNT_OF(ranges)) {
+        error_write(err, ERROR_TOO_LARGE, "the driver takes at most %zu ranges", COUNT_OF(ranges));
+        return NULL;
+    }
     for (size_t i = 0; i < range_count; i++) {
         const json_t *range = json_array_get(client, i);
         ranges[i].start = (size_t)json_integer_value(json_array_get(range, 0));
@@ -28,8 +32,13 @@ static json_t *encode(const json_t *request, struct error *err)
     SCOPED_TOKEN_LIST guarded = {0};
     if (!read_ids(json_member(request, "guarded"), &guarded, err))
         return NULL;
-    struct encode_options options = {json_is_true(json_member(request, "special")), ranges,
-                                     range_count, guarded.ids, guarded.count};
+    struct encode_options options = {
+        .add_special_tokens = json_is_true(json_member(request, "special")),
+        .client_ranges = ranges,
+        .client_range_count = range_count,
+        .guarded_ids = guarded.ids,
+        .guarded_count = guarded.count,
+    };
 
     const json_t *text = json_member(request, "encode");
     SCOPED_TOKEN_LIST tokens = {0};

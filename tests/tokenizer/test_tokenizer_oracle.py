@@ -15,6 +15,10 @@ REAL = ["smollm2", "gpt2"]
 ALL = [*REAL, *CONSTRUCTIONS]
 
 
+def gpt2_folder():
+    return Path(snapshot_download("openai-community/gpt2", allow_patterns="tokenizer*"))
+
+
 @pytest.fixture
 def driver():
     with Driver("tokenizer/tokenizer_driver") as driver:
@@ -26,10 +30,12 @@ def load(driver, tmp_path, real_model):
     """Has the driver load a tokenizer, given by name or as an object, and returns the oracle."""
 
     def load(which):
-        folder = real_model if which == "smollm2" else tmp_path
-        if which == "gpt2":
-            folder = Path(snapshot_download("openai-community/gpt2", allow_patterns="tokenizer*"))
-        elif which != "smollm2":
+        if which == "smollm2":
+            folder = real_model
+        elif which == "gpt2":
+            folder = gpt2_folder()
+        else:
+            folder = tmp_path
             made = CONSTRUCTIONS[which]() if isinstance(which, str) else which
             made.save(str(folder / "tokenizer.json"))
         driver.ask(load=str(folder))
@@ -213,8 +219,7 @@ def test_other_added_tokens_can_be_guarded(load, driver):
 
 def test_named_tokens(driver, real_model, tmp_path):
     assert driver.ask(load=str(real_model))["eos_token"] == "<|im_end|>"
-    gpt2 = snapshot_download("openai-community/gpt2", allow_patterns="tokenizer*")
-    assert driver.ask(load=gpt2)["eos_token"] == "<|endoftext|>"
+    assert driver.ask(load=str(gpt2_folder()))["eos_token"] == "<|endoftext|>"
 
     tokenizer = CONSTRUCTIONS["qwen"]()
     tokenizer.save(str(tmp_path / "tokenizer.json"))

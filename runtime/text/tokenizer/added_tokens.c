@@ -18,6 +18,7 @@ bool added_tokens_add(struct added_tokens *added, struct added_token token, stru
     return true;
 }
 
+/* By spelling. Of two that are spelt alike the lower id comes last, where longest_token ends. */
 static int compare_tokens(const void *left, const void *right)
 {
     const struct added_token *a = left;
@@ -27,7 +28,9 @@ static int compare_tokens(const void *left, const void *right)
     int order = memcmp(a->spelling.data, b->spelling.data, MIN(a_length, b_length));
     if (order != 0)
         return order;
-    return a_length != b_length ? (a_length > b_length) - (a_length < b_length) : b->id - a->id;
+    if (a_length != b_length)
+        return a_length < b_length ? -1 : 1;
+    return b->id - a->id;
 }
 
 void added_tokens_sort(struct added_tokens *added)

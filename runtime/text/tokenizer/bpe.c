@@ -6,6 +6,7 @@
 #include "base/arithmetic.h"
 #include "base/rng.h"
 #include "base/utf8.h"
+#include "runtime/text/tokenizer/part.h"
 
 enum {
     DIRECT_CHARACTERS = 0x180, /* Holds the byte-level alphabet. */
@@ -217,7 +218,8 @@ static uint64_t heap_pop(struct bpe_scratch *scratch)
     uint64_t last = heap[--scratch->heap_count];
     size_t at = 0;
     for (size_t child = 1; child < scratch->heap_count; child = 2 * at + 1) {
-        child += child + 1 < scratch->heap_count && heap[child + 1] < heap[child];
+        bool right_is_less = child + 1 < scratch->heap_count && heap[child + 1] < heap[child];
+        child += right_is_less;
         if (heap[child] >= last)
             break;
         heap[at] = heap[child];
@@ -324,10 +326,10 @@ bool bpe_encode(const struct bpe *bpe, struct bpe_scratch *scratch, const char *
 
     bool after_unknown = false;
     for (size_t at = 0; at < length;) {
-        struct utf8_character character = utf8_decode(word + at, length - at);
-        int32_t symbols[4];
         if (scratch->symbol_count > MAX_SYMBOLS)
             return error_set(err, ERROR_INVALID, "the text has a word too long to tokenize");
+        struct utf8_character character = utf8_decode(word + at, length - at);
+        int32_t symbols[4];
         size_t count = find_symbols(bpe, word + at, character, symbols);
         bool unknown = count == 0;
         if (unknown && bpe->unknown != NO_TOKEN && !(after_unknown && bpe->fuse_unknown))

@@ -5,25 +5,34 @@
 #include <stdint.h>
 
 enum {
-    NOT_A_BYTE = -1
+    NOT_A_BYTE = -1,
+
+    /* The bytes that Latin-1 does not show: those up to the space, a run, and one more. */
+    LATIN1_DELETE = 0x7F,
+    LATIN1_NO_BREAK_SPACE = 0xA0,
+    LATIN1_SOFT_HYPHEN = 0xAD,
+
+    SPELLING_OF_NUL = 0x100,
+    SPELLING_OF_DELETE = SPELLING_OF_NUL + ' ' + 1,
+    SPELLING_OF_SOFT_HYPHEN = SPELLING_OF_DELETE + (LATIN1_NO_BREAK_SPACE - LATIN1_DELETE) + 1,
 };
 
 static inline uint32_t byte_level_character(uint8_t byte)
 {
-    if (byte <= 0x20)
-        return 0x100 + byte;
-    if (byte >= 0x7F && byte <= 0xA0)
-        return 0x121 + (byte - 0x7F);
-    return byte == 0xAD ? 0x143 : byte;
+    if (byte <= ' ')
+        return SPELLING_OF_NUL + byte;
+    if (byte >= LATIN1_DELETE && byte <= LATIN1_NO_BREAK_SPACE)
+        return SPELLING_OF_DELETE + (byte - LATIN1_DELETE);
+    return byte == LATIN1_SOFT_HYPHEN ? SPELLING_OF_SOFT_HYPHEN : byte;
 }
 
 static inline int byte_level_byte(uint32_t character)
 {
-    if (character < 0x100)
+    if (character < SPELLING_OF_NUL)
         return byte_level_character((uint8_t)character) == character ? (int)character : NOT_A_BYTE;
-    if (character <= 0x120)
-        return (int)character - 0x100;
-    if (character <= 0x142)
-        return (int)character - 0x121 + 0x7F;
-    return character == 0x143 ? 0xAD : NOT_A_BYTE;
+    if (character < SPELLING_OF_DELETE)
+        return (int)character - SPELLING_OF_NUL;
+    if (character < SPELLING_OF_SOFT_HYPHEN)
+        return (int)character - SPELLING_OF_DELETE + LATIN1_DELETE;
+    return character == SPELLING_OF_SOFT_HYPHEN ? LATIN1_SOFT_HYPHEN : NOT_A_BYTE;
 }

@@ -5,7 +5,7 @@
 
 #include "base/utf8.h"
 #include "runtime/text/tokenizer/byte_level.h"
-#include "runtime/text/tokenizer/definition.h"
+#include "runtime/text/tokenizer/part.h"
 #include "runtime/text/tokenizer/pre_tokenizer.h"
 
 struct decoder {
@@ -22,9 +22,14 @@ static bool refuse_use(const json_t *json, struct error *err)
                      json_string_value(json_member(json, "type")));
 }
 
+static bool has_no_part_yet(const struct decoder *decoder)
+{
+    return !decoder->space_mark && !decoder->byte_fallback && !decoder->fused;
+}
+
 static bool set_space_mark(struct decoder *decoder, const json_t *mark)
 {
-    bool comes_first = !decoder->space_mark && !decoder->byte_fallback && !decoder->fused;
+    bool comes_first = has_no_part_yet(decoder);
     decoder->space_mark = mark;
     return comes_first && json_string_length(mark) > 0;
 }
@@ -44,7 +49,7 @@ static bool add_part(void *target, const json_t *json, struct error *err)
     struct decoder *decoder = target;
     bool fits = true;
     if (part_is(json, "ByteLevel")) {
-        fits = !decoder->space_mark && !decoder->byte_fallback && !decoder->fused;
+        fits = has_no_part_yet(decoder);
         decoder->byte_level = true;
         decoder->fused = true;
     } else if (part_is(json, "Metaspace")) {

@@ -33,13 +33,3 @@ void definition_release(struct definition *definition);
 bool definition_next_token(struct definition *definition, struct buffer *spelling, int32_t *id);
 /* The spellings of the two tokens, joined. */
 bool definition_next_merge(struct definition *definition, struct buffer *pair, size_t *left_length);
-
-/* Whether a part of the file, such as a normalizer, has this "type". */
-bool part_is(const json_t *part, const char *type);
-/* Fails with a message that names the part's `role` and type. */
-bool part_refuse(const json_t *part, const char *role, struct error *err);
-bool part_flag(const json_t *part, const char *key, bool otherwise);
-/* Calls `add` for a part, or for each in a Sequence, whose list is named `list_key`. */
-bool part_for_each(const json_t *part, const char *list_key,
-                   bool (*add)(void *target, const json_t *part, struct error *err), void *target,
-                   struct error *err);

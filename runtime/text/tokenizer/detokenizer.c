@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/utf8.h"
-#include "runtime/text/tokenizer/parts.h"
+#include "runtime/text/tokenizer/state.h"
 
 static bool is_skipped(const struct detokenizer *detokenizer, int32_t token)
 {

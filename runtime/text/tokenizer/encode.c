@@ -1,7 +1,7 @@
 /* Leads a text through the parts of a tokenizer. */
 #include "base/arithmetic.h"
 #include "base/utf8.h"
-#include "runtime/text/tokenizer/parts.h"
+#include "runtime/text/tokenizer/state.h"
 
 struct encoder {
     const struct tokenizer *tokenizer;
@@ -21,20 +21,6 @@ static void encoder_release(struct encoder *encoder)
     bpe_scratch_release(&encoder->scratch);
     buffer_release(&encoder->segment);
     free(encoder->ranges);
-}
-
-bool token_list_append(struct token_list *list, int32_t id, struct error *err)
-{
-    if (!ARRAY_RESERVE(list->ids, list->capacity, list->count + 1))
-        return error_out_of_memory(err);
-    list->ids[list->count++] = id;
-    return true;
-}
-
-void token_list_release(struct token_list *list)
-{
-    free(list->ids);
-    *list = (struct token_list){0};
 }
 
 static bool append_all(struct token_list *tokens, const struct token_list *more, struct error *err)
@@ -127,7 +113,7 @@ bool tokenizer_encode(const struct tokenizer *tokenizer, const char *text, size_
     struct marked_text marked = {text, length, options ? *options : (struct encode_options){0}};
     if (!marked.options.add_special_tokens)
         return encode_text(tokenizer, marked, tokens, err);
-    return append_all(tokens, &tokenizer->prefix, err) &&
+    return append_all(tokens, &tokenizer->post_processor.prefix, err) &&
            encode_text(tokenizer, marked, tokens, err) &&
-           append_all(tokens, &tokenizer->suffix, err);
+           append_all(tokens, &tokenizer->post_processor.suffix, err);
 }

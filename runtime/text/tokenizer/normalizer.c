@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/arithmetic.h"
-#include "runtime/text/tokenizer/definition.h"
 #include "runtime/text/tokenizer/normal_form.h"
+#include "runtime/text/tokenizer/part.h"
 #include "runtime/text/tokenizer/pattern.h"
 
 enum {
@@ -90,12 +90,17 @@ struct rewriter {
     size_t moved_edges;
 };
 
+static bool next_edge_is_start(const struct rewriter *rewriter)
+{
+    return rewriter->moved_edges % 2 == 0;
+}
+
 static size_t *next_edge(const struct rewriter *rewriter)
 {
     if (rewriter->moved_edges == rewriter->edge_count)
         return NULL;
     struct text_range *range = &rewriter->ranges[rewriter->moved_edges / 2];
-    return rewriter->moved_edges % 2 == 0 ? &range->start : &range->end;
+    return next_edge_is_start(rewriter) ? &range->start : &range->end;
 }
 
 static void keep_up_to(struct rewriter *rewriter, size_t end)
@@ -111,7 +116,7 @@ static void replace(struct rewriter *rewriter, struct text_range old, const char
 {
     keep_up_to(rewriter, old.start);
     for (size_t *edge; (edge = next_edge(rewriter)) && *edge < old.end; rewriter->moved_edges++)
-        *edge = rewriter->new->length + (rewriter->moved_edges % 2 == 0 ? 0 : length);
+        *edge = rewriter->new->length + (next_edge_is_start(rewriter) ? 0 : length);
     buffer_append(rewriter->new, bytes, length);
     rewriter->read_to = old.end;
 }

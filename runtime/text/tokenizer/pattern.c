@@ -6,9 +6,9 @@
 #include "base/utf8.h"
 #include "runtime/text/tokenizer/unicode.h"
 
-/* A repetition keeps an entry for each character. */
 enum {
-    MAX_BACKTRACK_ENTRIES = 1 << 22
+    MAX_BACKTRACK_ENTRIES = 1 << 22, /* A repetition keeps an entry for each character. */
+    FIRST_THREE_BYTE_LEAD = 0xE0,    /* No shorter character has a stand-in. */
 };
 
 static void start_oniguruma(void)
@@ -64,7 +64,7 @@ static void substitute_stand_ins(struct pattern_search *search)
 {
     struct buffer *copy = &search->with_stand_ins;
     for (size_t at = 0; at < search->length; at++) {
-        if ((uint8_t)search->text[at] < 0xE0)
+        if ((uint8_t)search->text[at] < FIRST_THREE_BYTE_LEAD)
             continue;
         uint32_t character = utf8_decode(search->text + at, search->length - at).code_point;
         uint32_t stand_in = unicode_stand_in(character);
@@ -142,14 +142,19 @@ static bool find_regex(struct pattern_search *search, struct text_range *match)
                      "the tokenizer's pattern gives up on the text (Oniguruma's error %d)", status);
 }
 
+static bool find_match(struct pattern_search *search, struct text_range *match)
+{
+    if (search->pattern->kind == PATTERN_STRING)
+        return find_string(search, match);
+    if (search->pattern->kind == PATTERN_DIGIT)
+        return find_digit(search, match);
+    return find_regex(search, match);
+}
+
 bool pattern_search_next(struct pattern_search *search, struct text_range *match)
 {
-    enum pattern_kind kind = search->pattern->kind;
     while (!search->failed && (search->at < search->length || !search->after_match)) {
-        bool found = kind == PATTERN_STRING  ? find_string(search, match)
-                     : kind == PATTERN_DIGIT ? find_digit(search, match)
-                                             : find_regex(search, match);
-        if (!found)
+        if (!find_match(search, match))
             return false;
         if (match->end > search->at || !search->after_match) {
             search->at = match->end;

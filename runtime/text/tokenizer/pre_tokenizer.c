@@ -5,11 +5,12 @@
 #include "base/arithmetic.h"
 #include "base/utf8.h"
 #include "runtime/text/tokenizer/byte_level.h"
-#include "runtime/text/tokenizer/definition.h"
+#include "runtime/text/tokenizer/part.h"
 #include "runtime/text/tokenizer/pattern.h"
 
 enum {
-    MAX_STAGES = 16
+    MAX_STAGES = 16,
+    MOST_STAGES_OF_A_PART = 3, /* ByteLevel's. */
 };
 
 static const char gpt2_pattern[] =
@@ -110,8 +111,7 @@ static bool add_metaspace(struct pre_tokenizer *pre_tokenizer, const json_t *jso
 static bool add_part(void *target, const json_t *json, struct error *err)
 {
     struct pre_tokenizer *pre_tokenizer = target;
-    const size_t most_stages_of_a_part = 3;
-    if (pre_tokenizer->stage_count + most_stages_of_a_part > MAX_STAGES)
+    if (pre_tokenizer->stage_count + MOST_STAGES_OF_A_PART > MAX_STAGES)
         return error_set(err, ERROR_UNSUPPORTED, "there are too many pre-tokenizers");
     if (part_is(json, "Split"))
         return add_split(pre_tokenizer, json, err);

@@ -76,8 +76,7 @@ bool tokenizer_is_added(const struct tokenizer *tokenizer, int32_t id);
 /* The added token, control or not, with this spelling, or NO_TOKEN. */
 int32_t tokenizer_find_added(const struct tokenizer *tokenizer, const char *spelling);
 
-/* An object from names such as "bos_token" to spellings: the variables that a chat template gets.
- */
+/* An object from names such as "bos_token" to spellings, which a chat template gets. */
 const json_t *tokenizer_named_tokens(const struct tokenizer *tokenizer);
 /* The id of "eos_token" or another such name, or NO_TOKEN. */
 int32_t tokenizer_named_id(const struct tokenizer *tokenizer, const char *name);

@@ -5,6 +5,11 @@
 
 #include "base/arithmetic.h"
 
+enum {
+    NEXT_LINE = 0x85
+};
+
+/* Unicode's general categories, by their own abbreviations. */
 enum category {
     LU,
     LL,
@@ -120,7 +125,7 @@ bool unicode_is_number(uint32_t character)
 
 bool unicode_is_space(uint32_t character)
 {
-    return (character >= '\t' && character <= '\r') || character == 0x85 ||
+    return (character >= '\t' && character <= '\r') || character == NEXT_LINE ||
            has_category(character, UTF8PROC_CATEGORY_ZS, UTF8PROC_CATEGORY_ZP);
 }
 

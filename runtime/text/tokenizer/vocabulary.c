@@ -6,6 +6,10 @@
 #include "base/arithmetic.h"
 #include "base/hash.h"
 
+enum {
+    FEWEST_SLOTS = 1024 /* A power of two. */
+};
+
 void vocabulary_release(struct vocabulary *vocabulary)
 {
     free(vocabulary->entries);
@@ -42,7 +46,7 @@ static void index_token(struct vocabulary *vocabulary, int32_t id)
 static bool grow_index(struct vocabulary *vocabulary, size_t token_count)
 {
     size_t old_count = vocabulary->slot_count;
-    size_t count = MAX(old_count, 1024);
+    size_t count = MAX(old_count, FEWEST_SLOTS);
     while (count < 2 * token_count)
         count *= 2;
     if (count == old_count)

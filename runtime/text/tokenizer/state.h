@@ -1,11 +1,11 @@
-/* What a tokenizer is made of, in the order in which a text meets the parts. For this folder only.
- */
+/* A tokenizer's parts, in the order in which a text meets them. For this folder only. */
 #pragma once
 
 #include "runtime/text/tokenizer/added_tokens.h"
 #include "runtime/text/tokenizer/bpe.h"
 #include "runtime/text/tokenizer/decoder.h"
 #include "runtime/text/tokenizer/normalizer.h"
+#include "runtime/text/tokenizer/post_processor.h"
 #include "runtime/text/tokenizer/pre_tokenizer.h"
 
 struct tokenizer {
@@ -17,8 +17,7 @@ struct tokenizer {
     struct added_tokens normalized_added;
     struct pre_tokenizer *pre_tokenizer;
     struct bpe *bpe;
-    struct token_list prefix; /* What the post-processor puts around a text. */
-    struct token_list suffix;
+    struct post_processor post_processor;
 
     struct decoded_tokens decoded;
 };

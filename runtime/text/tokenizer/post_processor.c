@@ -1,0 +1,69 @@
+#include "runtime/text/tokenizer/post_processor.h"
+
+#include "runtime/text/tokenizer/part.h"
+
+struct reader {
+    struct post_processor *processor;
+    uint32_t vocabulary_size;
+};
+
+static bool append_ids(const struct reader *reader, const json_t *token, struct token_list *list,
+                       struct error *err)
+{
+    const json_t *ids = json_member(token, "ids");
+    if (!json_is_array(ids))
+        return error_set(err, ERROR_INVALID, "the post-processor names a token that it lacks");
+    for (size_t i = 0; i < json_array_size(ids); i++) {
+        int64_t id;
+        if (!json_to_integer(json_array_get(ids, i), &id) || id < 0 ||
+            id >= reader->vocabulary_size)
+            return error_set(err, ERROR_INVALID, "the post-processor adds an unknown id");
+        if (!token_list_append(list, (int32_t)id, err))
+            return false;
+    }
+    return true;
+}
+
+static bool add_template(const struct reader *reader, const json_t *json, struct error *err)
+{
+    struct post_processor *processor = reader->processor;
+    bool is_first = processor->prefix.count + processor->suffix.count == 0;
+    const json_t *tokens = json_member(json, "special_tokens");
+    const json_t *pieces = json_member(json, "single");
+    size_t text_count = 0;
+    for (size_t i = 0; i < json_array_size(pieces); i++) {
+        const json_t *special = json_member(json_array_get(pieces, i), "SpecialToken");
+        const char *name = json_string_value(json_member(special, "id"));
+        struct token_list *list = text_count == 0 ? &processor->prefix : &processor->suffix;
+        if (!name)
+            text_count++;
+        else if (!append_ids(reader, json_member(tokens, name), list, err))
+            return false;
+    }
+    if (text_count != 1 || !is_first)
+        return error_set(err, ERROR_UNSUPPORTED,
+                         "the post-processor must be one template that holds the text once");
+    return true;
+}
+
+static bool add_part(void *reader, const json_t *json, struct error *err)
+{
+    if (part_is(json, "ByteLevel"))
+        return true; /* It only trims offsets. */
+    if (part_is(json, "TemplateProcessing"))
+        return add_template(reader, json, err);
+    return part_refuse(json, "post-processor", err);
+}
+
+bool post_processor_read(struct post_processor *processor, const json_t *json,
+                         uint32_t vocabulary_size, struct error *err)
+{
+    struct reader reader = {processor, vocabulary_size};
+    return part_for_each(json, "processors", add_part, &reader, err);
+}
+
+void post_processor_release(struct post_processor *processor)
+{
+    token_list_release(&processor->prefix);
+    token_list_release(&processor->suffix);
+}

@@ -1,0 +1,15 @@
+/* The post-processor of tokenizer.json: ByteLevel and TemplateProcessing. */
+#pragma once
+
+#include "runtime/text/tokenizer/tokenizer.h"
+
+/* The tokens that go around a text, such as BOS. Starts as {0}. */
+struct post_processor {
+    struct token_list prefix;
+    struct token_list suffix;
+};
+
+/* `json` may be NULL, for one that adds nothing. */
+bool post_processor_read(struct post_processor *processor, const json_t *json,
+                         uint32_t vocabulary_size, struct error *err);
+void post_processor_release(struct post_processor *processor);
