@@ -65,8 +65,8 @@ static json_t *tokenize(const json_t *request, const char *folder, struct error 
         tokenizer ? chat_template_load(folder, override, tokenizer, err) : NULL;
     struct chat chat = read_chat(request);
     struct chat_prompt prompt = {0};
-    json_t *ids =
-        template && chat_template_apply(template, &chat, &prompt, err) ? json_array() : NULL;
+    bool applied = template && chat_template_apply(template, &chat, &prompt, err);
+    json_t *ids = applied ? json_array() : NULL;
     for (size_t i = 0; ids && i < prompt.tokens.count; i++)
         json_array_append_new(ids, json_integer(prompt.tokens.ids[i]));
     token_list_release(&prompt.tokens);

@@ -163,6 +163,17 @@ FAILURES = [
     "{% raw %}a",
 ]
 
+# The value of each holds the string `x`, which is also the key of `keyed`. `m` prints its argument.
+KEEPING_X = """
+x; x + ''; '' ~ x; x * 1; x[0:]; x[::-1][::-1]; x | list | join; x | trim;
+x | upper | lower; x | title | lower; x | string | safe; x | indent;
+[x]; {x: 1}; x | tojson; x | tojson(true); {x: 1} | tojson(sort_keys=true);
+x.replace('q', ''); 'q'.replace('q', x); x.split('|') | join(x[1]);
+x.partition('|') | join; x.splitlines()[0]; x.strip('q'); x.join('ab');
+'%s' % x; x % (); '{}'.format(x); x.format(); strftime_now(x); m(x);
+keyed | first; keyed | dictsort; [x] | map('trim') | max; [1] | tojson(indent=x)
+""".split(";")
+
 
 def spaced_template(rng):
     """Tags with every sign, between every kind of white space."""

@@ -18,19 +18,13 @@ from conversations import (
     user,
 )
 from jinja2 import TemplateError
-from support.driver import Driver, DriverError
+from support.driver import DriverError
 
 NAMED_TOKENS = {"bos_token": "<s>", "eos_token": "</s>"}
 FOLDERS = [TEMPLATES, *map(Path, filter(None, [os.environ.get("BULKHEAD_TEST_TEMPLATES")]))]
 ALL_TEMPLATES = [path for folder in FOLDERS for path in sorted(folder.glob("*.jinja"))]
 HERMES = (TEMPLATES / "hermes.jinja").read_text()
 DUMP = "{{ messages | tojson }}"
-
-
-@pytest.fixture(scope="module")
-def driver():
-    with Driver("template/template_driver") as driver:
-        yield driver
 
 
 def render(driver, template, messages, **options):

@@ -5,19 +5,13 @@ import json
 import pytest
 from conversations import CONVERSATIONS, SYSTEM, TEMPLATES, TOOLS, assistant, call, result, user
 from conversations import for_transformers as converted
-from support.driver import Driver, DriverError
+from support.driver import DriverError
 from support.models import save_tokenizer
 from tokenizers import AddedToken, Tokenizer
 from tokenizers.processors import TemplateProcessing
 
 HERMES = str(TEMPLATES / "hermes.jinja")
 STRUCTURE = ["<|im_start|>", "<|im_end|>", "<|user|>", "<tool_call>", "</tool_response>"]
-
-
-@pytest.fixture(scope="module")
-def driver():
-    with Driver("template/template_driver") as driver:
-        yield driver
 
 
 @pytest.fixture

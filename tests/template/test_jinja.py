@@ -9,12 +9,13 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja_cases import (
     EXPRESSIONS,
     FAILURES,
+    KEEPING_X,
     STATEMENTS,
     VARIABLES,
     spaced_template,
     typed_expression,
 )
-from support.driver import Driver, DriverError
+from support.driver import DriverError
 
 JINJA = ImmutableSandboxedEnvironment(
     trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
@@ -23,12 +24,6 @@ JINJA.filters["tojson"] = lambda value, **style: json.dumps(
     value, **{"ensure_ascii": False} | style
 )
 JINJA.globals |= {"strftime_now": datetime.now().strftime, "raise_exception": pytest.fail}
-
-
-@pytest.fixture(scope="module")
-def driver():
-    with Driver("template/template_driver") as driver:
-        yield driver
 
 
 def render(driver, template, variables=VARIABLES):
@@ -123,32 +118,11 @@ def test_limits(driver, template, limit):
         render(driver, template)
 
 
-@pytest.mark.parametrize(
-    "expression",
-    [
-        *[
-            "x",
-            "x + ''",
-            "'' ~ x",
-            "x * 1",
-            "x[0:]",
-            "x[::-1][::-1]",
-            "x | list | join",
-            "x | trim",
-        ],
-        *["x | upper | lower", "x | title | lower", "x | string | safe", "x | indent"],
-        *["[x]", "{x: 1}", "x | tojson", "x | tojson(true)", "{x: 1} | tojson(sort_keys=true)"],
-        *["x.replace('q', '')", "'q'.replace('q', x)", "x.split('|') | join(x[1])"],
-        *["x.partition('|') | join", "x.splitlines()[0]", "x.strip('q')", "x.join('ab')"],
-        *["'%s' % x", "x % ()", "'{}'.format(x)", "x.format()", "strftime_now(x)", "m(x)"],
-        *["keyed | first", "keyed | dictsort", "[x] | map('trim') | max", "[1] | tojson(indent=x)"],
-    ],
-)
+@pytest.mark.parametrize("expression", KEEPING_X)
 def test_the_clients_text_stays_marked(driver, expression):
     template = "{% macro m(a) %}{{ a }}{% endmacro %}<|a|>{{ " + expression + " }}<|b|>"
-    pieces = driver.ask(template=template, variables={"x": "<|z|>", "keyed": {"<|z|>": 1}})[
-        "pieces"
-    ]
+    variables = {"x": "<|z|>", "keyed": {"<|z|>": 1}}
+    pieces = driver.ask(template=template, variables=variables)["pieces"]
     assert ["<|z|>", True] in pieces
     assert pieces[0][0].startswith("<|a|>") and pieces[-1][0].endswith("<|b|>")
     assert not pieces[0][1] and not pieces[-1][1]

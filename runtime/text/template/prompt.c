@@ -69,9 +69,10 @@ static enum chat_thinking find_thinking(struct workspace *space, struct text pro
 {
     if (text_strip(space, continued, TEXT_END, value_none()).length > 0) {
         size_t opening = text_find_last(space, continued, TEXT("<think>"));
-        bool is_open = opening != TEXT_NOT_FOUND && text_find(space, text_from(continued, opening),
-                                                              TEXT("</think>")) == TEXT_NOT_FOUND;
-        return is_open ? CHAT_THINKING_OPEN : CHAT_THINKING_OVER;
+        if (opening == TEXT_NOT_FOUND)
+            return CHAT_THINKING_OVER;
+        size_t closing = text_find(space, text_from(continued, opening), TEXT("</think>"));
+        return closing == TEXT_NOT_FOUND ? CHAT_THINKING_OPEN : CHAT_THINKING_OVER;
     }
     prompt = text_strip(space, prompt, TEXT_END, value_none());
     if (prompt.length == 0 || text_is_from_client(prompt, prompt.length - 1))

@@ -9,15 +9,22 @@ const struct builtin *builtin_find(const struct builtin *table, struct text name
     return NULL;
 }
 
-const struct builtin *builtin_require(struct workspace *space, struct text name, bool is_filter)
+const struct builtin *builtin_require_filter(struct workspace *space, struct text name)
 {
-    const struct builtin *found =
-        builtin_find(is_filter ? jinja_scalar_filters : jinja_tests, name);
-    if (!found && is_filter)
-        found = builtin_find(jinja_sequence_filters, name);
-    if (!found)
-        workspace_lack(space, "the %s '%.*s'", is_filter ? "filter" : "test", TEXT_FORMAT(name));
-    return found;
+    const struct builtin *filter = builtin_find(jinja_scalar_filters, name);
+    if (!filter)
+        filter = builtin_find(jinja_sequence_filters, name);
+    if (!filter)
+        workspace_lack(space, "the filter '%.*s'", TEXT_FORMAT(name));
+    return filter;
+}
+
+const struct builtin *builtin_require_test(struct workspace *space, struct text name)
+{
+    const struct builtin *test = builtin_find(jinja_tests, name);
+    if (!test)
+        workspace_lack(space, "the test '%.*s'", TEXT_FORMAT(name));
+    return test;
 }
 
 const struct builtin *builtin_find_method(enum value_kind kind, struct text name)

@@ -38,8 +38,9 @@ extern const struct builtin jinja_loop_methods[];
 /* These return NULL for a name that we lack. */
 const struct builtin *builtin_find(const struct builtin *table, struct text name);
 const struct builtin *builtin_find_method(enum value_kind kind, struct text name);
-/* A filter or a test. Also fails, by name, if we lack it. */
-const struct builtin *builtin_require(struct workspace *space, struct text name, bool is_filter);
+/* These also fail, and give the name. */
+const struct builtin *builtin_require_filter(struct workspace *space, struct text name);
+const struct builtin *builtin_require_test(struct workspace *space, struct text name);
 
 /* Checks the arguments against the parameters, and runs it. */
 struct value builtin_run(const struct call *call);

@@ -3,6 +3,10 @@
 
 #include "runtime/text/template/jinja/value.h"
 
+enum {
+    ITEMS_PASSED_PER_STEP = 8
+};
+
 /* Lists share a store. Only one that ends where the used items end may grow in place. */
 struct list_store {
     uint32_t used;
@@ -51,9 +55,9 @@ uint32_t list_find(struct workspace *space, struct list list, struct value wante
             item->text.length != wanted.text.length)
             continue;
         if (value_equal(space, *item, wanted))
-            return workspace_spend(space, i / 8) ? i : list.count;
+            return workspace_spend(space, i / ITEMS_PASSED_PER_STEP) ? i : list.count;
     }
-    workspace_spend(space, list.count / 8);
+    workspace_spend(space, list.count / ITEMS_PASSED_PER_STEP);
     return list.count;
 }
 

@@ -71,9 +71,11 @@ static enum flow execute_for(struct workspace *space, const struct scope *outer,
         return FLOW_ONWARD;
 
     /* The condition is tried as late as possible, since the body may change what it reads. */
-    const struct expression *condition = loop->looks_ahead ? NULL : loop->condition;
-    if (loop->condition && !condition)
+    const struct expression *condition = loop->condition;
+    if (condition && loop->looks_ahead) {
         items = admitted_items(space, scope, loop, items);
+        condition = NULL;
+    }
     *state = (struct loop){.items = condition ? (struct list){0} : items};
 
     bool finished_a_pass = false; /* In Jinja, a pass that jumps does not keep `else` away. */

@@ -72,11 +72,12 @@ static struct value strftime_now(const struct call *call)
     char terminated[MAX_DATE_BYTES] = {0};
     time_t now = time(NULL);
     struct tm local;
-    if (format.length >= sizeof terminated || !localtime_r(&now, &local) ||
-        !workspace_spend(call->space, MAX_DATE_BYTES)) {
+    if (format.length >= sizeof terminated)
         workspace_fail(call->space, "the format of the date is too long");
+    if (!localtime_r(&now, &local))
+        workspace_fail(call->space, "the clock gives no date");
+    if (!workspace_spend(call->space, MAX_DATE_BYTES))
         return value_none();
-    }
     memcpy(terminated, format.bytes, format.length);
 
     char date[4 * MAX_DATE_BYTES];

@@ -41,7 +41,8 @@ static void emit(struct lexer *lexer, enum lexeme_kind kind, struct text spellin
 /* A tag opens with a brace, one of "{%#", and perhaps a sign. */
 static char opening_sign(struct text tag)
 {
-    return tag.length > 2 && (tag.bytes[2] == '-' || tag.bytes[2] == '+') ? tag.bytes[2] : '\0';
+    bool has_sign = tag.length > 2 && byte_is_one_of(tag.bytes[2], "-+");
+    return has_sign ? tag.bytes[2] : '\0';
 }
 
 static struct text after_opening(struct text tag)
@@ -208,8 +209,8 @@ static void lex_tag(struct lexer *lexer)
 
 const struct lexeme *jinja_lex(struct workspace *space, struct text source)
 {
-    source = text_replace(space, source, TEXT("\r\n"), TEXT("\n"), -1);
-    source = text_replace(space, source, TEXT("\r"), TEXT("\n"), -1);
+    source = text_replace(space, source, TEXT("\r\n"), TEXT("\n"), TEXT_NO_LIMIT);
+    source = text_replace(space, source, TEXT("\r"), TEXT("\n"), TEXT_NO_LIMIT);
     if (text_ends_with(source, TEXT("\n")))
         source.length--;
 

@@ -16,9 +16,9 @@ static const char digit_names[] = "0123456789abcdef";
 /* -1 if there is no digit of that base. */
 static int digit_at(struct text text, size_t offset, int base)
 {
-    const char *name = offset < text.length
-                           ? memchr(digit_names, tolower((uint8_t)text.bytes[offset]), (size_t)base)
-                           : NULL;
+    if (offset >= text.length)
+        return -1;
+    const char *name = memchr(digit_names, tolower((uint8_t)text.bytes[offset]), (size_t)base);
     return name ? (int)(name - digit_names) : -1;
 }
 
@@ -40,6 +40,20 @@ static void append_numbered(struct workspace *space, struct text *out, struct te
     text_append_derived(space, out, bytes, utf8_encode(code_point, bytes), TEXT(""));
 }
 
+static size_t hexadecimal_digits_after(char letter)
+{
+    switch (letter) {
+    case 'x':
+        return 2;
+    case 'u':
+        return 4;
+    case 'U':
+        return 8;
+    default:
+        return 0;
+    }
+}
+
 /* `rest` follows a backslash. */
 static void append_escaped(struct workspace *space, struct text *out, struct text *rest)
 {
@@ -55,7 +69,7 @@ static void append_escaped(struct workspace *space, struct text *out, struct tex
 
     char letter = next.text.bytes[0];
     const char *simple = letter ? strchr(letters, letter) : NULL;
-    size_t digits = letter == 'x' ? 2 : letter == 'u' ? 4 : letter == 'U' ? 8 : 0;
+    size_t digits = hexadecimal_digits_after(letter);
     if (simple) {
         text_append_derived(space, out, &meanings[simple - letters], 1, next.text);
     } else if (digits > 0) {

@@ -33,6 +33,3 @@ struct value value_item(struct workspace *space, struct value value, struct valu
 /* A bound that is left out is none. */
 struct value value_slice(struct workspace *space, struct value value, struct value start,
                          struct value stop, struct value step);
-
-/* A stable sort of `items` by the keys beside them. */
-struct list list_sort(struct workspace *space, struct list items, struct list keys, bool reverse);

@@ -1,6 +1,5 @@
-/* Arithmetic, concatenation, comparison and ordering. Integers have 64 bits. */
+/* The operators between two values. Integers have 64 bits. */
 #include <math.h>
-#include <stdlib.h>
 
 #include "runtime/text/template/jinja/operations.h"
 #include "runtime/text/template/jinja/print.h"
@@ -166,40 +165,4 @@ struct value value_operate(struct workspace *space, enum operation operation, st
             return value_string(format_with_percent(space, left.text, right));
         return calculate(space, operation, left, right);
     }
-}
-
-struct sorting {
-    struct workspace *space;
-    struct list keys;
-    bool reverse;
-};
-
-static int compare_indexes(const void *left, const void *right, void *context)
-{
-    const struct sorting *sorting = context;
-    uint32_t a = *(const uint32_t *)left;
-    uint32_t b = *(const uint32_t *)right;
-    struct value a_key = sorting->keys.items[a];
-    struct value b_key = sorting->keys.items[b];
-    /* Equal keys need no order: templates sort by attributes that no item has. */
-    int order =
-        value_equal(sorting->space, a_key, b_key) ? 0 : value_compare(sorting->space, a_key, b_key);
-    if (order == 0)
-        return a < b ? -1 : 1;
-    return (order < 0) != sorting->reverse ? -1 : 1;
-}
-
-struct list list_sort(struct workspace *space, struct list items, struct list keys, bool reverse)
-{
-    struct list sorted = {0};
-    uint32_t *indexes = workspace_allocate(space, items.count * sizeof *indexes);
-    if (!indexes)
-        return sorted;
-    for (uint32_t i = 0; i < items.count; i++)
-        indexes[i] = i;
-    qsort_r(indexes, items.count, sizeof *indexes, compare_indexes,
-            &(struct sorting){space, keys, reverse});
-    for (uint32_t i = 0; i < items.count; i++)
-        list_append(space, &sorted, items.items[indexes[i]]);
-    return sorted;
 }

@@ -63,6 +63,13 @@ static struct expression *parse_literal(struct jinja_parser *parser)
     return jinja_new_literal(parser, value);
 }
 
+/* One that needs no later item. */
+static bool at_backward_loop_attribute(const struct jinja_parser *parser)
+{
+    return jinja_at(parser, ".") && IS_AMONG(parser->current->next->spelling, "index", "index0",
+                                             "first", "previtem", "cycle");
+}
+
 /* Some names change how the loop or the macro around them runs. */
 static void note_special_name(struct jinja_parser *parser, struct text name)
 {
@@ -70,10 +77,8 @@ static void note_special_name(struct jinja_parser *parser, struct text name)
         parser->macro->takes_varargs |= text_is(name, "varargs");
         parser->macro->takes_kwargs |= text_is(name, "kwargs");
     }
-    if (parser->loop && text_is(name, "loop"))
-        parser->loop->looks_ahead |=
-            !jinja_at(parser, ".") || !IS_AMONG(parser->current->next->spelling, "index", "index0",
-                                                "first", "previtem", "cycle");
+    if (parser->loop && text_is(name, "loop") && !at_backward_loop_attribute(parser))
+        parser->loop->looks_ahead = true;
 }
 
 static struct expression *parse_name(struct jinja_parser *parser)
@@ -205,15 +210,19 @@ static void check_inner_builtin(struct jinja_parser *parser, struct text name,
         argument = argument->next;
     else if (!IS_AMONG(name, "select", "reject", "map"))
         return;
-    if (argument && argument->keyword.length == 0 && argument->value.kind == VALUE_STRING)
-        builtin_require(parser->space, argument->value.text, text_is(name, "map"));
+    if (!argument || argument->keyword.length > 0 || argument->value.kind != VALUE_STRING)
+        return;
+    if (text_is(name, "map"))
+        builtin_require_filter(parser->space, argument->value.text);
+    else
+        builtin_require_test(parser->space, argument->value.text);
 }
 
 struct expression *jinja_parse_filter(struct jinja_parser *parser, struct expression *subject)
 {
     struct text name = jinja_expect_name(parser);
     struct expression *filter = jinja_new_expression(parser, EXPRESSION_BUILTIN, subject);
-    filter->builtin = builtin_require(parser->space, name, true);
+    filter->builtin = builtin_require_filter(parser->space, name);
     if (jinja_accept(parser, "("))
         parse_arguments(parser, filter);
     check_inner_builtin(parser, name, filter->items);
@@ -232,7 +241,7 @@ static struct expression *parse_test(struct jinja_parser *parser, struct express
 {
     bool negated = jinja_accept(parser, "not");
     struct expression *test = jinja_new_expression(parser, EXPRESSION_BUILTIN, subject);
-    test->builtin = builtin_require(parser->space, jinja_expect_name(parser), false);
+    test->builtin = builtin_require_test(parser->space, jinja_expect_name(parser));
     if (jinja_accept(parser, "("))
         parse_arguments(parser, test);
     else if (at_bare_argument(parser))

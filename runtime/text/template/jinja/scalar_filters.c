@@ -12,7 +12,7 @@
 #include "runtime/text/template/jinja/string_operations.h"
 
 enum {
-    MAX_NUMBER_LENGTH = 400
+    MAX_NUMBER_LENGTH = 400 /* Holds the largest float, written out in full. */
 };
 
 static struct text subject_text(const struct call *call)
@@ -30,12 +30,17 @@ static struct value to_string(const struct call *call)
     return like_subject(call, subject_text(call));
 }
 
-static struct value to_markup(const struct call *call)
+static struct value safe(const struct call *call)
 {
-    struct text text = subject_text(call);
-    if (call->builtin->variant && !call->subject.is_markup)
-        text = text_escape_html(call->space, text);
-    return (struct value){.kind = VALUE_STRING, .is_markup = true, .text = text};
+    return (struct value){.kind = VALUE_STRING, .is_markup = true, .text = subject_text(call)};
+}
+
+static struct value escape(const struct call *call)
+{
+    struct value markup = safe(call);
+    if (!call->subject.is_markup)
+        markup.text = text_escape_html(call->space, markup.text);
+    return markup;
 }
 
 static struct value trim(const struct call *call)
@@ -53,9 +58,9 @@ static struct value change_case(const struct call *call)
 static struct value replace(const struct call *call)
 {
     struct workspace *space = call->space;
-    return value_string(
-        text_replace(space, subject_text(call), value_print(space, call_required(call, 0)),
-                     value_print(space, call_required(call, 1)), call_integer(call, 2, -1)));
+    return value_string(text_replace(
+        space, subject_text(call), value_print(space, call_required(call, 0)),
+        value_print(space, call_required(call, 1)), call_integer(call, 2, TEXT_NO_LIMIT)));
 }
 
 static struct value format(const struct call *call)
@@ -204,8 +209,8 @@ const struct builtin jinja_scalar_filters[] = {
     {"capitalize", change_case, .variant = CASE_CAPITALIZED},
     {"d", default_to, .parameters = {"default_value", "boolean"}},
     {"default", default_to, .parameters = {"default_value", "boolean"}},
-    {"e", to_markup, .variant = true},
-    {"escape", to_markup, .variant = true},
+    {"e", .run = escape},
+    {"escape", .run = escape},
     {"float", to_real, .parameters = {"default"}},
     {"format", format, .takes_any_arguments = true},
     {"indent", indent, .parameters = {"width", "first", "blank"}},
@@ -213,7 +218,7 @@ const struct builtin jinja_scalar_filters[] = {
     {"lower", change_case, .variant = CASE_LOWER},
     {"replace", replace, .parameters = {"old", "new", "count"}},
     {"round", round_to, .parameters = {"precision", "method"}},
-    {"safe", .run = to_markup},
+    {"safe", .run = safe},
     {"string", .run = to_string},
     {"title", change_case, .variant = CASE_JINJA_TITLE},
     {"tojson", tojson, .parameters = {"ensure_ascii", "indent", "separators", "sort_keys"}},

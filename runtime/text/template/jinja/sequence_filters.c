@@ -1,9 +1,13 @@
 /* The filters that take a list, a mapping or the characters of a string. */
-
 #include "runtime/text/template/jinja/builtins.h"
 #include "runtime/text/template/jinja/operations.h"
 #include "runtime/text/template/jinja/print.h"
 #include "runtime/text/template/jinja/string_operations.h"
+
+enum extremity {
+    LEAST,
+    GREATEST,
+};
 
 enum selection {
     SELECT_FAILING = 1,
@@ -47,16 +51,23 @@ static struct value follow(struct workspace *space, struct value item, struct va
     return item;
 }
 
+/* A new list, which the caller may change. */
+static struct list follow_each(struct workspace *space, struct list items, struct value path)
+{
+    struct list found = {0};
+    for (uint32_t i = 0; i < items.count && !space->failed; i++)
+        list_append(space, &found, follow(space, items.items[i], path, value_none()));
+    return found;
+}
+
 /* What each item is ordered by. */
 static struct list keys_of(struct workspace *space, struct list items, bool case_sensitive,
                            struct value path)
 {
-    struct list keys = {0};
-    for (uint32_t i = 0; i < items.count && !space->failed; i++) {
-        struct value key = follow(space, items.items[i], path, value_none());
-        if (key.kind == VALUE_STRING && !case_sensitive)
-            key.text = text_change_case(space, key.text, CASE_LOWER);
-        list_append(space, &keys, key);
+    struct list keys = follow_each(space, items, path);
+    for (uint32_t i = 0; i < keys.count && !case_sensitive; i++) {
+        if (keys.items[i].kind == VALUE_STRING)
+            keys.items[i].text = text_change_case(space, keys.items[i].text, CASE_LOWER);
     }
     return keys;
 }
@@ -91,7 +102,7 @@ static struct value join(const struct call *call)
 {
     struct workspace *space = call->space;
     struct list items =
-        keys_of(space, subject_items(call), true, call_optional(call, 1, value_none()));
+        follow_each(space, subject_items(call), call_optional(call, 1, value_none()));
     for (uint32_t i = 0; i < items.count; i++)
         items.items[i] = value_string(value_print(space, items.items[i]));
     struct text separator = value_print(space, call_optional(call, 0, value_string(TEXT(""))));
@@ -134,7 +145,7 @@ static struct value extreme(const struct call *call)
     struct list items = subject_items(call);
     struct list keys =
         keys_of(call->space, items, call_flag(call, 0), call_optional(call, 1, value_none()));
-    struct list sorted = list_sort(call->space, items, keys, call->builtin->variant);
+    struct list sorted = list_sort(call->space, items, keys, call->builtin->variant == GREATEST);
     return sorted.count > 0 ? sorted.items[0] : value_undefined(TEXT(""));
 }
 
@@ -156,7 +167,7 @@ static struct value sum(const struct call *call)
 {
     struct workspace *space = call->space;
     struct list terms =
-        keys_of(space, subject_items(call), true, call_optional(call, 0, value_none()));
+        follow_each(space, subject_items(call), call_optional(call, 0, value_none()));
     struct value total = call_optional(call, 1, value_integer(0));
     for (uint32_t i = 0; i < terms.count; i++)
         total = value_operate(space, OPERATION_ADD, total, terms.items[i]);
@@ -165,12 +176,13 @@ static struct value sum(const struct call *call)
 
 /* The filter or test that argument `index` names, with the arguments after it. Its builtin is NULL
  * if there is no such argument. */
-static struct call inner_call(const struct call *call, uint32_t index, bool is_filter)
+static struct call inner_call(const struct call *call, uint32_t index,
+                              const struct builtin *(*require)(struct workspace *, struct text))
 {
     struct call inner = {.space = call->space, .keywords = call->keywords};
     if (index >= call->positional.count)
         return inner;
-    inner.builtin = builtin_require(call->space, call_text(call, index), is_filter);
+    inner.builtin = require(call->space, call_text(call, index));
     inner.positional.items = call->positional.items + index + 1;
     inner.positional.count = call->positional.count - index - 1;
     return inner;
@@ -186,7 +198,7 @@ static struct value map(const struct call *call)
 {
     struct workspace *space = call->space;
     struct list items = items_if_true(call);
-    struct call filter = inner_call(call, 0, true);
+    struct call filter = inner_call(call, 0, builtin_require_filter);
     struct value path = filter.builtin ? value_none() : call_required(call, 0);
     struct value otherwise = filter.builtin ? value_none() : call_optional(call, 1, value_none());
 
@@ -207,7 +219,7 @@ static struct value select_items(const struct call *call)
     bool keep_failing = call->builtin->variant & SELECT_FAILING;
     struct list items = items_if_true(call);
     struct value path = by_attribute ? call_required(call, 0) : value_none();
-    struct call test = inner_call(call, by_attribute ? 1 : 0, false);
+    struct call test = inner_call(call, by_attribute ? 1 : 0, builtin_require_test);
 
     struct list kept = {0};
     for (uint32_t i = 0; i < items.count && workspace_spend(space, 1); i++) {
@@ -228,8 +240,8 @@ const struct builtin jinja_sequence_filters[] = {
     {"length", .run = length},
     {"list", .run = to_list},
     {"map", map, {"attribute", "default"}, .takes_any_arguments = true},
-    {"max", extreme, {"case_sensitive", "attribute"}, .variant = true},
-    {"min", extreme, {"case_sensitive", "attribute"}, .variant = false},
+    {"max", extreme, {"case_sensitive", "attribute"}, .variant = GREATEST},
+    {"min", extreme, {"case_sensitive", "attribute"}, .variant = LEAST},
     {"reject", select_items, .variant = SELECT_FAILING, .takes_any_arguments = true},
     {"rejectattr", select_items, .variant = SELECT_FAILING | SELECT_BY_ATTRIBUTE,
      .takes_any_arguments = true},

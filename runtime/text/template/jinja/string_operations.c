@@ -7,6 +7,9 @@
 
 enum {
     SHARP_S = 0xDF,
+    FILE_SEPARATOR = 0x1C,
+    RECORD_SEPARATOR = 0x1E,
+    UNIT_SEPARATOR = 0x1F,
     NEXT_LINE = 0x85,
     LINE_SEPARATOR = 0x2028,
     PARAGRAPH_SEPARATOR = 0x2029,
@@ -15,13 +18,14 @@ enum {
 static bool is_line_break(uint32_t code_point)
 {
     return (code_point >= '\n' && code_point <= '\r') ||
-           (code_point >= 0x1C && code_point <= 0x1E) || code_point == NEXT_LINE ||
-           code_point == LINE_SEPARATOR || code_point == PARAGRAPH_SEPARATOR;
+           (code_point >= FILE_SEPARATOR && code_point <= RECORD_SEPARATOR) ||
+           code_point == NEXT_LINE || code_point == LINE_SEPARATOR ||
+           code_point == PARAGRAPH_SEPARATOR;
 }
 
 bool character_is_space(uint32_t code_point)
 {
-    return is_line_break(code_point) || code_point == '\t' || code_point == 0x1F ||
+    return is_line_break(code_point) || code_point == '\t' || code_point == UNIT_SEPARATOR ||
            utf8proc_category((int32_t)code_point) == UTF8PROC_CATEGORY_ZS;
 }
 
@@ -30,6 +34,12 @@ static bool take(struct workspace *space, struct text *rest, enum text_ends end,
 {
     return end == TEXT_START ? text_take_first(space, rest, character)
                              : text_take_last(space, rest, character);
+}
+
+size_t text_find_nearest(struct workspace *space, struct text text, struct text wanted,
+                         enum text_ends end)
+{
+    return end == TEXT_START ? text_find(space, text, wanted) : text_find_last(space, text, wanted);
 }
 
 static struct text strip_end(struct workspace *space, struct text text, enum text_ends end,
@@ -94,7 +104,7 @@ struct list text_split(struct workspace *space, struct text text, struct value s
             text = text_strip(space, text, from, separator);
             at = find_space(space, text, from, &length);
         } else {
-            at = (from == TEXT_START ? text_find : text_find_last)(space, text, wanted);
+            at = text_find_nearest(space, text, wanted, from);
         }
         if (at == TEXT_NOT_FOUND || pieces.count == limit)
             break;

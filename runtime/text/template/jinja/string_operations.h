@@ -20,13 +20,20 @@ enum text_case {
     CASE_JINJA_TITLE, /* The filter's: a word follows a space, a hyphen or an opening bracket. */
 };
 
+enum {
+    TEXT_NO_LIMIT = -1 /* As is any negative limit. */
+};
+
 bool character_is_space(uint32_t code_point);
+
+size_t text_find_nearest(struct workspace *space, struct text text, struct text wanted,
+                         enum text_ends end);
 
 /* `characters` is a string, or none for white space. */
 struct text text_strip(struct workspace *space, struct text text, enum text_ends ends,
                        struct value characters);
-/* `separator` is a string, or none for runs of white space. Cuts at most `limit` times, unless that
- * is negative, starting from one end. */
+/* `separator` is a string, or none for runs of white space. Cuts at most `limit` times, starting
+ * from one end. */
 struct list text_split(struct workspace *space, struct text text, struct value separator,
                        int64_t limit, enum text_ends from);
 struct list text_split_lines(struct workspace *space, struct text text, bool keep_ends);

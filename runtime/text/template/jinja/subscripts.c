@@ -22,8 +22,10 @@ static struct value loop_attribute(const struct loop *loop, struct text name)
         return value_integer(count - index - 1);
     if (text_is(name, "revindex"))
         return value_integer(count - index);
-    if (text_is(name, "depth0") || text_is(name, "depth"))
-        return value_integer(text_is(name, "depth"));
+    if (text_is(name, "depth0")) /* Only a recursive loop goes deeper. */
+        return value_integer(0);
+    if (text_is(name, "depth"))
+        return value_integer(1);
     if (text_is(name, "previtem") && index > 0)
         return loop->items.items[index - 1];
     if (text_is(name, "nextitem") && index + 1 < count)
@@ -98,7 +100,9 @@ static int64_t place_bound(struct workspace *space, struct value bound, int64_t 
     if (bound.kind == VALUE_NONE)
         return otherwise;
     int64_t index = value_to_integer(space, bound);
-    return index < 0 ? MAX(index + count, -backwards) : MIN(index, count - backwards);
+    int64_t lowest = backwards ? -1 : 0;
+    int64_t highest = backwards ? count - 1 : count;
+    return index < 0 ? MAX(index + count, lowest) : MIN(index, highest);
 }
 
 static struct list slice_list(struct workspace *space, struct list list, struct value start,
@@ -112,6 +116,7 @@ static struct list slice_list(struct workspace *space, struct list list, struct 
         return (struct list){list.items + at, list.store, (uint32_t)(end - at)};
 
     struct list slice = {0};
+    /* No longer than it takes to leave the list, so that `at` cannot overflow. */
     step = backwards ? MAX(step, -count - 1) : MIN(step, count + 1);
     for (; backwards ? at > end : at < end; at += step)
         list_append(space, &slice, list.items[at]);

@@ -7,7 +7,8 @@
 #include "base/arithmetic.h"
 
 enum {
-    SMALLEST_STORE_BYTES = 32
+    SMALLEST_STORE_BYTES = 32,
+    STEPS_PER_PRINTF = 4,
 };
 
 /* Texts share a store. Only one that ends where the used bytes end may grow in place, and only in
@@ -184,7 +185,7 @@ void text_printf(struct workspace *space, struct text *text, const char *format,
     va_end(arguments);
     if (length < 0 || (size_t)length >= sizeof bytes)
         workspace_fail(space, "a number is too long to print");
-    else if (workspace_spend(space, 4 + (size_t)length))
+    else if (workspace_spend(space, STEPS_PER_PRINTF + (size_t)length))
         append_copy(space, text, text_of_string(bytes));
 }
 

@@ -1,7 +1,6 @@
 /* Python's json.dumps, which transformers puts in the place of Jinja's tojson. */
 #include <math.h>
 
-#include "runtime/text/template/jinja/operations.h"
 #include "runtime/text/template/jinja/print.h"
 
 struct json_writer {

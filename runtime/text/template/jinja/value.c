@@ -1,9 +1,5 @@
-/* Making, converting and comparing values. */
+/* Making and converting values. */
 #include "runtime/text/template/jinja/value.h"
-
-#include <string.h>
-
-#include "base/arithmetic.h"
 
 struct value value_undefined(struct text missing_name)
 {
@@ -204,94 +200,4 @@ struct list value_iterate(struct workspace *space, struct value value)
         value_reject(space, value, "something to loop over");
     }
     return characters;
-}
-
-/* The index at which two lists first differ, or the shorter one's count. */
-static uint32_t common_count(struct workspace *space, struct list a, struct list b)
-{
-    uint32_t count = 0;
-    while (count < MIN(a.count, b.count) && value_equal(space, a.items[count], b.items[count]))
-        count++;
-    return count;
-}
-
-static bool dicts_equal(struct workspace *space, const struct dict *a, const struct dict *b)
-{
-    if (a == b || a->keys.count != b->keys.count)
-        return a == b;
-    for (uint32_t i = 0; i < a->keys.count; i++) {
-        const struct value *other = dict_find(space, b, a->keys.items[i]);
-        if (!other || !value_equal(space, a->values.items[i], *other))
-            return false;
-    }
-    return true;
-}
-
-static bool same_kinds_equal(struct workspace *space, struct value a, struct value b)
-{
-    switch (a.kind) {
-    case VALUE_UNDEFINED:
-    case VALUE_NONE:
-        return true;
-    case VALUE_STRING:
-        return a.text.length == b.text.length && workspace_spend_bytes(space, a.text.length) &&
-               text_equal(a.text, b.text);
-    case VALUE_LIST:
-    case VALUE_TUPLE:
-        return a.list.count == b.list.count && common_count(space, a.list, b.list) == a.list.count;
-    case VALUE_DICT:
-        return dicts_equal(space, a.dict, b.dict);
-    case VALUE_NAMESPACE:
-        return a.dict == b.dict;
-    case VALUE_MACRO:
-        return a.macro.definition == b.macro.definition;
-    default:
-        return false;
-    }
-}
-
-bool value_equal(struct workspace *space, struct value a, struct value b)
-{
-    if (!workspace_enter(space))
-        return false;
-    bool equal;
-    if (value_is_integral(a) && value_is_integral(b))
-        equal = a.integer == b.integer;
-    else if (value_is_number(a) && value_is_number(b))
-        equal = value_to_real(space, a) == value_to_real(space, b);
-    else
-        equal = a.kind == b.kind && same_kinds_equal(space, a, b);
-    workspace_leave(space);
-    return equal;
-}
-
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
-
-static int compare_lists(struct workspace *space, struct list a, struct list b)
-{
-    uint32_t index = common_count(space, a, b);
-    if (index == MIN(a.count, b.count) || !workspace_enter(space))
-        return ORDER(a.count, b.count);
-    int order = value_compare(space, a.items[index], b.items[index]);
-    workspace_leave(space);
-    return order;
-}
-
-int value_compare(struct workspace *space, struct value a, struct value b)
-{
-    if (value_is_integral(a) && value_is_integral(b))
-        return ORDER(a.integer, b.integer);
-    if (value_is_number(a) && value_is_number(b))
-        return ORDER(value_to_real(space, a), value_to_real(space, b));
-    if (a.kind == b.kind && value_has_list(a))
-        return compare_lists(space, a.list, b.list);
-    if (a.kind != VALUE_STRING || b.kind != VALUE_STRING) {
-        workspace_fail(space, "cannot order %s and %s", value_kind_name(a), value_kind_name(b));
-        return 0;
-    }
-    size_t shorter = MIN(a.text.length, b.text.length);
-    if (!workspace_spend_bytes(space, shorter))
-        return 0;
-    int order = memcmp(a.text.bytes, b.text.bytes, shorter);
-    return order != 0 ? order : ORDER(a.text.length, b.text.length);
 }

@@ -100,6 +100,8 @@ void list_append(struct workspace *space, struct list *list, struct value item);
 void list_append_all(struct workspace *space, struct list *list, struct list more);
 /* The count if there is none. */
 uint32_t list_find(struct workspace *space, struct list list, struct value wanted);
+/* A stable sort of `items` by the keys beside them. */
+struct list list_sort(struct workspace *space, struct list items, struct list keys, bool reverse);
 
 const struct value *dict_find(struct workspace *space, const struct dict *dict, struct value key);
 void dict_set(struct workspace *space, struct dict *dict, struct value key, struct value value);

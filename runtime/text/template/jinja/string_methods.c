@@ -1,5 +1,4 @@
-/* Python's methods of strings, lists and dicts. None of them changes its subject, since
- * transformers' sandbox forbids that. */
+/* Python's methods of strings. */
 #include <utf8proc.h>
 
 #include "runtime/text/template/jinja/builtins.h"
@@ -21,9 +20,10 @@ static struct value strip(const struct call *call)
 
 static struct value split(const struct call *call)
 {
-    return value_list(VALUE_LIST, text_split(call->space, call->subject.text,
-                                             call_optional(call, 0, value_none()),
-                                             call_integer(call, 1, -1), call->builtin->variant));
+    return value_list(VALUE_LIST,
+                      text_split(call->space, call->subject.text,
+                                 call_optional(call, 0, value_none()),
+                                 call_integer(call, 1, TEXT_NO_LIMIT), call->builtin->variant));
 }
 
 static struct value split_lines(const struct call *call)
@@ -38,7 +38,7 @@ static struct value partition(const struct call *call)
     struct text text = call->subject.text;
     struct text separator = call_text(call, 0);
     bool from_start = call->builtin->variant == TEXT_START;
-    size_t start = (from_start ? text_find : text_find_last)(space, text, separator);
+    size_t start = text_find_nearest(space, text, separator, call->builtin->variant);
     size_t end = start + separator.length;
     if (start == TEXT_NOT_FOUND)
         start = end = from_start ? text.length : 0;
@@ -60,8 +60,10 @@ static struct text searched_part(const struct call *call)
 
 static bool has_affix(const struct call *call, struct text text, struct text affix)
 {
-    return workspace_spend_bytes(call->space, affix.length) &&
-           (call->builtin->variant == TEXT_START ? text_starts_with : text_ends_with)(text, affix);
+    if (!workspace_spend_bytes(call->space, affix.length))
+        return false;
+    return call->builtin->variant == TEXT_START ? text_starts_with(text, affix)
+                                                : text_ends_with(text, affix);
 }
 
 static struct value has_any_affix(const struct call *call)
@@ -92,8 +94,7 @@ static struct value remove_affix(const struct call *call)
 static struct value find(const struct call *call)
 {
     struct text part = searched_part(call);
-    size_t at = (call->builtin->variant == TEXT_END ? text_find_last : text_find)(
-        call->space, part, call_text(call, 0));
+    size_t at = text_find_nearest(call->space, part, call_text(call, 0), call->builtin->variant);
     if (at == TEXT_NOT_FOUND)
         return value_integer(-1);
     at += (size_t)(part.bytes - call->subject.text.bytes);
@@ -115,14 +116,15 @@ static struct value count_substrings(const struct call *call)
     struct text wanted = call_text(call, 0);
     if (wanted.length == 0)
         return value_integer((int64_t)text_count_characters(call->space, part) + 1);
-    struct list pieces = text_split(call->space, part, value_string(wanted), -1, TEXT_START);
+    struct list pieces =
+        text_split(call->space, part, value_string(wanted), TEXT_NO_LIMIT, TEXT_START);
     return value_integer((int64_t)pieces.count - 1);
 }
 
 static struct value replace(const struct call *call)
 {
     return value_string(text_replace(call->space, call->subject.text, call_text(call, 0),
-                                     call_text(call, 1), call_integer(call, 2, -1)));
+                                     call_text(call, 1), call_integer(call, 2, TEXT_NO_LIMIT)));
 }
 
 static struct value change_case(const struct call *call)
@@ -188,72 +190,5 @@ const struct builtin jinja_string_methods[] = {
     {"strip", strip, {"chars"}, .variant = TEXT_BOTH_ENDS},
     {"title", change_case, .variant = CASE_TITLE},
     {"upper", change_case, .variant = CASE_UPPER},
-    {0},
-};
-
-static struct value copy(const struct call *call)
-{
-    return call->subject;
-}
-
-static struct value index_of_item(const struct call *call)
-{
-    uint32_t index = list_find(call->space, call->subject.list, call_required(call, 0));
-    if (index == call->subject.list.count)
-        workspace_fail(call->space, "the list does not hold what index seeks");
-    return value_integer(index);
-}
-
-static struct value count_items(const struct call *call)
-{
-    struct value wanted = call_required(call, 0);
-    int64_t count = 0;
-    for (uint32_t i = 0; i < call->subject.list.count; i++)
-        count += value_equal(call->space, call->subject.list.items[i], wanted);
-    return value_integer(count);
-}
-
-const struct builtin jinja_list_methods[] = {
-    {"copy", .run = copy},
-    {"count", count_items, .parameters = {"value"}},
-    {"index", index_of_item, .parameters = {"value"}},
-    {0},
-};
-
-static struct value get(const struct call *call)
-{
-    const struct value *found = dict_find(call->space, call->subject.dict, call_required(call, 0));
-    return found ? *found : call_optional(call, 1, value_none());
-}
-
-static struct value items(const struct call *call)
-{
-    return value_list(VALUE_LIST, dict_pairs(call->space, call->subject.dict));
-}
-
-static struct value keys(const struct call *call)
-{
-    return value_list(VALUE_LIST, call->subject.dict->keys);
-}
-
-static struct value values(const struct call *call)
-{
-    return value_list(VALUE_LIST, call->subject.dict->values);
-}
-
-const struct builtin jinja_dict_methods[] = {
-    {"copy", .run = copy},     {"get", get, .parameters = {"key", "default"}},
-    {"items", .run = items},   {"keys", .run = keys},
-    {"values", .run = values}, {0},
-};
-
-static struct value cycle(const struct call *call)
-{
-    uint32_t count = call->positional.count;
-    return call_required(call, count > 0 ? call->subject.loop->index % count : 0);
-}
-
-const struct builtin jinja_loop_methods[] = {
-    {"cycle", cycle, .takes_any_arguments = true},
     {0},
 };
