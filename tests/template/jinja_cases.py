@@ -43,13 +43,17 @@ word.startswith('hé'), word.endswith(('x', 'ld')), word.startswith('llo', 2), w
 word.removeprefix('hé'), word.removesuffix('ld'), word.removesuffix('x')
 word.find('ö'), word.rfind('l'), word.find('z')
 word.find('l', 4), word.index('w'), word.rindex('l')
+word.find('', 11), word.find('', 12), word.rfind('', 3, 2), word.find('', -99, 0)
+word.find('', -1, 2), word.count('', 12), word.startswith('', 12)
+word.endswith('', 3, 2), word.endswith('', 11, 99)
 word.count('l'), word.count(''), numbers.count(1), numbers.index(2)
 word.replace('l', 'L'), word.replace('l', '', 2), 'aé'.replace('', '-'), 121 | replace(1, 3, 1)
 word.upper(), 'ÀB'.lower(), 'straße'.upper(), "o'neil x-ray".title(), 'aB cD'.capitalize()
 word | upper, 'ÀB' | lower, "o'neil x-ray (a)" | title, 'aB cD' | capitalize, none | upper
+'ǆa'.title(), 'ǆa' | capitalize, 'ǆa' | title, 'ßa'.title(), 'ßa' | title, 'ამ'.title()
 '12'.isdigit(), ''.isdigit(), 'aé'.isalpha(), 'a1'.isalpha(), ' \n'.isspace()
 '{} {} {{x}}'.format(1, 'b'), '{1}{0}{k}'.format('a', 'b', k=[1]), '%s=%03d%%' % ('a', 5)
-'%r %.2f' | format('x', 2.675), '%s' % [1], '%s' % none
+'%r %.2f' | format('x', 2.675), '%s' % [1], '%s' % none, '%d %03d' % (2.7, -2.7)
 word | length, table | count, missing | length, numbers | first, word | last, [] | first is defined
 word | list, table | list, numbers | reverse | list
 word | reverse, numbers | join, reals | join('|')
@@ -61,6 +65,8 @@ people | rejectattr('tags') | list | length, people | selectattr('note', 'define
 true if [] | select else false, names | select('in', ['bo', 'cy']) | first
 names | sort, names | sort(case_sensitive=true)
 people | sort(true, attribute='age') | join(attribute='name')
+people | sort(attribute='age,name') | join(attribute='name')
+people | sort(true, attribute='home.city,name') | join(attribute='name')
 table | dictsort, table | dictsort(true, reverse=true), {'a': 2, 'b': 1} | dictsort(by='value')
 numbers | min, names | max, (people | max(attribute='age')).name
 numbers | sum, names | unique | list

@@ -53,6 +53,14 @@ def test_what_jinja2_refuses_is_refused_with_its_line(driver, template):
         render(driver, "a\r\n{# b #}\n" + template)
 
 
+def test_floats_have_pythons_digits(driver):
+    rng = random.Random(0)
+    powers_of_two = [sign * 2.0**exponent for exponent in range(-1074, 1024) for sign in (1, -1)]
+    others = [rng.random() * 10.0 ** rng.randrange(-20, 20) for _ in range(2000)]
+    reals = powers_of_two + others
+    assert render(driver, "{{ reals | join(' ') }}", {"reals": reals}).split() == [*map(str, reals)]
+
+
 def test_seeded_white_space(driver):
     for seed in range(600):
         assert_as_jinja2(driver, spaced_template(random.Random(seed)))

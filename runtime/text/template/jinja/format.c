@@ -1,5 +1,6 @@
 /* Python's two kinds of string formatting, as far as prompts use them. */
 #include <ctype.h>
+#include <math.h>
 
 #include "runtime/text/template/jinja/print.h"
 
@@ -34,6 +35,13 @@ static struct value item_at(struct workspace *space, struct list list, uint32_t 
     return value_none();
 }
 
+static int64_t whole_part(struct workspace *space, struct value number)
+{
+    if (number.kind == VALUE_REAL && fabs(number.real) < 0x1p63)
+        return (int64_t)number.real;
+    return value_to_integer(space, number);
+}
+
 /* One of s, r, 0Nd and 0N.Pf, after its percent sign. */
 static void convert(struct workspace *space, struct text *out, struct text *rest,
                     struct value value)
@@ -46,7 +54,7 @@ static void convert(struct workspace *space, struct text *out, struct text *rest
     if (skip(rest, TEXT("f")))
         text_printf(space, out, "%0*.*f", width, precision, value_to_real(space, value));
     else if (!has_precision && skip(rest, TEXT("d")))
-        text_printf(space, out, "%0*lld", width, (long long)value_to_integer(space, value));
+        text_printf(space, out, "%0*lld", width, (long long)whole_part(space, value));
     else if (!has_precision && width == 0 && skip(rest, TEXT("s")))
         text_append(space, out, value_print(space, value));
     else if (!has_precision && width == 0 && skip(rest, TEXT("r")))

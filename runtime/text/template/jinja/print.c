@@ -12,9 +12,27 @@
 
 enum {
     STEPS_PER_CONVERSION = 32,
+    SCIENTIFIC_BYTES = 32,
     LOWEST_PLAIN_EXPONENT = -4,
     HIGHEST_PLAIN_EXPONENT = 15,
 };
+
+/* Writes that many digits and an exponent, and returns whether they read back as `real`. */
+static bool spell_exactly(double real, int digits, char scientific[SCIENTIFIC_BYTES])
+{
+    (void)snprintf(scientific, SCIENTIFIC_BYTES, "%.*e", digits - 1, real);
+    if (strtod(scientific, NULL) == real)
+        return true;
+
+    /* Floats lie twice as far apart above a power of two as below it, so the next decimal above
+     * may read back where the nearest does not. After a 9 that one has fewer digits. */
+    int binary_exponent;
+    char *last_digit = scientific + strcspn(scientific, "e") - 1;
+    if (fabs(frexp(real, &binary_exponent)) != 0.5 || *last_digit == '9')
+        return false;
+    ++*last_digit;
+    return strtod(scientific, NULL) == real;
+}
 
 /* The fewest digits that read back as the same number. */
 static void append_real(struct workspace *space, struct text *out, double real)
@@ -23,13 +41,12 @@ static void append_real(struct workspace *space, struct text *out, double real)
         text_printf(space, out, "%f", isnan(real) ? NAN : real);
         return;
     }
-    char scientific[32] = "";
+    char scientific[SCIENTIFIC_BYTES] = "";
     int digits = 0;
     do {
         digits++;
         workspace_spend(space, STEPS_PER_CONVERSION);
-        (void)snprintf(scientific, sizeof scientific, "%.*e", digits - 1, real);
-    } while (digits < DBL_DECIMAL_DIG && strtod(scientific, NULL) != real);
+    } while (!spell_exactly(real, digits, scientific) && digits < DBL_DECIMAL_DIG);
 
     int exponent = (int)strtol(scientific + strcspn(scientific, "e") + 1, NULL, 10);
     if (exponent < LOWEST_PLAIN_EXPONENT || exponent > HIGHEST_PLAIN_EXPONENT)

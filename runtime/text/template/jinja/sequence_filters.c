@@ -132,11 +132,31 @@ static struct value dictsort(const struct call *call)
     return value_list(VALUE_LIST, list_sort(space, pairs, keys, call_flag(call, 2)));
 }
 
+/* sort alone takes several paths, as in "age,name". Each key is then a tuple. */
+static struct list sort_keys_of(struct workspace *space, struct list items, bool case_sensitive,
+                                struct value path)
+{
+    if (path.kind != VALUE_STRING || text_find(space, path.text, TEXT(",")) == TEXT_NOT_FOUND)
+        return keys_of(space, items, case_sensitive, path);
+
+    struct list tuples = {0};
+    for (uint32_t i = 0; i < items.count && !space->failed; i++)
+        list_append(space, &tuples, value_list(VALUE_TUPLE, (struct list){0}));
+    struct list paths =
+        text_split(space, path.text, value_string(TEXT(",")), TEXT_NO_LIMIT, TEXT_START);
+    for (uint32_t p = 0; p < paths.count; p++) {
+        struct list keys = keys_of(space, items, case_sensitive, paths.items[p]);
+        for (uint32_t i = 0; i < keys.count && !space->failed; i++)
+            list_append(space, &tuples.items[i].list, keys.items[i]);
+    }
+    return tuples;
+}
+
 static struct value sort(const struct call *call)
 {
     struct list items = subject_items(call);
     struct list keys =
-        keys_of(call->space, items, call_flag(call, 1), call_optional(call, 2, value_none()));
+        sort_keys_of(call->space, items, call_flag(call, 1), call_optional(call, 2, value_none()));
     return value_list(VALUE_LIST, list_sort(call->space, items, keys, call_flag(call, 0)));
 }
 

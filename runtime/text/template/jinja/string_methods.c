@@ -2,7 +2,6 @@
 #include <utf8proc.h>
 
 #include "runtime/text/template/jinja/builtins.h"
-#include "runtime/text/template/jinja/operations.h"
 #include "runtime/text/template/jinja/print.h"
 #include "runtime/text/template/jinja/string_operations.h"
 
@@ -50,12 +49,22 @@ static struct value partition(const struct call *call)
     return value_list(VALUE_TUPLE, parts);
 }
 
-/* The part of the subject between the optional second and third arguments. */
-static struct text searched_part(const struct call *call)
+/* The part of the subject between the optional second and third arguments. Returns false if it
+ * starts after its end, where not even an empty string is found. */
+static bool find_searched_part(const struct call *call, struct text *part)
 {
-    return value_to_text(
-        call->space, value_slice(call->space, call->subject, call_optional(call, 1, value_none()),
-                                 call_optional(call, 2, value_none()), value_none()));
+    struct workspace *space = call->space;
+    struct text text = call->subject.text;
+    int64_t start_index = call_integer(call, 1, 0);
+    struct value end_index = call_optional(call, 2, value_none());
+    size_t start = text_offset(space, text, start_index);
+    size_t end = end_index.kind == VALUE_NONE
+                     ? text.length
+                     : text_offset(space, text, value_to_integer(space, end_index));
+    *part = text_slice(text, start, end);
+    if (start == text.length && start_index > (int64_t)text_count_characters(space, text))
+        return false;
+    return start <= end;
 }
 
 static bool has_affix(const struct call *call, struct text text, struct text affix)
@@ -68,8 +77,10 @@ static bool has_affix(const struct call *call, struct text text, struct text aff
 
 static struct value has_any_affix(const struct call *call)
 {
-    struct text text = searched_part(call);
     struct value wanted = call_required(call, 0);
+    struct text text;
+    if (!find_searched_part(call, &text))
+        return value_boolean(false);
     struct list affixes = {.items = &wanted, .count = 1};
     if (wanted.kind == VALUE_TUPLE)
         affixes = wanted.list;
@@ -93,8 +104,11 @@ static struct value remove_affix(const struct call *call)
 
 static struct value find(const struct call *call)
 {
-    struct text part = searched_part(call);
-    size_t at = text_find_nearest(call->space, part, call_text(call, 0), call->builtin->variant);
+    struct text wanted = call_text(call, 0);
+    struct text part;
+    if (!find_searched_part(call, &part))
+        return value_integer(-1);
+    size_t at = text_find_nearest(call->space, part, wanted, call->builtin->variant);
     if (at == TEXT_NOT_FOUND)
         return value_integer(-1);
     at += (size_t)(part.bytes - call->subject.text.bytes);
@@ -112,8 +126,10 @@ static struct value find_or_fail(const struct call *call)
 
 static struct value count_substrings(const struct call *call)
 {
-    struct text part = searched_part(call);
     struct text wanted = call_text(call, 0);
+    struct text part;
+    if (!find_searched_part(call, &part))
+        return value_integer(0);
     if (wanted.length == 0)
         return value_integer((int64_t)text_count_characters(call->space, part) + 1);
     struct list pieces =

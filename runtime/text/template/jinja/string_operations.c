@@ -183,19 +183,37 @@ static bool starts_word_after(uint32_t previous, enum text_case wanted)
             (previous < 0x80 && byte_is_one_of((char)previous, "-({[<")));
 }
 
+static void append_code_point(struct workspace *space, struct text *out, int32_t code_point,
+                              struct text source)
+{
+    char bytes[4];
+    text_append_derived(space, out, bytes, utf8_encode((uint32_t)code_point, bytes), source);
+}
+
+/* `title` asks for Unicode's title case, which differs from upper case for a few letters. */
+static void append_raised(struct workspace *space, struct text *out, struct character character,
+                          bool title)
+{
+    int32_t code_point = (int32_t)character.code_point;
+    if (code_point == SHARP_S)
+        text_append_derived(space, out, title ? "Ss" : "SS", 2, character.text);
+    else
+        append_code_point(space, out,
+                          title ? utf8proc_totitle(code_point) : utf8proc_toupper(code_point),
+                          character.text);
+}
+
 struct text text_change_case(struct workspace *space, struct text text, enum text_case wanted)
 {
     struct text changed = TEXT("");
     bool raise = wanted != CASE_LOWER;
     for (struct character next; text_take_first(space, &text, &next);) {
-        int32_t code_point = (int32_t)next.code_point;
-        char bytes[4];
-        size_t length = utf8_encode(
-            (uint32_t)(raise ? utf8proc_toupper(code_point) : utf8proc_tolower(code_point)), bytes);
-        if (raise && code_point == SHARP_S)
-            text_append_derived(space, &changed, wanted == CASE_UPPER ? "SS" : "Ss", 2, next.text);
+        if (raise)
+            append_raised(space, &changed, next,
+                          wanted == CASE_TITLE || wanted == CASE_CAPITALIZED);
         else
-            text_append_derived(space, &changed, bytes, length, next.text);
+            append_code_point(space, &changed, utf8proc_tolower((int32_t)next.code_point),
+                              next.text);
         raise = wanted == CASE_UPPER || starts_word_after(next.code_point, wanted);
     }
     return changed;
