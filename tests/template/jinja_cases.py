@@ -178,7 +178,7 @@ x.replace('q', ''); 'q'.replace('q', x); x.split('|') | join(x[1]);
 x.partition('|') | join; x.splitlines()[0]; x.strip('q'); x.join('ab');
 '%s' % x; x % (); '{}'.format(x); x.format(); strftime_now(x); m(x);
 keyed | first; keyed | dictsort; [x] | map('trim') | max; [1] | tojson(indent=x)
-""".split(";")
+""".strip().split(";")
 
 
 def spaced_template(rng):
