@@ -5,8 +5,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/scoped.h"
-
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+#include "base/utf8.h"
 
 enum {
     MAX_TEMPLATE_BYTES = 1 << 20
@@ -16,8 +15,9 @@ static bool read_template_file(const char *path, struct buffer *source, struct e
 {
     if (!file_read(path, MAX_TEMPLATE_BYTES, source, err))
         return false;
-    if (strncmp(buffer_string(source), BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        buffer_drop_front(source, strlen(BYTE_ORDER_MARK));
+    size_t mark_length = strlen(UTF8_BYTE_ORDER_MARK);
+    if (strncmp(buffer_string(source), UTF8_BYTE_ORDER_MARK, mark_length) == 0)
+        buffer_drop_front(source, mark_length);
     return true;
 }
 
