@@ -1,7 +1,6 @@
 #include "server/call.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,9 +8,9 @@
 #include "base/arithmetic.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "server/call_log.h"
 
 enum {
-    MAX_LOGGED_BYTES = 128,
     MAX_PATH_BYTES = 1024,
     SMALL_REPLY_BYTES = 1 << 20,
     STATUS_CLIENT_LEFT = 499, /* As nginx logs it. */
@@ -52,34 +51,8 @@ struct call *call_new(struct service *service, struct http_exchange *exchange)
     call->exchange = exchange;
     call->started_at = clock_now();
     LIST_INSERT_HEAD(&service->calls, call, link);
-    http_add_header(exchange, "X-Request-Id",
-                    call->client_id.data ? call->client_id.data : call->id);
+    http_add_header(exchange, "X-Request-Id", call_request_id(call));
     return call;
-}
-
-/* Never a body, a query, a key or an error's message, which may quote the body. */
-static void log_call(const struct call *call, unsigned status)
-{
-    SCOPED_BUFFER path = {0};
-    http_append_printable(&path, buffer_string(&call->path), MAX_LOGGED_BYTES);
-    struct log_field fields[10] = {
-        {"method", buffer_string(&call->method), 0},
-        {"path", buffer_string(&path), 0},
-        {"status", NULL, status},
-        {"seconds", NULL, round((clock_now() - call->started_at) * 1e4) / 1e4},
-        {"id", call->client_id.data ? call->client_id.data : call->id, 0},
-    };
-    size_t count = 5;
-    if (call->tenant && call->tenant->name[0])
-        fields[count++] = (struct log_field){"key", call->tenant->name, 0};
-    if (call->usage.prompt_tokens > 0) {
-        const struct usage *usage = &call->usage;
-        fields[count++] = (struct log_field){"prompt_tokens", NULL, (double)usage->prompt_tokens};
-        fields[count++] = (struct log_field){"cached_tokens", NULL, (double)usage->cached_tokens};
-        fields[count++] =
-            (struct log_field){"completion_tokens", NULL, (double)usage->completion_tokens};
-    }
-    log_write_fields(call->quiet ? LOG_LEVEL_DEBUG : LOG_LEVEL_INFO, "request", fields, count);
 }
 
 static void close_if_over(struct call *call)
@@ -93,7 +66,7 @@ static void close_if_over(struct call *call)
         service->last_call_at = clock_now();
     }
     if (!service->config->disable_log_requests)
-        log_call(call, status);
+        call_log(call, status);
     call_release_body(call);
     service->reply_bytes -= call->reply_bytes;
     LIST_REMOVE(call, link);
@@ -133,7 +106,8 @@ static bool check_room(const struct call *call, size_t length, struct api_error 
     uint64_t limit = service->config->max_queued_bytes;
     uint64_t total = service->body_bytes + length;
     uint64_t held_by_other_calls = call->tenant->body_bytes - call->body.length;
-    if (total > limit || (api_keys_count(service->keys) > 1 && held_by_other_calls > limit - total))
+    bool has_rivals = api_keys_count(service->keys) > 1;
+    if (total > limit || (has_rivals && held_by_other_calls > limit - total))
         return api_error_set(failure, ERROR_UNAVAILABLE, NULL,
                              "waiting requests hold too much of the %" PRIu64
                              " bytes set aside for them (--max-queued-bytes)",

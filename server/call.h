@@ -15,7 +15,7 @@ struct call {
     const struct route *route;
     struct tenant *tenant; /* NULL on a route that needs no key. */
     struct digest key;     /* Zero on a server without keys. */
-    char id[33];
+    char id[32 + 1];       /* Random, in hexadecimal. */
     double started_at;
     struct buffer method;
     struct buffer path;
@@ -38,6 +38,12 @@ struct call *call_new(struct service *service, struct http_exchange *exchange);
 void call_end_exchange(struct call *call, bool delivered);
 void call_end_task(struct call *call);
 
+/* For the reply's X-Request-Id and the log: the client's own, if it sent one. */
+static inline const char *call_request_id(const struct call *call)
+{
+    return call->client_id.data ? call->client_id.data : call->id;
+}
+
 /* Gathers the body, within the limits on its size and on all bodies together. */
 bool call_check_body_size(const struct call *call, uint64_t length, struct api_error *failure);
 void call_receive(struct call *call, const char *bytes, size_t length);
@@ -54,6 +60,7 @@ bool call_hold_reply(struct call *call, size_t length, struct api_error *failure
 /* Both take the body's bytes. */
 void call_reply(struct call *call, unsigned status, const char *content_type, struct buffer *body);
 void call_reply_json(struct call *call, struct buffer *body);
+
 void call_begin_stream(struct call *call);
 void call_end_stream(struct call *call);
 /* Answers with the error's status, or ends the stream with it. Abandons the task. */

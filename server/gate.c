@@ -78,14 +78,19 @@ static bool check_key(struct call *call)
     return call->tenant != NULL;
 }
 
+static bool takes_method(const struct route *route, const char *method)
+{
+    bool is_head = strcmp(method, "HEAD") == 0;
+    return strcmp(route->method, is_head ? "GET" : method) == 0;
+}
+
 static bool check_route(struct call *call)
 {
-    const char *method = http_method(call->exchange);
     struct api_error failure = {0};
     if (!call->route) {
         api_error_write(&failure, ERROR_NOT_FOUND, NULL, "there is no route %.128s",
                         call->path.data);
-    } else if (strcmp(strcmp(method, "HEAD") == 0 ? "GET" : method, call->route->method) != 0) {
+    } else if (!takes_method(call->route, http_method(call->exchange))) {
         api_error_write(&failure, ERROR_INVALID, NULL, "%s takes %s", call->route->path,
                         call->route->method);
         failure.status = 405;
@@ -125,7 +130,8 @@ static void *start_api_call(struct http_exchange *exchange, void *service)
     if (!call)
         return NULL;
     call->route = route_find(call->path.data);
-    (void)(check_origin(call) && check_key(call) && check_route(call) && check_capacity(call));
+    if (check_origin(call) && check_key(call) && check_route(call))
+        check_capacity(call);
     return call;
 }
 
@@ -136,7 +142,8 @@ static void *start_metrics_call(struct http_exchange *exchange, void *service)
         return NULL;
     const struct route *route = route_find(call->path.data);
     call->route = route && route->monitors ? route : NULL;
-    (void)(check_origin(call) && check_route(call));
+    if (check_origin(call))
+        check_route(call);
     return call;
 }
 

@@ -36,7 +36,8 @@ static void generation_free(struct generation *generation)
     struct call *call = generation->call;
     if (generation->writer) {
         call->usage = *reply_writer_usage(generation->writer);
-        call->tenant->prompt_tokens += generation->had_token ? call->usage.prompt_tokens : 0;
+        if (generation->had_token)
+            call->tenant->prompt_tokens += call->usage.prompt_tokens;
         call->tenant->completion_tokens += call->usage.completion_tokens;
     }
     reply_writer_free(generation->writer);
@@ -76,7 +77,7 @@ static bool complete_spec(const struct call *call, struct generation_request *re
         spec->sampling.seed &= DRAWN_SEED_MASK;
     }
     spec->client = call->tenant->number;
-    size_t key_length = call->tenant->name[0] ? sizeof call->key.bytes : 0;
+    size_t key_length = tenant_has_key(call->tenant) ? sizeof call->key.bytes : 0;
     return reuse_scope_choose(call->service->config, (const char *)call->key.bytes, key_length,
                               request->salt.data, request->salt.length, &spec->scope, err);
 }

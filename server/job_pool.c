@@ -35,7 +35,7 @@ static struct tenant *next_in_line(const struct job_pool *pool)
     if (pool->running == MAX_RUNNING)
         return NULL;
     struct tenant *tenant = STAILQ_FIRST(&pool->line);
-    if (tenant && tenant->name[0] && tenant->running_jobs == MAX_RUNNING - 1)
+    if (tenant && tenant_has_key(tenant) && tenant->running_jobs == MAX_RUNNING - 1)
         return STAILQ_NEXT(tenant, next_turn);
     return tenant;
 }

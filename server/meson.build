@@ -18,6 +18,7 @@ server_sources = files(
   'api/sampling_fields.c',
   'api/served_model.c',
   'call.c',
+  'call_log.c',
   'gate.c',
   'generation.c',
   'http/exchange.c',

@@ -10,6 +10,11 @@
 #include "base/file.h"
 #include "base/log.h"
 
+enum {
+    FEEDS_PER_WATCHDOG_PERIOD = 4,
+    LONGEST_SILENCE_SECONDS = 5,
+};
+
 void notifier_open(struct notifier *notifier)
 {
     *notifier = (struct notifier){.descriptor = -1, .address.sun_family = AF_UNIX};
@@ -30,7 +35,8 @@ void notifier_open(struct notifier *notifier)
 
     const char *microseconds = getenv("WATCHDOG_USEC");
     double watchdog_seconds = microseconds ? strtod(microseconds, NULL) * 1e-6 : INFINITY;
-    notifier->progress_interval = fmin(watchdog_seconds / 4, 5);
+    notifier->progress_interval =
+        fmin(watchdog_seconds / FEEDS_PER_WATCHDOG_PERIOD, LONGEST_SILENCE_SECONDS);
 }
 
 void notifier_close(struct notifier *notifier)

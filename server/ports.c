@@ -30,6 +30,7 @@ static uint32_t make_room_for_connections(uint32_t wanted)
     if (limit.rlim_cur >= wanted + reserved)
         return wanted;
 
+    /* However low the limit, a quarter of it goes to connections. */
     uint32_t allowed = (uint32_t)(limit.rlim_cur - MIN(reserved, limit.rlim_cur * 3 / 4));
     allowed = MIN(allowed, wanted);
     log_warning("the limit on open files (ulimit -n) lowers --max-connections to %u", allowed);

@@ -43,6 +43,13 @@ struct daemon {
 
 static void announce(const struct daemon *daemon)
 {
+    static const char chat_example[] =
+        "/v1/chat/completions -d "
+        "'{\"messages\": [{\"role\": \"user\", \"content\": \"Hello!\"}], \"max_tokens\": 64}'";
+    static const char completion_example[] =
+        "/v1/completions -d '{\"prompt\": \"The capital of France is\"}'";
+    static const char key_header[] = " -H \"Authorization: Bearer $OPENAI_API_KEY\"";
+
     const struct service *service = &daemon->service;
     const struct served_model *model = service->model;
     log_info("%s", reuse_scope_describe_policy(service->config));
@@ -50,11 +57,8 @@ static void announce(const struct daemon *daemon)
              served_name(service->config, 0), model->max_context, model->fingerprint);
     log_info("ready: open %s/ in a browser, or try", daemon->ports.url);
     log_info("  curl %s%s%s", daemon->ports.url,
-             model->template ? "/v1/chat/completions -d '{\"messages\": [{\"role\": \"user\", "
-                               "\"content\": \"Hello!\"}], \"max_tokens\": 64}'"
-                             : "/v1/completions -d '{\"prompt\": \"The capital of France is\"}'",
-             api_keys_count(service->keys) > 0 ? " -H \"Authorization: Bearer $OPENAI_API_KEY\""
-                                               : "");
+             model->template ? chat_example : completion_example,
+             api_keys_count(service->keys) > 0 ? key_header : "");
 }
 
 static void begin_drain(struct daemon *daemon, double seconds)
@@ -210,7 +214,7 @@ static bool start_handles(struct daemon *daemon, struct error *err)
     return true;
 }
 
-static void release_handle(uv_handle_t *handle, void *context)
+static void stop_awaiting_handle(uv_handle_t *handle, void *context)
 {
     (void)context;
     uv_unref(handle);
@@ -228,7 +232,7 @@ static void tear_down(struct daemon *daemon)
     struct service *service = &daemon->service;
     ports_close(&daemon->ports);
     /* Helper threads may still be using the model, so the loop runs until they are done. */
-    uv_walk(&daemon->loop, release_handle, NULL);
+    uv_walk(&daemon->loop, stop_awaiting_handle, NULL);
     uv_run(&daemon->loop, UV_RUN_DEFAULT);
 
     engine_free(MOVE(service->engine));

@@ -2,6 +2,7 @@
  * A tenant outlives any reload of the keys. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/queue.h>
 
@@ -20,6 +21,11 @@ struct tenant {
     STAILQ_ENTRY(tenant) next_turn; /* In the job pool's line, while it has any. */
     SLIST_ENTRY(tenant) link;
 };
+
+static inline bool tenant_has_key(const struct tenant *tenant)
+{
+    return tenant->name[0] != '\0';
+}
 
 SLIST_HEAD(tenant_list, tenant);
 

@@ -28,6 +28,7 @@ static bool read_tools(struct reply_rules *rules, const struct fields *fields)
     struct error *err = &fields->failure->error;
     if (reply_rules_read_tools(rules, tools, choice, parallel, err))
         return true;
+    /* A second try without the choice shows which of the two fields is at fault. */
     bool tools_are_sound = reply_rules_read_tools(rules, tools, NULL, parallel, &(struct error){0});
     return api_error_blame(fields->failure, tools_are_sound ? "tool_choice" : "tools");
 }

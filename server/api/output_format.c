@@ -79,26 +79,43 @@ static bool read_structured_outputs(const struct fields *fields, struct output_f
     return fields_ok(fields);
 }
 
+/* vLLM's clients often send the schema as text. */
+static bool build_schema(const json_t *value, const struct config *config,
+                         struct grammar_builder *builder, struct grammar_part *part,
+                         struct api_error *failure)
+{
+    SCOPED_JSON *parsed = NULL;
+    if (json_is_string(value)) {
+        parsed =
+            body_parse_json(config, json_string_value(value), json_string_length(value), failure);
+        if (!parsed)
+            return false;
+    }
+    *part = grammar_json_schema(builder, parsed ? parsed : value);
+    return true;
+}
+
 static bool build(const struct output_format *format, const struct config *config,
                   struct grammar_builder *builder, struct grammar_part *part,
                   struct api_error *failure)
 {
     const json_t *value = format->value;
-    if (format->kind == OUTPUT_FORMAT_JSON_OBJECT) {
+    switch (format->kind) {
+    case OUTPUT_FORMAT_TEXT:
+        return true;
+    case OUTPUT_FORMAT_JSON_OBJECT:
         *part = grammar_json_object(builder);
-    } else if (format->kind == OUTPUT_FORMAT_REGEX) {
-        *part = grammar_regex(builder, json_string_value(value), json_string_length(value));
-    } else if (format->kind == OUTPUT_FORMAT_CHOICE) {
-        *part = grammar_choice(builder, value);
-    } else if (!json_is_string(value)) {
-        *part = grammar_json_schema(builder, value);
-    } else {
-        /* vLLM's clients often send the schema as text. */
-        SCOPED_JSON *schema =
-            body_parse_json(config, json_string_value(value), json_string_length(value), failure);
-        if (!schema)
+        break;
+    case OUTPUT_FORMAT_JSON_SCHEMA:
+        if (!build_schema(value, config, builder, part, failure))
             return false;
-        *part = grammar_json_schema(builder, schema);
+        break;
+    case OUTPUT_FORMAT_REGEX:
+        *part = grammar_regex(builder, json_string_value(value), json_string_length(value));
+        break;
+    case OUTPUT_FORMAT_CHOICE:
+        *part = grammar_choice(builder, value);
+        break;
     }
     return grammar_builder_check(builder, &failure->error);
 }
@@ -112,6 +129,7 @@ static bool blame(struct api_error *failure, const char *param)
 bool output_format_compile(const struct served_model *model, const struct fields *fields,
                            const struct reply_rules *rules, struct grammar **grammar)
 {
+    /* Without a format only the tools can call for a grammar, so a failure would be theirs. */
     struct output_format format = {OUTPUT_FORMAT_TEXT, "tools", NULL};
     if (!read_response_format(fields, &format) || !read_structured_outputs(fields, &format))
         return false;
@@ -122,8 +140,7 @@ bool output_format_compile(const struct served_model *model, const struct fields
     struct error *err = &fields->failure->error;
     SCOPED(grammar_builder) *builder = grammar_builder_new(model->grammar_vocabulary, err);
     struct grammar_part content = {0};
-    if (!builder ||
-        (!any_text && !build(&format, model->config, builder, &content, fields->failure)))
+    if (!builder || !build(&format, model->config, builder, &content, fields->failure))
         return blame(fields->failure, format.param);
     *grammar = rules ? reply_grammar_compile(builder, rules, any_text ? NULL : &content, err)
                      : grammar_compile(builder, content, err);

@@ -137,10 +137,10 @@ bool reply_writer_add(struct reply_writer *writer, size_t prompt, const struct e
         choice_inherit(choice, &progress->scores);
     if (!choice_add(choice, event, err))
         return false;
-    writer->usage.completion_tokens += is_token && event->token != NO_TOKEN;
+    if (is_token && event->token != NO_TOKEN)
+        writer->usage.completion_tokens++;
     if (is_token && request->stream)
         write_chunk(writer, choice, out);
-
     writer->gathered_bytes += choice_gathered_bytes(choice);
     return true;
 }

@@ -10,8 +10,7 @@
 #include "runtime/engine/engine.h"
 
 enum {
-    MAX_TOKENIZER_FILE_BYTES = 256 << 20,
-    FINGERPRINT_BYTES = 8,
+    MAX_TOKENIZER_FILE_BYTES = 256 << 20
 };
 
 struct served_model *served_model_open(const struct config *config, const char *folder,

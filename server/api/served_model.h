@@ -12,6 +12,10 @@
 #include "runtime/text/tokenizer/tokenizer.h"
 #include "server/api/api_error.h"
 
+enum {
+    FINGERPRINT_BYTES = 8
+};
+
 struct served_model {
     const struct config *config; /* Borrowed. */
     char *folder;
@@ -27,7 +31,7 @@ struct served_model {
     struct digest text_digest; /* Of all in this group that could change a reply. */
 
     uint32_t max_context;
-    char fingerprint[24];
+    char fingerprint[sizeof "fp_" + 2 * (size_t)FINGERPRINT_BYTES]; /* In hexadecimal. */
 };
 
 /* The three stages, in order. Workers can start after the first, while the second runs. */

@@ -34,7 +34,8 @@ struct http_server {
 
 void http_server_run_soon(struct http_server *server);
 
-/* Handles one call of the daemon's access handler. False hangs up. */
+/* The daemon's access handler calls these in order, the second for each piece of the body. False
+ * hangs up. */
 bool exchange_start(struct http_connection *connection, const char *method, const char *path);
 bool exchange_receive(struct http_exchange *exchange, const char *bytes, size_t length);
 bool exchange_answer(struct http_exchange *exchange);

@@ -217,7 +217,7 @@ static bool attach_to_loop(struct http_server *server, uv_loop_t *loop, struct e
     server->poll.data = server;
     server->backlog.data = server;
     server->sweep.data = server;
-    server->open_handles = 3;
+    server->open_handles = 3; /* Those above. The last to close frees the server. */
     uv_poll_start(&server->poll, UV_READABLE, on_readable);
     uv_timer_start(&server->sweep, on_sweep, 0, SWEEP_MILLISECONDS);
     return true;

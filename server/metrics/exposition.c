@@ -144,7 +144,7 @@ static void write_tenants(struct page *page, const struct tenant_list *tenants)
     begin_family(page, "counter", "api_key_tokens_total", "Tokens by the name of the API key.");
     const struct tenant *tenant;
     SLIST_FOREACH (tenant, tenants, link) {
-        if (tenant->name[0] == '\0')
+        if (!tenant_has_key(tenant))
             continue;
         write_sample(page, "", (double)tenant->prompt_tokens, ",key=\"%s\",kind=\"prompt\"",
                      tenant->name);

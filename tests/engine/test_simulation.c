@@ -234,9 +234,8 @@ static void tick(struct world *world)
         rig_submit(rig, random_order(world));
     else if (rig->order_count > 0 && one_in(world, 300))
         cancel_any(world);
-    else if (one_in(world, world->restart_odds) &&
-             !has_suspects(rig)) /* Or it would convict the innocent. */
-        rig_restart(rig);
+    else if (one_in(world, world->restart_odds) && !has_suspects(rig))
+        rig_restart(rig); /* Among suspects, it would convict the innocent. */
     else if (rig->mask_job_count > 0 && one_in(world, world->mask_odds))
         rig_finish_mask(rig, between(world, 0, rig->mask_job_count - 1));
     else if (one_in(world, 3))
@@ -274,8 +273,10 @@ static void run_world(uint64_t seed, struct coverage *coverage)
     struct engine_statistics statistics = rig_statistics(rig);
     coverage->preemptions += statistics.preemptions;
     bool windowed = limits.groups.windows[limits.groups.count - 1] > 0;
-    *(windowed ? &coverage->window_hit_tokens : &coverage->hit_tokens) +=
-        statistics.prefix_hit_tokens;
+    if (windowed)
+        coverage->window_hit_tokens += statistics.prefix_hit_tokens;
+    else
+        coverage->hit_tokens += statistics.prefix_hit_tokens;
     coverage->copies += rig->copies;
     coverage->skips += rig->skips;
     coverage->restarts += rig->restarts;

@@ -140,10 +140,8 @@ def test_a_listed_origin_may_call(guarded):
         response = guarded.http.post(
             COMPLETIONS, json=BODY, headers={"Origin": FRIEND} | bearer(key)
         )
-        assert (response.status_code, response.headers["Access-Control-Allow-Origin"]) == (
-            status,
-            FRIEND,
-        )
+        assert response.status_code == status
+        assert response.headers["Access-Control-Allow-Origin"] == FRIEND
     stranger = guarded.http.options(COMPLETIONS, headers={"Origin": f"{FRIEND}.test"} | asking)
     assert stranger.status_code == 403
     assert "Access-Control-Allow-Origin" not in stranger.headers
@@ -213,13 +211,11 @@ def test_the_log_has_a_line_for_each_request_and_no_secret(serve, tmp_path, form
     assert "secret" not in log
     assert "\x1b" not in log and "\nerror: forged" not in log
     if format == "json":
-        lines = [
-            line for line in map(json.loads, log.splitlines()) if line.get("path") == COMPLETIONS
-        ]
+        lines = [json.loads(line) for line in log.splitlines()]
     else:
         pairs = [re.findall(r'(\w+)=("(?:\\.|[^"])*"|\S+)', line) for line in log.splitlines()]
         lines = [{name: json.loads(value) for name, value in line} for line in pairs]
-        lines = [line for line in lines if line.get("path") == COMPLETIONS]
+    lines = [line for line in lines if line.get("path") == COMPLETIONS]
     assert [line["status"] for line in lines] == [200, 400, 401]
     assert (lines[0]["id"], lines[0]["key"]) == ('one"%C2%9B', "ada")
     assert lines[0]["completion_tokens"] == response.json()["usage"]["completion_tokens"]

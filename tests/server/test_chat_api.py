@@ -189,11 +189,8 @@ def test_a_model_without_a_template_still_completes(tmp_path):
 def test_the_server_describes_itself(server, micro_folder, tool_template):
     (model,) = succeeded(server.http.get("/v1/models"))["data"]
     assert model == succeeded(server.http.get("/v1/models/micro"))
-    assert (model["id"], model["root"], model["max_model_len"]) == (
-        "micro",
-        str(micro_folder),
-        2048,
-    )
+    assert (model["id"], model["root"]) == ("micro", str(micro_folder))
+    assert model["max_model_len"] == 2048
     assert succeeded(server.http.get("/tokenizer_info")) == {
         "bos_token": "<|im_start|>",
         "eos_token": "<|im_end|>",

@@ -120,7 +120,7 @@ def test_a_stream_has_the_headers_that_proxies_need(server):
     assert response.content.endswith(b"}\n\ndata: [DONE]\n\n")
 
 
-def test_echo_gives_what_an_evaluation_harness_needs(server, tokenizer):
+def test_echo_gives_what_an_evaluation_harness_needs(server):
     greedy = only_choice(server, [9, 8, 7], temperature=0, max_tokens=4, ignore_eos=True)
     prompt = [9, 8, 7, *greedy["token_ids"]]
     eos = {"logit_bias": {"2": 100}}
@@ -149,9 +149,8 @@ def test_echo_without_new_tokens(server, tokenizer):
     )
     for token, offset, (start, _) in entries:
         assert token.startswith("bytes:\\x") or offset == start
-    assert only_choice(server, [5], echo=True, logprobs=2, max_tokens=0)["logprobs"][
-        "token_logprobs"
-    ] == [None]
+    single = only_choice(server, [5], echo=True, logprobs=2, max_tokens=0)
+    assert single["logprobs"]["token_logprobs"] == [None]
 
 
 def test_offsets_count_the_control_tokens_that_the_echo_shows(server, tokenizer):
@@ -208,9 +207,8 @@ def test_max_tokens_is_a_ceiling(server):
 def test_special_tokens_can_be_kept(server):
     fields = {"logit_bias": {"1": 100}, "max_tokens": 2}
     assert only_choice(server, "a", **fields)["text"] == ""
-    assert (
-        only_choice(server, "a", **fields, skip_special_tokens=False)["text"] == "<|im_start|>" * 2
-    )
+    kept = only_choice(server, "a", **fields, skip_special_tokens=False)
+    assert kept["text"] == "<|im_start|>" * 2
 
 
 def test_a_stop_string_across_three_tokens_is_never_streamed(server, tokenizer):
@@ -294,8 +292,6 @@ def test_the_folders_settings_are_honoured(tmp_path):
 
         one_bos = tokenizer.encode("a").ids
         assert greedy["prompt_token_ids"] == one_bos
-        assert (
-            server.chat("a", max_tokens=1, return_token_ids=True)["choices"][0]["prompt_token_ids"]
-            == one_bos
-        )
+        (chat,) = server.chat("a", max_tokens=1, return_token_ids=True)["choices"]
+        assert chat["prompt_token_ids"] == one_bos
         assert only_choice(server, "a", add_special_tokens=False)["prompt_token_ids"] == one_bos[1:]

@@ -13,7 +13,7 @@ TOOL = {"name": "move", "parameters": {"type": "object", "properties": {"bay": {
 TEXT = 'long enough that a "lexer" has to grow its buffer, é'
 REQUESTS = {
     "/v1/completions": {
-        "prompt": [TEXT, "fifteen letters"[:14]],
+        "prompt": [TEXT, "fourteen bytes"],
         "stop": ["zzz"],
         "logit_bias": {"5": 1},
         "cache_salt": "s",

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import httpx
 import psutil
-from support.server import ROOT, wait_until
+from support.server import ROOT, bearer, wait_until
 
 DEPLOY = ROOT / "deploy"
 ODD_NAME = 'a "model"\\\nof ours'
@@ -20,7 +20,7 @@ def promtool(*arguments, text=None):
 def test_promtool_passes_the_metrics(serve):
     with serve("--served-model-name", ODD_NAME, "--api-key", "sesame") as server:
         server.complete("a", "sesame")
-        page = server.http.get("/metrics", headers={"Authorization": "Bearer sesame"}).text
+        page = server.http.get("/metrics", headers=bearer("sesame")).text
     result = promtool("check", "metrics", text=page)
     assert (result.returncode, result.stderr) == (0, "")
 
@@ -78,15 +78,8 @@ def prometheus(folder, target):
 
 def test_prometheus_scrapes_what_was_sent(serve, tmp_path):
     (tmp_path / "keys").write_text("ada: one\nbob: two\n")
-    flags = [
-        "--api-key-file",
-        tmp_path / "keys",
-        "--metrics-port",
-        0,
-        "--served-model-name",
-        ODD_NAME,
-    ]
-    with serve(*flags) as server:
+    flags = ["--api-key-file", tmp_path / "keys", "--metrics-port", 0]
+    with serve(*flags, "--served-model-name", ODD_NAME) as server:
         target = server.wait_for_log(r"metrics are at http://(\S+)")[1]
         for _ in range(3):
             server.complete([5] * 100, "one", max_tokens=10, ignore_eos=True, cache_salt="s")

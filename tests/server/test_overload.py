@@ -12,17 +12,16 @@ from support.server import encode_request, receive_reply, receive_until, reset, 
 
 PATH = "/v1/completions"
 STREAM = ENDLESS | {"stream": True}
+TWO_KEYS = ["--api-key", "flood", "--api-key", "calm"]
 # Each choice has about a megabyte, and all of them are ready at the same moment.
 HUGE = {"prompt": [5] * 2000, "echo": True, "logprobs": 20, "max_tokens": 0, "n": 1000}
 
 
-def wait_for_requests(server, running, waiting, key=None):
+def wait_for_requests(server, running, waiting):
     def reached():
-        metrics = server.metrics(key)
-        return (metrics["num_requests_running"], metrics["num_requests_waiting"]) == (
-            running,
-            waiting,
-        )
+        metrics = server.metrics()
+        counts = metrics["num_requests_running"], metrics["num_requests_waiting"]
+        return counts == (running, waiting)
 
     wait_until(reached, f"{running} running and {waiting} waiting")
 
@@ -49,9 +48,8 @@ def test_resets_and_a_client_that_never_reads_harm_nobody(serve):
                 client = server.send(PATH, STREAM)
                 receive_until(client, b"data: ")
                 reset(client)
-            assert [event["choices"] for event in beside.result()] == [
-                event["choices"] for event in alone
-            ]
+            expected = [event["choices"] for event in alone]
+            assert [event["choices"] for event in beside.result()] == expected
             server.wait_until_idle()
 
 
@@ -174,12 +172,11 @@ def test_connections_beyond_the_limit_are_told_so(serve):
 def test_unfinished_uploads_are_bounded_and_leave_room_for_another_key(serve):
     body = {"prompt": "a", "padding": "x" * 90_000}
     flags = ["--max-queued-bytes", 400_000, "--max-body-bytes", 100_000]
-    with serve(*flags, "--api-key", "flood", "--api-key", "calm") as server:
+    with serve(*flags, *TWO_KEYS) as server:
         with ExitStack() as stack:
             for _ in range(8):
-                stack.enter_context(server.connect()).sendall(
-                    encode_request(PATH, body, "flood")[:-1]
-                )
+                uploader = stack.enter_context(server.connect())
+                uploader.sendall(encode_request(PATH, body, "flood")[:-1])
                 server.http.get("/live")
             refused = wait_until(
                 lambda: server.post(PATH, body, "flood").json().get("error"), "a refusal"
@@ -190,17 +187,8 @@ def test_unfinished_uploads_are_bounded_and_leave_room_for_another_key(serve):
 
 
 def test_one_keys_flood_does_not_starve_another(serve):
-    flags = [
-        "--max-num-seqs",
-        2,
-        "--max-queued-requests",
-        20,
-        "--api-key",
-        "flood",
-        "--api-key",
-        "calm",
-    ]
-    with serve(*flags) as server, ExitStack() as stack:
+    flags = ["--max-num-seqs", 2, "--max-queued-requests", 20]
+    with serve(*flags, *TWO_KEYS) as server, ExitStack() as stack:
         clients = [stack.enter_context(server.send(PATH, STREAM, "flood")) for _ in range(40)]
         statuses = {receive_until(client, b"\r\n").split()[1] for client in clients}
         assert statuses == {b"200", b"503"}

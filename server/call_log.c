@@ -1,0 +1,51 @@
+#include "server/call_log.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+
+enum {
+    MAX_FIELDS = 9
+};
+
+struct line {
+    struct log_field fields[MAX_FIELDS];
+    size_t count;
+};
+
+static void add_text(struct line *line, const char *name, const char *text)
+{
+    line->fields[line->count++] = (struct log_field){.name = name, .text = text};
+}
+
+static void add_number(struct line *line, const char *name, double number)
+{
+    line->fields[line->count++] = (struct log_field){.name = name, .number = number};
+}
+
+static double round_to_four_places(double number)
+{
+    return round(number * 1e4) / 1e4;
+}
+
+void call_log(const struct call *call, unsigned status)
+{
+    SCOPED_BUFFER path = {0};
+    http_append_printable(&path, buffer_string(&call->path), MAX_LOGGED_BYTES);
+    struct line line = {0};
+    add_text(&line, "method", buffer_string(&call->method));
+    add_text(&line, "path", buffer_string(&path));
+    add_number(&line, "status", status);
+    add_number(&line, "seconds", round_to_four_places(clock_now() - call->started_at));
+    add_text(&line, "id", call_request_id(call));
+    if (call->tenant && tenant_has_key(call->tenant))
+        add_text(&line, "key", call->tenant->name);
+    if (call->usage.prompt_tokens > 0) {
+        add_number(&line, "prompt_tokens", (double)call->usage.prompt_tokens);
+        add_number(&line, "cached_tokens", (double)call->usage.cached_tokens);
+        add_number(&line, "completion_tokens", (double)call->usage.completion_tokens);
+    }
+    log_write_fields(call->quiet ? LOG_LEVEL_DEBUG : LOG_LEVEL_INFO, "request", line.fields,
+                     line.count);
+}
