@@ -1,7 +1,7 @@
 #include "parallel/shard.h"
 
 #include "base/arithmetic.h"
-#include "kernels/backend.h"
+#include "kernels/backend_config.h"
 
 enum {
     TILE_UNIT = 64,  /* Kernels are fastest on whole tiles. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/cpu/routines.h"
+#include "kernels/step.h"
 
 struct draw_scratch {
     float *weights; /* Each has room for the padded vocabulary. */

@@ -9,7 +9,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "kernels/backend.h"
+#include "kernels/dtype.h"
+#include "kernels/operations.h"
 
 enum {
     /* With 32 columns, 12 rows keep 24 of AVX-512's 32 registers summing. */

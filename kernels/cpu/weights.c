@@ -121,27 +121,15 @@ void *cpu_staging(struct backend *backend, uint32_t lane)
     return cpu_of(backend)->staging.bytes + (size_t)lane * LOAD_LANE_BYTES;
 }
 
-static bool check_rows(const struct matrix *matrix, uint32_t first, uint32_t count,
-                       struct error *err)
-{
-    if ((uint64_t)first + count > matrix->spec.rows)
-        return error_set(err, ERROR_INVALID, "%u rows from row %u do not fit a matrix of %u", count,
-                         first, matrix->spec.rows);
-    return true;
-}
-
 bool cpu_write_rows(struct backend *backend, struct matrix *matrix, const struct matrix_rows *rows,
                     struct error *err)
 {
     const struct cpu *cpu = cpu_of(backend);
     if (rows->dtype == DTYPE_FP8)
         return refuse_fp8(err);
-    if (!check_rows(matrix, rows->first, rows->count, err))
+    if (!matrix_check_rows(&matrix->spec, rows, err))
         return false;
     size_t row_bytes = matrix->spec.columns * dtype_size(rows->dtype);
-    if (rows->lane >= LOAD_LANES || rows->count * row_bytes > LOAD_LANE_BYTES)
-        return error_set(err, ERROR_INVALID, "%u rows of %zu bytes do not fit lane %u", rows->count,
-                         row_bytes, rows->lane);
     const char *source = cpu_staging(backend, rows->lane);
     for (uint32_t row = 0; row < rows->count; row++, source += row_bytes)
         panel_write(&cpu->format, locate_row(cpu, matrix, rows->first + row), source, rows->dtype);
@@ -152,7 +140,7 @@ bool cpu_randomize_rows(struct backend *backend, struct matrix *matrix,
                         const struct random_rows *rows, struct error *err)
 {
     const struct cpu *cpu = cpu_of(backend);
-    if (!check_rows(matrix, rows->first, rows->count, err))
+    if (!matrix_check_range(&matrix->spec, rows->first, rows->count, err))
         return false;
     for (uint32_t row = 0; row < rows->count; row++) {
         struct panel_span span = locate_row(cpu, matrix, rows->first + row);

@@ -68,14 +68,12 @@ bool cuda_write_rows(struct backend *backend, struct matrix *matrix, const struc
                      struct error *err)
 {
     struct cuda_backend *cuda = cuda_of(backend);
+    if (!matrix_check_rows(&matrix->spec, rows, err) || !select_card(cuda, err))
+        return false;
+
     struct lane *lane = &cuda->weights.lanes[rows->lane];
     struct queue *queue = &lane->queue;
     size_t bytes = (size_t)rows->count * matrix->spec.columns * dtype_size(rows->dtype);
-    if (bytes > LOAD_LANE_BYTES)
-        return error_set(err, ERROR_INTERNAL, "%zu bytes of rows exceed a lane", bytes);
-    if (!select_card(cuda, err))
-        return false;
-
     struct fill_launch fill = {
         .matrix = matrix->stored,
         .half = uses_half(cuda),
@@ -98,6 +96,8 @@ bool cuda_randomize_rows(struct backend *backend, struct matrix *matrix,
                          const struct random_rows *rows, struct error *err)
 {
     struct cuda_backend *cuda = cuda_of(backend);
+    if (!matrix_check_range(&matrix->spec, rows->first, rows->count, err))
+        return false;
     struct fill_launch fill = {
         .matrix = matrix->stored,
         .half = uses_half(cuda),

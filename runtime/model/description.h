@@ -8,7 +8,7 @@
 #include "base/digest.h"
 #include "base/error.h"
 #include "base/scoped.h"
-#include "kernels/backend.h"
+#include "kernels/dtype.h"
 #include "parallel/shard.h"
 #include "runtime/model/generation.h"
 #include "runtime/model/page_groups.h"

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "kernels/backend.h"
+#include "kernels/dtype.h"
 
 struct tensor {
     char *name;

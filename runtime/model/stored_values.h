@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "kernels/backend.h"
+#include "kernels/dtype.h"
 
 static inline float float16_value(uint16_t bits)
 {

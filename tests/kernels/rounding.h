@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "kernels/backend.h"
+#include "kernels/dtype.h"
 
 struct number_format {
     int exponent_bits;

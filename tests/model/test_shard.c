@@ -2,7 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "base/rng.h"
-#include "kernels/backend.h"
+#include "kernels/backend_config.h"
 #include "parallel/shard.h"
 #include "tests/support/check_main.h"
 

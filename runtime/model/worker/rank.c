@@ -215,10 +215,8 @@ static bool answer_allocate(struct rank *rank, const struct frame *frame, struct
 
     tell_progress(rank, PHASE_WARMING_UP, 0);
     struct backend *backend = rank->backend;
-    if (backend->calls->warm_up &&
-        !backend->calls->warm_up(backend, model_forward_pass(rank->model), err))
-        return false;
-    return tell(rank, MESSAGE_READY, NULL, err);
+    return backend->calls->warm_up(backend, model_forward_pass(rank->model), err) &&
+           tell(rank, MESSAGE_READY, NULL, err);
 }
 
 bool rank_start(struct rank *rank, struct error *err)
