@@ -2,7 +2,11 @@
  * travel to workers and to the device as they are. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
+
+#include "base/arithmetic.h"
+#include "base/rng.h"
 
 enum {
     PAGE_TOKENS = 64,
@@ -15,16 +19,36 @@ enum {
     NO_LOGPROBS = -1,
 };
 
+static inline uint32_t pages_for(uint32_t tokens)
+{
+    return DIVIDE_UP(tokens, PAGE_TOKENS);
+}
+
+/* The first position that the row at `position` sees. A window of 0 sees all. */
+static inline uint32_t first_visible_position(uint32_t position, uint32_t window)
+{
+    return window > 0 && position >= window ? position + 1 - window : 0;
+}
+
+/* The length of a mask, in which bit t % 32 of word t / 32 allows token t. */
+HOST_AND_DEVICE static inline uint32_t mask_words(uint32_t vocabulary)
+{
+    return DIVIDE_UP(vocabulary, 32);
+}
+
 /* Consecutive positions of one sequence. Sequences cover the batch's rows in order. */
 struct batch_sequence {
     uint32_t slot;
     uint32_t first_row;
     uint32_t row_count;
     uint32_t first_position;
-    /* Group g's table is pages[first_page + g * n] and on, where n is the number of pages that
-     * first_position + row_count tokens fill. */
-    uint32_t first_page;
+    uint32_t first_page; /* In the batch's pages: the groups' tables, one after another. */
 };
+
+static inline uint32_t sequence_table_length(const struct batch_sequence *sequence)
+{
+    return pages_for(sequence->first_position + sequence->row_count);
+}
 
 struct page_copy {
     uint32_t from;
@@ -68,6 +92,12 @@ struct sampling_params {
     int32_t top_logprobs;     /* NO_LOGPROBS, or the number of alternatives. */
 };
 
+HOST_AND_DEVICE static inline bool has_penalty(const struct sampling_params *params)
+{
+    return params->presence_penalty != 0 || params->frequency_penalty != 0 ||
+           params->repetition_penalty != 1;
+}
+
 struct output_request {
     struct sampling_params params;
     uint32_t kind; /* An enum output_kind. */
@@ -106,8 +136,7 @@ struct sampling {
     const int32_t *history;
     const struct output_request *outputs;
     const struct logit_edit *edits;
-    /* Each has (vocabulary + 31) / 32 words. Bit t % 32 of word t / 32 allows token t. */
-    const uint32_t *masks;
+    const uint32_t *masks; /* Each of mask_words words. */
 };
 
 enum output_status {

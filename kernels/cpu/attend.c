@@ -54,8 +54,7 @@ size_t attend_scratch_bytes(const struct backend_config *config)
 
 static struct range seen_from(uint32_t position, uint32_t window)
 {
-    uint32_t end = position + 1;
-    return (struct range){.first = window > 0 && end > window ? end - window : 0, .end = end};
+    return (struct range){.first = first_visible_position(position, window), .end = position + 1};
 }
 
 static float *head_of(const struct cpu *cpu, enum activation activation, const struct query *query)
@@ -223,7 +222,8 @@ static bool check_pages(const struct cpu *cpu, const struct attend_args *args, s
     for (uint32_t i = 0; i < batch->sequence_count; i++) {
         const struct batch_sequence *sequence = &batch->sequences[i];
         const int32_t *table = page_table(cpu, sequence, args->cache.group);
-        uint32_t first = seen_from(sequence->first_position, args->window).first / PAGE_TOKENS;
+        uint32_t first =
+            first_visible_position(sequence->first_position, args->window) / PAGE_TOKENS;
         for (uint32_t entry = first; entry < sequence->first_position / PAGE_TOKENS; entry++) {
             if (table[entry] == NO_PAGE)
                 return error_set(err, ERROR_INVALID, "slot %u lacks page %u, inside its window",

@@ -27,15 +27,11 @@ static char *page_at(const struct cpu *cpu, uint32_t page)
     return cpu->pages.bytes + page * page_bytes(cpu);
 }
 
-static uint32_t table_size(const struct batch_sequence *sequence)
-{
-    return DIVIDE_UP(sequence->first_position + sequence->row_count, PAGE_TOKENS);
-}
-
 const int32_t *page_table(const struct cpu *cpu, const struct batch_sequence *sequence,
                           uint32_t group)
 {
-    return cpu->step.batch->pages + sequence->first_page + (size_t)group * table_size(sequence);
+    return cpu->step.batch->pages + sequence->first_page +
+           (size_t)group * sequence_table_length(sequence);
 }
 
 /* A page that is blank already is left alone, so that its memory stays uncommitted. */
@@ -68,7 +64,7 @@ void pages_prepare(struct cpu *cpu, const struct batch *batch)
         for (uint32_t group = 0; group < cpu->base.config.shape.page_groups; group++) {
             const int32_t *table = page_table(cpu, sequence, group);
             uint32_t first = sequence->first_position / PAGE_TOKENS;
-            for (uint32_t entry = first; entry < table_size(sequence); entry++)
+            for (uint32_t entry = first; entry < sequence_table_length(sequence); entry++)
                 begin_writing(cpu, (uint32_t)table[entry]);
         }
     }

@@ -55,12 +55,6 @@ static void reset_slot(const struct job *job, const struct slot_reset *reset)
         counts[history[i]] += GENERATED_ONCE;
 }
 
-static bool has_penalty(const struct sampling_params *params)
-{
-    return params->repetition_penalty != 1 || params->frequency_penalty != 0 ||
-           params->presence_penalty != 0;
-}
-
 /* An extreme penalty or bias must neither ban a token nor make an infinity. */
 static float clamped(float logit)
 {
@@ -96,7 +90,7 @@ static void adjust(const struct job *job, const struct output_request *request, 
     }
     if (request->mask == NO_MASK)
         return;
-    size_t words = DIVIDE_UP(job->vocabulary, 32);
+    size_t words = mask_words(job->vocabulary);
     const uint32_t *mask = job->sampling->masks + (size_t)request->mask * words;
     for (uint32_t token = 0; token < job->vocabulary; token++)
         logits[token] = mask[token / 32] >> token % 32 & 1 ? logits[token] : -INFINITY;

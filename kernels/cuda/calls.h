@@ -2,6 +2,7 @@
  * contracts. */
 #pragma once
 
+#include "kernels/cuda/residual.h"
 #include "kernels/cuda/state.h"
 
 /* memory.c */
@@ -19,8 +20,10 @@ bool cuda_randomize_rows(struct backend *, struct matrix *, const struct random_
 bool cuda_write_vector(struct backend *, struct vector *, const float *values, struct error *);
 void cuda_release_weights(struct cuda_backend *);
 
-/* steps.c */
+/* warm_up.c */
 bool cuda_warm_up(struct backend *, const struct forward_pass *, struct error *);
+
+/* steps.c */
 bool cuda_forward(struct backend *, const struct batch *, const struct forward_pass *,
                   struct error *);
 bool cuda_sample(struct backend *, const struct sampling *, struct error *);

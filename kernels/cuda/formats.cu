@@ -1,8 +1,7 @@
-/* The 16-bit formats on the host, by the toolkit's own conversions. */
+#include "kernels/cuda/formats.h"
+
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
-
-#include "kernels/cuda/launchers.h"
 
 uint16_t narrow_value(float value, bool half)
 {

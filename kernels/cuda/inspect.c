@@ -3,6 +3,7 @@
 
 #include "base/scoped.h"
 #include "kernels/cuda/calls.h"
+#include "kernels/cuda/formats.h"
 #include "kernels/cuda/sizes.h"
 
 /* Where an activation lies, and in what form. */

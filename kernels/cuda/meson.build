@@ -61,6 +61,8 @@ cuda_library = static_library(
   'cuda_backend',
   cuda_objects,
   files(
+    'attention/tasks.c',
+    'devices.c',
     'inspect.c',
     'memory.c',
     'offload.c',
@@ -70,6 +72,7 @@ cuda_library = static_library(
     'ranks.c',
     'steps.c',
     'upload.c',
+    'warm_up.c',
     'weights.c',
   ),
   dependencies: [base, cuda_runtime],

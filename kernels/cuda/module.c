@@ -1,65 +1,12 @@
-/* The module's entry points: listing cards, and opening and freeing a back end. */
+/* Opens and frees a back end, and fills the module's tables. */
 #include "kernels/cuda/module.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "kernels/cuda/calls.h"
-
-static void format_uuid(const struct CUuuid_st *uuid, char *text, size_t size)
-{
-    size_t length = (size_t)snprintf(text, size, "GPU");
-    for (size_t i = 0; i < sizeof uuid->bytes; i++) {
-        bool begins_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
-        length += (size_t)snprintf(text + length, size - length, "%s%02x", begins_group ? "-" : "",
-                                   (unsigned char)uuid->bytes[i]);
-    }
-}
-
-static bool describe_device(int index, struct device_info *device, struct error *err)
-{
-    struct cudaDeviceProp properties;
-    if (!CUDA_CALL(err, cudaGetDeviceProperties, &properties, index))
-        return false;
-    (void)snprintf(device->name, sizeof device->name, "%.95s", properties.name);
-    format_uuid(&properties.uuid, device->uuid, sizeof device->uuid);
-    device->capability = (uint32_t)(properties.major * 10 + properties.minor);
-    device->total_bytes = properties.totalGlobalMem;
-    return true;
-}
-
-static void explain_old_driver(struct error *absence)
-{
-    int version = 0;
-    if (cudaDriverGetVersion(&version) != cudaSuccess || version == 0)
-        error_write(absence, ERROR_NOT_FOUND, "no NVIDIA driver is installed");
-    else
-        error_write(absence, ERROR_NOT_FOUND,
-                    "the NVIDIA driver supports CUDA %d.%d, and this build needs %d.0",
-                    version / 1000, version % 1000 / 10, CUDART_VERSION / 1000);
-}
-
-static bool list_devices(struct device_info *devices, uint32_t capacity, uint32_t *count,
-                         struct error *absence, struct error *err)
-{
-    int found = 0;
-    *count = 0;
-    cudaError_t status = cudaGetDeviceCount(&found);
-    if (status == cudaErrorInsufficientDriver || status == cudaErrorStubLibrary) {
-        explain_old_driver(absence);
-        return true;
-    }
-    if (status == cudaErrorNoDevice) {
-        error_write(absence, ERROR_NOT_FOUND, "the NVIDIA driver shows no card");
-        return true;
-    }
-    if (!cuda_succeeded(status, "cudaGetDeviceCount", err))
-        return false;
-    for (; *count < capacity && (int)*count < found; ++*count)
-        if (!describe_device((int)*count, &devices[*count], err))
-            return false;
-    return true;
-}
+#include "kernels/cuda/devices.h"
+#include "kernels/cuda/sampling/sample.h"
 
 static void free_backend(struct backend *backend)
 {
@@ -151,7 +98,7 @@ static bool name_device(struct backend *backend, struct error *err)
 {
     struct device_info device;
     int driver = 0;
-    if (!describe_device((int)backend->config.device, &device, err) ||
+    if (!cuda_describe_device((int)backend->config.device, &device, err) ||
         !CUDA_CALL(err, cudaDriverGetVersion, &driver))
         return false;
     (void)snprintf(backend->device_name, sizeof backend->device_name, "%s", device.name);
@@ -179,6 +126,6 @@ static struct backend *open_backend(const struct backend_config *config, struct 
 }
 
 __attribute__((visibility("default"))) const struct cuda_module bulkhead_cuda_module = {
-    .list_devices = list_devices,
+    .list_devices = cuda_list_devices,
     .open = open_backend,
 };

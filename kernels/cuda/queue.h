@@ -10,6 +10,13 @@
 
 #include "base/error.h"
 
+/* Marks a function that is called across the border between C and CUDA sources. */
+#ifdef __cplusplus
+#define C_LINKAGE extern "C"
+#else
+#define C_LINKAGE
+#endif
+
 enum {
     MAX_PREPARED_KERNELS = 64
 };
@@ -49,7 +56,8 @@ bool card_describe(struct card *card, bool portable, struct error *err);
 bool queue_open(struct queue *queue, struct card card, struct error *err);
 void queue_close(struct queue *queue); /* Accepts one that is all zeros. */
 
-void queue_launch(struct queue *queue, const struct launch *launch, const void *arguments);
+C_LINKAGE void queue_launch(struct queue *queue, const struct launch *launch,
+                            const void *arguments);
 /* The next kernel starts only when all before it has ended. */
 void queue_fence(struct queue *queue);
 /* Records the result of any other call on the stream. It is also a fence. */

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "base/arithmetic.h"
-#include "kernels/cuda/launchers.h"
+#include "kernels/backend_config.h"
+#include "kernels/cuda/attention/attention.h"
 
 /* Below this, each rank takes all ranks' terms in one collective and adds them itself. */
 enum {

@@ -1,8 +1,10 @@
 /* The CUDA back end's state, shared by the files of this folder. */
 #pragma once
 
-#include "kernels/cuda/launchers.h"
+#include "kernels/backend.h"
+#include "kernels/cuda/fill.h"
 #include "kernels/cuda/offload.h"
+#include "kernels/cuda/product/product.h"
 #include "kernels/cuda/upload.h"
 
 enum {

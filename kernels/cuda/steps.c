@@ -1,9 +1,11 @@
 /* Enqueues steps and awaits them. A batch in which every sequence decodes replays a graph; any
  * other is launched kernel by kernel, far faster than the card runs it. */
+#include "kernels/cuda/steps.h"
+
 #include <string.h>
 
 #include "kernels/cuda/calls.h"
-#include "kernels/cuda/product/tiling.h"
+#include "kernels/cuda/sampling/sample.h"
 #include "kernels/cuda/sizes.h"
 
 static struct flight *next_flight(struct cuda_backend *cuda)
@@ -17,8 +19,8 @@ static void send(struct queue *queue, const struct upload *upload)
                cudaMemcpyHostToDevice, queue->stream);
 }
 
-static bool send_batch(struct cuda_backend *cuda, const struct batch *batch, uint32_t row_count,
-                       struct error *err)
+bool step_send_batch(struct cuda_backend *cuda, const struct batch *batch, uint32_t row_count,
+                     struct error *err)
 {
     struct upload *upload = &next_flight(cuda)->batch;
     if (!upload_batch(upload, &cuda->base.config, &cuda->queue.card, batch, row_count, &cuda->batch,
@@ -28,7 +30,7 @@ static bool send_batch(struct cuda_backend *cuda, const struct batch *batch, uin
     return true;
 }
 
-static void change_pages(struct cuda_backend *cuda, const struct batch *batch)
+void step_change_pages(struct cuda_backend *cuda, const struct batch *batch)
 {
     const struct backend_config *config = &cuda->base.config;
     struct pages_launch pages = {
@@ -47,7 +49,7 @@ static void change_pages(struct cuda_backend *cuda, const struct batch *batch)
     launch_pages(&cuda->queue, &pages);
 }
 
-static void run_pass(struct cuda_backend *cuda, const struct forward_pass *pass)
+void step_run_pass(struct cuda_backend *cuda, const struct forward_pass *pass)
 {
     /* The pass's kernels read the batch and old pages before they wait for each other. */
     queue_fence(&cuda->queue);
@@ -76,18 +78,18 @@ bool cuda_forward(struct backend *backend, const struct batch *batch,
     const struct graph *graph = graph_for(cuda, batch);
     if (backend->config.poison)
         cuda_poison_scratch(cuda);
-    if (!send_batch(cuda, batch, graph ? graph->row_count : batch->row_count, err))
+    if (!step_send_batch(cuda, batch, graph ? graph->row_count : batch->row_count, err))
         return false;
-    change_pages(cuda, batch);
+    step_change_pages(cuda, batch);
     if (graph)
         QUEUE_CALL(queue, cudaGraphLaunch, graph->executable, queue->stream);
     else
-        run_pass(cuda, pass);
+        step_run_pass(cuda, pass);
     return queue_check(queue, err);
 }
 
-static void enqueue_sampling(struct cuda_backend *cuda, const struct sampling *uploaded,
-                             struct output_result *results)
+void step_enqueue_sampling(struct cuda_backend *cuda, const struct sampling *uploaded,
+                           struct output_result *results)
 {
     struct sample_launch launch = {
         .vocabulary = backend_vocabulary(&cuda->base.config),
@@ -116,7 +118,7 @@ bool cuda_sample(struct backend *backend, const struct sampling *sampling, struc
         send(side, &flight->sampling);
         QUEUE_CALL(side, cudaEventRecord, flight->uploaded, side->stream);
         QUEUE_CALL(queue, cudaStreamWaitEvent, queue->stream, flight->uploaded, 0);
-        enqueue_sampling(cuda, &uploaded, flight->results);
+        step_enqueue_sampling(cuda, &uploaded, flight->results);
     }
     QUEUE_CALL(queue, cudaEventRecord, flight->done, queue->stream);
     flight->output_count = sampling->output_count;
@@ -133,81 +135,4 @@ bool cuda_wait(struct backend *backend, struct output_result *results, struct er
     if (flight->output_count)
         memcpy(results, flight->results, flight->output_count * sizeof *results);
     return true;
-}
-
-/* Sets up a batch of padding rows alone, which touches no page. */
-static bool send_idle_batch(struct cuda_backend *cuda, uint32_t row_count, uint32_t output_count,
-                            struct error *err)
-{
-    if (!send_batch(cuda, &(struct batch){0}, row_count, err))
-        return false;
-    cuda->batch.decodes = true;
-    cuda->batch.output_count = output_count;
-    return queue_finish(&cuda->queue, err);
-}
-
-/* A first use loads kernels and connects ranks, which a graph cannot record. */
-static bool rehearse(struct cuda_backend *cuda, const struct forward_pass *pass, uint32_t row_count,
-                     uint32_t output_count, struct error *err)
-{
-    if (!send_idle_batch(cuda, row_count, output_count, err))
-        return false;
-    run_pass(cuda, pass);
-    return queue_finish(&cuda->queue, err);
-}
-
-static bool record_graph(struct cuda_backend *cuda, const struct forward_pass *pass,
-                         uint32_t row_count, struct error *err)
-{
-    struct queue *queue = &cuda->queue;
-    struct graph *graph = &cuda->graphs[cuda->graph_count];
-    if (!send_idle_batch(cuda, row_count, row_count, err) ||
-        !CUDA_CALL(err, cudaStreamBeginCapture, queue->stream, cudaStreamCaptureModeThreadLocal))
-        return false;
-    run_pass(cuda, pass);
-    cudaGraph_t recording = NULL;
-    QUEUE_CALL(queue, cudaStreamEndCapture, queue->stream, &recording);
-    bool made = queue_check(queue, err) &&
-                CUDA_CALL(err, cudaGraphInstantiate, &graph->executable, recording, 0);
-    if (recording)
-        (void)cudaGraphDestroy(recording);
-    if (!made)
-        return false;
-    graph->row_count = row_count;
-    cuda->graph_count++;
-    return CUDA_CALL(err, cudaGraphUpload, graph->executable, queue->stream);
-}
-
-/* Sizes double up to one tile of a product, and then grow by tiles. */
-static uint32_t next_graph_size(uint32_t row_count)
-{
-    if (row_count < 64)
-        return row_count * 2;
-    return row_count + (row_count < 512 ? 64 : 128);
-}
-
-bool cuda_warm_up(struct backend *backend, const struct forward_pass *pass, struct error *err)
-{
-    struct cuda_backend *cuda = cuda_of(backend);
-    const struct backend_config *config = &backend->config;
-    uint32_t largest = MIN(config->max_rows, MIN(config->max_sequences, config->max_outputs));
-    load_product_kernels(&cuda->queue, plain_format(cuda));
-    if (cuda->weights.has_fp8)
-        load_product_kernels(&cuda->queue, PRODUCT_FP8);
-    enqueue_sampling(cuda, &(struct sampling){0}, NULL);
-    change_pages(cuda, &(struct batch){0});
-    if (!rehearse(cuda, pass, config->max_rows, 0, err) || !rehearse(cuda, pass, 1, 1, err) ||
-        !rehearse(cuda, pass, largest, largest, err))
-        return false;
-
-    /* With weights in host memory the link sets the pace, and graphs would gain nothing. */
-    if (cuda->offload.count)
-        return true;
-    for (uint32_t size = 1; cuda->graph_count < MAX_GRAPHS; size = next_graph_size(size)) {
-        if (!record_graph(cuda, pass, MIN(size, largest), err))
-            return false;
-        if (size >= largest)
-            break;
-    }
-    return queue_finish(&cuda->queue, err);
 }

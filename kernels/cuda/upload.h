@@ -1,8 +1,9 @@
 /* Turns a step's description into what kernels read, in pinned memory that one copy takes to the
- * device. Attention is divided into tasks here, once for all layers. */
+ * device. */
 #pragma once
 
-#include "kernels/cuda/launchers.h"
+#include "kernels/backend_config.h"
+#include "kernels/cuda/attention/attention.h"
 
 struct upload {
     char *host;

@@ -3,7 +3,6 @@
 
 #include <stdint.h>
 
-#include "base/arithmetic.h"
 #include "kernels/step.h"
 #include "runtime/model/page_groups.h"
 
@@ -18,20 +17,8 @@ struct engine_limits {
     struct page_groups groups;
 };
 
-static inline uint32_t pages_for(uint32_t tokens)
-{
-    return DIVIDE_UP(tokens, PAGE_TOKENS);
-}
-
 /* The first page that the row at `position` reads. A window of 0 sees all. */
 static inline uint32_t first_visible_page(uint32_t position, uint32_t window)
 {
-    if (window == 0 || position < window)
-        return 0;
-    return (position + 1 - window) / PAGE_TOKENS;
-}
-
-static inline uint32_t mask_words(uint32_t vocabulary)
-{
-    return DIVIDE_UP(vocabulary, 32);
+    return first_visible_position(position, window) / PAGE_TOKENS;
 }

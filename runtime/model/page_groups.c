@@ -33,7 +33,12 @@ struct cache_place page_groups_place(const struct page_groups *groups, uint32_t 
 uint32_t page_groups_window_growth(uint32_t window, uint32_t max_rows)
 {
     /* Either end may lie inside a page. */
-    return DIVIDE_UP(window + MAX_STEPS_IN_FLIGHT * max_rows, PAGE_TOKENS) + 2;
+    return pages_for(window + MAX_STEPS_IN_FLIGHT * max_rows) + 2;
+}
+
+uint64_t page_groups_pool_of(const struct page_groups *groups, uint64_t tokens)
+{
+    return DIVIDE_UP(tokens, PAGE_TOKENS) * groups->count;
 }
 
 uint64_t page_groups_least_pool(const struct page_groups *groups, uint32_t tokens,
@@ -41,10 +46,10 @@ uint64_t page_groups_least_pool(const struct page_groups *groups, uint32_t token
 {
     uint64_t total = 0;
     for (uint32_t group = 0; group < groups->count; group++) {
-        uint32_t pages = DIVIDE_UP(tokens, PAGE_TOKENS);
+        uint32_t pages = pages_for(tokens);
         uint32_t window = groups->windows[group];
         if (window > 0) {
-            uint32_t reused_prefix = DIVIDE_UP(window, PAGE_TOKENS) + 1;
+            uint32_t reused_prefix = pages_for(window) + 1;
             pages = MIN(pages, reused_prefix + page_groups_window_growth(window, max_rows));
         }
         total += pages;

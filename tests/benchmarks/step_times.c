@@ -150,7 +150,7 @@ static void describe_step(struct step *step, const char *text, bool draws)
     uint32_t count = (uint32_t)strtoul(text, &end, 10);
     uint32_t rows = *end ? (uint32_t)strtoul(end + 1, &end, 10) : 0;
     uint32_t context = *end ? (uint32_t)strtoul(end + 1, &end, 10) : 0;
-    uint32_t pages = DIVIDE_UP(context, PAGE_TOKENS);
+    uint32_t pages = pages_for(context);
     bool fits = count && count <= MOST_SEQUENCES && rows && rows <= context &&
                 context <= MOST_CONTEXT && count * rows <= MOST_ROWS && count * pages <= PAGE_COUNT;
     require(fits || error_set(&err, ERROR_INVALID, "cannot run the case %s", text));

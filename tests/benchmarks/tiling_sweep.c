@@ -10,6 +10,7 @@
 
 #include "base/arithmetic.h"
 #include "base/clock.h"
+#include "kernels/cuda/fill.h"
 #include "kernels/cuda/product/tiling.h"
 
 enum {

@@ -31,7 +31,7 @@ static void use_batch(const struct batch *batch)
         pool[batch->copies[i].to] = pool[batch->copies[i].from];
     for (uint32_t i = 0; i < batch->sequence_count; i++) {
         const struct batch_sequence *sequence = &batch->sequences[i];
-        uint32_t length = DIVIDE_UP(sequence->first_position + sequence->row_count, PAGE_TOKENS);
+        uint32_t length = sequence_table_length(sequence);
         const int32_t *last_table = batch->pages + sequence->first_page + length;
         for (uint32_t row = 0; row < sequence->row_count; row++) {
             int32_t token = batch->tokens[sequence->first_row + row];

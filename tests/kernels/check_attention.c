@@ -99,7 +99,7 @@ static struct sequence begin_sequence(struct scene *scene, uint32_t text, uint32
     sequence.position = first_page * PAGE_TOKENS;
     sequence.end = MIN(end, scene->texts[text].rows);
     for (uint32_t group = 0; group < scene->rig->shape->page_groups; group++) {
-        for (uint32_t page = first_page; page < DIVIDE_UP(sequence.end, PAGE_TOKENS); page++)
+        for (uint32_t page = first_page; page < pages_for(sequence.end); page++)
             sequence.pages[group][page] = scene->free_pages[scene->pages_used++];
     }
     return sequence;
@@ -110,7 +110,7 @@ static void add_member(struct scene *scene, struct batch *batch, const struct se
 {
     scene->members[batch->sequence_count++] = (struct batch_sequence){
         slot, batch->row_count, sequence->chunk, sequence->position, batch->page_count};
-    uint32_t table_size = DIVIDE_UP(sequence->position + sequence->chunk, PAGE_TOKENS);
+    uint32_t table_size = pages_for(sequence->position + sequence->chunk);
     uint32_t window = scene->args.window;
     for (uint32_t group = 0; group < scene->rig->shape->page_groups; group++) {
         for (uint32_t page = 0; page < table_size; page++) {
@@ -265,7 +265,7 @@ static void furnish(struct scene *scene, uint32_t length, uint32_t crowd)
     memset(bias->values, 0, width * sizeof(float)); /* The decoys write the same QUERY. */
     scene->decoy_bias = bias;
 
-    uint32_t sequence_pages = DIVIDE_UP(length, PAGE_TOKENS) * (TEXTS + 1 + MIXED_SEQUENCES);
+    uint32_t sequence_pages = pages_for(length) * (TEXTS + 1 + MIXED_SEQUENCES);
     uint32_t page_count = (sequence_pages + crowd) * shape->page_groups;
     rig_start(rig, page_count, NULL);
     scene->free_pages = rig_shuffled(rig, page_count);

@@ -143,7 +143,7 @@ static struct sequence *make_sequences(struct rig *rig)
         for (uint32_t j = 0; j < sequence->prompt_count; j++)
             sequence->tokens[j] = (int32_t)rng_below(&rig->rng, rig->vocabulary);
         uint32_t length = sequence->prompt_count + sequence->reply_count;
-        for (uint32_t j = 0; j < LAYERS * DIVIDE_UP(length, PAGE_TOKENS); j++)
+        for (uint32_t j = 0; j < LAYERS * pages_for(length); j++)
             sequence->pages[j % LAYERS][j / LAYERS] = *pages++;
     }
     return sequences;
@@ -185,7 +185,7 @@ static void add_member(struct step *step, struct sequence *sequence, uint32_t sl
         step->tokens[batch->row_count++] =
             decoding && from_slot ? TOKEN_FROM_SLOT : sequence->tokens[sequence->position];
     for (uint32_t group = 0; group < LAYERS; group++) {
-        for (uint32_t page = 0; page < DIVIDE_UP(sequence->position, PAGE_TOKENS); page++)
+        for (uint32_t page = 0; page < pages_for(sequence->position); page++)
             step->pages[batch->page_count++] = sequence->pages[group][page];
     }
     if (sequence->position >= sequence->prompt_count)

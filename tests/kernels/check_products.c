@@ -276,7 +276,7 @@ static void check_case(const struct variant *variant, const struct product_case 
         .shape = settings->shape, .max_rows = rows, .max_outputs = rows};
     SCOPED(rig) *rig = rig_open(variant, config);
     struct layer layer = declare_layer(rig, settings);
-    rig_start(rig, DIVIDE_UP(rows, PAGE_TOKENS), NULL);
+    rig_start(rig, pages_for(rows), NULL);
     check_logits(rig, &layer);
     check_qkv(rig, &layer);
     check_delta(rig, &layer, ACTIVATION_ATTENDED);

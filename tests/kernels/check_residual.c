@@ -170,7 +170,7 @@ static void check_width(const struct variant *variant, uint32_t hidden, uint32_t
         updates[i].post_norm = rig_norm(rig, cases[i].post_norm, hidden);
         updates[i].norm = rig_norm(rig, cases[i].norm, hidden);
     }
-    rig_start(rig, DIVIDE_UP(rows, PAGE_TOKENS), NULL);
+    rig_start(rig, pages_for(rows), NULL);
 
     check_embed(rig, table, rows);
     struct table delta = rig_random_rows(rig, ACTIVATION_DELTA, rows);

@@ -174,7 +174,7 @@ START_TEST(any_pool_fits_and_holds_a_whole_context)
         if (!settle())
             continue;
         accepted++;
-        uint32_t needed = DIVIDE_UP(plan.max_context, PAGE_TOKENS) * question.groups.count;
+        uint32_t needed = pages_for(plan.max_context) * question.groups.count;
         ck_assert_msg(plan.page_count >= needed, "seed %lu", seed);
         ck_assert_msg(17 * GB + plan.page_count * ranks[0].page_bytes < ranks[0].free_bytes,
                       "seed %lu", seed);

@@ -7,8 +7,8 @@
  * neighbours, and the two that rotation pairs them with.
  *
  * Summation in a norm: each lane adds its values in order, then lanes fold. */
+#include "kernels/cuda/attention/attention.h"
 #include "kernels/cuda/device/numbers.cuh"
-#include "kernels/cuda/launchers.h"
 
 namespace
 {

@@ -1,6 +1,6 @@
 /* Wipes or copies whole pages: one block for each page and layer. Nothing is summed. */
+#include "kernels/cuda/attention/attention.h"
 #include "kernels/cuda/device/threads.cuh"
-#include "kernels/cuda/launchers.h"
 
 static constexpr uint32_t THREADS = 512;
 

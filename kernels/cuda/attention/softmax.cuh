@@ -10,9 +10,9 @@
 
 #include <math.h>
 
+#include "kernels/cuda/attention/attention.h"
 #include "kernels/cuda/device/mma.cuh"
 #include "kernels/cuda/device/numbers.cuh"
-#include "kernels/cuda/launchers.h"
 
 constexpr uint32_t LANE_SCORES = PAGE_TOKENS / 4;
 constexpr uint32_t MMAS_PER_PAGE = PAGE_TOKENS / MMA_DEPTH;

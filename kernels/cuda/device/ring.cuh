@@ -4,8 +4,8 @@
  * memory are 32-bit offsets. */
 #pragma once
 
+#include "kernels/cuda/arguments.h"
 #include "kernels/cuda/device/threads.cuh"
-#include "kernels/cuda/launchers.h"
 
 /* Slots must be aligned as the swizzle is, so a kernel with a ring has no static shared memory. */
 extern __shared__ __align__(RING_HEADER_BYTES)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/cuda/device/mma.cuh"
-#include "kernels/cuda/launchers.h"
+#include "kernels/cuda/product/product.h"
 
 /* Describes a tiled matrix in shared memory. `block_bytes` matters only for a transposed one. */
 DEVICE uint64_t describe_tiled(uint32_t address, uint32_t block_bytes = CHUNK_BYTES)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/cuda/device/numbers.cuh"
-#include "kernels/cuda/launchers.h"
+#include "kernels/cuda/product/product.h"
 
 /* The lane's four outputs of a group of 16 columns, in its upper (0) or lower (1) row. */
 template <uint32_t Count>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/cuda/device/ring.cuh"
+#include "kernels/cuda/product/product.h"
 
 /* A slot holds slot_depth blocks of the input, and then as many of the weights. */
 struct SlotLayout {

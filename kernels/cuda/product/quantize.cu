@@ -5,7 +5,7 @@
  *
  * Only a maximum is taken, and its order cannot matter. */
 #include "kernels/cuda/device/numbers.cuh"
-#include "kernels/cuda/launchers.h"
+#include "kernels/cuda/product/product.h"
 
 static constexpr uint32_t THREADS = 512;
 static constexpr uint32_t HELD_OCTETS = 4; /* Longer rows are read twice. */

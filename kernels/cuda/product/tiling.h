@@ -1,7 +1,7 @@
 /* Chooses how to spread a product over the card. Every choice gives the same bits. */
 #pragma once
 
-#include "kernels/cuda/launchers.h"
+#include "kernels/cuda/product/product.h"
 
 struct tiling_choice {
     const struct product_kernel *kernel;

@@ -7,16 +7,10 @@
  * folds. The draw's sums are exact. */
 #include <float.h>
 
-#include "kernels/cuda/launchers.h"
 #include "kernels/cuda/sampling/draw.cuh"
+#include "kernels/cuda/sampling/sample.h"
 
 static constexpr uint32_t IN_PROMPT = 1U << 31;
-
-DEVICE bool has_penalty(const sampling_params &params)
-{
-    return params.presence_penalty != 0 || params.frequency_penalty != 0 ||
-           params.repetition_penalty != 1;
-}
 
 DEVICE float penalize(float logit, uint32_t count, const sampling_params &params)
 {
@@ -34,8 +28,8 @@ DEVICE Logits adjust(const sample_launch &args, const output_request &request, c
 {
     float *adjusted = args.adjusted + size_t(blockIdx.x) * args.stride;
     const uint32_t *counts = args.counts + size_t(request.slot) * args.stride;
-    const uint32_t *mask = args.sampling.masks + size_t(request.mask) * DIVIDE_UP(logits.count, 32);
-    bool penalized = has_penalty(request.params);
+    const uint32_t *mask = args.sampling.masks + size_t(request.mask) * mask_words(logits.count);
+    bool penalized = has_penalty(&request.params);
     bool masked = request.mask != NO_MASK;
 #pragma unroll 4
     for (uint32_t first = threadIdx.x * 4; first < logits.count; first += SAMPLING_THREADS * 4) {
@@ -61,7 +55,7 @@ DEVICE Logits adjust(const sample_launch &args, const output_request &request, c
 DEVICE bool choose(const sample_launch &args, const output_request &request, Logits logits,
                    Key best, int32_t &token)
 {
-    if (has_penalty(request.params) || request.edit_count || request.mask != NO_MASK) {
+    if (has_penalty(&request.params) || request.edit_count || request.mask != NO_MASK) {
         logits = adjust(args, request, logits);
         bool ignored;
         best = fold_block(logits.own_best(ignored), Maximum());
@@ -119,7 +113,7 @@ DEVICE void evaluate(const sample_launch &args, const output_request &request,
     if (request.kind != OUTPUT_DRAW)
         return;
     args.slot_tokens[request.slot] = token;
-    if (has_penalty(request.params))
+    if (has_penalty(&request.params))
         args.counts[size_t(request.slot) * args.stride + token]++;
 }
 

@@ -157,7 +157,7 @@ static uint64_t useful_pool_pages(const struct config *config,
     uint64_t tokens = config->kv_cache_tokens;
     if (tokens == CONFIG_AUTO)
         tokens = MIN(description->max_context, USEFUL_POOL_TOKENS);
-    return MAX(DIVIDE_UP(tokens, PAGE_TOKENS) * groups->count,
+    return MAX(page_groups_pool_of(groups, tokens),
                page_groups_least_pool(groups, config->max_model_len, max_rows));
 }
 

@@ -86,12 +86,6 @@ static struct memory find_tightest(const struct pool_question *question)
     return tightest;
 }
 
-/* For tokens of many short sequences, which no window spares. */
-static uint64_t pages_for(const struct pool_question *question, uint64_t tokens)
-{
-    return DIVIDE_UP(tokens, PAGE_TOKENS) * question->groups.count;
-}
-
 static uint64_t context_pages(const struct pool_question *question, uint32_t context)
 {
     return page_groups_least_pool(&question->groups, context, question->max_rows);
@@ -100,7 +94,7 @@ static uint64_t context_pages(const struct pool_question *question, uint32_t con
 static uint64_t needed_pages(const struct pool_question *question)
 {
     if (has_fixed_pool(question))
-        return pages_for(question, question->config->kv_cache_tokens);
+        return page_groups_pool_of(&question->groups, question->config->kv_cache_tokens);
     return context_pages(question, question->max_context);
 }
 
@@ -170,8 +164,8 @@ static uint64_t default_pages(const struct pool_question *question, const struct
 {
     uint64_t context = question->max_context;
     uint64_t fitting = pages_that_fit(memory);
-    uint64_t wanted =
-        pages_for(question, MAX(context * question->max_sequences, AMPLE_POOL_TOKENS));
+    uint64_t wanted = page_groups_pool_of(
+        &question->groups, MAX(context * question->max_sequences, AMPLE_POOL_TOKENS));
     if (!question->on_cuda)
         wanted = MIN(wanted, MIN(usual_host_pool_bytes / memory->plan.page_bytes, fitting / 2));
     return MIN(MAX(wanted, needed_pages(question)), fitting);

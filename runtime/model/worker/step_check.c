@@ -1,7 +1,5 @@
 #include "runtime/model/worker/step_check.h"
 
-#include "base/arithmetic.h"
-
 static bool refuse(const char *part, struct error *err)
 {
     return error_set(err, ERROR_INTERNAL, "the front sent a step whose %s are out of bounds", part);
@@ -46,8 +44,7 @@ static bool sequence_is_sound(const struct batch *batch, const struct batch_sequ
     if (sequence->slot >= limits->max_sequences || sequence->row_count == 0 ||
         !lies_within(sequence->first_position, sequence->row_count, limits->max_context))
         return false;
-    uint64_t end = (uint64_t)sequence->first_position + sequence->row_count;
-    uint64_t table_length = DIVIDE_UP(end, PAGE_TOKENS);
+    uint64_t table_length = sequence_table_length(sequence);
     if (!lies_within(sequence->first_page, table_length * limits->page_groups, batch->page_count))
         return false;
 
@@ -86,7 +83,7 @@ static bool output_rows_are_sound(const struct batch *batch)
 
 bool batch_check(const struct batch *batch, const struct step_limits *limits, struct error *err)
 {
-    uint64_t longest_table = DIVIDE_UP((uint64_t)limits->max_context, PAGE_TOKENS);
+    uint64_t longest_table = pages_for(limits->max_context);
     if (batch->row_count > limits->max_rows || batch->sequence_count > limits->max_sequences ||
         batch->output_count > limits->max_outputs ||
         batch->page_count > longest_table * limits->page_groups * batch->sequence_count)

@@ -69,9 +69,9 @@ static bool fits_exactly(const struct reader *reader)
     return !reader->overrun && reader->left == 0;
 }
 
-static size_t mask_words(const struct sampling *sampling, uint32_t vocabulary)
+static size_t all_mask_words(const struct sampling *sampling, uint32_t vocabulary)
 {
-    return sampling->mask_count * DIVIDE_UP((size_t)vocabulary, 32);
+    return (size_t)sampling->mask_count * mask_words(vocabulary);
 }
 
 struct frame batch_write(const struct batch *batch, struct buffer *out)
@@ -113,7 +113,7 @@ struct frame sampling_write(const struct sampling *sampling, uint32_t vocabulary
     PUT(out, sampling->history, sampling->history_count);
     PUT(out, sampling->outputs, sampling->output_count);
     PUT(out, sampling->edits, sampling->edit_count);
-    PUT(out, sampling->masks, mask_words(sampling, vocabulary));
+    PUT(out, sampling->masks, all_mask_words(sampling, vocabulary));
     return finish(MESSAGE_SAMPLE, out);
 }
 
@@ -127,7 +127,7 @@ bool sampling_read(const struct frame *frame, const struct step_limits *limits,
     TAKE(&reader, sampling->history, sampling->history_count);
     TAKE(&reader, sampling->outputs, sampling->output_count);
     TAKE(&reader, sampling->edits, sampling->edit_count);
-    TAKE(&reader, sampling->masks, mask_words(sampling, limits->vocabulary));
+    TAKE(&reader, sampling->masks, all_mask_words(sampling, limits->vocabulary));
     if (!fits_exactly(&reader) || sampling->output_count != output_count)
         return message_refuse(frame, err);
     return sampling_check(sampling, limits, err);

@@ -1,0 +1,97 @@
+/* The kernels that write, read, wipe and copy KV pages. */
+#pragma once
+
+#include "kernels/cuda/arguments.h"
+
+enum {
+    MAX_HEAD_SIZE = 256,
+    SEGMENT_PAGES = 8,
+    DECODE_HEADS = 8, /* Query heads that one block serves at once. */
+    WALKED = -1,
+};
+
+struct heads {
+    uint32_t size;
+    uint32_t query_count;
+    uint32_t per_kv;
+    uint32_t offset;
+};
+
+struct cache_launch {
+    uint32_t row_count;
+    bool half;
+    struct heads heads;
+    const struct row_place *rows;
+    const int32_t *words;
+    const char *qkv;
+    struct device_norm query_norm;
+    struct device_norm key_norm;
+    const float *rotation;
+    uint32_t rotary_size;
+    char *query;
+    struct layer_cache cache;
+};
+
+C_LINKAGE void launch_cache(struct queue *, const struct cache_launch *);
+
+/* A sequence with one row: all its segments, or one of them if it is spread. */
+struct decode_task {
+    uint32_t row;
+    uint32_t position;
+    struct page_tables tables;
+    int32_t first_part; /* Where the sequence's segment 0 leaves its result, or WALKED. */
+    uint32_t segment;
+};
+
+/* A run of a longer chunk's queries, which are numbered token * heads.per_kv + head. */
+struct prefill_task {
+    uint32_t first_row;
+    uint32_t row_count;
+    uint32_t first_position;
+    struct page_tables tables;
+    uint32_t first_query;
+};
+
+struct attend_launch {
+    bool half;
+    struct heads heads;
+    float scale;
+    uint32_t window;
+    const char *query;
+    struct layer_cache cache;
+    const int32_t *words;
+    struct tiled attended;
+
+    const uint32_t *decode_task_count; /* In memory, since a graph's arguments are fixed. */
+    const struct decode_task *decode_tasks;
+    float *parts;
+    uint32_t *arrivals; /* Zero between kernels. */
+
+    uint32_t prefill_task_count;
+    const struct prefill_task *prefill_tasks;
+};
+
+/* The blocks that share one decode task. */
+HOST_AND_DEVICE static inline uint32_t decode_blocks_per_task(uint32_t kv_heads, uint32_t per_kv)
+{
+    return kv_heads * ((per_kv + DECODE_HEADS - 1) / DECODE_HEADS);
+}
+
+C_LINKAGE uint32_t decode_block_count(const struct card *);
+C_LINKAGE size_t decode_part_bytes(uint32_t padded_head_size);
+C_LINKAGE uint32_t prefill_task_queries(const struct card *);
+C_LINKAGE void launch_decode(struct queue *, const struct attend_launch *);
+C_LINKAGE void launch_prefill(struct queue *, const struct attend_launch *);
+
+struct pages_launch {
+    char *pool;
+    uint32_t layer_count;
+    size_t layer_bytes;
+    uint32_t bytes; /* Of one page in one layer. */
+    uint32_t count;
+    const uint32_t *wipes; /* NULL to copy instead. */
+    uint32_t filler;
+    const struct page_copy *copies;
+};
+
+C_LINKAGE void launch_pages(struct queue *, const struct pages_launch *);

@@ -1,0 +1,43 @@
+/* The residual update, and the sum over ranks that is part of it. */
+#pragma once
+
+#include "kernels/cuda/arguments.h"
+
+enum {
+    MAX_HIDDEN = 16384
+};
+
+/* 16-bit terms, one from each rank. */
+struct rank_terms {
+    const char *bytes;
+    size_t stride;
+    uint32_t count;
+};
+
+struct residual_launch {
+    uint32_t row_count;
+    uint32_t hidden;
+    bool half;
+    bool first;
+    float scale;
+    struct rank_terms delta;
+    const float *bias;
+    struct device_norm post_norm;
+    struct tiled positions; /* No bytes if there are none. */
+    const struct row_place *rows;
+    struct device_norm norm;
+    float *residual;
+    struct tiled normed;
+    struct tiled quantized; /* NORMED again, as quantize_launch would leave it. Optional. */
+    float *scales;
+};
+
+C_LINKAGE void launch_residual(struct queue *, const struct residual_launch *);
+
+struct rank_sum_launch {
+    struct rank_terms terms;
+    bool half;
+    char *sum; /* As long as one term's stride. */
+};
+
+C_LINKAGE void launch_rank_sum(struct queue *, const struct rank_sum_launch *);

@@ -1,0 +1,43 @@
+/* Kernels that only move rows. */
+#pragma once
+
+#include "kernels/backend_config.h"
+#include "kernels/cuda/arguments.h"
+
+struct embed_launch {
+    uint32_t row_count;
+    uint32_t hidden;
+    const struct row_place *rows;
+    const int32_t *slot_tokens;
+    struct tiled table;
+    uint32_t first_token;
+    uint32_t token_count;
+    char *delta;
+};
+
+C_LINKAGE void launch_embed(struct queue *, const struct embed_launch *);
+
+struct keep_launch {
+    uint32_t output_count;
+    const uint32_t *output_rows;
+    uint32_t hidden;
+    uint32_t attended_bytes; /* Of a row, with its padding. */
+    const float *residual;
+    float *kept_residual;
+    struct tiled attended;
+    struct tiled kept_attended;
+};
+
+C_LINKAGE void launch_keep(struct queue *, const struct keep_launch *);
+
+struct join_launch {
+    uint32_t row_count;
+    uint32_t rank_count;
+    uint32_t starts[MAX_RANKS + 1];
+    const float *shards; /* [rank, row, shard_stride] */
+    uint32_t shard_stride;
+    float *logits;
+    uint32_t stride;
+};
+
+C_LINKAGE void launch_join(struct queue *, const struct join_launch *);
