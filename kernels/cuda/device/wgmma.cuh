@@ -75,11 +75,12 @@ DEVICE void borrow_registers()
 #define NAMES_8 NAMES_4 ", %4, %5, %6, %7"
 #define NAMES_12 NAMES_8 ", %8, %9, %10, %11"
 #define NAMES_16 NAMES_12 ", %12, %13, %14, %15"
-#define NAMES_24 NAMES_16 ", %16, %17, %18, %19, %20, %21, %22, %23"
-#define NAMES_32 NAMES_24 ", %24, %25, %26, %27, %28, %29, %30, %31"
-#define NAMES_48 NAMES_32 \
-    ", %32, %33, %34, %35, %36, %37, %38, %39" \
-    ", %40, %41, %42, %43, %44, %45, %46, %47"
+#define NAMES_20 NAMES_16 ", %16, %17, %18, %19"
+#define NAMES_24 NAMES_20 ", %20, %21, %22, %23"
+#define NAMES_28 NAMES_24 ", %24, %25, %26, %27"
+#define NAMES_32 NAMES_28 ", %28, %29, %30, %31"
+#define NAMES_40 NAMES_32 ", %32, %33, %34, %35, %36, %37, %38, %39"
+#define NAMES_48 NAMES_40 ", %40, %41, %42, %43, %44, %45, %46, %47"
 #define NAMES_56 NAMES_48 ", %48, %49, %50, %51, %52, %53, %54, %55"
 #define NAMES_64 NAMES_56 ", %56, %57, %58, %59, %60, %61, %62, %63"
 #define NAMES_96 NAMES_64 \
@@ -101,9 +102,12 @@ DEVICE void borrow_registers()
 #define SUMS_8(kind) SUMS_4(kind), FOUR(kind, 4)
 #define SUMS_12(kind) SUMS_8(kind), FOUR(kind, 8)
 #define SUMS_16(kind) SUMS_12(kind), FOUR(kind, 12)
-#define SUMS_24(kind) SUMS_16(kind), EIGHT(kind, 16)
-#define SUMS_32(kind) SUMS_24(kind), EIGHT(kind, 24)
-#define SUMS_48(kind) SUMS_32(kind), SIXTEEN(kind, 32)
+#define SUMS_20(kind) SUMS_16(kind), FOUR(kind, 16)
+#define SUMS_24(kind) SUMS_20(kind), FOUR(kind, 20)
+#define SUMS_28(kind) SUMS_24(kind), FOUR(kind, 24)
+#define SUMS_32(kind) SUMS_28(kind), FOUR(kind, 28)
+#define SUMS_40(kind) SUMS_32(kind), EIGHT(kind, 32)
+#define SUMS_48(kind) SUMS_40(kind), EIGHT(kind, 40)
 #define SUMS_56(kind) SUMS_48(kind), EIGHT(kind, 48)
 #define SUMS_64(kind) SUMS_56(kind), EIGHT(kind, 56)
 #define SUMS_96(kind) SUMS_64(kind), SIXTEEN(kind, 64), SIXTEEN(kind, 80)
@@ -160,7 +164,9 @@ DEFINE_WGMMA(16, 8, 9, 10)
 DEFINE_WGMMA(32, 16, 17, 18)
 DEFINE_WGMMA(48, 24, 25, 26)
 DEFINE_WGMMA(64, 32, 33, 34)
+DEFINE_WGMMA(80, 40, 41, 42)
 DEFINE_WGMMA(96, 48, 49, 50)
+DEFINE_WGMMA(112, 56, 57, 58)
 DEFINE_WGMMA(128, 64, 65, 66)
 DEFINE_WGMMA(192, 96, 97, 98)
 DEFINE_WGMMA(224, 112, 113, 114)
@@ -170,7 +176,9 @@ DEFINE_WGMMA_FP16_SUMS(16, 4, 5, 6)
 DEFINE_WGMMA_FP16_SUMS(32, 8, 9, 10)
 DEFINE_WGMMA_FP16_SUMS(48, 12, 13, 14)
 DEFINE_WGMMA_FP16_SUMS(64, 16, 17, 18)
+DEFINE_WGMMA_FP16_SUMS(80, 20, 21, 22)
 DEFINE_WGMMA_FP16_SUMS(96, 24, 25, 26)
+DEFINE_WGMMA_FP16_SUMS(112, 28, 29, 30)
 DEFINE_WGMMA_FP16_SUMS(128, 32, 33, 34)
 DEFINE_WGMMA_FP16_SUMS(192, 48, 49, 50)
 DEFINE_WGMMA_FP16_SUMS(224, 56, 57, 58)

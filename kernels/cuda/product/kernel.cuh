@@ -161,18 +161,19 @@ static product_kernel kernel_for()
 template <product_format Format>
 static const product_kernel *hopper_kernels()
 {
-    static product_kernel kernels[14] = {
+    static product_kernel kernels[16] = {
         kernel_for<true, Format, 64, 16>(),   kernel_for<true, Format, 64, 32>(),
         kernel_for<true, Format, 64, 48>(),   kernel_for<true, Format, 64, 64>(),
         kernel_for<true, Format, 64, 96>(),   kernel_for<true, Format, 64, 128>(),
-        kernel_for<true, Format, 128, 64>(),  kernel_for<true, Format, 128, 96>(),
+        kernel_for<true, Format, 128, 64>(),  kernel_for<true, Format, 128, 80>(),
+        kernel_for<true, Format, 128, 96>(),  kernel_for<true, Format, 128, 112>(),
         kernel_for<true, Format, 128, 128>(), kernel_for<true, Format, 128, 192>(),
     };
     /* FP8 needs a second set of sums, which leaves no registers for the widest tiles. */
     if constexpr (Format != PRODUCT_FP8) {
-        kernels[10] = kernel_for<true, Format, 64, 224>();
-        kernels[11] = kernel_for<true, Format, 128, 224>();
-        kernels[12] = kernel_for<true, Format, 128, 256>();
+        kernels[12] = kernel_for<true, Format, 64, 224>();
+        kernels[13] = kernel_for<true, Format, 128, 224>();
+        kernels[14] = kernel_for<true, Format, 128, 256>();
     }
     return kernels;
 }

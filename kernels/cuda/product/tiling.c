@@ -6,7 +6,8 @@
 
 /* Fitted to tests/benchmarks/tiling_sweep on Hopper. */
 enum {
-    LONE_WARPGROUP_CYCLES = 50,
+    LONE_WARPGROUP_CYCLES = 100,
+    PROCESSOR_BYTES_PER_CYCLE = 80,
     L2_BYTES_PER_CYCLE = 5000,
     MEMORY_BYTES_PER_CYCLE = 2400,
     OUTPUTS_PER_CYCLE = 4,
@@ -81,8 +82,14 @@ bool tiling_suits(const struct card *card, const struct product_launch *product,
     return card->hopper || cluster == 1;
 }
 
-/* The tensor cores, L2 and device memory each set a pace for one block of the depth. The slowest
- * counts most, but the others are not free. */
+/* Near the largest of the four, unless another comes close to it. */
+static double soft_maximum(double a, double b, double c, double d)
+{
+    return sqrt(hypot(hypot(a * a, b * b), hypot(c * c, d * d)));
+}
+
+/* The tensor cores, a processor's intake, L2 and device memory each set a pace for one block of the
+ * depth. The slowest counts most, but the others are not free. */
 static double estimate_cycles(const struct card *card, const struct product_launch *product,
                               const struct tiling_choice *choice)
 {
@@ -90,12 +97,13 @@ static double estimate_cycles(const struct card *card, const struct product_laun
     struct spread spread = spread_of(card, product, choice);
     double warpgroup = MAX(2.0 * kernel->columns, 64.0 + kernel->columns);
     double tensor = kernel->rows > 64 ? 2 * warpgroup : warpgroup + LONE_WARPGROUP_CYCLES;
+    double intake = (double)(spread.input_bytes + spread.weight_bytes) / PROCESSOR_BYTES_PER_CYCLE;
     double fetched = (double)spread.input_bytes / choice->cluster_columns +
                      (double)spread.weight_bytes / choice->cluster_rows;
     double cache = spread.blocks * fetched / L2_BYTES_PER_CYCLE;
     double memory =
         (double)product->weights.row_count * BLOCK_BYTES / spread.waves / MEMORY_BYTES_PER_CYCLE;
-    double block = sqrt(hypot(hypot(tensor * tensor, cache * cache), memory * memory));
+    double block = soft_maximum(tensor, intake, cache, memory);
     double epilogue = (double)kernel->rows * kernel->columns / OUTPUTS_PER_CYCLE;
     return spread.waves * (product->depth * block + epilogue);
 }
@@ -109,10 +117,8 @@ struct tiling_choice choose_tiling(const struct card *card, const struct product
         uint32_t fewest_rows;
         uint32_t most_rows;
     } clusters[] = {
-        {1, 1, 0, UINT32_MAX},
-        {1, 2, 0, UINT32_MAX},
-        {2, 1, 0, UINT32_MAX},
-        {2, 2, 129, 512},
+        {1, 1, 0, UINT32_MAX}, {1, 2, 0, UINT32_MAX}, {2, 1, 0, UINT32_MAX},
+        {2, 2, 65, 512},       {1, 4, 33, 512},
     };
     struct tiling_choice best = {0};
     double least = INFINITY;
