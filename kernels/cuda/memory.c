@@ -67,7 +67,7 @@ static void lay_out_temporaries(struct cuda_backend *cuda)
     scratch->qkv = carve(region, rows * qkv_width(shape) * 2);
     scratch->attention_parts = carve(region, parts * decode_part_bytes(padded_head_size(shape)));
     scratch->adjusted_logits = carve(region, outputs * logits_stride(config) * sizeof(float));
-    cuda->arrivals = carve(&cuda->memory.fixtures, parts * sizeof(uint32_t));
+    cuda->arrivals = carve(&cuda->memory.fixtures, parts * DECODE_WARPS * sizeof(uint32_t));
     if (cuda->weights.has_fp8) {
         uint32_t widest = MAX(shape->inner, MAX(shape->hidden, attended_width(shape)));
         scratch->quantized.bytes = carve(region, rows * ROUND_UP((size_t)widest, BLOCK_BYTES));

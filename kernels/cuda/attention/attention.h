@@ -7,6 +7,7 @@ enum {
     MAX_HEAD_SIZE = 256,
     SEGMENT_PAGES = 8,
     DECODE_HEADS = 8, /* Query heads that one block serves at once. */
+    DECODE_WARPS = 2, /* That share those heads. */
     WALKED = -1,
 };
 
@@ -65,7 +66,7 @@ struct attend_launch {
     const uint32_t *decode_task_count; /* In memory, since a graph's arguments are fixed. */
     const struct decode_task *decode_tasks;
     float *parts;
-    uint32_t *arrivals; /* Zero between kernels. */
+    uint32_t *arrivals; /* For each part and decode warp. Zero between kernels. */
 
     uint32_t prefill_task_count;
     const struct prefill_task *prefill_tasks;

@@ -4,9 +4,12 @@
  *   attended  [rows, heads * size] tiled
  *
  * A block takes a task and up to eight query heads of one KV head, and then further tasks. One
- * warp copies pages into a ring. Four warps each score 16 of a page's keys, swap scores, and each
- * sum a quarter of the values' columns. A spread sequence's segments go to different blocks, and
- * the last to finish folds them all.
+ * warp copies pages into a ring, and one for every four heads walks them. A spread sequence's
+ * segments go to different blocks, and the last to finish folds them all.
+ *
+ * A large batch runs at the card's power limit, so idle arithmetic costs time. Keys and values are
+ * therefore the tensor cores' tall operand, and the few queries their narrow one: query t is column
+ * 2t, which lane 4g + t holds.
  *
  * Summation: softmax.cuh. */
 #include "kernels/cuda/attention/softmax.cuh"
@@ -15,25 +18,16 @@
 namespace decoding
 {
 
-constexpr uint32_t WARPS = WARPGROUP / WARP;
+constexpr uint32_t WARP_HEADS = DECODE_HEADS / DECODE_WARPS;
+constexpr uint32_t THREADS = (DECODE_WARPS + 1) * WARP;
 constexpr uint32_t BLOCKS_PER_PROCESSOR = 2;
 constexpr uint32_t LARGEST_RING_BYTES = 96 << 10;
+constexpr uint32_t LANE_SCORES = QueryInColumn::SCORES;
+static_assert(WARP_HEADS == 4, "a lane serves one query");
 
-/* Follows the ring in shared memory. */
-struct Exchange {
-    float4 scores[2][WARPS][WARP]; /* Pages alternate, so one barrier for each is enough. */
-    uint32_t earlier_arrivals;
-};
-constexpr uint32_t FIXED_BYTES = RING_HEADER_BYTES + sizeof(Exchange);
-
-DEVICE Exchange &exchange()
+constexpr HOST_AND_DEVICE uint32_t part_chunks(uint32_t size)
 {
-    return as<Exchange>(shared_memory + shared_memory_bytes() - sizeof(Exchange));
-}
-
-DEVICE void sync_summing_warps()
-{
-    asm volatile("bar.sync 1, %0;" ::"n"(WARPGROUP) : "memory");
+    return size / 8 * sizeof(float) / CHUNK_BYTES + 1;
 }
 
 /* One block's share of a task. */
@@ -78,25 +72,58 @@ DEVICE void for_each_job(const attend_launch &args, uint32_t shares, uint32_t jo
     }
 }
 
+/* A lane's share of a segment's result, or of several folded: the columns g, g + 8, g + 16, ... */
+template <uint32_t Size>
+struct alignas(CHUNK_BYTES) Part {
+    static constexpr uint32_t CHUNKS = part_chunks(Size);
+
+    float values[Size / 8] = {};
+    Softmax<QueryInColumn> softmax;
+
+    METHOD void absorb(const Part &segment, float sharpness)
+    {
+        Fold fold = softmax.absorb(segment.softmax, sharpness);
+#pragma unroll
+        for (uint32_t i = 0; i < Size / 8; i++)
+            values[i] = fold(values[i], segment.values[i]);
+    }
+
+    /* In memory, a warp's parts are [chunk, lane]. */
+    METHOD void store(float4 *target) const
+    {
+        static_assert(sizeof(Part) == CHUNKS * CHUNK_BYTES, "see part_chunks");
+#pragma unroll
+        for (uint32_t i = 0; i < CHUNKS; i++)
+            target[i * WARP + lane_index()] = reinterpret_cast<const float4 *>(this)[i];
+    }
+
+    /* Reads past L1, which does not see other processors' writes. */
+    METHOD void load(const float4 *source)
+    {
+#pragma unroll
+        for (uint32_t i = 0; i < CHUNKS; i++)
+            reinterpret_cast<float4 *>(this)[i] = __ldcg(source + i * WARP + lane_index());
+    }
+};
+
+/* True for the last of `count` warps to arrive, which then sees what the others wrote before. */
+DEVICE bool arrives_last(uint32_t *arrivals, uint32_t count)
+{
+    uint32_t earlier = 0;
+    __syncwarp();
+    if (lane_index() == 0) {
+        __threadfence();
+        earlier = atomicInc(arrivals, count - 1);
+        __threadfence();
+    }
+    __syncwarp();
+    return __shfl_sync(ALL_LANES, earlier, 0) == count - 1;
+}
+
 template <bool Hopper, bool Half, uint32_t Size>
 struct Decode {
     static constexpr uint32_t TILE_BYTES = PAGE_TOKENS * Size * 2;
-    static constexpr uint32_t WARP_COLUMNS = Size / WARPS;
-    static constexpr uint32_t LANE_VALUES = WARP_COLUMNS / 4;
-
-    /* A thread's share of a segment's result, or of several folded. */
-    struct alignas(16) Part {
-        float values[LANE_VALUES] = {};
-        Softmax softmax;
-
-        METHOD void absorb(const Part &segment, float sharpness)
-        {
-            Fold fold = softmax.absorb(segment.softmax, sharpness);
-#pragma unroll
-            for (uint32_t i = 0; i < LANE_VALUES; i++)
-                values[i] = fold(values[i], segment.values[i]);
-        }
-    };
+    static constexpr uint32_t MMAS_PER_HEAD = Size / MMA_DEPTH;
 
     static const void *kernel();
 
@@ -125,118 +152,106 @@ struct Decode {
         }
     }
 
-    DEVICE void score_page(float (&scores)[LANE_SCORES], const Fragment (&query)[Size / MMA_DEPTH],
-                           Ring<Hopper> &ring, uint32_t warp, uint32_t &side)
+    DEVICE void score_page(float (&scores)[LANE_SCORES], const uint32_t (&queries)[Size / 8],
+                           Ring<Hopper> &ring)
     {
         Ring<Hopper> keys = ring.take();
-        float sums[8] = {};
+        float sums[MMAS_PER_PAGE][4] = {};
 #pragma unroll
-        for (uint32_t i = 0; i < Size / MMA_DEPTH; i++)
-            mma<Half>(sums, query[i],
-                      load_right(keys.address(), PAGE_TOKENS, warp * 16, i * MMA_DEPTH_BYTES));
-
-        auto &swapped = exchange().scores[side];
-        side ^= 1;
-        swapped[warp][lane_index()] = make_float4(sums[0], sums[1], sums[4], sums[5]);
-        sync_summing_warps();
-        keys.release(); /* Only the barrier proves that the loads above have ended. */
+        for (uint32_t i = 0; i < MMAS_PER_HEAD; i++) {
 #pragma unroll
-        for (uint32_t from = 0; from < WARPS; from++)
-            as<float4>(scores + from * 4) = swapped[from][lane_index()];
+            for (uint32_t group = 0; group < MMAS_PER_PAGE; group++)
+                mma<Half>(sums[group],
+                          load_left(keys.address(), PAGE_TOKENS, group * 16, i * MMA_DEPTH_BYTES),
+                          make_uint2(queries[2 * i], queries[2 * i + 1]));
+        }
+        keys.release_after_loads();
+#pragma unroll
+        for (uint32_t i = 0; i < LANE_SCORES; i++)
+            scores[i] = sums[i / 2][i % 2 * 2];
     }
 
-    DEVICE void add_values(Part &segment, const float (&weights)[LANE_SCORES], float factor,
-                           uint32_t key_count, Ring<Hopper> &ring, uint32_t warp)
+    DEVICE void add_values(float (&sums)[MMAS_PER_HEAD][4], const float (&weights)[LANE_SCORES],
+                           uint32_t key_count, Ring<Hopper> &ring)
     {
-        Fragment packed[MMAS_PER_PAGE] = {};
-        pack_weights<Half>(weights, packed, 0);
         Ring<Hopper> values = ring.take();
 #pragma unroll
-        for (uint32_t group = 0; group < WARP_COLUMNS / 16; group++) {
-            float *own = segment.values + group * 4;
-            float sums[8] = {own[0] * factor, own[1] * factor, 0, 0,
-                             own[2] * factor, own[3] * factor, 0, 0};
-            uint32_t byte = (warp * WARP_COLUMNS + group * 16) * 2;
+        for (uint32_t group = 0; group < MMAS_PER_PAGE; group++) {
+            if (group * MMA_DEPTH >= key_count)
+                break;
+            uint2 packed = make_uint2(transpose_pairs(pack_pair(weights[2 * group], 0, Half)),
+                                      transpose_pairs(pack_pair(weights[2 * group + 1], 0, Half)));
 #pragma unroll
-            for (uint32_t i = 0; i < MMAS_PER_PAGE; i++)
-                if (i * MMA_DEPTH < key_count)
-                    mma<Half>(
-                        sums, packed[i],
-                        load_right_transposed(values.address(), PAGE_TOKENS, i * MMA_DEPTH, byte));
-            own[0] = sums[0];
-            own[1] = sums[1];
-            own[2] = sums[4];
-            own[3] = sums[5];
+            for (uint32_t i = 0; i < MMAS_PER_HEAD; i++)
+                mma<Half>(sums[i],
+                          load_left_transposed(values.address(), PAGE_TOKENS, group * MMA_DEPTH,
+                                               i * MMA_DEPTH_BYTES),
+                          packed);
         }
         values.release_after_loads();
     }
 
-    DEVICE Part walk(const attend_launch &args, const Job &job, const Query &query,
-                     Ring<Hopper> &ring, uint32_t warp, uint32_t &side)
+    DEVICE Part<Size> walk_segment(const Job &job, uint32_t first_page, uint32_t last_page,
+                                   const uint32_t (&queries)[Size / 8], float sharpness,
+                                   Ring<Hopper> &ring)
+    {
+        Softmax<QueryInColumn> softmax;
+        float sums[MMAS_PER_HEAD][4] = {};
+        for (uint32_t page = first_page; page <= last_page; page++) {
+            float scores[LANE_SCORES];
+            score_page(scores, queries, ring);
+            if (!job.sight.covers(page))
+                job.sight.mask<QueryInColumn>(scores, page);
+            float factor = softmax.step(scores, sharpness);
+#pragma unroll
+            for (float(&four)[4] : sums) {
+                four[0] *= factor;
+                four[2] *= factor;
+            }
+            add_values(sums, scores, job.keys_in(page), ring);
+        }
+        Part<Size> segment;
+        segment.softmax = softmax.close_segment();
+#pragma unroll
+        for (uint32_t i = 0; i < Size / 8; i++)
+            segment.values[i] = sums[i / 2][i % 2 * 2];
+        return segment;
+    }
+
+    DEVICE Part<Size> walk(const attend_launch &args, const Job &job,
+                           const uint32_t (&queries)[Size / 8], Ring<Hopper> &ring)
     {
         float sharpness = args.scale * LOG2_E;
-        Fragment fragments[Size / MMA_DEPTH] = {};
-        query.load(args, fragments, 0);
-        Part total;
-        Part segment;
-        for (uint32_t page = job.first_page; page <= job.last_page; page++) {
-            alignas(16) float scores[LANE_SCORES];
-            score_page(scores, fragments, ring, warp, side);
-            if (!job.sight.covers(page))
-                job.sight.mask(scores, page);
-            float factor = segment.softmax.step(scores, sharpness);
-            add_values(segment, scores, factor, job.keys_in(page), ring, warp);
-            if (ends_segment(page, job.last_page)) {
-                segment.softmax = segment.softmax.close_segment();
-                total.absorb(segment, sharpness);
-                segment = Part();
-            }
+        Part<Size> total;
+        for (uint32_t page = job.first_page; page <= job.last_page;) {
+            uint32_t last_page = min(ROUND_UP(page + 1, SEGMENT_PAGES) - 1, job.last_page);
+            total.absorb(walk_segment(job, page, last_page, queries, sharpness, ring), sharpness);
+            page = last_page + 1;
         }
         return total;
     }
 
-    /* Reads past L1, which does not see other processors' writes. */
-    DEVICE Part load_part(const Part *source)
-    {
-        Part part;
-#pragma unroll
-        for (uint32_t i = 0; i < sizeof(Part) / sizeof(float4); i++)
-            reinterpret_cast<float4 *>(&part)[i] =
-                __ldcg(reinterpret_cast<const float4 *>(source) + i);
-        return part;
-    }
-
     /* Leaves a segment's result in memory. If it was the last, makes `part` the fold of all. */
-    DEVICE bool meet(const attend_launch &args, const Job &job, uint32_t shares, bool present,
-                     Part &part)
+    DEVICE bool meet(const attend_launch &args, const Job &job, uint32_t shares, uint32_t warp,
+                     Part<Size> &part)
     {
+        constexpr uint32_t WARP_CHUNKS = Part<Size>::CHUNKS * WARP;
         uint32_t first_segment = job.sight.first_page() / SEGMENT_PAGES;
         uint32_t last_segment = job.sight.last_page() / SEGMENT_PAGES;
-        uint32_t place = job.task.first_part * shares + job.share;
-        Part *parts =
-            reinterpret_cast<Part *>(args.parts) + size_t(place) * WARPGROUP + threadIdx.x;
-        size_t stride = size_t(shares) * WARPGROUP;
-        if (present)
-            parts[job.task.segment * stride] = part;
-
-        sync_summing_warps();
-        if (threadIdx.x == 0) {
-            __threadfence();
-            exchange().earlier_arrivals =
-                atomicInc(args.arrivals + place, last_segment - first_segment);
-            __threadfence();
-        }
-        sync_summing_warps();
-        if (exchange().earlier_arrivals != last_segment - first_segment || !present)
+        uint32_t place = (job.task.first_part * shares + job.share) * DECODE_WARPS + warp;
+        float4 *parts = reinterpret_cast<float4 *>(args.parts) + size_t(place) * WARP_CHUNKS;
+        size_t stride = size_t(shares) * DECODE_WARPS * WARP_CHUNKS;
+        part.store(parts + job.task.segment * stride);
+        if (!arrives_last(args.arrivals + place, last_segment - first_segment + 1))
             return false;
 
-        constexpr uint32_t AT_ONCE = 1024 / Size;
-        part = Part();
+        constexpr uint32_t AT_ONCE = 40 / Part<Size>::CHUNKS; /* What the registers hold. */
+        part = Part<Size>();
         for (uint32_t first = first_segment; first <= last_segment; first += AT_ONCE) {
-            Part loaded[AT_ONCE];
+            Part<Size> loaded[AT_ONCE];
 #pragma unroll
             for (uint32_t i = 0; i < AT_ONCE; i++)
-                loaded[i] = load_part(parts + min(first + i, last_segment) * stride);
+                loaded[i].load(parts + min(first + i, last_segment) * stride);
 #pragma unroll
             for (uint32_t i = 0; i < AT_ONCE; i++)
                 if (first + i <= last_segment)
@@ -246,23 +261,33 @@ struct Decode {
     }
 
     DEVICE void attend(const attend_launch &args, const Job &job, uint32_t shares,
-                       Ring<Hopper> &ring, uint32_t warp, uint32_t &side)
+                       Ring<Hopper> &ring, uint32_t warp)
     {
-        Query query(args, job.task.row, job.kv_head, job.first_sharer + lane_index() / 4);
+        /* On the way in and out, lanes 4g to 4g + 3 hold column g of the tensor cores' tile. */
+        uint32_t column = lane_index() / 4;
+        bool is_odd = column % 2;
+        Query query(args, job.task.row, job.kv_head,
+                    job.first_sharer + warp * WARP_HEADS + column / 2);
         wait_for_earlier_kernels();
-        Part total = walk(args, job, query, ring, warp, side);
-        if (job.task.first_part != WALKED && !meet(args, job, shares, query.present, total))
+        uint32_t queries[Size / 8] = {};
+        if (!is_odd)
+            query.load(args, queries);
+
+        Part<Size> total = walk(args, job, queries, ring);
+        if (job.task.first_part != WALKED && !meet(args, job, shares, warp, total))
             return;
         float reciprocal = 1 / total.softmax.mass;
 #pragma unroll
-        for (uint32_t i = 0; i < LANE_VALUES; i += 2)
-            query.store(args, warp * WARP_COLUMNS + i * 4, total.values[i], total.values[i + 1],
-                        reciprocal);
+        for (uint32_t i = 0; i < MMAS_PER_HEAD; i++) {
+            uint32_t pair = pack_pair(total.values[2 * i] * reciprocal,
+                                      total.values[2 * i + 1] * reciprocal, Half);
+            query.store(args, i * 16 + is_odd * 8, transpose_pairs(pair));
+        }
     }
 };
 
 template <bool Hopper, bool Half, uint32_t Size>
-__global__ void __launch_bounds__(WARPGROUP + WARP, BLOCKS_PER_PROCESSOR)
+__global__ void __launch_bounds__(THREADS, BLOCKS_PER_PROCESSOR)
     decode(const __grid_constant__ attend_launch args)
 {
     using Self = Decode<Hopper, Half, Size>;
@@ -275,15 +300,14 @@ __global__ void __launch_bounds__(WARPGROUP + WARP, BLOCKS_PER_PROCESSOR)
                 wait_for_earlier_kernels();
             return;
         }
-        Ring<Hopper> ring{(shared_memory_bytes() - FIXED_BYTES) / Self::TILE_BYTES,
+        Ring<Hopper> ring{(shared_memory_bytes() - RING_HEADER_BYTES) / Self::TILE_BYTES,
                           Self::TILE_BYTES, 1};
-        ring.open(1, WARPS);
+        uint32_t walking_warps = blockDim.x / WARP - 1;
+        ring.open(1, walking_warps);
         uint32_t warp = warp_index();
-        uint32_t side = 0; /* Of the exchange. */
-        if (warp < WARPS) {
-            for_each_job(args, shares, job_count, [&](const Job &job) {
-                Self::attend(args, job, shares, ring, warp, side);
-            });
+        if (warp < walking_warps) {
+            for_each_job(args, shares, job_count,
+                         [&](const Job &job) { Self::attend(args, job, shares, ring, warp); });
         } else if (ring.lane_fills()) {
             for_each_job(args, shares, job_count,
                          [&](const Job &job) { Self::feed(args, job, ring); });
@@ -295,7 +319,6 @@ __global__ void __launch_bounds__(WARPGROUP + WARP, BLOCKS_PER_PROCESSOR)
 template <bool Hopper, bool Half, uint32_t Size>
 const void *Decode<Hopper, Half, Size>::kernel()
 {
-    static_assert(sizeof(Part) == (Size / 16 + 4) * sizeof(float), "see decode_part_bytes");
     return reinterpret_cast<const void *>(decode<Hopper, Half, Size>);
 }
 
@@ -305,19 +328,25 @@ using namespace decoding;
 
 uint32_t decode_block_count(const card *card)
 {
-    bool roomy = card->shared_bytes >= BLOCKS_PER_PROCESSOR * (FIXED_BYTES + LARGEST_RING_BYTES);
+    bool roomy =
+        card->shared_bytes >= BLOCKS_PER_PROCESSOR * (RING_HEADER_BYTES + LARGEST_RING_BYTES);
     return card->processors * (roomy ? BLOCKS_PER_PROCESSOR : 1);
 }
 
 size_t decode_part_bytes(uint32_t padded_head_size)
 {
-    return WARPGROUP * (padded_head_size / 16 + 4) * sizeof(float);
+    return DECODE_WARPS * WARP * part_chunks(padded_head_size) * CHUNK_BYTES;
 }
 
 void launch_decode(queue *queue, const attend_launch *args)
 {
-    uint32_t shared_bytes = MIN(queue->card.shared_bytes, FIXED_BYTES + LARGEST_RING_BYTES);
-    launch decode = {"decode attention", attention_kernel<Decode>(queue->card, *args),
-                     decode_block_count(&queue->card), WARPGROUP + WARP, shared_bytes};
+    uint32_t walking_warps = DIVIDE_UP(MIN(args->heads.per_kv, DECODE_HEADS), WARP_HEADS);
+    launch decode = {
+        "decode attention",
+        attention_kernel<Decode>(queue->card, *args),
+        decode_block_count(&queue->card),
+        (walking_warps + 1) * WARP,
+        MIN(queue->card.shared_bytes, RING_HEADER_BYTES + LARGEST_RING_BYTES),
+    };
     queue_launch(queue, &decode, args);
 }

@@ -18,6 +18,7 @@ namespace prefilling
 constexpr uint32_t WARP_QUERIES = 16;
 constexpr uint32_t MOST_COLUMNS = 128;
 constexpr uint32_t MOST_SLOTS = 8;
+constexpr uint32_t LANE_SCORES = QueryInRow::SCORES;
 
 constexpr HOST_AND_DEVICE uint32_t summing_warps(bool hopper)
 {
@@ -70,6 +71,17 @@ struct Job {
     }
 };
 
+DEVICE bool ends_segment(uint32_t page, uint32_t last_page)
+{
+    return page == last_page || (page + 1) % SEGMENT_PAGES == 0;
+}
+
+/* The lane's pair of the `index`th eight columns, in its upper (0) or lower (1) row. */
+DEVICE uint32_t &pair_at(Fragment *fragments, uint32_t index, uint32_t lower)
+{
+    return fragments[index / 2].at[index % 2 * 2 + lower];
+}
+
 /* One summing warp. A lane serves two queries, its upper and its lower. */
 template <bool Hopper, bool Half, uint32_t Size>
 struct Prefill {
@@ -81,8 +93,8 @@ struct Prefill {
     float scores[2 * LANE_SCORES];
     Fragment weights[MMAS_PER_PAGE];
     float values[COLUMNS / 2];
-    Softmax segment[2];
-    Softmax total[2];
+    Softmax<QueryInRow> segment[2];
+    Softmax<QueryInRow> total[2];
 
     static const void *kernel();
 
@@ -169,14 +181,17 @@ struct Prefill {
         for (uint32_t i = 0; i < 2 * LANE_SCORES; i++)
             own[i / 2 % 2][i / 4 * 2 + i % 2] = scores[i];
         if (masked) {
-            sights[0].mask(own[0], page);
-            sights[1].mask(own[1], page);
+            sights[0].mask<QueryInRow>(own[0], page);
+            sights[1].mask<QueryInRow>(own[1], page);
         }
         float factors[2];
 #pragma unroll
         for (uint32_t lower = 0; lower < 2; lower++) {
             factors[lower] = segment[lower].step(own[lower], sharpness);
-            pack_weights<Half>(own[lower], weights, lower);
+#pragma unroll
+            for (uint32_t i = 0; i < LANE_SCORES / 2; i++)
+                pair_at(weights, i, lower) =
+                    pack_pair(own[lower][2 * i], own[lower][2 * i + 1], Half);
         }
 #pragma unroll
         for (uint32_t i = 0; i < COLUMNS / 2; i++)
@@ -240,11 +255,20 @@ struct Prefill {
         }
     }
 
+    METHOD void load_query(const attend_launch &args, const Query &query, uint32_t lower)
+    {
+        uint32_t pairs[Size / 8];
+        query.load(args, pairs);
+#pragma unroll
+        for (uint32_t i = 0; i < Size / 8; i++)
+            pair_at(queries, i, lower) = pairs[i];
+    }
+
     METHOD void attend(const attend_launch &args, const Job &job, Ring<Hopper> ring, uint32_t warp)
     {
         const uint32_t upper = warp * WARP_QUERIES + lane_index() / 4;
-        job.query_of(args, upper).load(args, queries, 0);
-        job.query_of(args, upper + 8).load(args, queries, 1);
+        load_query(args, job.query_of(args, upper), 0);
+        load_query(args, job.query_of(args, upper + 8), 1);
         walk(args, job, {job.sight_of(args, upper), job.sight_of(args, upper + 8)}, ring);
 #pragma unroll
         for (uint32_t lower = 0; lower < 2; lower++) {
@@ -252,8 +276,8 @@ struct Prefill {
             float reciprocal = 1 / total[lower].mass;
 #pragma unroll
             for (uint32_t i = lower * 2; i < COLUMNS / 2; i += 4)
-                query.store(args, job.first_column + i / 4 * 8, values[i], values[i + 1],
-                            reciprocal);
+                query.store(args, job.first_column + i / 4 * 8,
+                            pack_pair(values[i] * reciprocal, values[i + 1] * reciprocal, Half));
         }
     }
 };

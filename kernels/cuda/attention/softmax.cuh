@@ -5,7 +5,9 @@
  * Every SEGMENT_PAGES pages, counted from position 0, the softmax starts afresh, and finished
  * segments fold into the total in order. A page or segment that is wholly masked changes nothing.
  *
- * Four lanes share a query. Lane t holds the scores of keys 8j + 2t and 8j + 2t + 1. */
+ * The softmax's denominator has four parts. For each page, part t takes the sum of keys 8j + 2t in
+ * order of j, plus the same of keys 8j + 2t + 1. At a segment's end, part t takes t + 2, and then
+ * part 0 takes part 1. */
 #pragma once
 
 #include <math.h>
@@ -14,8 +16,65 @@
 #include "kernels/cuda/device/mma.cuh"
 #include "kernels/cuda/device/numbers.cuh"
 
-constexpr uint32_t LANE_SCORES = PAGE_TOKENS / 4;
 constexpr uint32_t MMAS_PER_PAGE = PAGE_TOKENS / MMA_DEPTH;
+
+/* The two ways in which a query's scores for a page can lie in a warp. */
+
+/* In a row of the tensor cores' sums. Four neighbouring lanes share it, one for each part. */
+struct QueryInRow {
+    static constexpr uint32_t SCORES = PAGE_TOKENS / 4;
+
+    DEVICE uint32_t key_of(uint32_t score)
+    {
+        return score / 2 * 8 + lane_index() % 4 * 2 + score % 2;
+    }
+
+    template <typename Combine>
+    DEVICE float fold_parts(float part, Combine combine)
+    {
+        return fold_lanes<4>(part, combine);
+    }
+
+    template <typename Combine>
+    DEVICE float fold_part(const float (&scores)[SCORES], Combine combine)
+    {
+        float even = scores[0];
+        float odd = scores[1];
+#pragma unroll
+        for (uint32_t i = 2; i < SCORES; i += 2) {
+            even = combine(even, scores[i]);
+            odd = combine(odd, scores[i + 1]);
+        }
+        return combine(even, odd);
+    }
+};
+
+/* In a column. Every fourth lane shares it, two for each part. */
+struct QueryInColumn {
+    static constexpr uint32_t SCORES = PAGE_TOKENS / 8;
+
+    DEVICE uint32_t key_of(uint32_t score)
+    {
+        return score * 8 + lane_index() / 4;
+    }
+
+    template <typename Combine>
+    DEVICE float fold_parts(float part, Combine combine)
+    {
+        part = combine(part, __shfl_xor_sync(ALL_LANES, part, 16));
+        return combine(part, __shfl_xor_sync(ALL_LANES, part, 8));
+    }
+
+    template <typename Combine>
+    DEVICE float fold_part(const float (&scores)[SCORES], Combine combine)
+    {
+        float own = scores[0];
+#pragma unroll
+        for (uint32_t i = 1; i < SCORES; i++)
+            own = combine(own, scores[i]);
+        return combine(own, __shfl_xor_sync(ALL_LANES, own, 4));
+    }
+};
 
 /* The keys that a query sees. */
 struct Sight {
@@ -42,12 +101,13 @@ struct Sight {
         return first <= page * PAGE_TOKENS && (page + 1) * PAGE_TOKENS - 1 <= last;
     }
 
-    METHOD void mask(float (&scores)[LANE_SCORES], uint32_t page) const
+    template <typename Layout>
+    METHOD void mask(float (&scores)[Layout::SCORES], uint32_t page) const
     {
-        uint32_t offset = page * PAGE_TOKENS + lane_index() % 4 * 2 - first;
+        uint32_t offset = page * PAGE_TOKENS - first;
 #pragma unroll
-        for (uint32_t i = 0; i < LANE_SCORES; i++)
-            if (offset + i / 2 * 8 + i % 2 > last - first)
+        for (uint32_t i = 0; i < Layout::SCORES; i++)
+            if (offset + Layout::key_of(i) > last - first)
                 scores[i] = -INFINITY;
     }
 };
@@ -69,36 +129,30 @@ struct Fold {
     }
 };
 
+template <typename Layout>
 struct Softmax {
     float peak = -INFINITY;
-    float mass = 0; /* Of this lane's keys, until the segment is closed. */
+    float mass = 0; /* This lane's part, until the segment is closed. */
 
     /* Turns a page's scores into weights. Returns the factor for the values summed so far. */
-    METHOD float step(float (&scores)[LANE_SCORES], float sharpness)
+    METHOD float step(float (&scores)[Layout::SCORES], float sharpness)
     {
-        float halves[2] = {peak, peak};
-#pragma unroll
-        for (uint32_t i = 0; i < LANE_SCORES; i++)
-            halves[i % 2] = fmaxf(halves[i % 2], scores[i]);
-        float new_peak = fold_lanes<4>(fmaxf(halves[0], halves[1]), Maximum());
+        float own_peak = fmaxf(peak, Layout::fold_part(scores, Maximum()));
+        float new_peak = Layout::fold_parts(own_peak, Maximum());
         float factor = decay(peak, new_peak, sharpness);
         float offset = new_peak == -INFINITY ? 0 : -new_peak * sharpness;
-
-        float sums[2] = {0, 0};
 #pragma unroll
-        for (uint32_t i = 0; i < LANE_SCORES; i++) {
-            scores[i] = fast_exp2(fmaf(scores[i], sharpness, offset));
-            sums[i % 2] = i < 2 ? scores[i] : sums[i % 2] + scores[i];
-        }
+        for (float &score : scores)
+            score = fast_exp2(fmaf(score, sharpness, offset));
         peak = new_peak;
-        mass = fmaf(mass, factor, sums[0] + sums[1]);
+        mass = fmaf(mass, factor, Layout::fold_part(scores, Sum()));
         return factor;
     }
 
     /* Returns the finished segment, and starts the next. */
     METHOD Softmax close_segment()
     {
-        Softmax closed = {peak, fold_lanes<4>(mass, Sum())};
+        Softmax closed = {peak, Layout::fold_parts(mass, Sum())};
         *this = Softmax();
         return closed;
     }
@@ -113,12 +167,7 @@ struct Softmax {
     }
 };
 
-DEVICE bool ends_segment(uint32_t page, uint32_t last_page)
-{
-    return page == last_page || (page + 1) % SEGMENT_PAGES == 0;
-}
-
-/* One query. An absent one fills a row of the tensor cores' tile, and is not stored. */
+/* One query. An absent one fills its place in the tensor cores' tile, and is not stored. */
 struct Query {
     uint32_t row;
     uint32_t head;
@@ -130,41 +179,26 @@ struct Query {
     {
     }
 
-    /* Fills this query's half of each fragment: the upper rows (0) or the lower (1). */
+    /* Of every eight columns, a lane takes two. */
     template <uint32_t Count>
-    METHOD void load(const attend_launch &args, Fragment (&fragments)[Count], uint32_t lower) const
+    METHOD void load(const attend_launch &args, uint32_t (&pairs)[Count]) const
     {
         size_t first = (size_t(row) * args.heads.query_count + head) * args.heads.size;
+        const uint32_t *own = &as<uint32_t>(args.query + first * 2) + lane_index() % 4;
 #pragma unroll
-        for (uint32_t i = 0; i < Count * 2; i++) {
-            uint32_t column = i * 8 + lane_index() % 4 * 2;
-            bool real = present && column < args.heads.size;
-            fragments[i / 2].at[i % 2 * 2 + lower] =
-                real ? as<uint32_t>(args.query + (first + column) * 2) : 0;
-        }
+        for (uint32_t i = 0; i < Count; i++)
+            pairs[i] = present && i * 8 < args.heads.size ? own[i * 4] : 0;
     }
 
-    /* Stores the lane's two values of the eight columns from `first_column`. */
-    METHOD void store(const attend_launch &args, uint32_t first_column, float first, float second,
-                      float reciprocal_mass) const
+    /* Stores the lane's pair of the eight columns from `first_column`. */
+    METHOD void store(const attend_launch &args, uint32_t first_column, uint32_t pair) const
     {
         uint32_t column = first_column + lane_index() % 4 * 2;
         if (present && column < args.heads.size)
             as<uint32_t>(tiled_at(args.attended, row, (head * args.heads.size + column) * 2)) =
-                pack_pair(first * reciprocal_mass, second * reciprocal_mass, args.half);
+                pair;
     }
 };
-
-/* Rounds a query's weights into its half of the fragments that multiply the values. */
-template <bool Half>
-DEVICE void pack_weights(const float (&weights)[LANE_SCORES], Fragment (&fragments)[MMAS_PER_PAGE],
-                         uint32_t lower)
-{
-#pragma unroll
-    for (uint32_t i = 0; i < LANE_SCORES / 2; i++)
-        fragments[i / 2].at[i % 2 * 2 + lower] =
-            pack_pair(weights[2 * i], weights[2 * i + 1], Half);
-}
 
 DEVICE const int32_t *page_table(const attend_launch &args, page_tables tables)
 {
