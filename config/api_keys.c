@@ -6,12 +6,13 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/ascii.h"
 #include "base/file.h"
 #include "config/saved_text.h"
 
 enum {
     MAX_KEYS = 4096,
-    SHORTEST_PADDED_KEY = 12, /* 64 bits in base64. */
+    SHORTEST_SURE_KEY = 12, /* A line this long that ends in = is a key: 64 bits in base64. */
 };
 
 static const char blanks[] = " \t";
@@ -43,13 +44,18 @@ void api_keys_free(struct api_keys *keys)
     free(keys);
 }
 
+static bool may_be_in_name(char letter)
+{
+    return isalnum((uint8_t)letter) || byte_is_one_of(letter, "._@-");
+}
+
 static bool set_name(struct api_key *key, const char *name, struct error *err)
 {
     if (!*name || strlen(name) >= sizeof key->name)
         return error_set(err, ERROR_INVALID, "a key's name has 1 to %zu characters",
                          sizeof key->name - 1);
     for (const char *letter = name; *letter; letter++) {
-        if (!isalnum((uint8_t)*letter) && !strchr("._@-", *letter))
+        if (!may_be_in_name(*letter))
             return error_set(err, ERROR_INVALID,
                              "a key's name takes only letters, digits and the signs . _ @ -");
     }
@@ -132,12 +138,30 @@ static char *without_comment(char *line)
     return trim(line);
 }
 
-/* A key alone may end in base64's padding. But `name=` and `name=""` have lost their key, and must
- * not become one that anyone could guess. */
-static bool is_key_alone(const char *text, const char *name_end)
+/* Whether one = after these letters completes base64, in its plain or its URL alphabet. */
+static bool is_base64_before_padding(const char *letters, size_t count)
 {
-    if (strcmp(name_end, "=") == 0)
-        return strlen(text) >= SHORTEST_PADDED_KEY;
+    static const char ending_in_two_zero_bits[] = "AEIMQUYcgkosw048";
+    for (size_t i = 0; i < count; i++) {
+        if (!isalnum((uint8_t)letters[i]) && !byte_is_one_of(letters[i], "+/-_"))
+            return false;
+    }
+    return count % 4 == 3 && byte_is_one_of(letters[count - 1], ending_in_two_zero_bits);
+}
+
+/* A line such as `batch=` must not become a key that anyone could guess. */
+static bool is_name_without_key(const char *text)
+{
+    size_t count = 0;
+    while (may_be_in_name(text[count]))
+        count++;
+    return strcmp(text + count, "=") == 0 && strlen(text) < SHORTEST_SURE_KEY &&
+           !is_base64_before_padding(text, count);
+}
+
+/* A key alone may end in base64's padding, and in a closing quote. `name=""` is no such key. */
+static bool is_key_alone(const char *name_end)
+{
     if (strcmp(name_end, "=\"\"") == 0 || strcmp(name_end, "=''") == 0)
         return false;
     return name_end[strspn(name_end, "=\"'")] == '\0';
@@ -148,9 +172,12 @@ static bool read_line(struct api_keys *keys, char *text, size_t line, struct err
     text = without_comment(text);
     if (!*text)
         return true;
+    if (is_name_without_key(text))
+        return error_set(err, ERROR_INVALID,
+                         "no key follows the name; if this line is itself a key, put it in quotes");
 
     char *name_end = text + strcspn(text, ":= \t");
-    if (is_key_alone(text, name_end))
+    if (is_key_alone(name_end))
         return add_key(keys, NULL, unquote(text), line, err);
 
     char *secret = name_end + strspn(name_end, blanks);

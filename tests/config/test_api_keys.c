@@ -53,6 +53,21 @@ START_TEST(keys_without_names_are_numbered)
 }
 END_TEST
 
+/* Base64 of 2 and of 5 bytes, and keys with a sign that no name has. */
+static const char *const short_keys[] = {"MTI=", "YWRtaW4=", "a-_9Zk0=", "q+/xT2c=", "pa$$word="};
+
+START_TEST(a_short_key_may_end_in_an_equals_sign)
+{
+    struct error err;
+    const char *key = short_keys[_i];
+    SCOPED(api_keys) *keys = api_keys_parse("keys", key, strlen(key), &err);
+    ASSERT_OK(keys, err);
+    ck_assert_str_eq(name_of(keys, key), "key-1");
+}
+END_TEST
+
+#define LOST_KEY "keys:1: no key follows the name; if this line is itself a key, put it in quotes"
+
 static const struct {
     const char *text;
     const char *message;
@@ -62,7 +77,10 @@ static const struct {
     {"a: plum\n\na: pear", "keys:3: line 1 has the same name already"},
     {"a: plum\nb: plum", "keys:2: line 1 has the same key already"},
     {"a: plum\nb:", "keys:2: the key is empty"},
-    {"batch=", "keys:1: the key is empty"},
+    {"batch=", LOST_KEY},
+    {"bob=", LOST_KEY},
+    {"default=", LOST_KEY},
+    {"team.io=", LOST_KEY},
     {"batch=\"\"", "keys:1: the key is empty"},
     {"batch=''", "keys:1: the key is empty"},
     {"a: plum pear", "keys:1: a key takes only visible ASCII characters"},
@@ -96,6 +114,7 @@ Suite *test_suite(void)
     TCase *tests = tcase_create("key file");
     tcase_add_loop_test(tests, a_file_reads_the_same_however_it_was_saved, 0, COUNT_OF(forms));
     tcase_add_test(tests, keys_without_names_are_numbered);
+    tcase_add_loop_test(tests, a_short_key_may_end_in_an_equals_sign, 0, COUNT_OF(short_keys));
     tcase_add_loop_test(tests, a_fault_names_its_line_and_no_key, 0, COUNT_OF(faults));
     tcase_add_test(tests, the_defaults_have_no_keys);
     Suite *suite = suite_create("api keys");
