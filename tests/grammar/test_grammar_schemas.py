@@ -134,6 +134,32 @@ def test_numbers_at_their_bounds(grammar):
         assert all(validator.is_valid(json.loads(text)) for text in outputs_of(grammar, 4))
 
 
+@pytest.mark.parametrize(
+    ("schema", "text"),
+    [
+        ({"type": "integer", "const": 1e16}, "1" + "0" * 16),
+        ({"type": "integer", "const": -(2.0**62), "maximum": -(2.0**62)}, str(-(2**62))),
+        ({"type": "integer", "enum": [1e-5, 1e18, 2**64 - 1]}, "1" + "0" * 18),
+        ({"const": 1e-5, "multipleOf": 1e-5}, "0.00001"),
+        ({"const": -2.5e-300, "multipleOf": 2.5e-300}, "-0." + "0" * 299 + "25"),
+        ({"const": 1e16}, "1e+16"),
+        ({"const": 1e-5, "minimum": 0}, "1e-05"),
+    ],
+    ids=lambda value: str(value)[:60],
+)
+def test_a_listed_number_is_spelt_as_its_schema_allows(schema, text, grammar):
+    assert Draft202012Validator(schema).is_valid(json.loads(text))
+    grammar.compile("json_schema", schema)
+    assert set(outputs_of(grammar, 5, 1000)) == {text}
+
+
+def test_an_integer_stays_within_the_double_that_bounds_it(grammar):
+    schema = {"type": "integer", "maximum": 1e23}
+    grammar.compile("json_schema", schema)
+    for value in [int(1e23), int(1e23) + 1, 10**23]:
+        assert grammar.accepts(str(value)) == Draft202012Validator(schema).is_valid(value), value
+
+
 def test_an_exclusive_bound_survives_rounding(grammar):
     grammar.compile("json_schema", {"exclusiveMinimum": 0, "exclusiveMaximum": 1})
     for text in ["0." + "9" * 17, "0." + "0" * 400 + "1", "1e-399"]:
@@ -240,7 +266,10 @@ EXPLOSIVE = {"allOf": [{"anyOf": [{"minLength": i}, {"maxLength": i}]} for i in 
         ({"items": {"properties": {"a": 5}}}, "a schema cannot be an integer"),
         ({"multipleOf": 0}, "`multipleOf` must be above 0"),
         ({"pattern": "(a)\\1"}, "back-reference"),
-        (False, "no output can satisfy"),
+        (False, "no output can satisfy the constraint$"),
+        ({"type": "integer", "const": 10**23}, "a number too large to write exactly"),
+        ({"const": -(2**63) - 1, "multipleOf": 1}, "a number too large to write exactly"),
+        ({"const": 1e308}, "a number too large to write exactly"),
         ({"type": "string", "pattern": "^(ab)+$", "minLength": 3, "maxLength": 3}, "no output"),
         ({"type": "object", "properties": {"a": {"$ref": "#"}}, "required": ["a"]}, "no output"),
         (nested(300, lambda inner: {"anyOf": [inner]}), "nested too deeply"),

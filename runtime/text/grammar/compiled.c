@@ -62,6 +62,14 @@ static uint32_t emit_part(struct grammar_builder *builder, uint32_t index, uint3
     return node;
 }
 
+static void refuse_unsatisfiable(struct workshop *shop)
+{
+    const char *remark = shop->terms.omits_large_number
+                             ? ", whose `const` or `enum` has a number too large to write exactly"
+                             : "";
+    budget_fail(&shop->budget, ERROR_INVALID, "no output can satisfy the constraint%s", remark);
+}
+
 struct grammar *grammar_compile(struct grammar_builder *builder, struct grammar_part root,
                                 struct error *err)
 {
@@ -71,7 +79,7 @@ struct grammar *grammar_compile(struct grammar_builder *builder, struct grammar_
     if (!shop->budget.failed)
         program_finish(program, start);
     if (!shop->budget.failed && program->nodes[start].kind == NODE_DEAD)
-        budget_fail(&shop->budget, ERROR_INVALID, "no output can satisfy the constraint");
+        refuse_unsatisfiable(shop);
     if (!grammar_builder_check(builder, err))
         return NULL;
 

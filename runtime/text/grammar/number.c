@@ -233,16 +233,34 @@ static uint32_t spell(struct terms *terms, const struct decimal *number, int fir
     return term_literal(terms, text, length);
 }
 
-uint32_t number_equal_to(struct terms *terms, const json_t *value)
+static uint32_t spell_plain(struct terms *terms, const struct decimal *number)
+{
+    int final_power = last_power(number);
+    uint32_t plain = spell(terms, number, MAX(number->exponent, 0), 0, MIN(final_power, 0));
+    return final_power < 0 ? plain : term_concat(terms, plain, regex_of(terms, "(\\.0)?"));
+}
+
+uint32_t number_equal_to(struct terms *terms, const json_t *value, enum number_shape shape)
 {
     struct decimal number = decimal_of(terms, value);
     int exponent = number.exponent;
-    int final_power = last_power(&number);
     if (json_is_integer(value))
         return spell(terms, &number, exponent, 0, 0);
-    if (exponent < LEAST_PLAIN_EXPONENT || exponent > MOST_PLAIN_EXPONENT)
-        return term_concat(terms, spell(terms, &number, exponent, exponent, final_power),
+    if (exponent >= LEAST_PLAIN_EXPONENT && exponent <= MOST_PLAIN_EXPONENT)
+        return spell_plain(terms, &number);
+
+    /* A double beyond 64 bits may be a longer integer that lost digits when the schema was read. */
+    double real = json_real_value(value);
+    bool takes_exponent = shape == SHAPE_ANY || shape == SHAPE_BOUNDED;
+    if (takes_exponent ? exponent >= DBL_MAX_10_EXP : fabs(real) >= 0x1p63) {
+        terms->omits_large_number = true;
+        return TERM_NOTHING;
+    }
+    if (takes_exponent)
+        return term_concat(terms, spell(terms, &number, exponent, exponent, last_power(&number)),
                            exponent_text(terms, exponent));
-    uint32_t plain = spell(terms, &number, MAX(exponent, 0), 0, MIN(final_power, 0));
-    return final_power < 0 ? plain : term_concat(terms, plain, regex_of(terms, "(\\.0)?"));
+    /* Without a point, the text is read as an integer, so every digit must be the double's. */
+    if (exponent > 0)
+        number = decimal_of_integer((long long)real);
+    return spell_plain(terms, &number);
 }

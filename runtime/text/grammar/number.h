@@ -23,5 +23,6 @@ struct number_bound {
 uint32_t number_within(struct terms *terms, struct number_bound bound, bool integers_only);
 /* For SHAPE_INTEGER or SHAPE_PLAIN, in exact decimal arithmetic. */
 uint32_t number_multiple_of(struct terms *terms, const json_t *factor);
-/* The usual spellings of one number. */
-uint32_t number_equal_to(struct terms *terms, const json_t *value);
+/* The usual spellings of one number, for a shape. One that is too large has none, and sets
+ * `omits_large_number`. */
+uint32_t number_equal_to(struct terms *terms, const json_t *value, enum number_shape shape);

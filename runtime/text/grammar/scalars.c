@@ -5,25 +5,28 @@
 #include "runtime/text/grammar/number.h"
 #include "runtime/text/grammar/regex.h"
 
-static uint32_t spell_value(struct terms *terms, const json_t *value)
+static uint32_t spell_value(struct terms *terms, const json_t *value, enum number_shape shape)
 {
     if (json_is_string(value))
         return term_literal(terms, json_string_value(value), json_string_length(value));
     if (json_is_number(value))
-        return number_equal_to(terms, value);
+        return number_equal_to(terms, value, shape);
     if (json_is_null(value))
         return regex_of(terms, "null");
     return regex_of(terms, json_is_true(value) ? "true" : "false");
 }
 
-static uint32_t listed_values(struct terms *terms, const json_t *values, unsigned types)
+static uint32_t listed_values(struct terms *terms, const json_t *values, unsigned types,
+                              enum number_shape shape)
 {
     if (!values)
         return TERM_ANYTHING;
     SCOPED_WORDS options = {0};
-    for (size_t i = 0; i < json_array_size(values) && !terms->budget->failed; i++)
-        if (type_of_value(json_array_get(values, i)) & types)
-            words_push(terms->budget, &options, spell_value(terms, json_array_get(values, i)));
+    for (size_t i = 0; i < json_array_size(values) && !terms->budget->failed; i++) {
+        const json_t *value = json_array_get(values, i);
+        if (type_of_value(value) & types)
+            words_push(terms->budget, &options, spell_value(terms, value, shape));
+    }
     return term_or_all(terms, &options);
 }
 
@@ -50,7 +53,7 @@ struct string_constraint strings_of(struct terms *terms, const struct conjunctio
 {
     uint32_t long_enough = term_any_text(terms, conjunction_least(branch, "minLength"), UNBOUNDED);
     struct string_constraint string = {
-        .term = term_and(terms, long_enough, listed_values(terms, values, TYPE_STRING)),
+        .term = term_and(terms, long_enough, listed_values(terms, values, TYPE_STRING, SHAPE_ANY)),
         .max_length = conjunction_most(branch, "maxLength"),
     };
     for (size_t i = 0; i < branch->count && string.term != TERM_NOTHING; i++) {
@@ -94,8 +97,9 @@ static uint32_t within_format(struct terms *terms, const json_t *format, bool in
     return term_and(terms, lower, within_bounds(terms, bounds, true, integers_only));
 }
 
+/* Also gives the shape that they are written in. */
 static uint32_t numbers_of(struct terms *terms, const struct conjunction *branch,
-                           bool integers_only)
+                           bool integers_only, enum number_shape *shape)
 {
     uint32_t bounds = TERM_ANYTHING;
     uint32_t multiples = TERM_ANYTHING;
@@ -109,26 +113,28 @@ static uint32_t numbers_of(struct terms *terms, const struct conjunction *branch
         if (factor)
             multiples = term_and(terms, multiples, number_multiple_of(terms, factor));
     }
-    enum number_shape shape = SHAPE_ANY;
     if (integers_only)
-        shape = SHAPE_INTEGER;
+        *shape = SHAPE_INTEGER;
     else if (multiples != TERM_ANYTHING)
-        shape = SHAPE_PLAIN;
+        *shape = SHAPE_PLAIN;
     else if (bounds != TERM_ANYTHING)
-        shape = SHAPE_BOUNDED;
-    return term_and(terms, number_shape(terms, shape), term_and(terms, bounds, multiples));
+        *shape = SHAPE_BOUNDED;
+    else
+        *shape = SHAPE_ANY;
+    return term_and(terms, number_shape(terms, *shape), term_and(terms, bounds, multiples));
 }
 
 uint32_t bare_values_of(struct terms *terms, const struct conjunction *branch, const json_t *values,
                         unsigned types)
 {
     uint32_t term = TERM_NOTHING;
+    enum number_shape shape = SHAPE_ANY;
     if (types & TYPE_NUMBER)
-        term = numbers_of(terms, branch, !(types & TYPE_FRACTION));
+        term = numbers_of(terms, branch, !(types & TYPE_FRACTION), &shape);
     if (types & TYPE_BOOLEAN)
         term = term_or(terms, term, regex_of(terms, "true|false"));
     if (types & TYPE_NULL)
         term = term_or(terms, term, regex_of(terms, "null"));
     return term_and(terms, term,
-                    listed_values(terms, values, TYPE_NUMBER | TYPE_BOOLEAN | TYPE_NULL));
+                    listed_values(terms, values, TYPE_NUMBER | TYPE_BOOLEAN | TYPE_NULL, shape));
 }
