@@ -90,8 +90,8 @@ static void score(const struct group *group)
     }
 }
 
-/* Turns one query's scores into weights, and returns their sum. */
-static float soften(const struct group *group, uint32_t index, float scale)
+/* For one query. Returns the sum of its weights. */
+static float scores_to_weights(const struct group *group, uint32_t index, float scale)
 {
     struct range seen = group->queries[index].seen;
     uint32_t first_tile = seen.first / TILE_COLUMNS;
@@ -109,8 +109,8 @@ static float soften(const struct group *group, uint32_t index, float scale)
 }
 
 /* Adds the weighted values of `range` to the sums of `count` queries. */
-static void weigh(const struct group *group, uint32_t first_query, uint32_t count,
-                  struct range range)
+static void add_values(const struct group *group, uint32_t first_query, uint32_t count,
+                       struct range range)
 {
     const struct cpu *cpu = group->cpu;
     while (range.first < range.end) {
@@ -137,7 +137,7 @@ static void weigh(const struct group *group, uint32_t first_query, uint32_t coun
 }
 
 /* Sweeps the positions in stretches, over each of which the same queries are looking. */
-static void weigh_all(const struct group *group)
+static void add_all_values(const struct group *group)
 {
     const struct query *queries = group->queries;
     uint32_t position = queries[0].seen.first;
@@ -149,7 +149,7 @@ static void weigh_all(const struct group *group)
         uint32_t end = queries[ended].seen.end;
         if (begun < group->count)
             end = MIN(end, queries[begun].seen.first);
-        weigh(group, ended, begun - ended, (struct range){position, end});
+        add_values(group, ended, begun - ended, (struct range){position, end});
         position = end;
         while (ended < group->count && queries[ended].seen.end <= position)
             ended++;
@@ -163,10 +163,10 @@ static void attend_group(const struct group *group, float scale)
     float totals[TILE_ROWS];
     score(group);
     for (uint32_t i = 0; i < group->count; i++)
-        totals[i] = soften(group, i, scale);
+        totals[i] = scores_to_weights(group, i, scale);
     for (uint32_t slice = 0; slice < group->slice_count; slice++)
         group->sums[slice] = (struct tile){0};
-    weigh_all(group);
+    add_all_values(group);
 
     for (uint32_t i = 0; i < group->count; i++) {
         float *output = head_of(cpu, ACTIVATION_ATTENDED, &group->queries[i]);

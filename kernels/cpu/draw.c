@@ -16,6 +16,12 @@ enum {
     DIGIT_VALUES = 1 << DIGIT_BITS
 };
 
+/* How the best tokens are counted: for top_k, or for top_p. */
+enum measure {
+    BY_NUMBER,
+    BY_MASS,
+};
+
 struct candidates {
     const float *logits;
     const float *weights;
@@ -46,16 +52,16 @@ static uint64_t standing_of(const struct candidates *candidates, uint32_t token)
     return (uint64_t)(bits ^ flipped) << 32 | ~token;
 }
 
-/* The standing of the token at which the best ones together reach `needed`, in mass or in number.
+/* The standing of the token at which the best ones together reach `needed`.
  * Found digit by digit, with no sorting. Consumes the candidates. */
-static uint64_t find_cut(struct candidates left, bool by_mass, uint64_t needed)
+static uint64_t find_cut(struct candidates left, enum measure measure, uint64_t needed)
 {
     for (int shift = 64 - DIGIT_BITS; left.count > 1 && shift >= 0; shift -= DIGIT_BITS) {
         uint64_t amounts[DIGIT_VALUES] = {0};
         for (uint32_t i = 0; i < left.count; i++) {
             uint32_t token = left.tokens[i];
             uint64_t digit = (standing_of(&left, token) >> shift) % DIGIT_VALUES;
-            amounts[digit] += by_mass ? mass_of(&left, token) : 1;
+            amounts[digit] += measure == BY_MASS ? mass_of(&left, token) : 1;
         }
         uint64_t digit = DIGIT_VALUES - 1;
         for (; digit > 0 && amounts[digit] < needed; digit--)
@@ -71,12 +77,12 @@ static uint64_t find_cut(struct candidates left, bool by_mass, uint64_t needed)
     return standing_of(&left, left.tokens[0]);
 }
 
-static void keep_best(struct candidates *candidates, bool by_mass, uint64_t needed,
+static void keep_best(struct candidates *candidates, enum measure measure, uint64_t needed,
                       uint32_t *undecided)
 {
     struct candidates copy = *candidates;
     copy.tokens = memcpy(undecided, candidates->tokens, copy.count * sizeof *undecided);
-    uint64_t cut = find_cut(copy, by_mass, needed);
+    uint64_t cut = find_cut(copy, measure, needed);
     uint32_t count = 0;
     for (uint32_t i = 0; i < candidates->count; i++) {
         uint32_t token = candidates->tokens[i];
@@ -101,8 +107,23 @@ static void keep_nucleus(struct candidates *candidates, float top_p, uint32_t *u
 {
     double total = (double)total_mass(candidates);
     /* Tokens this light cannot fill even half of what top_p cuts off, and most tokens are. */
-    keep_heavy(candidates, (float)((1 - top_p) * total / MASS_SCALE / candidates->count / 2));
-    keep_best(candidates, true, (uint64_t)fmax(ceil(total * top_p), 1), undecided);
+    double negligible = (1 - top_p) * total / MASS_SCALE / candidates->count / 2;
+    keep_heavy(candidates, (float)negligible);
+    keep_best(candidates, BY_MASS, (uint64_t)fmax(ceil(total * top_p), 1), undecided);
+}
+
+/* `noise` is a fraction of the total mass, in units of 2^-64. */
+static uint32_t pick(const struct candidates *candidates, uint64_t noise)
+{
+    uint64_t point = (uint64_t)(((unsigned __int128)noise * total_mass(candidates)) >> 64);
+    uint32_t chosen = 0;
+    for (; chosen + 1 < candidates->count; chosen++) {
+        uint64_t mass = mass_of(candidates, candidates->tokens[chosen]);
+        if (point < mass)
+            break;
+        point -= mass;
+    }
+    return candidates->tokens[chosen];
 }
 
 uint32_t draw_token(const struct routines *routines, const struct output_request *request,
@@ -121,20 +142,11 @@ uint32_t draw_token(const struct routines *routines, const struct output_request
         candidates.count += weights.values[token] >= 1 / MASS_SCALE;
     }
     if (params->top_k > 0 && params->top_k < candidates.count)
-        keep_best(&candidates, false, params->top_k, scratch->undecided);
+        keep_best(&candidates, BY_NUMBER, params->top_k, scratch->undecided);
     if (params->top_p < 1)
         keep_nucleus(&candidates, fmaxf(params->top_p, 0), scratch->undecided);
     if (params->min_p > 0)
         keep_heavy(&candidates, fminf(params->min_p, 1));
 
-    unsigned __int128 noise = sampling_noise(request, 0);
-    uint64_t point = (uint64_t)(noise * total_mass(&candidates) >> 64);
-    uint32_t chosen = 0;
-    for (; chosen + 1 < candidates.count; chosen++) {
-        uint64_t mass = mass_of(&candidates, candidates.tokens[chosen]);
-        if (point < mass)
-            break;
-        point -= mass;
-    }
-    return candidates.tokens[chosen];
+    return pick(&candidates, sampling_noise(request, 0));
 }

@@ -12,9 +12,8 @@
 #include "kernels/cpu/sample.h"
 
 enum {
-
     HUGE_PAGE_BYTES = 2 << 20,
-    STAGING_BYTES = LOAD_LANES * LOAD_LANE_BYTES
+    STAGING_BYTES = LOAD_LANES * LOAD_LANE_BYTES,
 };
 
 /* One allocation of the heap. `owner` is the address of the pointer that holds it. */
@@ -23,9 +22,19 @@ struct region {
     size_t bytes;
 };
 
+/* The first regions hold only numbers within one step. The rest describe steps. */
 enum {
-    SCRATCH_REGIONS = ACTIVATION_COUNT + 5,
-    REGIONS = SCRATCH_REGIONS + 4
+    REGION_PROJECTED = ACTIVATION_COUNT, /* Before it, the activations. */
+    REGION_LOGIT_SHARE,
+    REGION_GATHERED,
+    REGION_PRODUCT_INPUTS,
+    REGION_THREAD_SCRATCH,
+    SCRATCH_REGIONS,
+    REGION_PLACES = SCRATCH_REGIONS,
+    REGION_SPANS,
+    REGION_RESULTS,
+    REGION_SLOT_TOKENS,
+    REGIONS,
 };
 
 static struct rows rows_of_width(size_t width)
@@ -54,9 +63,9 @@ void memory_measure(struct cpu *cpu)
     }
     cpu->logit_share = rows_of_width(widest_share);
 
-    size_t two_rows = 2 * sizeof(float) * shape->hidden;
+    size_t residual_scratch = 2 * sizeof(float) * shape->hidden; /* A term and a position. */
     size_t largest = MAX(attend_scratch_bytes(config), sample_scratch_bytes(config));
-    cpu->thread_scratch_bytes = ROUND_UP(MAX(largest, two_rows), CACHE_LINE);
+    cpu->thread_scratch_bytes = ROUND_UP(MAX(largest, residual_scratch), CACHE_LINE);
 }
 
 static struct region region_of(struct rows *rows, size_t count)
@@ -64,34 +73,44 @@ static struct region region_of(struct rows *rows, size_t count)
     return (struct region){&rows->values, count * rows->stride * sizeof(float)};
 }
 
-/* The regions, as a step of this size uses them. The first SCRATCH_REGIONS hold only numbers. */
+static size_t gathered_bytes(const struct backend_config *config, const struct region *regions)
+{
+    size_t block = MAX(regions[ACTIVATION_DELTA].bytes, regions[REGION_LOGIT_SHARE].bytes);
+    return config->rank_count > 1 ? config->rank_count * block : 0;
+}
+
+static size_t product_input_bytes(const struct cpu *cpu, size_t rows)
+{
+    const struct backend_shape *shape = &cpu->base.config.shape;
+    size_t widest = MAX(shape->hidden, shape->inner);
+    widest = MAX(widest, cpu->activations[ACTIVATION_ATTENDED].width);
+    return DIVIDE_UP(rows, TILE_ROWS) * panel_input_bytes(&cpu->format, widest);
+}
+
+/* The regions, as a step of this size uses them. */
 static void list_regions(struct cpu *cpu, size_t rows, size_t outputs,
                          struct region regions[REGIONS])
 {
     const struct backend_config *config = &cpu->base.config;
-    struct region *next = regions;
     for (int activation = 0; activation < ACTIVATION_COUNT; activation++) {
         size_t count = activation == ACTIVATION_LOGITS ? outputs : rows;
-        *next++ = region_of(&cpu->activations[activation], count);
+        regions[activation] = region_of(&cpu->activations[activation], count);
     }
-    *next++ = region_of(&cpu->projected, rows);
-    *next++ = region_of(&cpu->logit_share, outputs);
-
-    size_t block = MAX(regions[ACTIVATION_DELTA].bytes, next[-1].bytes);
-    size_t blocks = config->rank_count > 1 ? config->rank_count : 0;
-    *next++ = (struct region){&cpu->gathered, blocks * block};
-
-    size_t widest = MAX(config->shape.hidden, config->shape.inner);
-    widest = MAX(widest, cpu->activations[ACTIVATION_ATTENDED].width);
-    size_t input_bytes = DIVIDE_UP(rows, TILE_ROWS) * panel_input_bytes(&cpu->format, widest);
-    *next++ = (struct region){&cpu->product_inputs, input_bytes};
-    *next++ = (struct region){&cpu->thread_scratch, config->threads * cpu->thread_scratch_bytes};
+    regions[REGION_PROJECTED] = region_of(&cpu->projected, rows);
+    regions[REGION_LOGIT_SHARE] = region_of(&cpu->logit_share, outputs);
+    regions[REGION_GATHERED] = (struct region){&cpu->gathered, gathered_bytes(config, regions)};
+    regions[REGION_PRODUCT_INPUTS] =
+        (struct region){&cpu->product_inputs, product_input_bytes(cpu, rows)};
+    regions[REGION_THREAD_SCRATCH] =
+        (struct region){&cpu->thread_scratch, config->threads * cpu->thread_scratch_bytes};
 
     size_t results = MAX_STEPS_IN_FLIGHT * outputs;
-    *next++ = (struct region){&cpu->step.places, rows * sizeof(struct row_place)};
-    *next++ = (struct region){&cpu->step.spans, rows * sizeof(struct row_span)};
-    *next++ = (struct region){&cpu->queue.results, results * sizeof(struct output_result)};
-    *next = (struct region){&cpu->slot_tokens, config->max_sequences * sizeof(int32_t)};
+    regions[REGION_PLACES] = (struct region){&cpu->step.places, rows * sizeof(struct row_place)};
+    regions[REGION_SPANS] = (struct region){&cpu->step.spans, rows * sizeof(struct row_span)};
+    regions[REGION_RESULTS] =
+        (struct region){&cpu->queue.results, results * sizeof(struct output_result)};
+    regions[REGION_SLOT_TOKENS] =
+        (struct region){&cpu->slot_tokens, config->max_sequences * sizeof(int32_t)};
 }
 
 static void list_whole_regions(struct cpu *cpu, struct region regions[REGIONS])

@@ -5,7 +5,7 @@
 #include "base/arithmetic.h"
 
 enum {
-    CHUNK = 256
+    CHUNK = 256 /* Values converted at a time, on the stack. */
 };
 
 /* A cell is what a lane holds in one piece: an element, or a pair. */

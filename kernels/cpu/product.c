@@ -109,11 +109,11 @@ static void compute_task(void *context, uint32_t task, uint32_t thread)
     (void)thread;
     const struct job *job = context;
     uint32_t panel_count = job->product->weights->panel_count;
-    uint32_t index = task / job->run_count;
+    uint32_t block_index = task / job->run_count;
     uint32_t run = task % job->run_count;
     struct block block = {
-        .first = part_start(job->tile_count, job->block_count, index),
-        .end = part_start(job->tile_count, job->block_count, index + 1),
+        .first = part_start(job->tile_count, job->block_count, block_index),
+        .end = part_start(job->tile_count, job->block_count, block_index + 1),
     };
     uint32_t first_panel = part_start(panel_count, job->run_count, run);
     uint32_t end_panel = part_start(panel_count, job->run_count, run + 1);

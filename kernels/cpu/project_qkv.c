@@ -5,6 +5,7 @@
  *
  * product.c sums over hidden. Then one thread norms, rotates and stores a whole row. */
 #include "kernels/cpu/calls.h"
+#include "kernels/cpu/norm.h"
 #include "kernels/cpu/pages.h"
 #include "kernels/cpu/product.h"
 #include "kernels/cpu/step.h"

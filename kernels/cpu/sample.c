@@ -2,8 +2,7 @@
  *
  *   LOGITS  [outputs, vocabulary]
  *
- * The sum behind a log-probability is taken in FP32 over each 1,024 tokens, as simd/exponentials.h
- * does it, and those parts are added in order in FP64. */
+ * Only draw.c and logprobs.c sum anything. */
 #include "kernels/cpu/sample.h"
 
 #include <float.h>
@@ -12,17 +11,16 @@
 
 #include "base/arithmetic.h"
 #include "kernels/cpu/draw.h"
+#include "kernels/cpu/logprobs.h"
 
-/* A penalty count is twice the number of times a token was generated, plus 1 if the prompt has it.
- */
+/* A token's penalty count is the sum of these. */
 enum {
     IN_PROMPT = 1,
-    GENERATED_ONCE = 2
+    GENERATED_ONCE = 2, /* For each time. */
 };
 
 enum {
-    SCRATCH_ARRAYS = 4,
-    RUNS_PER_PART = 32
+    SCRATCH_ARRAYS = 4 /* A copy of the logits, and those of struct draw_scratch. */
 };
 
 struct job {
@@ -79,21 +77,31 @@ static void penalize(const struct job *job, const struct output_request *request
     }
 }
 
-static void adjust(const struct job *job, const struct output_request *request, float *logits)
+static void apply_edits(const struct job *job, const struct output_request *request, float *logits)
 {
-    if (has_penalty(&request->params))
-        penalize(job, request, logits);
     for (uint32_t i = 0; i < request->edit_count; i++) {
         struct logit_edit edit = job->sampling->edits[request->first_edit + i];
         bool banned = edit.bias == -INFINITY;
         logits[edit.token] = banned ? -INFINITY : clamped(logits[edit.token] + edit.bias);
     }
-    if (request->mask == NO_MASK)
-        return;
-    size_t words = mask_words(job->vocabulary);
-    const uint32_t *mask = job->sampling->masks + (size_t)request->mask * words;
-    for (uint32_t token = 0; token < job->vocabulary; token++)
-        logits[token] = mask[token / 32] >> token % 32 & 1 ? logits[token] : -INFINITY;
+}
+
+static void apply_mask(const struct job *job, int32_t index, float *logits)
+{
+    const uint32_t *mask = job->sampling->masks + (size_t)index * mask_words(job->vocabulary);
+    for (uint32_t token = 0; token < job->vocabulary; token++) {
+        bool allowed = (mask[token / 32] >> (token % 32)) & 1;
+        logits[token] = allowed ? logits[token] : -INFINITY;
+    }
+}
+
+static void adjust(const struct job *job, const struct output_request *request, float *logits)
+{
+    if (has_penalty(&request->params))
+        penalize(job, request, logits);
+    apply_edits(job, request, logits);
+    if (request->mask != NO_MASK)
+        apply_mask(job, request->mask, logits);
 }
 
 static struct runs copy_logits(const struct job *job, const float *logits, float *copy)
@@ -128,47 +136,6 @@ static void choose_token(const struct job *job, const struct output_request *req
     }
 }
 
-static double sum_exponentials(const struct routines *routines, struct runs runs, float shift)
-{
-    double sum = 0;
-    for (size_t done = 0; done < runs.count; done += RUNS_PER_PART) {
-        struct runs part = runs;
-        part.values += done * runs.stride;
-        part.count = MIN(runs.count - done, (size_t)RUNS_PER_PART);
-        sum += routines->exponentiate(part, shift, 1);
-    }
-    return sum;
-}
-
-static void find_alternatives(const float *logits, uint32_t vocabulary, uint32_t count,
-                              int32_t *best)
-{
-    for (uint32_t token = 0; token < vocabulary; token++) {
-        if (token >= count && logits[token] <= logits[best[count - 1]])
-            continue;
-        uint32_t place = MIN(token, count - 1);
-        for (; place > 0 && logits[best[place - 1]] < logits[token]; place--)
-            best[place] = best[place - 1];
-        best[place] = (int32_t)token;
-    }
-}
-
-static void report(const struct job *job, const struct output_request *request, const float *logits,
-                   float *scratch, struct output_result *result)
-{
-    struct runs copy = copy_logits(job, logits, scratch);
-    float highest = job->cpu->routines->highest(copy);
-    double log_sum = log(sum_exponentials(job->cpu->routines, copy, highest));
-    result->logprob = (float)((double)logits[result->token] - highest - log_sum);
-    if (request->params.top_logprobs <= 0)
-        return;
-    uint32_t count = MIN((uint32_t)request->params.top_logprobs, job->vocabulary);
-    find_alternatives(logits, job->vocabulary, count, result->top_tokens);
-    for (uint32_t i = 0; i < count; i++)
-        result->top_logprobs[i] =
-            (float)((double)logits[result->top_tokens[i]] - highest - log_sum);
-}
-
 static void sample_output(void *context, uint32_t output, uint32_t thread)
 {
     const struct job *job = context;
@@ -193,7 +160,8 @@ static void sample_output(void *context, uint32_t output, uint32_t thread)
             counts_of(job, request->slot)[result->token] += GENERATED_ONCE;
     }
     if (result->status == OUTPUT_OK && request->params.top_logprobs != NO_LOGPROBS)
-        report(job, request, logits, scratch, result);
+        logprobs_report(cpu->routines, logits, job->vocabulary, copy_logits(job, logits, scratch),
+                        (uint32_t)request->params.top_logprobs, result);
 }
 
 void sample_outputs(struct cpu *cpu, const struct sampling *sampling, struct output_result *results)

@@ -1,4 +1,4 @@
-/* From logits to results: penalties, edits, masks and log-probabilities. */
+/* From logits to results: penalties, edits and masks, then the choice of a token. */
 #pragma once
 
 #include "kernels/cpu/state.h"

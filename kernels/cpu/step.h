@@ -5,8 +5,7 @@
 
 /* Runs a task for each row, several rows to a thread. */
 void step_for_each_row(struct cpu *cpu, task_function *run, void *context);
-/* Fills cpu->gathered with each rank's `rows`, for the step's rows. False if the step has failed.
- */
+/* Fills cpu->gathered with every rank's `rows`. False if the step has failed. */
 bool step_gather(struct cpu *cpu, const struct rows *rows);
 /* One row of what step_gather brought from `rank`. */
 const float *step_gathered_row(const struct cpu *cpu, const struct rows *rows, uint32_t rank,

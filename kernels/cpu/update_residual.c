@@ -2,10 +2,11 @@
  *
  *   DELTA, RESIDUAL, NORMED  [rows, hidden]
  *
- * One thread does a whole row. It adds the ranks in rank order; simd/rows.h sums for the norms. */
+ * One thread does a whole row. It adds the ranks in rank order. */
 #include <string.h>
 
 #include "kernels/cpu/calls.h"
+#include "kernels/cpu/norm.h"
 #include "kernels/cpu/step.h"
 #include "kernels/cpu/weights.h"
 

@@ -11,6 +11,8 @@ enum {
     GATE_LANES = TILE_COLUMNS / 2
 };
 
+static const uint64_t most_matrix_values = 1ULL << 40; /* So that no sum of sizes overflows. */
+
 static bool refuse_fp8(struct error *err)
 {
     return error_set(err, ERROR_UNSUPPORTED, "FP8 weights need a GPU; the CPU cannot use them");
@@ -28,7 +30,7 @@ static bool check_spec(const struct cpu *cpu, const struct matrix_spec *spec, st
     if (spec->columns % 2 != 0 || (spec->gated && spec->rows % 2 != 0))
         return error_set(err, ERROR_UNSUPPORTED, "a matrix of %u by %u has an odd size", spec->rows,
                          spec->columns);
-    if ((uint64_t)spec->rows * spec->columns > 1ULL << 40)
+    if ((uint64_t)spec->rows * spec->columns > most_matrix_values)
         return error_set(err, ERROR_TOO_LARGE, "a matrix of %u by %u is too large", spec->rows,
                          spec->columns);
     return true;
@@ -163,21 +165,4 @@ bool cpu_write_vector(struct backend *backend, struct vector *vector, const floa
     (void)err;
     memcpy(vector->values, values, vector->length * sizeof(float));
     return true;
-}
-
-void apply_norm(const struct cpu *cpu, const struct norm *norm, float *output, const float *input,
-                size_t count)
-{
-    if (!norm->gain) {
-        if (output != input)
-            memcpy(output, input, count * sizeof(float));
-        return;
-    }
-    struct norm_factors factors = {
-        .gain = norm->gain->values,
-        .bias = norm->bias ? norm->bias->values : NULL,
-        .epsilon = norm->epsilon,
-        .centered = norm->centered,
-    };
-    cpu->routines->normalize(output, input, count, &factors);
 }

@@ -21,7 +21,4 @@ struct vector {
 char *matrix_panel(const struct cpu *cpu, const struct matrix *matrix, uint32_t panel);
 void matrix_read_row(const struct cpu *cpu, const struct matrix *matrix, uint32_t row,
                      float *values);
-/* Copies if the norm is off. `output` may be `input`. */
-void apply_norm(const struct cpu *cpu, const struct norm *norm, float *output, const float *input,
-                size_t count);
 void weights_free(struct cpu *cpu);
