@@ -3,7 +3,6 @@
 #include "base/arithmetic.h"
 #include "runtime/model/forward.h"
 #include "runtime/model/loader.h"
-#include "runtime/model/stored_values.h"
 #include "runtime/model/weights.h"
 
 struct model {

@@ -8,25 +8,38 @@
 
 #include "kernels/dtype.h"
 
+/* A sign, 5 bits of exponent with a bias of 15, and 10 bits of fraction. */
 static inline float float16_value(uint16_t bits)
 {
-    int exponent = bits >> 10 & 31;
-    int fraction = bits & 1023;
-    float size = ldexpf((float)(exponent ? fraction + 1024 : 2 * fraction), exponent - 25);
-    if (exponent == 31)
+    int exponent = (bits >> 10) & 0x1F;
+    int fraction = bits & 0x3FF;
+    float size;
+    if (exponent == 0x1F)
         size = fraction ? NAN : INFINITY;
+    else if (exponent == 0)
+        size = ldexpf((float)fraction, 1 - 15 - 10);
+    else
+        size = ldexpf((float)(0x400 + fraction), exponent - 15 - 10);
     return bits >> 15 ? -size : size;
+}
+
+static inline float bfloat16_value(uint16_t bits)
+{
+    uint32_t wide = (uint32_t)bits << 16;
+    float value;
+    memcpy(&value, &wide, sizeof value);
+    return value;
 }
 
 /* Not for DTYPE_FP8. */
 static inline void dtype_to_floats(enum dtype dtype, const void *stored, size_t count,
                                    float *values)
 {
-    const uint16_t *halves = stored;
-    if (dtype == DTYPE_FLOAT32)
+    if (dtype == DTYPE_FLOAT32) {
         memcpy(values, stored, count * sizeof *values);
-    for (size_t i = 0; dtype == DTYPE_FLOAT16 && i < count; i++)
-        values[i] = float16_value(halves[i]);
-    for (size_t i = 0; dtype == DTYPE_BFLOAT16 && i < count; i++)
-        memcpy(&values[i], &(uint32_t){(uint32_t)halves[i] << 16}, sizeof *values);
+        return;
+    }
+    const uint16_t *halves = stored;
+    for (size_t i = 0; i < count; i++)
+        values[i] = dtype == DTYPE_FLOAT16 ? float16_value(halves[i]) : bfloat16_value(halves[i]);
 }

@@ -4,7 +4,6 @@
 
 #include "base/arithmetic.h"
 #include "runtime/model/naming.h"
-#include "runtime/model/stored_values.h"
 #include "runtime/model/tensor_check.h"
 
 enum {
@@ -245,4 +244,12 @@ uint64_t module_vector_bytes(const struct module *module)
 {
     uint64_t vectors = (module->kind == MODULE_NORM) + module->has_bias;
     return vectors * module->spec.rows * sizeof(float);
+}
+
+uint64_t weights_matrix_bytes(const struct weights *weights)
+{
+    uint64_t bytes = 0;
+    for (uint32_t i = 0; i < weights->module_count; i++)
+        bytes += module_matrix_bytes(&weights->modules[i]);
+    return bytes;
 }

@@ -92,3 +92,4 @@ struct weights *weights_plan(const struct model_description *description,
 
 uint64_t module_matrix_bytes(const struct module *module); /* 0 if it has no matrix. */
 uint64_t module_vector_bytes(const struct module *module);
+uint64_t weights_matrix_bytes(const struct weights *weights); /* Of all modules. */

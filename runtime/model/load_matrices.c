@@ -1,11 +1,8 @@
-#include "runtime/model/loader.h"
-
 #include <pthread.h>
 #include <string.h>
 
 #include "base/arithmetic.h"
-#include "base/rng.h"
-#include "runtime/model/stored_values.h"
+#include "runtime/model/loader.h"
 
 enum {
     MAX_CHUNK_ROWS = 8192
@@ -43,20 +40,6 @@ struct lane {
     void *untransposed; /* LOAD_LANE_BYTES, once needed. */
 };
 
-static uint64_t all_matrix_bytes(const struct weights *weights)
-{
-    uint64_t bytes = 0;
-    for (uint32_t i = 0; i < weights->module_count; i++)
-        bytes += module_matrix_bytes(&weights->modules[i]);
-    return bytes;
-}
-
-static void report(const struct load_progress *progress, uint64_t done_bytes, uint64_t total_bytes)
-{
-    if (progress)
-        progress->report(progress->context, done_bytes, total_bytes);
-}
-
 /* The caller holds the lock. */
 static bool take_chunk(struct loader *loader, struct chunk *chunk)
 {
@@ -85,7 +68,8 @@ static bool take_chunk(struct loader *loader, struct chunk *chunk)
         loader->piece++;
     }
     if (loader->piece == module->piece_count) {
-        loader->piece = loader->matrix_row = 0;
+        loader->piece = 0;
+        loader->matrix_row = 0;
         loader->module++;
     }
     return true;
@@ -185,7 +169,7 @@ static void *run_lane(void *argument)
         if (loaded) {
             uint64_t row_bytes = module_matrix_bytes(chunk.module) / chunk.module->spec.rows;
             loader->done_bytes += chunk.stored_rows.count * row_bytes;
-            report(loader->progress, loader->done_bytes, loader->total_bytes);
+            load_progress_report(loader->progress, loader->done_bytes, loader->total_bytes);
         } else if (!loader->failed) {
             loader->failed = true;
             *loader->err = err;
@@ -203,7 +187,7 @@ bool load_matrices(const struct weights *weights, struct backend *backend,
         .weights = weights,
         .backend = backend,
         .progress = progress,
-        .total_bytes = all_matrix_bytes(weights),
+        .total_bytes = weights_matrix_bytes(weights),
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .err = err,
     };
@@ -220,104 +204,4 @@ bool load_matrices(const struct weights *weights, struct backend *backend,
     for (uint32_t i = 1; i < started; i++)
         pthread_join(lanes[i].thread, NULL);
     return !loader.failed;
-}
-
-static uint64_t seed_of(const char *name)
-{
-    uint64_t seed = 0;
-    for (; *name; name++)
-        seed = rng_mix(seed ^ (uint8_t)*name);
-    return seed;
-}
-
-bool randomize_matrices(const struct weights *weights, struct backend *backend,
-                        const struct load_progress *progress, struct error *err)
-{
-    uint64_t total_bytes = all_matrix_bytes(weights);
-    uint64_t done_bytes = 0;
-    for (uint32_t i = 0; i < weights->module_count; i++) {
-        const struct module *module = &weights->modules[i];
-        if (!module->matrix)
-            continue;
-        struct random_rows rows = {.deviation = weights->architecture->dummy_deviation};
-        for (uint32_t p = 0; p < module->piece_count; p++, rows.first += rows.count) {
-            const struct piece *piece = &module->pieces[p];
-            rows.count = piece->rows.count;
-            rows.noise_row = piece->rows.first;
-            rows.noise_column = piece->columns.first;
-            rows.seed = seed_of(piece->name);
-            if (!backend->calls->randomize_rows(backend, module->matrix, &rows, err))
-                return false;
-        }
-        done_bytes += module_matrix_bytes(module);
-        report(progress, done_bytes, total_bytes);
-    }
-    return true;
-}
-
-static bool read_gains(const struct weights *weights, const struct piece *piece, float *gains,
-                       struct error *err)
-{
-    if (piece->weight && !tensor_read_floats(piece->weight, 0, piece->rows.count, gains, err))
-        return false;
-    if (!piece->weight || weights->architecture->family->gains_less_one) {
-        for (uint32_t i = 0; i < piece->rows.count; i++)
-            gains[i] += 1;
-    }
-    return true;
-}
-
-static bool read_biases(const struct module *module, float *biases, struct error *err)
-{
-    for (uint32_t i = 0; i < module->piece_count; i++) {
-        const struct piece *piece = &module->pieces[i];
-        if (piece->bias &&
-            !tensor_read_floats(piece->bias, piece->rows.first, piece->rows.count, biases, err))
-            return false;
-        biases += piece->rows.count;
-    }
-    return true;
-}
-
-static bool load_module_vectors(const struct weights *weights, const struct module *module,
-                                struct backend *backend, struct error *err)
-{
-    if (!module->gain && !module->bias)
-        return true;
-    SCOPED_MEMORY float *gains = calloc(module->spec.rows, sizeof *gains);
-    SCOPED_MEMORY float *biases = calloc(module->spec.rows, sizeof *biases);
-    if (!gains || !biases)
-        return error_out_of_memory(err);
-
-    if (module->gain && !(read_gains(weights, &module->pieces[0], gains, err) &&
-                          backend->calls->write_vector(backend, module->gain, gains, err)))
-        return false;
-    return !module->bias || (read_biases(module, biases, err) &&
-                             backend->calls->write_vector(backend, module->bias, biases, err));
-}
-
-static bool load_rotation(const struct rotation *rotation, struct vector *vector,
-                          struct backend *backend, struct error *err)
-{
-    uint32_t context = backend->config.max_context;
-    SCOPED_MEMORY float *table = malloc((size_t)context * rotation->size * sizeof *table);
-    if (!table)
-        return error_out_of_memory(err);
-    rotation_fill_table(rotation, context, table);
-    return backend->calls->write_vector(backend, vector, table, err);
-}
-
-bool load_vectors(const struct weights *weights, struct backend *backend, struct error *err)
-{
-    for (uint32_t i = 0; i < weights->module_count; i++) {
-        if (!load_module_vectors(weights, &weights->modules[i], backend, err))
-            return false;
-    }
-    for (int kind = 0; kind < LAYER_KINDS; kind++) {
-        const struct rotation *rotation = &weights->architecture->rotations[kind];
-        struct vector *vector = weights->rotations[kind];
-        if (vector && !load_rotation(rotation, vector, backend, err))
-            return false;
-    }
-    return true;
 }
