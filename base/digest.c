@@ -10,6 +10,12 @@ bool digest_compute(const void *bytes, size_t length, struct digest *digest, str
     return true;
 }
 
+bool digest_of_buffer(const struct buffer *message, struct digest *digest, struct error *err)
+{
+    return buffer_check(message, err) &&
+           digest_compute(message->data, message->length, digest, err);
+}
+
 void digest_append_field(struct buffer *message, const void *bytes, size_t length)
 {
     uint64_t prefix = length;

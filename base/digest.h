@@ -13,6 +13,8 @@ struct digest {
 };
 
 bool digest_compute(const void *bytes, size_t length, struct digest *digest, struct error *err);
+/* Fails, as buffer_check does, if the message is incomplete. */
+bool digest_of_buffer(const struct buffer *message, struct digest *digest, struct error *err);
 /* Appends a field with its length, so that ("ab", "c") and ("a", "bc") digest differently. */
 void digest_append_field(struct buffer *message, const void *bytes, size_t length);
 /* Takes the same time wherever the two differ. */

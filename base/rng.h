@@ -3,11 +3,7 @@
 
 #include <stdint.h>
 
-#ifdef __CUDACC__
-#define HOST_AND_DEVICE __host__ __device__
-#else
-#define HOST_AND_DEVICE
-#endif
+#include "base/host_and_device.h"
 
 struct rng {
     uint64_t state; /* Any value is a seed. */

@@ -39,8 +39,8 @@ struct random_rows {
     float deviation;
 };
 
-static inline bool matrix_check_range(const struct matrix_spec *spec, uint32_t first, uint32_t count,
-                                      struct error *err)
+static inline bool matrix_check_range(const struct matrix_spec *spec, uint32_t first,
+                                      uint32_t count, struct error *err)
 {
     if ((uint64_t)first + count > spec->rows)
         return error_set(err, ERROR_INVALID, "%u rows from row %u do not fit a matrix of %u", count,

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #include "base/arithmetic.h"
-#include "base/rng.h"
+#include "base/host_and_device.h"
 
 enum {
     PAGE_TOKENS = 64,

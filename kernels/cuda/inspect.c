@@ -15,9 +15,14 @@ struct view {
     bool floats;
 };
 
+static uint32_t value_bytes(bool floats)
+{
+    return floats ? sizeof(float) : VALUE_BYTES;
+}
+
 static struct view dense_view(void *bytes, uint32_t columns, uint32_t stride, bool floats)
 {
-    return (struct view){bytes, NULL, columns, stride * (floats ? 4 : 2), floats};
+    return (struct view){bytes, NULL, columns, stride * value_bytes(floats), floats};
 }
 
 static struct view tiled_view(struct tiled *tiled, uint32_t columns)
@@ -56,8 +61,8 @@ static size_t view_bytes(const struct view *view, uint32_t row_count)
 static size_t view_offset(const struct view *view, uint32_t row, uint32_t column)
 {
     if (view->tiled)
-        return tiled_offset(view->tiled->row_count, row, column * 2);
-    return (size_t)row * view->row_bytes + (size_t)column * (view->floats ? 4 : 2);
+        return tiled_offset(view->tiled->row_count, row, column * VALUE_BYTES);
+    return (size_t)row * view->row_bytes + (size_t)column * value_bytes(view->floats);
 }
 
 bool cuda_write_activation(struct backend *backend, enum activation activation, uint32_t row_count,

@@ -10,12 +10,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "base/rng.h"
+#include "base/host_and_device.h"
 #include "kernels/step.h"
 
 enum {
     BLOCK_BYTES = 128,
-    BLOCK_VALUES = 64, /* Of 16 bits. */
+    VALUE_BYTES = 2, /* Of BF16 and FP16. */
+    BLOCK_VALUES = BLOCK_BYTES / VALUE_BYTES,
     CHUNK_BYTES = 16,
     SWIZZLE_ROWS = 8,
     WEIGHT_ROW_UNIT = 128, /* Weights are padded with zeros to a multiple of this many rows. */
@@ -61,7 +62,7 @@ struct layer_cache {
 
 HOST_AND_DEVICE static inline uint32_t cache_tile_bytes(uint32_t padded_head_size)
 {
-    return PAGE_TOKENS * padded_head_size * 2;
+    return PAGE_TOKENS * padded_head_size * VALUE_BYTES;
 }
 
 /* The values follow the keys. */

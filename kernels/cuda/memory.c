@@ -30,6 +30,12 @@ static void lay_out_weights(struct cuda_backend *cuda)
         vector->values = carve(&memory->weights, vector->length * sizeof(float));
 }
 
+/* The ranks' equal shares of it may overhang by a chunk each. */
+static size_t delta_bytes(const struct backend_shape *shape, size_t rows)
+{
+    return rows * shape->hidden * VALUE_BYTES + (size_t)MAX_RANKS * CHUNK_BYTES;
+}
+
 static void lay_out_activations(struct cuda_backend *cuda)
 {
     const struct backend_config *config = &cuda->base.config;
@@ -42,10 +48,9 @@ static void lay_out_activations(struct cuda_backend *cuda)
 
     scratch->residual = carve(region, rows * shape->hidden * sizeof(float));
     scratch->kept_residual = carve(region, outputs * shape->hidden * sizeof(float));
-    /* The ranks' equal shares of it may overhang by a chunk each. */
-    scratch->delta = carve(region, rows * shape->hidden * 2 + (size_t)MAX_RANKS * CHUNK_BYTES);
+    scratch->delta = carve(region, delta_bytes(shape, rows));
     scratch->normed.bytes = carve(region, rows * tiled_row_bytes(shape->hidden));
-    scratch->query = carve(region, rows * attended_width(shape) * 2);
+    scratch->query = carve(region, rows * attended_width(shape) * VALUE_BYTES);
     scratch->attended.bytes = carve(region, rows * attended_bytes);
     scratch->kept_attended.bytes = carve(region, outputs * attended_bytes);
     scratch->inner.bytes = carve(region, rows * tiled_row_bytes(shape->inner));
@@ -64,7 +69,7 @@ static void lay_out_temporaries(struct cuda_backend *cuda)
     size_t parts = (size_t)most_spread_parts(shape) *
                    decode_blocks_per_task(shape->kv_heads, shape->heads_per_kv);
 
-    scratch->qkv = carve(region, rows * qkv_width(shape) * 2);
+    scratch->qkv = carve(region, rows * qkv_width(shape) * VALUE_BYTES);
     scratch->attention_parts = carve(region, parts * decode_part_bytes(padded_head_size(shape)));
     scratch->adjusted_logits = carve(region, outputs * logits_stride(config) * sizeof(float));
     cuda->arrivals = carve(&cuda->memory.fixtures, parts * DECODE_WARPS * sizeof(uint32_t));
@@ -74,10 +79,9 @@ static void lay_out_temporaries(struct cuda_backend *cuda)
         scratch->quantized_scales = carve(region, rows * sizeof(float));
     }
     if (config->rank_count > 1) {
-        size_t delta_bytes = rows * shape->hidden * 2 + (size_t)MAX_RANKS * CHUNK_BYTES;
         size_t share_bytes = outputs * logits_share_stride(config) * sizeof(float);
-        size_t gathered_bytes = MAX(2 * delta_bytes, config->rank_count * share_bytes);
-        scratch->own_share = carve(region, MAX(delta_bytes, share_bytes));
+        size_t gathered_bytes = MAX(2 * delta_bytes(shape, rows), config->rank_count * share_bytes);
+        scratch->own_share = carve(region, MAX(delta_bytes(shape, rows), share_bytes));
         scratch->gathered = carve(region, MAX(gathered_bytes, SMALL_GATHER_BYTES));
     }
 }

@@ -39,7 +39,7 @@ struct rank_terms cuda_gather_delta(struct cuda_backend *cuda)
 {
     struct scratch *scratch = &cuda->scratch;
     uint32_t rank_count = cuda->base.config.rank_count;
-    size_t bytes = (size_t)cuda->row_count * cuda->base.config.shape.hidden * 2;
+    size_t bytes = (size_t)cuda->row_count * cuda->base.config.shape.hidden * VALUE_BYTES;
     struct rank_terms whole = {scratch->delta, bytes, 1};
     if (rank_count == 1 || !bytes)
         return whole;

@@ -30,7 +30,7 @@ static inline uint32_t qkv_width(const struct backend_shape *shape)
 
 static inline uint32_t tiled_row_bytes(uint32_t columns)
 {
-    return ROUND_UP(columns * 2, BLOCK_BYTES);
+    return ROUND_UP(columns * VALUE_BYTES, BLOCK_BYTES);
 }
 
 /* Of one page in one layer. */

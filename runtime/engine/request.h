@@ -151,13 +151,6 @@ static inline bool request_is_scoring(const struct request *request)
     return request->score_prompt && request->scored < request->prompt_count - 1;
 }
 
-static inline bool request_has_penalty(const struct request *request)
-{
-    const struct sampling_params *sampling = &request->sampling;
-    return sampling->presence_penalty != 0 || sampling->frequency_penalty != 0 ||
-           sampling->repetition_penalty != 1;
-}
-
 /* The tokens that are known: the prompt and those generated. */
 static inline uint32_t sequence_length(const struct sequence *sequence)
 {

@@ -14,8 +14,7 @@ bool reuse_scope_choose(const struct config *config, const char *key, size_t key
     SCOPED_BUFFER message = {0};
     digest_append_field(&message, key, key_length);
     digest_append_field(&message, salt, salt_length);
-    scope->enabled = buffer_check(&message, err) &&
-                     digest_compute(message.data, message.length, &scope->digest, err);
+    scope->enabled = digest_of_buffer(&message, &scope->digest, err);
     return scope->enabled;
 }
 

@@ -92,7 +92,7 @@ void roster_seat(struct roster *roster, struct sequence *sequence, uint32_t star
     sequence->table = roster->tables[sequence->slot];
     sequence->computed = start;
     sequence->planned = start;
-    sequence->needs_reset = request_has_penalty(request);
+    sequence->needs_reset = has_penalty(&request->sampling);
     roster->seated[roster->seated_count++] = sequence;
     if (request->seated_count++ == 0)
         roster->seated_requests++;

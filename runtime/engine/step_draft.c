@@ -137,7 +137,7 @@ uint32_t step_draft_pages(const struct step_draft *draft)
 bool step_draft_has_room(const struct step_draft *draft, const struct sequence *newcomer)
 {
     const struct step_budget *budget = &draft->budget;
-    uint32_t history = request_has_penalty(newcomer->request) ? sequence_length(newcomer) : 0;
+    uint32_t history = has_penalty(&newcomer->request->sampling) ? sequence_length(newcomer) : 0;
     return budget->rows > 0 && budget->outputs > 0 && history <= budget->history;
 }
 

@@ -45,12 +45,6 @@ static bool read_settings_file(const char *folder, const char *name, json_t **se
                                                   path, json_type_name(*settings));
 }
 
-static bool finish_digest(const struct buffer *message, struct digest *digest, struct error *err)
-{
-    return buffer_check(message, err) &&
-           digest_compute(message->data, message->length, digest, err);
-}
-
 static bool read_settings(struct model_description *description, struct error *err)
 {
     const char *folder = description->folder;
@@ -69,7 +63,7 @@ static bool read_settings(struct model_description *description, struct error *e
     if (!generation_defaults_read(config, generation, description->architecture->sizes.vocabulary,
                                   &description->generation, err))
         return error_prefix(err, "%s", folder);
-    return finish_digest(&message, &description->settings_digest, err);
+    return digest_of_buffer(&message, &description->settings_digest, err);
 }
 
 static void summarize_architecture(struct model_description *description)
@@ -107,7 +101,7 @@ static bool take_stamp(struct model_description *description, struct error *err)
     buffer_append(&message, &description->settings_digest, sizeof description->settings_digest);
     if (description->checkpoint)
         checkpoint_append_stamp(description->checkpoint, &message);
-    return finish_digest(&message, &description->stamp, err);
+    return digest_of_buffer(&message, &description->stamp, err);
 }
 
 static bool describe(struct model_description *description, const char *folder, bool dummy_weights,
@@ -158,7 +152,7 @@ bool model_description_identify(const struct model_description *description,
     if (description->checkpoint &&
         !checkpoint_append_identity(description->checkpoint, &message, err))
         return false;
-    return finish_digest(&message, identity, err);
+    return digest_of_buffer(&message, identity, err);
 }
 
 struct dtype_choice model_description_choose_dtype(const struct model_description *description,

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/arithmetic.h"
+#include "base/utf8.h"
 #include "server/api/choice.h"
 
 static bool same_spelling(const struct choice *choice, int32_t a, int32_t b)
@@ -41,21 +42,12 @@ static void write_alternatives(const struct choice *choice, int32_t token,
     buffer_append_byte(out, '}');
 }
 
-/* Counts those that begin in the bytes. */
-static size_t count_characters(const char *bytes, size_t length)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < length; i++)
-        count += ((uint8_t)bytes[i] & 0xC0) != 0x80;
-    return count;
-}
-
 static void pass_generated_token(struct choice *choice, int32_t token)
 {
     const struct tokenizer *tokenizer = choice->model->tokenizer;
     struct token_bytes bytes = tokenizer_token_bytes(tokenizer, token);
     if (!choice->request->spec.skip_special_tokens || !tokenizer_is_control(tokenizer, token))
-        choice->characters += count_characters(bytes.data, bytes.length);
+        choice->characters += utf8_count(bytes.data, bytes.length);
 }
 
 /* The echo has the control tokens that the client wrote, but neither an added BOS nor the space
@@ -75,7 +67,7 @@ static void pass_prompt_token(struct choice *choice, int32_t token)
         length--;
     length = MIN(length, rest_length);
     choice->echo_bytes += length;
-    choice->characters += count_characters(rest, length);
+    choice->characters += utf8_count(rest, length);
 }
 
 /* `result` is NULL for a prompt's first token, which nothing predicts. */
@@ -102,7 +94,7 @@ static void add_score(struct choice *choice, uint32_t position, const struct out
     pass_prompt_token(choice, prompt->tokens.ids[position]);
     /* Whatever a normalizer did to the prompt, the reply begins where the echo ends. */
     if (position == prompt->tokens.count - 1)
-        choice->characters = count_characters(prompt->echo.data, prompt->echo.length);
+        choice->characters = utf8_count(prompt->echo.data, prompt->echo.length);
 }
 
 static bool add(struct choice *choice, const struct event *event, struct error *err)

@@ -86,8 +86,7 @@ static bool digest_text_parts(struct served_model *model, struct error *err)
         for (size_t i = 0; i < COUNT_OF(parts); i++)
             digest_append_field(&message, parts[i], strlen(parts[i]));
     }
-    return buffer_check(&message, err) &&
-           digest_compute(message.data, message.length, &model->text_digest, err);
+    return digest_of_buffer(&message, &model->text_digest, err);
 }
 
 bool served_model_load_text(struct served_model *model, struct error *err)

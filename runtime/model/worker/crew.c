@@ -9,6 +9,7 @@
 #include "parallel/shared_collective.h"
 #include "runtime/model/worker/modules.h"
 #include "runtime/model/worker/pool_plan.h"
+#include "runtime/model/worker/setup.h"
 #include "runtime/model/worker/start_report.h"
 #include "runtime/model/worker/start_watch.h"
 
@@ -124,44 +125,11 @@ static void set_limits(struct crew *crew, uint32_t max_context)
     crew->threads = MAX(threads / crew->worker_count, 1);
 }
 
-static uint32_t flag_if(bool condition, enum setup_flag flag)
-{
-    return condition ? flag : 0;
-}
-
-static uint32_t setup_flags(const struct crew *crew)
-{
-    const struct config *config = crew->options.config;
-    return flag_if(crew->placement.on_cuda, SETUP_CUDA) |
-           flag_if(crew->placement.weights.fp8, SETUP_FP8) |
-           flag_if(config->load_format == CONFIG_LOAD_DUMMY, SETUP_DUMMY_WEIGHTS) |
-           flag_if(config->compute_type == CONFIG_COMPUTE_FP16, SETUP_HALF_ACCUMULATOR) |
-           flag_if(config->portable_kernels, SETUP_PORTABLE) |
-           flag_if(config->poison_memory, SETUP_POISON) |
-           flag_if(config->ranks_share_card, SETUP_SHARES_CARD) |
-           flag_if(config->benchmark_one_rank, SETUP_WITHOUT_PEERS) |
-           flag_if(crew->threads * crew->worker_count <= host_processor_count(), SETUP_OWN_CORES);
-}
-
 static bool send_setup(struct crew *crew, struct error *err)
 {
-    const struct model_description *description = crew->options.description;
-    const struct executor_facts *facts = &crew->facts;
-    struct setup_message setup = {
-        .flags = setup_flags(crew),
-        .dtype = crew->placement.weights.dtype,
-        .rank_count = crew->placement.rank_count,
-        .threads = crew->threads,
-        .max_rows = facts->max_rows,
-        .max_sequences = facts->max_sequences,
-        .max_outputs = facts->max_outputs,
-        .max_context = facts->max_context,
-        .max_history = facts->max_history,
-        .offload_bytes = crew->placement.weights.offload_bytes,
-        .stamp = description->stamp,
-    };
-    if (snprintf(setup.folder, sizeof setup.folder, "%s", description->folder) >= PATH_MAX)
-        return error_set(err, ERROR_INVALID, "the model's path is too long");
+    struct setup_message setup;
+    if (!setup_describe(crew, &setup, err))
+        return false;
     for (setup.rank = 0; setup.rank < crew->worker_count; setup.rank++) {
         setup.device = crew->placement.cards[setup.rank];
         send_message(crew, setup.rank, MESSAGE_SETUP, &setup);
@@ -233,21 +201,6 @@ static void send_allocate(struct crew *crew)
         send_message(crew, rank, MESSAGE_ALLOCATE, &allocate);
 }
 
-static bool take_fingerprint(const struct crew *crew, struct digest *fingerprint, struct error *err)
-{
-    uint32_t flags_that_change_bits =
-        SETUP_CUDA | SETUP_FP8 | SETUP_DUMMY_WEIGHTS | SETUP_HALF_ACCUMULATOR | SETUP_WITHOUT_PEERS;
-    const uint32_t settings[] = {setup_flags(crew) & flags_that_change_bits,
-                                 crew->placement.weights.dtype, crew->placement.rank_count,
-                                 crew->facts.max_context};
-    SCOPED_BUFFER facts = {0};
-    buffer_append(&facts, settings, sizeof settings);
-    buffer_append(&facts, &crew->model_identity, sizeof(struct digest));
-    for (uint32_t rank = 0; rank < crew->worker_count; rank++)
-        buffer_append(&facts, &crew->plans[rank].arithmetic, sizeof(struct digest));
-    return buffer_check(&facts, err) && digest_compute(facts.data, facts.length, fingerprint, err);
-}
-
 static void describe_slowest(const struct progress_message *ranks, uint32_t count,
                              struct start_watch *watch)
 {
@@ -299,14 +252,14 @@ bool crew_start(struct crew *crew, struct error *err)
     /* The front reads its sample of the files while the workers load. */
     send_allocate(crew);
     return model_description_identify(description, &crew->model_identity, err) &&
-           take_fingerprint(crew, &crew->facts.fingerprint, err) && await_ready(crew, err);
+           setup_fingerprint(crew, &crew->facts.fingerprint, err) && await_ready(crew, err);
 }
 
 bool crew_restart(struct crew *crew, struct error *err)
 {
     struct digest fingerprint;
     if (!start_workers(crew, err) || !gather_plans(crew, err) ||
-        !take_fingerprint(crew, &fingerprint, err))
+        !setup_fingerprint(crew, &fingerprint, err))
         return false;
     if (!digest_equal(&fingerprint, &crew->facts.fingerprint))
         return error_set(err, ERROR_INVALID,

@@ -7,6 +7,7 @@ runtime_sources += files(
   'probe.c',
   'protocol.c',
   'rank.c',
+  'setup.c',
   'start_report.c',
   'start_watch.c',
   'step_check.c',

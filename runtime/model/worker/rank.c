@@ -114,7 +114,7 @@ static bool digest_arithmetic(const struct rank *rank, struct digest *digest, st
         module_append_build_id(rank->cuda, &facts);
     if (rank->nccl)
         module_append_build_id(rank->nccl, &facts);
-    return buffer_check(&facts, err) && digest_compute(facts.data, facts.length, digest, err);
+    return digest_of_buffer(&facts, digest, err);
 }
 
 static bool open_first(struct rank *rank, struct error *err)
