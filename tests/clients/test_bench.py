@@ -2,12 +2,12 @@
 
 import json
 import socket
-import subprocess
 import threading
 import time
 from xml.etree import ElementTree
 
 import pytest
+from support.certificate import self_signed_certificate
 from support.command import bulkhead, clean_environment
 from support.micro import micro_model, micro_server
 from support.models import dummy_model
@@ -146,10 +146,7 @@ def test_no_server_and_a_silent_one():
 
 
 def test_an_empty_variable_names_no_certificates(tmp_path):
-    certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
-    request = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=127.0.0.1"
-    files = ["-out", certificate, "-keyout", key]
-    subprocess.run([*request.split(), *files], check=True, capture_output=True)
+    certificate, key = self_signed_certificate(tmp_path)
     model = micro_model(tmp_path / "model")
     with micro_server(model, "--ssl-certfile", certificate, "--ssl-keyfile", key) as server:
         flags = "-n 1 --prompt-tokens 2 --output-tokens 2"

@@ -5,10 +5,10 @@ import re
 import signal
 import socket
 import ssl
-import subprocess
 
 import httpx
 import pytest
+from support.certificate import self_signed_certificate
 from support.server import bearer, receive_reply, wait_until
 
 COMPLETIONS = "/v1/completions"
@@ -159,10 +159,7 @@ def test_only_the_servers_own_origin_may_call_by_default(server):
 
 
 def test_tls(serve, tmp_path):
-    certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
-    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
-    files = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key]
-    subprocess.run([*request.split(), *files], check=True, capture_output=True)
+    certificate, key = self_signed_certificate(tmp_path)
     body = {"prompt": "a", "max_tokens": 500, "ignore_eos": True, "padding": "x" * 300_000}
     with serve("--ssl-certfile", certificate, "--ssl-keyfile", key) as server:
         assert server.url.startswith("https://")
