@@ -1,11 +1,20 @@
+import shutil
+
 import pytest
 from support.models import dummy_model
-from support.workers import install_with_fake_gpus
+from support.server import BUILD, BULKHEAD
 
 
 @pytest.fixture(scope="session")
 def faking_program(tmp_path_factory):
-    return install_with_fake_gpus(tmp_path_factory.mktemp("installed"))
+    """The command of an installed tree whose modules are fake_cuda.c and fake_nccl.c."""
+    prefix = tmp_path_factory.mktemp("installed")
+    programs, modules = prefix / "bin", prefix / "lib/bulkhead"
+    programs.mkdir()
+    modules.mkdir(parents=True)
+    for name in ["cuda", "nccl"]:
+        shutil.copy(BUILD / f"tests/faults/fake_{name}.so", modules / f"bulkhead-{name}.so")
+    return shutil.copy(BULKHEAD, programs)
 
 
 @pytest.fixture(scope="session")

@@ -4,8 +4,9 @@ import re
 import subprocess
 
 import pytest
+from support.command import bulkhead
 from support.models import dummy_model
-from support.server import BULKHEAD, DEVICE, Server
+from support.server import DEVICE, Server
 from support.workers import refusal
 
 AUTO = ["--load-format", "dummy", "--device", "auto"]
@@ -125,13 +126,14 @@ def test_a_window_lets_a_context_outgrow_the_pool(tmp_path, on_cards):
         assert [reply(tight), reply(tight)] == [wanted, wanted]
 
 
+def mapped_files(process):
+    return " ".join(mapping.path for mapping in process.memory_maps())
+
+
 def test_the_front_never_loads_the_modules(weightless, on_cards):
     with Server(weightless, *AUTO, **on_cards("90:4000")) as server:
         (worker,) = server.workers()
-        (front_maps, worker_maps) = (
-            " ".join(mapping.path for mapping in process.memory_maps())
-            for process in [worker.parent(), worker]
-        )
+        front_maps, worker_maps = mapped_files(worker.parent()), mapped_files(worker)
         assert "bulkhead-cuda.so" not in front_maps
         assert "bulkhead-cuda.so" in worker_maps
         assert "bulkhead-nccl.so" not in worker_maps
@@ -140,6 +142,4 @@ def test_the_front_never_loads_the_modules(weightless, on_cards):
 
 @pytest.mark.parametrize("subcommand", ["worker", "probe"])
 def test_the_internal_subcommands_refuse_to_run_by_hand(subcommand):
-    run = subprocess.run([BULKHEAD, subcommand], capture_output=True, text=True, check=False)
-    assert run.returncode == 1
-    assert "only `bulkhead serve` starts" in run.stderr
+    assert "only `bulkhead serve` starts" in bulkhead(subcommand, status=1).stderr

@@ -8,16 +8,17 @@ import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import psutil
 import pytest
 from support.models import tiny_model
-from support.server import DEVICE, PATIENCE, Server, wait_until
+from support.server import DEVICE, PATIENCE, Server, encode_request, wait_until
 from support.workers import is_alive, ranks_flags, wait_for_new_workers
 
 DUMMY = ["--load-format", "dummy"]
-FATAL_ID = 300
+FATAL_ID = 300  # The fake cards can be told to fail on it, so the usual requests avoid it.
 
 
 def make_requests(count, longest):
@@ -39,21 +40,26 @@ def make_requests(count, longest):
     ]
 
 
+@dataclass
+class Reply:
+    """What a stream said, however its events were cut."""
+
+    text: str = ""
+    tokens: list = field(default_factory=list)
+    logprobs: list = field(default_factory=list)
+
+
 def streamed(server, request):
-    """A stream's text, tokens and log-probabilities, however its events were cut."""
     events = server.stream("/v1/completions", request)
     assert not [event for event in events if "error" in event]
-    choices = [event["choices"][0] for event in events]
-    return (
-        "".join(choice["text"] for choice in choices),
-        [token for choice in choices for token in choice.get("token_ids") or []],
-        [
-            p
-            for choice in choices
-            if choice["logprobs"]
-            for p in choice["logprobs"]["token_logprobs"]
-        ],
-    )
+    reply = Reply()
+    for event in events:
+        choice = event["choices"][0]
+        reply.text += choice["text"]
+        reply.tokens += choice.get("token_ids") or []
+        if choice["logprobs"]:
+            reply.logprobs += choice["logprobs"]["token_logprobs"]
+    return reply
 
 
 @contextmanager
@@ -61,7 +67,7 @@ def checked_load(server, requests, clients):
     """Repeats the requests while the block runs. Each reply must equal its undisturbed one.
     Yields a function that waits until the streams have moved on by some tokens."""
     undisturbed = [streamed(server, request) for request in requests]
-    assert [len(reply[1]) for reply in undisturbed] == [r["max_tokens"] for r in requests]
+    assert [len(reply.tokens) for reply in undisturbed] == [r["max_tokens"] for r in requests]
     finished = threading.Event()
 
     def client(first):
@@ -239,7 +245,8 @@ def overwrite(path):
 
 def replace_with_a_lookalike(path):
     """The new file has the size and the time of the old one."""
-    overwrite(other := Path(shutil.copy(path, f"{path}.new")))
+    other = Path(shutil.copy(path, f"{path}.new"))
+    overwrite(other)
     shutil.copystat(path, other)
     other.replace(path)
 
@@ -257,14 +264,20 @@ def test_changed_weights_are_never_served(tmp_path, change):
         )
 
 
-def test_a_changed_library_is_never_used(on_fake_cards, tmp_path):
-    (version := tmp_path / "version").write_text("13.0")
+@pytest.fixture
+def version(tmp_path):
+    """The file from which the fake cards read their libraries' version."""
+    path = tmp_path / "version"
+    path.write_text("13.0")
+    return path
+
+
+def test_a_changed_library_is_never_used(on_fake_cards, version):
     with on_fake_cards(FAKE_VERSION=str(version)) as server:
         assert "has changed" in last_words_after(lambda: version.write_text("13.1"), server)
 
 
-def test_repeated_failures_end_the_server(on_fake_cards, tmp_path):
-    (version := tmp_path / "version").write_text("13.0")
+def test_repeated_failures_end_the_server(on_fake_cards, version):
     with on_fake_cards(FAKE_VERSION=str(version)) as server:
         assert "without progress" in last_words_after(version.unlink, server)
 
@@ -279,8 +292,7 @@ def test_no_worker_survives_the_front(on_fake_cards, trigger, moment):
         with server.connect() as client:
             if moment == "serving":
                 trigger.touch()
-                head = b"POST /v1/completions HTTP/1.1\r\nHost: localhost\r\nContent-Length: 14"
-                client.sendall(head + b'\r\n\r\n{"prompt":[5]}')
+                client.sendall(encode_request("/v1/completions", {"prompt": [5]}))
             group = wait_for_stopped_group(server)
             server.process.kill()
             server.process.wait()

@@ -21,6 +21,9 @@ from support.server import Server, wait_until
 LONG_REPLY = 70
 LONGEST_REPLY = 160
 FIRST_PLAIN_TOKEN = 3
+LONGEST_SHORT_PROMPT = 256
+MOST_AT_ONCE = 256
+PAGE_EDGES = [63, 64, 65, 129]
 WORDS_ONLY = {"structured_outputs": {"regex": "[a-z]{1,9}( [a-z]{1,9})*"}}
 
 
@@ -81,17 +84,18 @@ def random_requests(rng, count, vocabulary, longest_prompt):
         return rng.choices(range(FIRST_PLAIN_TOKEN, vocabulary), k=length)
 
     theme = tokens(longest_prompt)
-    lengths = [longest_prompt, 1, 63, 64, 65, 129]
+    lengths = [longest_prompt, 1, *PAGE_EDGES]
     while len(lengths) < count:
-        long = rng.random() < 0.04
-        lengths.append(rng.randint(1, longest_prompt) if long else int(256 ** rng.random()))
+        if rng.random() < 0.04:
+            lengths.append(rng.randint(1, longest_prompt))
+        else:
+            lengths.append(int(LONGEST_SHORT_PROMPT ** rng.random()))
 
     requests = []
     for index, length in enumerate(min(length, longest_prompt) for length in lengths[:count]):
         shared = rng.randint(0, length) if index % 3 == 0 else 0
-        max_tokens = (
-            rng.randint(LONG_REPLY, LONGEST_REPLY) if index % 8 == 2 else rng.randint(1, 24)
-        )
+        long_reply = index % 8 == 2
+        max_tokens = rng.randint(LONG_REPLY, LONGEST_REPLY) if long_reply else rng.randint(1, 24)
         extras = rng.choice([{}] * 8 + [{"n": 3}, {"echo": length < 300}, WORDS_ONLY])
         prompt = theme[:shared] + tokens(length - shared)
         requests.append(
@@ -122,10 +126,12 @@ class Trial:
         self.restarts = 0
 
     def start(self, setup):
-        pool = self.context if setup.small_pool else 4 * self.context + 256 * 256
-        flags = ["--max-model-len", self.context, "--kv-cache-tokens", pool, "--max-num-seqs", 256]
-        rows = ["--max-num-batched-tokens", setup.rows] if setup.rows else []
-        return Server(self.model, *flags, *rows, *self.flags)
+        roomy_pool = 4 * self.context + MOST_AT_ONCE * LONGEST_SHORT_PROMPT
+        flags = ["--max-model-len", self.context, "--max-num-seqs", MOST_AT_ONCE]
+        flags += ["--kv-cache-tokens", self.context if setup.small_pool else roomy_pool]
+        if setup.rows:
+            flags += ["--max-num-batched-tokens", setup.rows]
+        return Server(self.model, *flags, *self.flags)
 
     def shuffle_for_ever(self):
         """Each round deals every request once, in new company."""

@@ -1,6 +1,5 @@
 """Faults that other servers have had, each as a small input. "Equal" is tokens and logprobs."""
 
-import json
 import math
 import random
 import shutil
@@ -11,12 +10,14 @@ from contextlib import ExitStack
 import pytest
 from isolation.replies import EXACT, ask, ask_all
 from support.models import TOKENIZER_SIZE, dummy_model, tiny_model
+from support.safetensors_file import read_safetensors, write_safetensors
 from support.server import Server, receive_until, reset, wait_until
 
 pytestmark = pytest.mark.device
 
 PAGE = 64
 NAN_TOKEN = 7
+BF16_NAN = struct.pack("<f", math.nan)[2:]
 
 
 def tokens(seed, count):
@@ -86,7 +87,8 @@ def test_clients_that_hang_up_on_a_shared_prefix_cost_the_others_nothing(server,
 
     def client(index, body):
         rng = random.Random(index)
-        for _ in range(4 if index < 3 else 0):
+        hang_ups = 4 if index < len(family) // 2 else 0
+        for _ in range(hang_ups):
             connection = server.send("/v1/completions", EXACT | body | {"stream": True})
             if rng.random() < 0.7:
                 receive_until(connection, b"data: ")
@@ -179,14 +181,14 @@ def test_a_pool_of_512_tokens_finishes_four_long_replies(serve, solo):
 
 
 def copy_with_nan_embedding(source, folder):
-    shutil.copytree(source, folder)
-    with open(folder / "model.safetensors", "r+b") as file:
-        (header_length,) = struct.unpack("<Q", file.read(8))
-        tensor = json.loads(file.read(header_length))["model.embed_tokens.weight"]
-        assert tensor["dtype"] == "BF16"
-        row_bytes = 2 * tensor["shape"][1]
-        file.seek(8 + header_length + tensor["data_offsets"][0] + NAN_TOKEN * row_bytes)
-        file.write(struct.pack("<f", math.nan)[2:])
+    path = shutil.copytree(source, folder) / "model.safetensors"
+    header, data = read_safetensors(path)
+    embedding = header["model.embed_tokens.weight"]
+    assert embedding["dtype"] == "BF16"
+    row_bytes = len(BF16_NAN) * embedding["shape"][1]
+    row_start = embedding["data_offsets"][0] + NAN_TOKEN * row_bytes
+    data[row_start : row_start + len(BF16_NAN)] = BF16_NAN
+    write_safetensors(path, header, data)
     return folder
 
 

@@ -45,14 +45,17 @@ def compressed_tensors(**weights):
     }
 
 
-def save_fp8_checkpoint(name, folder, per_channel, skipped="nothing"):
-    """As published: scales per channel under compressed-tensors, or per tensor under fp8."""
+def save_fp8_checkpoint(name, folder, per_channel, skipped=None):
+    """As published: scales per channel under compressed-tensors, or per tensor under fp8.
+    Matrices with `skipped` in their name stay as they are."""
     from safetensors.torch import load_file, save_file
 
     plain = {"quant_method": "fp8", "activation_scheme": "dynamic"}
     copy_model(name, folder, quantization_config=compressed_tensors() if per_channel else plain)
     tensors = load_file(folder / "model.safetensors")
-    for key in [key for key in tensors if key.endswith("_proj.weight") and skipped not in key]:
+    for key in list(tensors):
+        if not key.endswith("_proj.weight") or (skipped and skipped in key):
+            continue
         tensors[key], scales = quantize(tensors[key], per_channel)
         tensors[key + "_scale"] = scales.bfloat16() if per_channel else scales
     save_file(tensors, folder / "model.safetensors")

@@ -3,14 +3,14 @@
 import hashlib
 import json
 import random
-import subprocess
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 from model_folders import quantize
+from support.command import bulkhead
 from support.models import TOKENIZER_SIZE, cached
-from support.server import BULKHEAD, DEVICE
+from support.server import DEVICE
 
 FLOAT32_TOLERANCE = 0.001
 RANDOM_IDS = tuple(random.Random(0).choices(range(TOKENIZER_SIZE), k=300))
@@ -118,6 +118,4 @@ def assert_decoding_equals_prefill(server):
 
 def assert_verifies(server):
     mix = ["--requests=8", "--repeats=24", "--prompt-tokens=300", "--output-tokens=24"]
-    command = [BULKHEAD, "bench", "--verify", "--url", server.url, *mix]
-    result = subprocess.run(command, capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout + result.stderr
+    bulkhead("bench", "--verify", "--url", server.url, *mix, status=0)

@@ -1,6 +1,7 @@
 """What reaches a back end, against what the safetensors library and transformers read."""
 
 import itertools
+import math
 
 import pytest
 import torch
@@ -79,14 +80,14 @@ def test_quantizing_spares_the_tables_and_hands_over_the_stored_rows():
 @pytest.mark.parametrize("layers_worth", [0, 0.01, 3, 5.5, 12, 1000])
 def test_offloading_takes_whole_layers_evenly(tmp_path, layers_worth):
     folder = dummy_model(tmp_path, num_hidden_layers=12)
-    layer_bytes = 2 * 128 * (512 + 256 + 3 * 256)
+    layer_bytes = 2 * 128 * (512 + 256 + 3 * 256)  # BF16 x hidden x (QKV + output + MLP).
     dump = Dump(folder, dummy=True, offload=layers_worth * layer_bytes)
     embedding, *products, output = (spec["offloaded"] for spec in dump.matrices)
     assert not embedding and not output
     assert products == [flag for flag in products[::4] for _ in range(4)]
 
     layers = [layer for layer, flag in enumerate(products[::4]) if flag]
-    assert len(layers) == min(-(-layers_worth // 1), 12)
+    assert len(layers) == min(math.ceil(layers_worth), 12)
     assert len({b - a for a, b in itertools.pairwise([-1, *layers])}) <= 1
     assert dump.host_weight_bytes == len(layers) * layer_bytes
     assert dump.weight_bytes + dump.host_weight_bytes == Dump(folder, dummy=True).weight_bytes
@@ -158,10 +159,9 @@ ROTATIONS = {
 def test_rotation_tables_are_those_of_transformers(tmp_path, kind, context):
     settings = {"hidden_size": 512, "head_dim": 128, "num_hidden_layers": 1}
     folder = dummy_model(tmp_path, max_position_embeddings=32768, **settings, **ROTATIONS[kind])
+    config = AutoConfig.from_pretrained(folder)
     with torch.device("meta"):
-        rotary = AutoModelForCausalLM.from_config(
-            AutoConfig.from_pretrained(folder)
-        ).model.rotary_emb
+        rotary = AutoModelForCausalLM.from_config(config).model.rotary_emb
     positions = torch.arange(context - 1, 0, -37)
     cosines, sines = type(rotary)(rotary.config)(torch.zeros(1), positions[None])
     wanted = torch.stack([cosines[0].chunk(2, -1)[0], sines[0].chunk(2, -1)[0]], -1)

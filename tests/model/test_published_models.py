@@ -3,12 +3,13 @@ transformers reads it. The tensors' names and shapes are transformers' own, in a
 
 import json
 import math
-import struct
+import os
 
 import pytest
 import torch
 from model_folders import describe
 from published_models import PUBLISHED
+from support.safetensors_file import write_safetensors
 from transformers import AutoConfig, AutoModelForCausalLM
 
 VALUE_BYTES = {"BF16": 2, "F16": 2, "F32": 4, "F8_E4M3": 1}
@@ -38,10 +39,8 @@ def save_sparse(path, tensors):
     for name, dtype, shape in tensors:
         start, end = end, end + math.prod(shape) * VALUE_BYTES[dtype]
         header[name] = {"dtype": dtype, "shape": list(shape), "data_offsets": [start, end]}
-    text = json.dumps(header).encode()
-    with path.open("wb") as file:
-        file.write(struct.pack("<Q", len(text)) + text)
-        file.truncate(8 + len(text) + end)
+    write_safetensors(path, header, b"")
+    os.truncate(path, path.stat().st_size + end)
 
 
 def assert_layers_agree(description, model):

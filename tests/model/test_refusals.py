@@ -1,12 +1,11 @@
 """A model that cannot be served ends start-up with a sentence that names the cause."""
 
-import json
 import os
-import struct
 
 import pytest
 from model_folders import compressed_tensors, copy_model, edit_json, save_fp8_checkpoint
 from support.models import tiny_model
+from support.safetensors_file import read_safetensors, write_safetensors
 from support.workers import refusal
 
 LFS_POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 269060552\n"
@@ -14,12 +13,9 @@ LFS_POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64
 
 def edit_header(folder, change):
     path = folder / "model.safetensors"
-    contents = path.read_bytes()
-    end = 8 + struct.unpack_from("<Q", contents)[0]
-    header = json.loads(contents[8:end])
+    header, data = read_safetensors(path)
     change(header)
-    text = json.dumps(header).encode()
-    path.write_bytes(struct.pack("<Q", len(text)) + text + contents[end:])
+    write_safetensors(path, header, data)
 
 
 @pytest.mark.parametrize(

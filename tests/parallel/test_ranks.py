@@ -1,12 +1,12 @@
 """Any number of ranks computes the same model, and keeps the promise at that number."""
 
 import re
-import subprocess
 from ipaddress import ip_address
 
 import pytest
+from support.command import bulkhead
 from support.models import dummy_model, tiny_model
-from support.server import BULKHEAD, DEVICE, Server
+from support.server import DEVICE, Server
 from support.workers import ranks_flags
 
 TEXT = (
@@ -27,9 +27,7 @@ def largest_difference(values, expected):
 def assert_verify_is_clean(server, prompt_tokens):
     load = ["--requests", 4, "--repeats", 8, "--concurrency", 4]
     lengths = ["--prompt-tokens", prompt_tokens, "--output-tokens", 4]
-    command = [BULKHEAD, "bench", "--url", server.url, "--verify", *load, *lengths]
-    run = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
-    assert run.returncode == 0, run.stdout + run.stderr
+    bulkhead("bench", "--verify", "--url", server.url, *load, *lengths, status=0)
 
 
 def test_the_real_model_agrees_on_one_to_four_cpu_ranks(real_model):
@@ -79,8 +77,11 @@ def test_nine_heads_on_any_ranks_are_within_bf16_error(transformers_logprobs, ra
 def test_each_rank_holds_its_share_and_listens_to_no_other_host(tmp_path):
     sizes = {"hidden_size": 512, "intermediate_size": 2048, "vocab_size": 8192}
     model = dummy_model(tmp_path, **sizes, num_attention_heads=8, num_key_value_heads=4)
-    layer = 512 * 64 * (8 + 4 + 4 + 8) + 3 * 512 * 2048
-    whole_megabytes = 2 * (2 * layer + 2 * 8192 * 512) / 1e6
+    attention = 512 * 64 * (8 + 4 + 4 + 8)  # Q, K, V and the output, in heads of 64.
+    mlp = 3 * 512 * 2048
+    embedding_and_output = 2 * 8192 * 512
+    parameters = 2 * (attention + mlp) + embedding_and_output
+    whole_megabytes = 2 * parameters / 1e6  # In BF16.
     flags = ["--load-format", "dummy", "--max-model-len", 256, "--max-num-seqs", 2]
     with Server(model, *flags, "--max-num-batched-tokens", 64, *ranks_flags(4)) as server:
         sockets = [socket for worker in server.workers() for socket in worker.net_connections()]

@@ -1,7 +1,7 @@
 """A model so small that a test measures the server alone. It needs no torch."""
 
 from support.models import dummy_model
-from support.server import Server
+from support.server import Server, with_defaults
 
 ENDLESS = {"prompt": "go", "max_tokens": 1 << 20, "ignore_eos": True}
 
@@ -15,5 +15,4 @@ def micro_model(folder):
 def micro_server(folder, *flags, **options):
     """By default the context is long enough that ENDLESS does not end within a test."""
     defaults = {"--kv-cache-tokens": 1 << 18, "--threads": 1, "--served-model-name": "micro"}
-    usual = [part for flag in defaults if flag not in flags for part in (flag, defaults[flag])]
-    return Server(folder, "--load-format", "dummy", *usual, *flags, **options)
+    return Server(folder, "--load-format", "dummy", *with_defaults(flags, defaults), **options)

@@ -7,7 +7,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 class Refusal(Exception):
-    """Raised by a script, with a status and a message."""
+    """Raised by a script, to answer with an error."""
+
+    def __init__(self, status, message):
+        super().__init__(message)
+        self.status = status
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -44,9 +48,12 @@ class Handler(BaseHTTPRequestHandler):
         try:
             reply = self.server.script(request)
         except Refusal as refusal:
-            self.send_json(refusal.args[0], {"error": {"message": refusal.args[1]}})
+            self.send_json(refusal.status, {"error": {"message": str(refusal)}})
+            return
+        if isinstance(reply, dict):
+            self.send_json(200, reply)
         else:
-            self.send_json(200, reply) if isinstance(reply, dict) else self.send_events(reply)
+            self.send_events(reply)
 
 
 class OtherServer(ThreadingHTTPServer):

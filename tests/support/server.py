@@ -22,6 +22,7 @@ BULKHEAD = BUILD / "bulkhead"
 DEVICE = os.environ.get("BULKHEAD_TEST_DEVICE", "cpu")
 REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PATIENCE = 180  # Seconds. Only a failing test waits this long.
+STOP_PATIENCE = 40  # Longer than the default --shutdown-timeout.
 
 
 def wait_until(condition, what, timeout=PATIENCE):
@@ -42,21 +43,27 @@ def real_model_folder():
     return Path(snapshot_download(REAL_MODEL, allow_patterns=wanted, ignore_patterns=["*/*"]))
 
 
+def with_defaults(flags, defaults):
+    """`flags`, after each of the defaults that they do not name."""
+    missing = []
+    for flag, value in defaults.items():
+        if flag not in flags:
+            missing += [flag, value]
+    return [*missing, *flags]
+
+
 class Server:
     """One server process. `with Server(model, "--flag", value) as server:` waits until it is
     healthy, and stops it afterwards. `flags` come last, so they override the defaults."""
 
     def __init__(self, model, *flags, env=None, wait=True, program=BULKHEAD):
         defaults = {"--port": 0, "--device": DEVICE, "--kv-cache-tokens": 8192, "--threads": 2}
-        command = [program, "serve", model]
-        for flag, value in defaults.items():
-            if flag not in flags:
-                command += [flag, value]
+        command = [program, "serve", model, *with_defaults(flags, defaults)]
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("BULKHEAD_")}
         self._wait = wait
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed in __exit__)
         self.process = subprocess.Popen(
-            [str(part) for part in [*command, *flags]],
+            [str(part) for part in command],
             stdin=subprocess.DEVNULL,
             stdout=self._log,
             stderr=self._log,
@@ -121,7 +128,7 @@ class Server:
         if self.process.poll() is None:
             self.process.send_signal(signal.SIGTERM)
         try:
-            return self.process.wait(40)
+            return self.process.wait(STOP_PATIENCE)
         except subprocess.TimeoutExpired:
             self.process.kill()
             return self.process.wait()

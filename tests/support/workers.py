@@ -1,9 +1,7 @@
-"""A server's worker processes, and made-up GPUs for them to run on."""
-
-import shutil
+"""A server's worker processes: starting several, replacing them, and failing to start."""
 
 import psutil
-from support.server import BUILD, BULKHEAD, Server, wait_until
+from support.server import Server, wait_until
 
 
 def is_alive(process):
@@ -27,15 +25,6 @@ def wait_for_new_workers(server, old):
 def ranks_flags(count):
     """Flags for `count` ranks on the device under test, where there is at most one card."""
     return ["-tp", count, *(["--ranks-share-card"] if count > 1 else [])]
-
-
-def install_with_fake_gpus(folder):
-    """Makes an installed tree whose modules are tests/faults/fake_*.c, and returns its command."""
-    (folder / "bin").mkdir()
-    (modules := folder / "lib/bulkhead").mkdir(parents=True)
-    for name in ["cuda", "nccl"]:
-        shutil.copy(BUILD / f"tests/faults/fake_{name}.so", modules / f"bulkhead-{name}.so")
-    return shutil.copy(BULKHEAD, folder / "bin")
 
 
 def refusal(model, *flags, **options):
