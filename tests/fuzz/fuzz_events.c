@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/arithmetic.h"
 #include "clients/api/event_stream.h"
 #include "clients/api/reply.h"
 #include "clients/bench/transcript.h"
@@ -25,8 +26,7 @@ static json_t *read_in_pieces(const char *bytes, size_t size, size_t piece)
     struct event_stream stream = {0};
     json_t *transcript = transcript_new();
     for (size_t at = 0; at < size; at += piece)
-        event_stream_feed(&stream, bytes + at, size - at < piece ? size - at : piece, read_event,
-                          transcript, &err);
+        event_stream_feed(&stream, bytes + at, MIN(piece, size - at), read_event, transcript, &err);
     event_stream_release(&stream);
     return transcript;
 }

@@ -12,13 +12,25 @@
 
 enum {
     VOCABULARY = 40,
+    MASK_WORDS = DIVIDE_UP(VOCABULARY, 32),
     SEQUENCES = 2,
     OUTPUTS = 3,
     PAGES = 9,
     MOST_BYTES = 64 << 10, /* What a socket takes without a reader. */
 };
 
-static const struct step_limits limits = {VOCABULARY, 128, 8, SEQUENCES, OUTPUTS, 128, 2, PAGES};
+static const struct step_limits limits = {
+    .vocabulary = VOCABULARY,
+    .max_context = 128,
+    .max_rows = 8,
+    .max_sequences = SEQUENCES,
+    .max_outputs = OUTPUTS,
+    .max_history = 128,
+    .page_groups = 2,
+    .page_count = PAGES,
+};
+
+/* Stand-ins for a back end's memory, of the exact sizes. */
 static volatile char vocabulary[VOCABULARY];
 static volatile char slots[SEQUENCES];
 static volatile char pool[PAGES];
@@ -57,7 +69,7 @@ static void use_sampling(const struct sampling *sampling)
         for (uint32_t j = 0; j < request->edit_count; j++)
             vocabulary[sampling->edits[request->first_edit + j].token] = 0;
         if (request->mask != NO_MASK)
-            slots[request->slot] = (char)sampling->masks[2 * request->mask + 1];
+            slots[request->slot] = (char)sampling->masks[(request->mask + 1) * MASK_WORDS - 1];
     }
 }
 

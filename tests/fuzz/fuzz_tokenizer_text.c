@@ -53,7 +53,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     const struct tokenizer *tokenizer = shared_tokenizer();
     const char *text = (const char *)data;
-    struct text_range client = {size > 0 ? data[0] % 2 * size / 2 : 0, size};
+    bool only_second_half = size > 0 && data[0] % 2 == 1;
+    struct text_range client = {only_second_half ? size / 2 : 0, size};
     struct encode_options options = {.client_ranges = &client, .client_range_count = 1};
     struct error err;
     SCOPED_TOKEN_LIST tokens = {0};

@@ -1,14 +1,18 @@
 # Target NAME is fuzz_NAME.c with its seeds in seeds/NAME/, listed with the library that it needs.
-fuzz_targets = {}
-fuzz_targets += {'tokenizer_file': runtime, 'tokenizer_text': runtime}
-fuzz_targets += {'pattern': runtime, 'schema': runtime}
-fuzz_targets += {'reply': runtime}
-fuzz_targets += {'template': runtime}
-fuzz_targets += {'config': config}
-fuzz_targets += {'events': clients}
-fuzz_targets += {'model_config': runtime, 'safetensors': runtime}
-fuzz_targets += {'frames': runtime}
-fuzz_targets += {'request': server}
+fuzz_targets = {
+  'config': config,
+  'events': clients,
+  'frames': runtime,
+  'model_config': runtime,
+  'pattern': runtime,
+  'reply': runtime,
+  'request': server,
+  'safetensors': runtime,
+  'schema': runtime,
+  'template': runtime,
+  'tokenizer_file': runtime,
+  'tokenizer_text': runtime,
+}
 
 # Without libFuzzer, a target is a test that replays its seeds.
 if get_option('fuzz')

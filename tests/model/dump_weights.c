@@ -8,7 +8,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/arithmetic.h"
 #include "base/file.h"
 #include "base/json.h"
 #include "kernels/noise.h"
@@ -17,6 +16,17 @@
 
 enum {
     MOST_WEIGHTS = 4096
+};
+
+enum argument {
+    FOLDER = 1,
+    RANK,
+    RANKS,
+    CONTEXT,
+    OFFLOAD_BYTES,
+    DUMMY,
+    FP8,
+    ARGUMENT_COUNT,
 };
 
 struct matrix {
@@ -46,14 +56,22 @@ static bool save(const char *kind, ptrdiff_t index, size_t offset, const void *b
 static struct matrix *declare_matrix(struct backend *backend, const struct matrix_spec *spec,
                                      struct error *err)
 {
-    (void)backend, (void)err;
+    (void)backend;
+    if (matrix_count == MOST_WEIGHTS) {
+        error_write(err, ERROR_TOO_LARGE, "the model has over %d matrices", MOST_WEIGHTS);
+        return NULL;
+    }
     matrices[matrix_count].spec = *spec;
     return &matrices[matrix_count++];
 }
 
 static struct vector *declare_vector(struct backend *backend, size_t length, struct error *err)
 {
-    (void)backend, (void)err;
+    (void)backend;
+    if (vector_count == MOST_WEIGHTS) {
+        error_write(err, ERROR_TOO_LARGE, "the model has over %d vectors", MOST_WEIGHTS);
+        return NULL;
+    }
     vectors[vector_count].length = length;
     return &vectors[vector_count++];
 }
@@ -147,16 +165,20 @@ static bool dump(char **arguments, struct error *err)
         .randomize_rows = randomize_rows,
         .write_vector = write_vector,
     };
-    uint64_t numbers[6];
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        numbers[i] = strtoull(arguments[2 + i], NULL, 10);
+    uint64_t numbers[ARGUMENT_COUNT] = {0};
+    for (enum argument i = RANK; i < ARGUMENT_COUNT; i++)
+        numbers[i] = strtoull(arguments[i], NULL, 10);
     struct backend backend = {
         .calls = &calls,
-        .config = {.rank = numbers[0], .rank_count = numbers[1], .max_context = numbers[2]},
+        .config.rank = numbers[RANK],
+        .config.rank_count = numbers[RANKS],
+        .config.max_context = numbers[CONTEXT],
     };
-    struct weight_settings settings = {DTYPE_BFLOAT16, numbers[5], numbers[3]};
+    struct weight_settings settings = {
+        .dtype = DTYPE_BFLOAT16, .fp8 = numbers[FP8], .offload_bytes = numbers[OFFLOAD_BYTES]};
 
-    SCOPED(model_description) *description = model_description_open(arguments[1], numbers[4], err);
+    SCOPED(model_description) *description =
+        model_description_open(arguments[FOLDER], numbers[DUMMY], err);
     if (!description)
         return false;
     SCOPED(model) *model = model_declare(description, &settings, &backend, err);
@@ -167,7 +189,7 @@ static bool dump(char **arguments, struct error *err)
 int main(int count, char **arguments)
 {
     struct error err = {.message = "it takes seven arguments"};
-    if (count == 8 && dump(arguments, &err))
+    if (count == ARGUMENT_COUNT && dump(arguments, &err))
         return EXIT_SUCCESS;
     (void)fprintf(stderr, "%s\n", err.message);
     return EXIT_FAILURE;

@@ -99,7 +99,7 @@ START_TEST(a_rank_with_nothing_to_hold_is_refused)
 {
     struct error err;
     ck_assert(!shard_check(&(struct shard_sizes){9, 3, 1536, 49152}, 10, &err));
-    ck_assert_ptr_nonnull(strstr(err.message, "9 query heads"));
+    ASSERT_SAYS(err, "9 query heads");
     ck_assert(!shard_check(&(struct shard_sizes){16, 16, 8, 512}, 9, &err));
     ck_assert(!shard_check(&(struct shard_sizes){9, 3, 1536, 49152}, 0, &err));
     ck_assert(!shard_check(&(struct shard_sizes){256, 8, 1536, 49152}, MAX_RANKS + 1, &err));

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/arithmetic.h"
 #include "base/clock.h"
 #include "parallel/group.h"
 #include "tests/support/check_main.h"
@@ -84,18 +85,19 @@ START_TEST(members_inherit_no_secrets_and_no_descriptors)
 {
     const char *withheld[] = {"BULKHEAD_API_KEY", "HF_TOKEN", "https_proxy", "NOTIFY_SOCKET"};
     const char *kept[] = {"CUDA_VISIBLE_DEVICES", "NCCL_IB_PKEY"};
-    for (size_t i = 0; i < 4; i++)
+    for (size_t i = 0; i < COUNT_OF(withheld); i++)
         setenv(withheld[i], "x", 1);
-    for (size_t i = 0; i < 2; i++)
+    for (size_t i = 0; i < COUNT_OF(kept); i++)
         setenv(kept[i], "a value with KEY in it", 1);
     ck_assert_int_eq(dup2(STDERR_FILENO, 77), 77);
 
     SCOPED(group) *group = start(2);
-    for (size_t i = 0; i < 4; i++)
+    for (size_t i = 0; i < COUNT_OF(withheld); i++)
         ck_assert_msg(!ask(group, 1, TELL_VARIABLE, withheld[i]), "%s", withheld[i]);
-    for (size_t i = 0; i < 2; i++)
+    for (size_t i = 0; i < COUNT_OF(kept); i++)
         ck_assert_msg(ask(group, 1, TELL_VARIABLE, kept[i]), "%s", kept[i]);
-    ck_assert_int_eq(ask(group, 1, COUNT_DESCRIPTORS, ""), 4);
+    ck_assert_int_eq(ask(group, 1, COUNT_DESCRIPTORS, ""),
+                     4); /* The standard three, and its link. */
 }
 END_TEST
 

@@ -62,7 +62,7 @@ END_TEST
 
 START_TEST(a_frame_is_held_back_until_its_last_byte)
 {
-    const uint32_t wire[] = {7, 3, 0x00636261, 0};
+    const uint32_t wire[] = {7, 3, 0x00636261, 0}; /* Kind, length, "abc" and padding. */
     struct frame frame;
     for (size_t i = 0; i < sizeof wire; i++) {
         ck_assert(!link_take(far, &frame));

@@ -1,6 +1,5 @@
 /* Device choice, with made-up cards. */
 #include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/arithmetic.h"
@@ -58,7 +57,7 @@ static uint32_t chosen_cards(void)
 static void assert_refused(const char *words)
 {
     ck_assert_msg(!placement_choose(&config, description, &survey, &placement, &err), "%s", words);
-    ck_assert_msg(strstr(err.message, words), "%s", err.message);
+    ASSERT_SAYS(err, words);
 }
 
 START_TEST(without_cards_auto_is_the_cpu_and_says_why)

@@ -1,5 +1,3 @@
-#include <string.h>
-
 #include "base/arithmetic.h"
 #include "base/rng.h"
 #include "runtime/model/worker/pool_plan.h"
@@ -39,8 +37,6 @@ static bool settle(void)
     return false;
 }
 
-#define ASSERT_SAYS(words) ck_assert_msg(strstr(err.message, words), "%s", err.message)
-
 START_TEST(a_card_is_filled_to_its_share)
 {
     ASSERT_OK(settle(), err);
@@ -60,7 +56,7 @@ START_TEST(the_fullest_card_sets_every_pool)
 
     ranks[1].free_bytes = 10 * GB;
     ck_assert(!settle());
-    ASSERT_SAYS("on rank 1's card");
+    ASSERT_SAYS(err, "on rank 1's card");
 }
 END_TEST
 
@@ -69,7 +65,7 @@ START_TEST(a_default_context_shrinks_but_a_given_one_is_refused)
     ranks[0].free_bytes = 20 * GB; /* Leaves 261 pages: 16,704 tokens. */
     config.max_model_len = 131072;
     ck_assert(!settle());
-    ASSERT_SAYS("a lower --max-model-len");
+    ASSERT_SAYS(err, "a lower --max-model-len");
 
     config.max_model_len = CONFIG_AUTO;
     ASSERT_OK(settle(), err);
@@ -102,9 +98,10 @@ START_TEST(a_refusal_gives_the_bytes_and_the_flags)
     ranks[0].total_bytes = ranks[0].free_bytes = 12 * GB;
     ck_assert(!settle());
     ck_assert_int_eq(err.code, ERROR_MEMORY);
-    ASSERT_SAYS("it needs 17.13 GB (weights 16.00 GB, scratch 1.00 GB, a pool of 1024 tokens");
-    ASSERT_SAYS("9.99 GB may be used of the 12.00 GB that are free");
-    ASSERT_SAYS("try a higher --gpu-memory-utilization, --quantization fp8, --cpu-offload-gb 8, or "
+    ASSERT_SAYS(err, "it needs 17.13 GB (weights 16.00 GB, scratch 1.00 GB, a pool of 1024 tokens");
+    ASSERT_SAYS(err, "9.99 GB may be used of the 12.00 GB that are free");
+    ASSERT_SAYS(err,
+                "try a higher --gpu-memory-utilization, --quantization fp8, --cpu-offload-gb 8, or "
                 "more cards with --tensor-parallel-size");
 }
 END_TEST
@@ -113,7 +110,7 @@ START_TEST(offloaded_weights_must_fit_the_host)
 {
     ranks[0].host_weight_bytes = 70 * GB;
     ck_assert(!settle());
-    ASSERT_SAYS("--cpu-offload-gb needs 70.00 GB of the host's memory, and 64.00 GB are free");
+    ASSERT_SAYS(err, "--cpu-offload-gb needs 70.00 GB of the host's memory, and 64.00 GB are free");
 }
 END_TEST
 
@@ -126,7 +123,7 @@ START_TEST(a_given_pool_is_exact_for_every_group)
 
     config.kv_cache_tokens = 1000000;
     ck_assert(!settle());
-    ASSERT_SAYS("a lower --kv-cache-tokens");
+    ASSERT_SAYS(err, "a lower --kv-cache-tokens");
 }
 END_TEST
 
@@ -141,7 +138,7 @@ START_TEST(cpu_ranks_share_the_host_and_leave_most_of_it)
 
     ranks[0].free_bytes = 60 * GB;
     ck_assert(!settle());
-    ASSERT_SAYS("in the host's memory: it needs 68.54 GB");
+    ASSERT_SAYS(err, "in the host's memory: it needs 68.54 GB");
 }
 END_TEST
 
@@ -154,10 +151,10 @@ START_TEST(the_first_context_follows_the_flags)
     config.max_model_len = 512;
     ck_assert(pool_first_context(&config, 8192, &context, &err) && context == 512);
     ck_assert(!pool_first_context(&config, 511, &context, &err));
-    ASSERT_SAYS("made for at most 511 tokens");
+    ASSERT_SAYS(err, "made for at most 511 tokens");
     config.max_model_len = 513;
     ck_assert(!pool_first_context(&config, 8192, &context, &err));
-    ASSERT_SAYS("--kv-cache-tokens 512 cannot hold one sequence of --max-model-len 513");
+    ASSERT_SAYS(err, "--kv-cache-tokens 512 cannot hold one sequence of --max-model-len 513");
 }
 END_TEST
 

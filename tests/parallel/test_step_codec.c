@@ -26,8 +26,20 @@ static struct batch_sequence sequences[] = {
 static int32_t tokens[] = {TOKEN_FROM_SLOT, 0, 39};
 static int32_t pages[] = {0, 1, NO_PAGE, 2, 3, 4};
 static uint32_t output_rows[] = {0, 1, 2};
-static struct batch batch = {1,     1,      2,         3,      6,     3,
-                             wipes, copies, sequences, tokens, pages, output_rows};
+static struct batch batch = {
+    .wipe_count = COUNT_OF(wipes),
+    .copy_count = COUNT_OF(copies),
+    .sequence_count = COUNT_OF(sequences),
+    .row_count = COUNT_OF(tokens),
+    .page_count = COUNT_OF(pages),
+    .output_count = COUNT_OF(output_rows),
+    .wipes = wipes,
+    .copies = copies,
+    .sequences = sequences,
+    .tokens = tokens,
+    .pages = pages,
+    .output_rows = output_rows,
+};
 
 static struct slot_reset resets[] = {{.slot = 0, .prompt_count = 2, .generated_count = 1}};
 static int32_t history[] = {0, 39, 5};
@@ -38,7 +50,18 @@ static struct output_request outputs[] = {
 };
 static struct logit_edit edits[] = {{7, -1.5F}};
 static uint32_t masks[] = {0xF0, 0x01};
-static struct sampling sampling = {1, 3, 3, 1, 1, resets, history, outputs, edits, masks};
+static struct sampling sampling = {
+    .reset_count = COUNT_OF(resets),
+    .history_count = COUNT_OF(history),
+    .output_count = COUNT_OF(outputs),
+    .edit_count = COUNT_OF(edits),
+    .mask_count = 1,
+    .resets = resets,
+    .history = history,
+    .outputs = outputs,
+    .edits = edits,
+    .masks = masks,
+};
 
 static struct output_result results[] = {
     {.token = 4},
@@ -90,11 +113,12 @@ START_TEST(a_frame_that_is_cut_short_is_refused)
     SCOPED_BUFFER bytes = {0};
     for (struct frame frame = batch_write(&batch, &bytes); frame.length-- > 0;)
         ck_assert(!batch_read(&frame, &limits, &(struct batch){0}, &err));
-    for (struct frame frame = sampling_write(&sampling, 40, &bytes); frame.length-- > 0;)
+    for (struct frame frame = sampling_write(&sampling, limits.vocabulary, &bytes);
+         frame.length-- > 0;)
         ck_assert(!sampling_read(&frame, &limits, 3, &(struct sampling){0}, &err));
     struct output_result read[3];
     for (struct frame frame = results_write(outputs, results, 3, 0, &bytes); frame.length-- > 0;)
-        ck_assert(!results_read(&frame, 40, 3, read, &(uint64_t){0}, &err));
+        ck_assert(!results_read(&frame, limits.vocabulary, 3, read, &(uint64_t){0}, &err));
 }
 END_TEST
 
@@ -134,7 +158,7 @@ START_TEST(an_index_out_of_bounds_is_named)
 {
     memcpy(damages[_i].field, &damages[_i].value, sizeof(int32_t));
     ck_assert(!batch_check(&batch, &limits, &err) || !sampling_check(&sampling, &limits, &err));
-    ck_assert_msg(strstr(err.message, damages[_i].part), "%s", err.message);
+    ASSERT_SAYS(err, damages[_i].part);
 }
 END_TEST
 
@@ -143,7 +167,7 @@ static uint64_t checksum_of_rank_1(void)
     SCOPED_BUFFER bytes = {0};
     struct frame frame = results_write(outputs, results, 3, 1, &bytes);
     uint64_t checksum;
-    ASSERT_OK(results_read(&frame, 40, 0, NULL, &checksum, &err), err);
+    ASSERT_OK(results_read(&frame, limits.vocabulary, 0, NULL, &checksum, &err), err);
     return checksum;
 }
 
@@ -155,10 +179,10 @@ START_TEST(results_carry_only_what_was_asked_for)
     struct frame frame = results_write(outputs, results, 3, 0, &bytes);
     struct output_result read[3] = {0};
     uint64_t checksum;
-    ASSERT_OK(results_read(&frame, 40, 3, read, &checksum, &err), err);
+    ASSERT_OK(results_read(&frame, limits.vocabulary, 3, read, &checksum, &err), err);
     ck_assert_mem_eq(read, results, 2 * sizeof read[0]);
     ck_assert_int_eq(read[2].token, 0);
-    ck_assert(!results_read(&frame, 39, 3, read, &checksum, &err));
+    ck_assert(!results_read(&frame, limits.vocabulary - 1, 3, read, &checksum, &err));
 
     results[2].token = 1; /* Skipped, so ranks may differ on it. */
     ck_assert_uint_eq(checksum_of_rank_1(), checksum);
@@ -171,7 +195,7 @@ START_TEST(a_failure_is_passed_on_whatever_was_expected)
 {
     struct failure_message failure = {ERROR_DEVICE, "the card is on fire"};
     struct frame frame = message_frame(MESSAGE_FAILURE, &failure);
-    ck_assert(!results_read(&frame, 40, 0, NULL, &(uint64_t){0}, &err));
+    ck_assert(!results_read(&frame, limits.vocabulary, 0, NULL, &(uint64_t){0}, &err));
     ck_assert_int_eq(err.code, ERROR_DEVICE);
     ck_assert_str_eq(err.message, failure.text);
 
