@@ -30,10 +30,11 @@ struct attention_case {
     uint32_t window;
     bool neighbours; /* Two groups of two layers, of which the others hold different values. */
     bool thorough;   /* Long and crowded even on the CPU. */
+    bool decodes_everywhere; /* Otherwise only around the edges of pages and segments. */
 };
 
 static const struct attention_case cases[] = {
-    {64, 1, 2, .thorough = true},
+    {64, 1, 2, .thorough = true, .decodes_everywhere = true},
     {64, 1, 1, .window = 600, .neighbours = true, .thorough = true},
     {128, 2, 4, .window = 0},
     {64, 3, 3, .head_offset = 2, .query_heads = 6, .neighbours = true},
@@ -169,6 +170,7 @@ static bool step_and_compare(struct scene *scene, struct sequence *sequences, ui
     return got.rows > 0 && comparisons_failed() == failures;
 }
 
+/* Within two positions of the start of one of the first pages, or of a segment. */
 static bool near_an_edge(uint32_t position)
 {
     uint32_t period = position < 3 * PAGE_TOKENS ? PAGE_TOKENS : SEGMENT;
@@ -208,11 +210,10 @@ static void check_original(struct scene *scene, uint32_t text)
                  scene->args.window, got.rows);
 }
 
-/* Decodes around the edges, and in a thorough case everywhere. */
 static void check_decode(struct scene *scene)
 {
     struct sequence sequence = begin_sequence(scene, 0, 0, LONG_TEXT);
-    bool everywhere = scene->settings == &cases[0];
+    bool everywhere = scene->settings->decodes_everywhere;
     do {
         sequence.chunk = 1;
         while (!everywhere && !near_an_edge(sequence.position) &&
@@ -226,9 +227,13 @@ static void check_mixed(struct scene *scene)
     static const uint32_t chunks[] = {1, 1, 1, 1, 2, 3, 15, 16, 17, 63, 64, 65, 129, 400};
     struct sequence sequences[MIXED_SEQUENCES];
     for (uint32_t i = 0; i < MIXED_SEQUENCES; i++) {
-        uint32_t pages = scene->texts[i % TEXTS].rows / PAGE_TOKENS;
-        sequences[i] = begin_sequence(scene, i % TEXTS, i < TEXTS ? pages / 2 : 0,
-                                      i < TEXTS ? LONG_TEXT : pages * PAGE_TOKENS / 2);
+        /* Of each text, one sequence reads the second half and another the first. */
+        uint32_t text = i % TEXTS;
+        uint32_t pages = scene->texts[text].rows / PAGE_TOKENS;
+        if (i < TEXTS)
+            sequences[i] = begin_sequence(scene, text, pages / 2, LONG_TEXT);
+        else
+            sequences[i] = begin_sequence(scene, text, 0, pages * PAGE_TOKENS / 2);
     }
     do {
         for (uint32_t i = 0; i < MIXED_SEQUENCES; i++)
@@ -259,12 +264,13 @@ static void furnish(struct scene *scene, uint32_t length, uint32_t crowd)
     const struct backend_shape *shape = rig->shape;
     uint32_t rows = rig->backend->config.max_rows;
     uint32_t width = rig_width(rig, ACTIVATION_ATTENDED);
-    uint32_t outputs = width + 2 * shape->kv_heads * shape->head_size;
+    uint32_t outputs = rig_projected_width(rig);
     scene->weights = rig_weights(rig, outputs, HIDDEN, SELECTING);
     struct factors *bias = rig_factors(rig, outputs, 0, 1);
     memset(bias->values, 0, width * sizeof(float)); /* The decoys write the same QUERY. */
     scene->decoy_bias = bias;
 
+    /* The originals, check_decode's sequence and the mixed ones. The crowd adds a page each. */
     uint32_t sequence_pages = pages_for(length) * (TEXTS + 1 + MIXED_SEQUENCES);
     uint32_t page_count = (sequence_pages + crowd) * shape->page_groups;
     rig_start(rig, page_count, NULL);

@@ -10,7 +10,8 @@
 enum {
     FAVOURITES = 24,
     LEAST_IN_BIN = 12,
-    MOST_BINS = 40
+    MOST_BINS = 40,
+    SURE_TO_COME = 15, /* A token due this often stays away about once in three million seeds. */
 };
 
 /* A right sampler exceeds this about once in a million seeds. */
@@ -25,7 +26,7 @@ struct draw_case {
     float top_p;
     float min_p;
     bool tied;
-    bool masked; /* Only tokens that are not multiples of 3. */
+    bool masked;
 };
 
 static const struct draw_case cases[] = {
@@ -46,8 +47,13 @@ struct distribution {
     const uint32_t *ranked;
     double *chances; /* By rank. */
     uint32_t kept;
-    uint32_t tolerated;
+    uint32_t tolerated; /* Those kept, and those within TOP_P_MARGIN of them. */
 };
+
+static bool mask_allows(uint32_t token)
+{
+    return token % 3 != 0;
+}
 
 /* A few favourites, and a long tail that weighs about a third as much. */
 static float *make_logits(struct rig *rig, bool tied)
@@ -79,7 +85,7 @@ static struct distribution exact_distribution(struct rig *rig, const float *mode
 {
     float *logits = RIG_ARRAY(rig, float, rig->vocabulary);
     for (uint32_t token = 0; token < rig->vocabulary; token++)
-        logits[token] = settings->masked && token % 3 == 0 ? -INFINITY : model_logits[token];
+        logits[token] = settings->masked && !mask_allows(token) ? -INFINITY : model_logits[token];
     const uint32_t *ranked = ranked_tokens(rig, logits);
     double *weights = RIG_ARRAY(rig, double, rig->vocabulary);
     uint32_t count = settings->top_k > 0 ? settings->top_k : rig->vocabulary;
@@ -137,7 +143,7 @@ static void judge(const struct rig *rig, const struct distribution *exact, const
     }
     uint32_t last = exact->kept - 1;
     double deviate = deviations(exact, counts, draws);
-    bool cut_short = counts[ranked[last]] == 0 && exact->chances[last] * draws > 15;
+    bool cut_short = counts[ranked[last]] == 0 && exact->chances[last] * draws > SURE_TO_COME;
     if (cut_short || !(deviate < MOST_DEVIATIONS))
         report_failure(rig,
                        "draws, %s: %.1f deviations off in %u; the best came %u times for %.1f, and "
@@ -156,9 +162,18 @@ static struct output_request draw_request(const struct draw_case *settings, uint
     request.params.top_p = settings->top_p;
     request.params.min_p = settings->min_p;
     request.mask = settings->masked ? 0 : NO_MASK;
-    request.params.seed = draw % 3 == 0 ? (uint64_t)draw << draw % 2 * 32 : 77;
-    request.choice = draw % 3 == 1 ? draw : 0;
-    request.position = draw % 3 == 2 ? draw : 1;
+    request.params.seed = 77;
+    request.position = 1;
+    switch (draw % 3) {
+    case 0: /* The seed's lower half, or its upper one. */
+        request.params.seed = draw % 2 == 0 ? draw : (uint64_t)draw << 32;
+        break;
+    case 1:
+        request.choice = draw;
+        break;
+    default:
+        request.position = draw;
+    }
     return request;
 }
 
@@ -170,7 +185,7 @@ static void check_case(struct rig *rig, const struct draw_case *settings, struct
         memcpy(table_row(logits, i), row, rig->vocabulary * sizeof(float));
     uint32_t *mask = RIG_ARRAY(rig, uint32_t, DIVIDE_UP(rig->vocabulary, 32));
     for (uint32_t token = 0; token < rig->vocabulary; token++)
-        mask[token / 32] |= (uint32_t)(token % 3 != 0) << token % 32;
+        mask[token / 32] |= (uint32_t)mask_allows(token) << (token % 32);
     struct output_request *requests = RIG_ARRAY(rig, struct output_request, logits.rows);
     struct sampling sampling = {
         .output_count = logits.rows, .mask_count = 1, .outputs = requests, .masks = mask};

@@ -19,7 +19,15 @@ enum {
     PAGES = LAYERS * (SEQUENCES + 2 * TABLE_SIZE),
     BATCH_ROWS = 300,
     ALTERNATIVES = 2,
-    FIELDS = 3 + ALTERNATIVES, /* Status, token, its log-probability, and the alternatives'. */
+};
+
+/* What is recorded of each token. */
+enum field {
+    FIELD_STATUS,
+    FIELD_TOKEN,
+    FIELD_LOGPROB,
+    FIELD_ALTERNATIVES,
+    FIELDS = FIELD_ALTERNATIVES + ALTERNATIVES,
 };
 
 struct layer {
@@ -101,7 +109,7 @@ static void declare_layer(struct rig *rig, uint32_t index, struct layer *layer)
 {
     const struct backend_shape *shape = rig->shape;
     uint32_t attended = rig_width(rig, ACTIVATION_ATTENDED);
-    uint32_t projected = attended + 2 * shape->kv_heads * shape->head_size;
+    uint32_t projected = rig_projected_width(rig);
     layer->qkv.weights = rig_weights(rig, projected, shape->hidden, OF_A_LAYER)->matrix;
     layer->qkv.rotation = rig_rotation(rig, shape->head_size)->vector;
     layer->qkv.rotary_size = shape->head_size;
@@ -229,11 +237,11 @@ static void record(const struct step *step, struct sequence *sequences, struct t
         sequence->tokens[request->position] = result->token;
         size_t index = request->position - sequence->prompt_count;
         float *fields = table_row(replies, request->slot) + index * FIELDS;
-        fields[0] = (float)result->status;
-        fields[1] = (float)result->token;
-        fields[2] = result->logprob;
+        fields[FIELD_STATUS] = (float)result->status;
+        fields[FIELD_TOKEN] = (float)result->token;
+        fields[FIELD_LOGPROB] = result->logprob;
         for (int j = 0; j < ALTERNATIVES; j++)
-            fields[3 + j] = result->top_logprobs[j];
+            fields[FIELD_ALTERNATIVES + j] = result->top_logprobs[j];
         if (result->status != OUTPUT_OK || !(result->logprob < 0))
             report_failure(step->rig, "a step of %u rows, position %u: status %u, logprob %g",
                            step->batch.row_count, request->position, result->status,
@@ -247,6 +255,16 @@ static void submit(struct step *step, const struct forward_pass *pass)
     RIG_CALL(step->rig, sample, &step->sampling);
 }
 
+/* Waits for one step on another thread while it submits the next. */
+static void wait_while_submitting(struct step *step, struct step *next,
+                                  const struct forward_pass *pass)
+{
+    pthread_t waiter;
+    ck_assert_int_eq(pthread_create(&waiter, NULL, wait_for_step, step), 0);
+    submit(next, pass);
+    pthread_join(waiter, NULL);
+}
+
 /* Row s holds the FIELDS of each of sequence s's tokens. */
 static struct table generate(struct rig *rig, const struct manner *manner)
 {
@@ -256,23 +274,21 @@ static struct table generate(struct rig *rig, const struct manner *manner)
         RIG_CALL(rig, warm_up, &pass);
     struct sequence *sequences = make_sequences(rig);
     struct table replies = rig_table(rig, SEQUENCES, MAX_REPLY * FIELDS);
-    struct step *steps = RIG_ARRAY(rig, struct step, 2);
-    steps[0].rig = steps[1].rig = rig;
+    struct step *step = RIG_ARRAY(rig, struct step, 1);
+    struct step *next = RIG_ARRAY(rig, struct step, 1);
+    step->rig = next->rig = rig;
 
-    bool queued = false;
-    for (size_t turn = 0; queued || plan_step(&steps[turn], sequences, manner); turn ^= 1) {
-        if (!queued)
-            submit(&steps[turn], &pass);
-        queued = manner->warm && plan_step(&steps[turn ^ 1], sequences, manner);
-        if (queued) {
-            pthread_t waiter;
-            ck_assert_int_eq(pthread_create(&waiter, NULL, wait_for_step, &steps[turn]), 0);
-            submit(&steps[turn ^ 1], &pass);
-            pthread_join(waiter, NULL);
-        } else {
-            wait_for_step(&steps[turn]);
+    while (plan_step(step, sequences, manner)) {
+        submit(step, &pass);
+        while (manner->warm && plan_step(next, sequences, manner)) {
+            wait_while_submitting(step, next, &pass);
+            record(step, sequences, replies);
+            struct step *finished = step;
+            step = next;
+            next = finished;
         }
-        record(&steps[turn], sequences, replies);
+        wait_for_step(step);
+        record(step, sequences, replies);
     }
     return replies;
 }

@@ -46,7 +46,8 @@ void check_pages(const struct variant *variant)
         .max_rows = ROWS,
     };
     SCOPED(rig) *rig = rig_open(variant, config);
-    const struct weights *weights = rig_weights(rig, 6 * 96, rig->shape->hidden, 0);
+    const struct weights *weights =
+        rig_weights(rig, rig_projected_width(rig), rig->shape->hidden, 0);
     rig_start(rig, PAGES, NULL);
     struct forward_pass pass = {run_layers, weights->matrix};
     const char *blank = RIG_ARRAY(rig, char, rig->plan.page_bytes);

@@ -101,7 +101,7 @@ static void run_logits(struct backend *backend, const void *model)
 static struct layer declare_layer(struct rig *rig, const struct product_case *settings)
 {
     const struct backend_shape *shape = rig->shape;
-    uint32_t qkv_rows = (shape->query_heads + 2 * shape->kv_heads) * shape->head_size;
+    uint32_t qkv_rows = rig_projected_width(rig);
     uint32_t up_rows = settings->gated ? 2 * shape->inner : shape->inner;
     struct layer layer = {.settings = settings, .row_count = rig->backend->config.max_rows};
     layer.qkv = rig_weights(rig, qkv_rows, shape->hidden, OF_A_LAYER);

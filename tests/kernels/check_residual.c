@@ -44,11 +44,6 @@ static void run_update(struct backend *backend, const void *model)
     backend->operations->update_residual(backend, &args);
 }
 
-static void run_embed(struct backend *backend, const void *model)
-{
-    backend->operations->embed(backend, model);
-}
-
 static void run_keep_outputs(struct backend *backend, const void *model)
 {
     (void)model;
@@ -123,7 +118,7 @@ static void check_embed(struct rig *rig, const struct weights *table, uint32_t r
     struct embed_args args = {table->matrix};
     struct row_check check = {
         .name = "embed",
-        .pass = {run_embed, &args},
+        .pass = embed_pass(&args),
         .tokens = tokens,
         .output = ACTIVATION_DELTA,
         .expected = &expected,

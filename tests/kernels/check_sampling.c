@@ -102,6 +102,7 @@ static void expect_logprobs(struct rig *rig, const float *logits,
     double total = 0;
     for (uint32_t token = 0; token < rig->vocabulary; token++)
         total += exp(logits[token] - highest);
+    /* Entry -1 is the output's own token. */
     for (int32_t i = -1; i < request->params.top_logprobs; i++) {
         int32_t token = i < 0 ? result->token : (int32_t)ranked[i];
         int32_t got_token = i < 0 ? token : result->top_tokens[i];
@@ -120,6 +121,7 @@ static void check_logprobs(struct rig *rig)
 {
     static const int32_t counts[SLOTS] = {20, 0, 1, 5, 20, 20, 3, 20};
     struct table logits = rig_random_rows(rig, ACTIVATION_LOGITS, SLOTS);
+    /* Rows with many ties, a wide range, only low values, no differences, and a few far peaks. */
     for (uint32_t token = 0; token < rig->vocabulary; token++) {
         table_row(logits, 0)[token] = roundf(table_row(logits, 0)[token] * 2);
         table_row(logits, 1)[token] = table_row(logits, 1)[token] * 30 + 100;
@@ -212,11 +214,6 @@ static uint32_t deal_logits(struct rig *rig, float *logits, const struct samplin
     return winner;
 }
 
-static void run_embed(struct backend *backend, const void *model)
-{
-    backend->operations->embed(backend, model);
-}
-
 static void expect_slot_token(struct rig *rig, const struct weights *table, uint32_t slot,
                               int32_t token)
 {
@@ -227,7 +224,7 @@ static void expect_slot_token(struct rig *rig, const struct weights *table, uint
     for (uint32_t row = 0; row < 2; row++) {
         int32_t input = row == 0 ? TOKEN_FROM_SLOT : token;
         batch.tokens = &input;
-        rig_step(rig, &batch, (struct forward_pass){run_embed, &args}, NULL, NULL);
+        rig_step(rig, &batch, embed_pass(&args), NULL, NULL);
         rig_read(rig, ACTIVATION_DELTA, table_part(rows, row, 1));
     }
     expect_same_bits(rig, table_part(rows, 0, 1), table_part(rows, 1, 1),
@@ -236,13 +233,17 @@ static void expect_slot_token(struct rig *rig, const struct weights *table, uint
 
 static void penalize(struct output_request *request, uint32_t index)
 {
-    static const float penalties[SLOTS][3] = {
+    static const struct {
+        float repetition;
+        float frequency;
+        float presence;
+    } penalties[SLOTS] = {
         {1.7F, 0, 0},  {1, 0.6F, 0},       {1, 0, 1.1F},  {0.6F, 0, 0},
         {1, -0.2F, 0}, {1.3F, 0.3F, 0.5F}, {1, 0, -0.7F}, {2, 0.4F, -0.9F},
     };
-    request->params.repetition_penalty = penalties[index][0];
-    request->params.frequency_penalty = penalties[index][1];
-    request->params.presence_penalty = penalties[index][2];
+    request->params.repetition_penalty = penalties[index].repetition;
+    request->params.frequency_penalty = penalties[index].frequency;
+    request->params.presence_penalty = penalties[index].presence;
     request->params.top_logprobs = 0;
     request->edit_count = index % 2;
 }

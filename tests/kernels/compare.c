@@ -39,6 +39,7 @@ struct faults {
 static bool begin_report(const struct rig *rig, const char *format, va_list arguments)
     __attribute__((format(printf, 2, 0)));
 
+/* Returns false when this failure is only counted. */
 static bool begin_report(const struct rig *rig, const char *format, va_list arguments)
 {
     if (++state.failures > LISTED_FAILURES)

@@ -1,5 +1,5 @@
 /* Compares results and explains differences on standard error, without ending the check, so that
- * one run on a borrowed GPU tells all that is wrong. `format` says what is being compared. */
+ * one run tells all that is wrong. `format` says what is being compared. */
 #pragma once
 
 #include "tests/kernels/reference.h"

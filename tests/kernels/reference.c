@@ -66,7 +66,7 @@ struct estimate estimate_product(struct estimate left, struct estimate right)
 
 struct estimate estimate_nonlinear(struct estimate x, enum nonlinearity nonlinearity)
 {
-    const double steepest = 1.13;
+    const double steepest = 1.13; /* Neither function has a greater slope. */
     double v = x.value;
     double value = nonlinearity == NONLINEARITY_SILU
                        ? v / (1 + exp(-v))
@@ -155,6 +155,7 @@ void reference_norm(struct estimate *values, uint32_t count, struct test_norm no
         square_error += term.error / count;
     }
     struct estimate factor = exactly(1 / sqrt(square));
+    /* A square root halves a relative error; 0.6 leaves room for the higher orders. */
     factor.error = factor.value * (0.6 * square_error / square + SUM_ERROR);
     for (uint32_t i = 0; i < count; i++) {
         struct estimate unit = estimate_product(values[i], factor);
@@ -186,8 +187,9 @@ struct head_view {
     size_t value_column;
 };
 
-/* Returns the largest error of any score. */
-static double soften(const struct head_view *view, uint32_t size, double scale, double *weights)
+/* Fills in a weight for each position, and returns the largest error of any score. */
+static double softmax_of_scores(const struct head_view *view, uint32_t size, double scale,
+                                double *weights)
 {
     double worst = 0;
     double total = 0;
@@ -216,7 +218,9 @@ static void attend_head(const struct rig *rig, const struct head_view *view, dou
     SCOPED_MEMORY double *weights = calloc(view->count, sizeof *weights);
     if (!weights)
         ck_abort_msg("out of memory");
-    double weight_error = expm1(2 * soften(view, size, scale, weights)) + SUM_ERROR;
+    double score_error = softmax_of_scores(view, size, scale, weights);
+    /* A weight is a ratio, so the scores' error counts above the line and below it. */
+    double weight_error = expm1(2 * score_error) + SUM_ERROR;
     if (rig->variant->cuda)
         weight_error += spacing(dtype, 1);
     for (uint32_t p = 0; p < view->count; p++) {

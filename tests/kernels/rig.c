@@ -124,7 +124,8 @@ void *rig_memory(struct rig *rig, size_t count, size_t size)
 
 struct table rig_table(struct rig *rig, uint32_t rows, uint32_t columns)
 {
-    return (struct table){rows, columns, RIG_ARRAY(rig, float, (size_t)rows *columns)};
+    size_t count = (size_t)rows * columns;
+    return (struct table){rows, columns, RIG_ARRAY(rig, float, count)};
 }
 
 uint32_t rig_width(const struct rig *rig, enum activation activation)
@@ -140,6 +141,11 @@ uint32_t rig_width(const struct rig *rig, enum activation activation)
     default:
         return rig->shape->hidden;
     }
+}
+
+uint32_t rig_projected_width(const struct rig *rig)
+{
+    return (rig->shape->query_heads + 2 * rig->shape->kv_heads) * rig->shape->head_size;
 }
 
 struct table rig_random_rows(struct rig *rig, enum activation activation, uint32_t rows)
@@ -186,6 +192,16 @@ static void run_nothing(struct backend *backend, const void *model)
 }
 
 const struct forward_pass empty_pass = {.run = run_nothing};
+
+static void run_embed(struct backend *backend, const void *args)
+{
+    backend->operations->embed(backend, args);
+}
+
+struct forward_pass embed_pass(const struct embed_args *args)
+{
+    return (struct forward_pass){run_embed, args};
+}
 
 void rig_step(struct rig *rig, const struct batch *batch, struct forward_pass pass,
               const struct sampling *sampling, struct output_result *results)

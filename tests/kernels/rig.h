@@ -66,6 +66,8 @@ struct table rig_random_rows(struct rig *rig, enum activation activation, uint32
 /* The numbers below `count`, shuffled. */
 int32_t *rig_shuffled(struct rig *rig, uint32_t count);
 uint32_t rig_width(const struct rig *rig, enum activation activation);
+/* Of Q, K and V side by side. */
+uint32_t rig_projected_width(const struct rig *rig);
 
 void rig_write(struct rig *rig, enum activation activation, struct table rows);
 void rig_read(struct rig *rig, enum activation activation, struct table rows);
@@ -73,9 +75,9 @@ void rig_read(struct rig *rig, enum activation activation, struct table rows);
 void rig_step(struct rig *rig, const struct batch *batch, struct forward_pass pass,
               const struct sampling *sampling, struct output_result *results);
 extern const struct forward_pass empty_pass;
+struct forward_pass embed_pass(const struct embed_args *args);
 
-/* One sequence, in pages 0, 1, 2, ... of a single group. Tokens are 0 until the caller sets them.
- */
+/* One sequence of the token 0, in pages 0, 1, 2, ... of a single group. */
 struct batch rig_lone_sequence(struct rig *rig, uint32_t first_position, uint32_t row_count,
                                bool all_outputs);
 

@@ -6,6 +6,8 @@
 
 #include "kernels/dtype.h"
 
+#define FP8_LARGEST 448.0F
+
 struct number_format {
     int exponent_bits;
     int fraction_bits;
@@ -52,6 +54,7 @@ static inline double spacing(enum dtype dtype, double value)
 /* To nearest, ties to even. The value must be within the format's range. */
 static inline double round_as(enum dtype dtype, double value)
 {
+    /* The last bit of this double is worth one spacing, so adding it does the rounding. */
     double rounder = spacing(dtype, value) * 0x1.8p52;
     return value + rounder - rounder;
 }
@@ -71,7 +74,7 @@ static inline double fp8_scale(const float *row, size_t count)
     float largest = 0;
     for (size_t i = 0; i < count; i++)
         largest = fabsf(row[i]) > largest ? fabsf(row[i]) : largest;
-    return largest > 0 ? largest / 448.0F : 1;
+    return largest > 0 ? largest / FP8_LARGEST : 1;
 }
 
 /* Near a tie, dividing by the scale and multiplying by its inverse may rightly disagree. */

@@ -15,7 +15,7 @@ static const struct variant bfloat16 = {"bfloat16", DTYPE_BFLOAT16,
 static void assert_refused(bool accepted, const struct error *err, const char *cause)
 {
     ck_assert(!accepted);
-    ck_assert_msg(strstr(err->message, cause), "\"%s\" lacks \"%s\"", err->message, cause);
+    ASSERT_SAYS(*err, cause);
 }
 
 START_TEST(what_needs_a_gpu_is_refused_by_name)
@@ -66,7 +66,8 @@ static void run_attention(struct backend *backend, const void *weights)
 
 static struct forward_pass start_attention(struct rig *rig, uint32_t page_count)
 {
-    const struct weights *weights = rig_weights(rig, 3 * 64, rig->shape->hidden, 0);
+    const struct weights *weights =
+        rig_weights(rig, rig_projected_width(rig), rig->shape->hidden, 0);
     rig_start(rig, page_count, NULL);
     return (struct forward_pass){run_attention, weights->matrix};
 }

@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "base/arithmetic.h"
 #include "tests/kernels/compare.h"
 #include "tests/kernels/rounding.h"
 #include "tests/support/check_main.h"
@@ -74,6 +75,13 @@ static void open_group(struct group *group, const struct variant *variant, uint3
     comparisons_reset();
 }
 
+/* Loop tests go through every variant with 2 to MOST_RANKS ranks. */
+static void open_nth_group(struct group *group, int index)
+{
+    uint32_t rank_count = 2 + (uint32_t)index / COUNT_OF(variants);
+    open_group(group, &variants[(uint32_t)index % COUNT_OF(variants)], rank_count);
+}
+
 static void close_group(struct group *group)
 {
     for (uint32_t i = 0; i < group->count; i++)
@@ -132,9 +140,9 @@ static void run_logits(struct backend *backend, const void *table)
 
 START_TEST(ranks_are_added_in_order_and_rounded_once)
 {
-    const struct variant *variant = &variants[_i % 2];
     struct group group;
-    open_group(&group, variant, 2 + (uint32_t)_i / 2);
+    open_nth_group(&group, _i);
+    enum dtype dtype = group.ranks[0].rig->variant->dtype;
     struct table sums = rig_table(group.ranks[0].rig, ROWS, HIDDEN);
     for (uint32_t i = 0; i < group.count; i++) {
         struct table delta = rig_random_rows(group.ranks[i].rig, ACTIVATION_DELTA, ROWS);
@@ -143,7 +151,7 @@ START_TEST(ranks_are_added_in_order_and_rounded_once)
             sums.values[j] += delta.values[j];
     }
     for (int j = 0; j < ROWS * HIDDEN; j++)
-        sums.values[j] = (float)round_as(variant->dtype, sums.values[j]);
+        sums.values[j] = (float)round_as(dtype, sums.values[j]);
     step_together(&group, run_sum);
     expect_on_every_rank(&group, ACTIVATION_RESIDUAL, sums);
     close_group(&group);
@@ -162,7 +170,7 @@ static void table_row_of_token(const struct group *group, uint32_t token, double
 START_TEST(a_token_is_embedded_by_the_rank_that_holds_it)
 {
     struct group group;
-    open_group(&group, &variants[_i % 2], 2 + (uint32_t)_i / 2);
+    open_nth_group(&group, _i);
     struct rig *first = group.ranks[0].rig;
     int32_t *tokens = rig_shuffled(first, VOCABULARY);
     for (uint32_t i = 0; i < group.count; i++) {
@@ -186,7 +194,7 @@ END_TEST
 START_TEST(every_rank_gets_all_the_logits)
 {
     struct group group;
-    open_group(&group, &variants[_i % 2], 2 + (uint32_t)_i / 2);
+    open_nth_group(&group, _i);
     /* Row r is the unit vector r, so its logits are column r of the table. */
     struct table normed = rig_table(group.ranks[0].rig, ROWS, HIDDEN);
     struct table want = rig_table(group.ranks[0].rig, ROWS, VOCABULARY);
@@ -234,7 +242,7 @@ END_TEST
 
 Suite *test_suite(void)
 {
-    const int groups = 2 * (MOST_RANKS - 1);
+    const int groups = (int)COUNT_OF(variants) * (MOST_RANKS - 1);
     TCase *cases = tcase_create("ranks");
     tcase_add_loop_test(cases, ranks_are_added_in_order_and_rounded_once, 0, groups);
     tcase_add_loop_test(cases, a_token_is_embedded_by_the_rank_that_holds_it, 0, groups);

@@ -6,6 +6,10 @@
 #include "tests/kernels/rounding.h"
 #include "tests/support/check_main.h"
 
+enum {
+    SIGN_BIT = 0x8000
+};
+
 static const struct routines *routines_for(int instructions)
 {
     return processor_routines((enum cpu_instructions)instructions);
@@ -32,8 +36,8 @@ static void check_format(const struct routines *routines, enum dtype dtype, uint
         float value = widened(routines, bits, dtype);
         float tie = (float)(value + spacing(dtype, value) / 2);
         bool right = encode_as(dtype, value) == bits && round_as(dtype, value) == value &&
-                     widened(routines, bits | 0x8000, dtype) == -value &&
-                     narrowed(routines, -value, dtype) == (bits | 0x8000) &&
+                     widened(routines, bits | SIGN_BIT, dtype) == -value &&
+                     narrowed(routines, -value, dtype) == (bits | SIGN_BIT) &&
                      narrowed(routines, nextafterf(tie, 0), dtype) == bits &&
                      narrowed(routines, tie, dtype) == bits + bits % 2 &&
                      narrowed(routines, nextafterf(tie, INFINITY), dtype) == bits + 1;
@@ -42,7 +46,7 @@ static void check_format(const struct routines *routines, enum dtype dtype, uint
     }
     ck_assert(widened(routines, infinity, dtype) == INFINITY);
     ck_assert_uint_eq(narrowed(routines, FLT_MAX, dtype), infinity);
-    ck_assert_uint_eq(narrowed(routines, -INFINITY, dtype), infinity | 0x8000);
+    ck_assert_uint_eq(narrowed(routines, -INFINITY, dtype), infinity | SIGN_BIT);
 
     static const uint32_t nans[] = {0x7F800001, 0x7FC00000, 0x7FFFFFFF, 0xFFFFFFFF};
     for (size_t i = 0; i < COUNT_OF(nans); i++) {
@@ -61,6 +65,7 @@ END_TEST
 
 START_TEST(exponentials_agree_with_the_c_library)
 {
+    /* 2^17 evenly spaced powers from -80 to 88, near the ends of FP32's range. */
     double worst = 0;
     for (int run = 0; run < 4096; run++) {
         float powers[TILE_COLUMNS];
@@ -70,7 +75,7 @@ START_TEST(exponentials_agree_with_the_c_library)
         routines_for(_i)->exponentiate((struct runs){values, 1, TILE_COLUMNS}, 0, 1);
         for (int i = 0; i < TILE_COLUMNS; i++) {
             double error = fabs(values[i] / exp((double)powers[i]) - 1);
-            worst = error <= worst ? worst : error;
+            worst = isnan(error) || error > worst ? error : worst; /* A NaN stays. */
         }
     }
     ck_assert_double_lt(worst, 2e-7);

@@ -12,8 +12,7 @@
 #include "tests/support/check_main.h"
 
 enum {
-    MAX_TWINS = 2,
-    MAX_RUNS = 96
+    MAX_TWINS = 2
 };
 
 enum area {
@@ -106,7 +105,7 @@ static const struct twins cuda_twins[] = {
 static struct run {
     const struct twins *twins;
     enum area area;
-} runs[MAX_RUNS];
+} runs[(COUNT_OF(cpu_twins) + COUNT_OF(cuda_twins)) * AREA_COUNT];
 
 START_TEST(check)
 {

@@ -7,6 +7,7 @@
 #include "tests/kernels/rounding.h"
 
 enum {
+    /* Where a matrix starts in the noise: not at 0, as if it were a rank's slice. */
     NOISE_ROW = 5,
     NOISE_COLUMN = 24,
     ROWS_PER_WRITE = 53,
