@@ -153,38 +153,40 @@ static __global__ void __launch_bounds__((Product<Hopper, Format, Rows, Columns>
 template <bool Hopper, product_format Format, uint32_t Rows, uint32_t Columns>
 static product_kernel kernel_for()
 {
-    return {Rows, Columns, Product<Hopper, Format, Rows, Columns>::THREADS,
-            reinterpret_cast<const void *>(product<Hopper, Format, Rows, Columns>)};
+    /* FP8 needs a second set of sums, which leaves no registers for the widest tiles. */
+    if constexpr (Format == PRODUCT_FP8 && Columns > 192)
+        return {};
+    else
+        return {Rows, Columns, Product<Hopper, Format, Rows, Columns>::THREADS,
+                reinterpret_cast<const void *>(product<Hopper, Format, Rows, Columns>)};
 }
 
-/* The widths let common shapes fill 132 processors in whole waves. */
+/* The widths let common shapes fill 132 processors in whole waves. The widest come last, so that
+ * FP8's list ends before them. */
 template <product_format Format>
 static const product_kernel *hopper_kernels()
 {
-    static product_kernel kernels[16] = {
+    static product_kernel kernels[] = {
         kernel_for<true, Format, 64, 16>(),   kernel_for<true, Format, 64, 32>(),
         kernel_for<true, Format, 64, 48>(),   kernel_for<true, Format, 64, 64>(),
         kernel_for<true, Format, 64, 96>(),   kernel_for<true, Format, 64, 128>(),
         kernel_for<true, Format, 128, 64>(),  kernel_for<true, Format, 128, 80>(),
         kernel_for<true, Format, 128, 96>(),  kernel_for<true, Format, 128, 112>(),
         kernel_for<true, Format, 128, 128>(), kernel_for<true, Format, 128, 192>(),
+        kernel_for<true, Format, 64, 224>(),  kernel_for<true, Format, 128, 224>(),
+        kernel_for<true, Format, 128, 256>(), {},
     };
-    /* FP8 needs a second set of sums, which leaves no registers for the widest tiles. */
-    if constexpr (Format != PRODUCT_FP8) {
-        kernels[12] = kernel_for<true, Format, 64, 224>();
-        kernels[13] = kernel_for<true, Format, 128, 224>();
-        kernels[14] = kernel_for<true, Format, 128, 256>();
-    }
     return kernels;
 }
 
 template <product_format Format>
 static const product_kernel *portable_kernels()
 {
-    static product_kernel kernels[4] = {
+    static product_kernel kernels[] = {
         kernel_for<false, Format, 64, 32>(),
         kernel_for<false, Format, 64, 64>(),
         kernel_for<false, Format, 128, 128>(),
+        {},
     };
     return kernels;
 }

@@ -82,10 +82,13 @@ bool tiling_suits(const struct card *card, const struct product_launch *product,
     return card->hopper || cluster == 1;
 }
 
-/* Near the largest of the four, unless another comes close to it. */
-static double soft_maximum(double a, double b, double c, double d)
+/* Near the largest of the values, unless another comes close to it. */
+static double soft_maximum(const double *values, size_t count)
 {
-    return sqrt(hypot(hypot(a * a, b * b), hypot(c * c, d * d)));
+    double fourth_powers = 0;
+    for (size_t i = 0; i < count; i++)
+        fourth_powers += values[i] * values[i] * values[i] * values[i];
+    return sqrt(sqrt(fourth_powers));
 }
 
 /* The tensor cores, a processor's intake, L2 and device memory each set a pace for one block of the
@@ -103,7 +106,8 @@ static double estimate_cycles(const struct card *card, const struct product_laun
     double cache = spread.blocks * fetched / L2_BYTES_PER_CYCLE;
     double memory =
         (double)product->weights.row_count * BLOCK_BYTES / spread.waves / MEMORY_BYTES_PER_CYCLE;
-    double block = soft_maximum(tensor, intake, cache, memory);
+    const double paces[] = {tensor, intake, cache, memory};
+    double block = soft_maximum(paces, COUNT_OF(paces));
     double epilogue = (double)kernel->rows * kernel->columns / OUTPUTS_PER_CYCLE;
     return spread.waves * (product->depth * block + epilogue);
 }
