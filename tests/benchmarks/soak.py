@@ -22,7 +22,8 @@ from pathlib import Path
 
 import psutil
 from support.micro import micro_model, micro_server
-from support.server import DEVICE, PATIENCE, encode_request, receive_until, reset, wait_until
+from support.raw_http import encode_request, receive_until, reset
+from support.server import DEVICE, PATIENCE, wait_until
 
 COMPLETIONS = "/v1/completions"
 CHAT = "/v1/chat/completions"

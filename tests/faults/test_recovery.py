@@ -14,7 +14,8 @@ from pathlib import Path
 import psutil
 import pytest
 from support.models import tiny_model
-from support.server import DEVICE, PATIENCE, Server, encode_request, wait_until
+from support.raw_http import encode_request
+from support.server import DEVICE, PATIENCE, Server, wait_until
 from support.workers import is_alive, ranks_flags, wait_for_new_workers
 
 DUMMY = ["--load-format", "dummy"]

@@ -7,7 +7,8 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from http.client import HTTPConnection
 
-from support.server import PATIENCE, bearer
+from support.raw_http import bearer
+from support.server import PATIENCE
 
 EXACT = {"logprobs": 2, "return_token_ids": True, "ignore_eos": True, "temperature": 0, "seed": 1}
 

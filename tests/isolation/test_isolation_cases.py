@@ -10,8 +10,9 @@ from contextlib import ExitStack
 import pytest
 from isolation.replies import EXACT, ask, ask_all
 from support.models import TOKENIZER_SIZE, dummy_model, tiny_model
+from support.raw_http import receive_until, reset
 from support.safetensors_file import read_safetensors, write_safetensors
-from support.server import Server, receive_until, reset, wait_until
+from support.server import Server, wait_until
 
 pytestmark = pytest.mark.device
 

@@ -9,7 +9,8 @@ import ssl
 import httpx
 import pytest
 from support.certificate import self_signed_certificate
-from support.server import bearer, receive_reply, wait_until
+from support.raw_http import bearer, receive_reply
+from support.server import wait_until
 
 COMPLETIONS = "/v1/completions"
 GUARDED = [

@@ -6,7 +6,8 @@ import struct
 
 import pytest
 from support.micro import micro_model, micro_server
-from support.server import receive_reply, succeeded
+from support.raw_http import receive_reply
+from support.server import succeeded
 from tokenizers import Tokenizer, processors
 
 PATH = "/v1/completions"

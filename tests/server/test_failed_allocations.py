@@ -7,7 +7,8 @@ import re
 from http.client import HTTPException
 
 import pytest
-from support.server import BUILD, receive_reply
+from support.raw_http import receive_reply
+from support.server import BUILD
 
 TOOL = {"name": "move", "parameters": {"type": "object", "properties": {"bay": {"enum": [1, 2]}}}}
 TEXT = 'long enough that a "lexer" has to grow its buffer, é'

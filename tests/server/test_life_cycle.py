@@ -13,7 +13,8 @@ import psutil
 import pytest
 from support.micro import ENDLESS, micro_model, micro_server
 from support.models import dummy_model, tiny_model
-from support.server import BULKHEAD, PATIENCE, Server, receive_reply, wait_until
+from support.raw_http import receive_reply
+from support.server import BULKHEAD, PATIENCE, Server, wait_until
 
 PATH = "/v1/completions"
 SHORT = {"prompt": "a", "max_tokens": 50, "ignore_eos": True}

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 
 import httpx
 import psutil
-from support.server import ROOT, bearer, wait_until
+from support.raw_http import bearer
+from support.server import ROOT, wait_until
 
 DEPLOY = ROOT / "deploy"
 ODD_NAME = 'a "model"\\\nof ours'

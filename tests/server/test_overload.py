@@ -8,7 +8,8 @@ from contextlib import ExitStack
 
 import pytest
 from support.micro import ENDLESS
-from support.server import encode_request, receive_reply, receive_until, reset, wait_until
+from support.raw_http import encode_request, receive_reply, receive_until, reset
+from support.server import wait_until
 
 PATH = "/v1/completions"
 STREAM = ENDLESS | {"stream": True}
