@@ -17,11 +17,9 @@ json_t *json_parse(const char *text, size_t length, struct error *err)
     const size_t flags = JSON_DECODE_ANY | JSON_ALLOW_NUL;
     if (length == 0)
         text = "";
-    const size_t mark_length = strlen(UTF8_BYTE_ORDER_MARK);
-    if (length >= mark_length && memcmp(text, UTF8_BYTE_ORDER_MARK, mark_length) == 0) {
-        text += mark_length;
-        length -= mark_length;
-    }
+    size_t mark_length = utf8_mark_length(text, length);
+    text += mark_length;
+    length -= mark_length;
     json_error_t problem = {0};
     json_t *value = json_load_checked(text, length, flags, &problem);
     if (value)

@@ -1,5 +1,7 @@
 #include "base/utf8.h"
 
+#include <string.h>
+
 static struct utf8_character broken(enum utf8_status status, uint32_t length)
 {
     return (struct utf8_character){.status = status, .code_point = 0xFFFD, .length = length};
@@ -67,6 +69,13 @@ size_t utf8_valid_length(const char *text, size_t length)
 bool utf8_is_valid(const char *text, size_t length)
 {
     return utf8_valid_length(text, length) == length;
+}
+
+size_t utf8_mark_length(const char *text, size_t length)
+{
+    size_t mark_length = strlen(UTF8_BYTE_ORDER_MARK);
+    bool is_marked = length >= mark_length && memcmp(text, UTF8_BYTE_ORDER_MARK, mark_length) == 0;
+    return is_marked ? mark_length : 0;
 }
 
 size_t utf8_count(const char *text, size_t length)

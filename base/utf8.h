@@ -29,5 +29,7 @@ size_t utf8_valid_length(const char *text, size_t length);
 bool utf8_is_valid(const char *text, size_t length);
 /* Whether a terminal would act on it, not show it: C0, DEL, C1 and the controls of direction. */
 bool utf8_is_control(uint32_t code_point);
+/* The length of the byte order mark that opens the text, or 0. */
+size_t utf8_mark_length(const char *text, size_t length);
 /* Counts the code points that begin in the text, which may start or end inside one. */
 size_t utf8_count(const char *text, size_t length);

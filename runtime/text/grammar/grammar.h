@@ -99,7 +99,7 @@ struct grammar_matcher *grammar_matcher_new(const struct grammar *grammar, struc
 void grammar_matcher_free(struct grammar_matcher *matcher); /* Accepts NULL. */
 DEFINE_SCOPED(grammar_matcher)
 
-/* Writes all (size + 31) / 32 words of a mask as kernels/step.h has it. The EOS ids are allowed
+/* Writes all mask_words(size) words of a mask as kernels/step.h has it. The EOS ids are allowed
  * exactly when the output is complete. Fails if the grammar is too ambiguous here to follow. */
 bool grammar_matcher_fill_mask(struct grammar_matcher *matcher, uint32_t *mask, struct error *err);
 /* A token that the mask forbids is ERROR_INVALID and changes nothing. So that `ignore_eos` works,

@@ -4,6 +4,7 @@
 
 #include "base/arithmetic.h"
 #include "base/utf8.h"
+#include "kernels/step.h"
 
 enum {
     MAX_VOCABULARY = 1 << 23 /* Keeps a count of tokens within a trie node's `child_count`. */
@@ -168,7 +169,7 @@ struct grammar_vocabulary *grammar_vocabulary_new(const struct tokenizer *tokeni
     }
     vocabulary->tokenizer = tokenizer;
     vocabulary->size = size;
-    vocabulary->mask_words = DIVIDE_UP((size_t)size, 32);
+    vocabulary->mask_words = mask_words(size);
     return fill_vocabulary(vocabulary, eos_ids, eos_count, err) ? MOVE(vocabulary) : NULL;
 }
 

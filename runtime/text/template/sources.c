@@ -15,9 +15,7 @@ static bool read_template_file(const char *path, struct buffer *source, struct e
 {
     if (!file_read(path, MAX_TEMPLATE_BYTES, source, err))
         return false;
-    size_t mark_length = strlen(UTF8_BYTE_ORDER_MARK);
-    if (strncmp(buffer_string(source), UTF8_BYTE_ORDER_MARK, mark_length) == 0)
-        buffer_drop_front(source, mark_length);
+    buffer_drop_front(source, utf8_mark_length(source->data, source->length));
     return true;
 }
 

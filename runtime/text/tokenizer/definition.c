@@ -139,9 +139,7 @@ bool definition_read(const char *text, size_t length, struct definition *definit
     struct json_scanner empty = {.at = text, .end = text, .err = err};
     *definition = (struct definition){.vocabulary = empty, .merges = empty};
     struct json_scanner file = {.at = text, .end = text + length, .err = err};
-    size_t mark_length = strlen(UTF8_BYTE_ORDER_MARK);
-    if (length >= mark_length && memcmp(text, UTF8_BYTE_ORDER_MARK, mark_length) == 0)
-        file.at += mark_length;
+    file.at += utf8_mark_length(text, length);
 
     SCOPED_BUFFER key = {0};
     SCOPED_BUFFER settings = {0};
