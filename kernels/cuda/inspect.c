@@ -13,6 +13,7 @@ struct view {
     uint32_t columns;
     uint32_t row_bytes;
     bool floats;
+    bool is_residual;
 };
 
 static uint32_t value_bytes(bool floats)
@@ -22,12 +23,19 @@ static uint32_t value_bytes(bool floats)
 
 static struct view dense_view(void *bytes, uint32_t columns, uint32_t stride, bool floats)
 {
-    return (struct view){bytes, NULL, columns, stride * value_bytes(floats), floats};
+    return (struct view){bytes, NULL, columns, stride * value_bytes(floats), floats, false};
 }
 
 static struct view tiled_view(struct tiled *tiled, uint32_t columns)
 {
-    return (struct view){tiled->bytes, tiled, columns, tiled_row_bytes(columns), false};
+    return (struct view){tiled->bytes, tiled, columns, tiled_row_bytes(columns), false, false};
+}
+
+static struct view residual_view(float *values, uint32_t hidden)
+{
+    struct view view = dense_view(values, hidden, hidden, true);
+    view.is_residual = true;
+    return view;
 }
 
 static struct view view_of(struct cuda_backend *cuda, enum activation activation)
@@ -37,7 +45,7 @@ static struct view view_of(struct cuda_backend *cuda, enum activation activation
     struct scratch *scratch = &cuda->scratch;
     switch (activation) {
     case ACTIVATION_RESIDUAL:
-        return dense_view(current_residual(cuda), shape->hidden, shape->hidden, true);
+        return residual_view(current_residual(cuda), shape->hidden);
     case ACTIVATION_DELTA:
         return dense_view(scratch->delta, shape->hidden, shape->hidden, false);
     case ACTIVATION_NORMED:
@@ -62,6 +70,8 @@ static size_t view_offset(const struct view *view, uint32_t row, uint32_t column
 {
     if (view->tiled)
         return tiled_offset(view->tiled->row_count, row, column * VALUE_BYTES);
+    if (view->is_residual)
+        column = residual_column(column, view->columns);
     return (size_t)row * view->row_bytes + (size_t)column * value_bytes(view->floats);
 }
 

@@ -51,6 +51,13 @@ HOST_AND_DEVICE static inline uint32_t stored_row(uint32_t row, uint32_t gate_ro
     return group * 16 + output % 4 / 2 * 8 + thread * 2 + output % 2;
 }
 
+/* Where a column lies in a row of the residual: the first four of every eight, then the last four.
+ * A thread holds eight, and L2 is slower to write a sector that a warp's store only half fills. */
+HOST_AND_DEVICE static inline uint32_t residual_column(uint32_t column, uint32_t hidden)
+{
+    return column / 4 % 2 * (hidden / 2) + column / 8 * 4 + column % 4;
+}
+
 /* One layer's share of the page pool: [page][kv head][keys, values], each a tiled matrix of
  * PAGE_TOKENS rows. */
 struct layer_cache {

@@ -1,7 +1,7 @@
 /* Adds a term to the residual stream and norms the result, one block for each row.
  *
  *   delta     [ranks, rows, hidden]  16-bit
- *   residual  [rows, hidden]         FP32
+ *   residual  [rows, hidden]         FP32, in the order of residual_column
  *   normed    [rows, hidden]         tiled
  *
  * Summation: ranks in order. In a norm, thread t adds octets t, t + threads, ... in order, and the
@@ -46,6 +46,24 @@ struct Share {
     {
         if (vector)
             each(hidden, [&](Octet &x, uint32_t, uint32_t at) { x = load_octet(vector + at); });
+    }
+
+    METHOD void load_residual(const float *row, uint32_t hidden)
+    {
+        each(hidden, [&](Octet &x, uint32_t, uint32_t at) {
+            x = join_quads(as<float4>(row + residual_column(at, hidden)),
+                           as<float4>(row + residual_column(at + 4, hidden)));
+        });
+    }
+
+    METHOD void store_residual(float *row, uint32_t hidden)
+    {
+        each(hidden, [&](Octet &x, uint32_t, uint32_t at) {
+#pragma unroll
+            for (uint32_t i = 0; i < OCTET; i += 4)
+                as<float4>(row + residual_column(at + i, hidden)) =
+                    make_float4(x.at[i], x.at[i + 1], x.at[i + 2], x.at[i + 3]);
+        });
     }
 
     METHOD void add(const float *vector, uint32_t hidden)
@@ -107,7 +125,7 @@ DEVICE void quantize(const residual_launch &args, Share<Count> &normed)
 }
 
 template <uint32_t Count>
-__global__ void __launch_bounds__(MOST_THREADS, Count == 1 ? 3 : 1)
+__global__ void __launch_bounds__(MOST_THREADS, Count == 1 ? 2 : 1)
     update(const __grid_constant__ residual_launch args)
 {
     allow_next_kernel();
@@ -119,7 +137,8 @@ __global__ void __launch_bounds__(MOST_THREADS, Count == 1 ? 3 : 1)
     wait_for_earlier_kernels();
 
     Share<Count> before;
-    before.load(args.first ? nullptr : residual, hidden);
+    if (!args.first)
+        before.load_residual(residual, hidden);
     Share<Count> sum;
     sum.each(hidden, [&](Octet &x, uint32_t, uint32_t at) {
         size_t offset = (size_t(row) * hidden + at) * 2;
@@ -140,8 +159,8 @@ __global__ void __launch_bounds__(MOST_THREADS, Count == 1 ? 3 : 1)
                 x, unpack_octet(as<uint4>(tiled_at(args.positions, position, at * 2)), args.half));
         }
         add_octet(x, before.octets[index]);
-        store_octet(residual + at, x);
     });
+    sum.store_residual(residual, hidden);
 
     sum.normalize(args.norm, gain, hidden);
     sum.each(ROUND_UP(hidden, BLOCK_VALUES), [&](Octet &x, uint32_t, uint32_t at) {

@@ -56,18 +56,15 @@ DEVICE uint4 pack_octet(const Octet &octet, bool half)
                       pack_pair(at[4], at[5], half), pack_pair(at[6], at[7], half));
 }
 
-DEVICE Octet load_octet(const float *values)
+DEVICE Octet join_quads(float4 low, float4 high)
 {
-    float4 low = reinterpret_cast<const float4 *>(values)[0];
-    float4 high = reinterpret_cast<const float4 *>(values)[1];
     return {{low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w}};
 }
 
-DEVICE void store_octet(float *values, const Octet &octet)
+DEVICE Octet load_octet(const float *values)
 {
-    const float *at = octet.at;
-    reinterpret_cast<float4 *>(values)[0] = make_float4(at[0], at[1], at[2], at[3]);
-    reinterpret_cast<float4 *>(values)[1] = make_float4(at[4], at[5], at[6], at[7]);
+    const float4 *quads = reinterpret_cast<const float4 *>(values);
+    return join_quads(quads[0], quads[1]);
 }
 
 DEVICE void add_octet(Octet &sum, const Octet &term)
