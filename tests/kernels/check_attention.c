@@ -258,6 +258,30 @@ static void check_crowd(struct scene *scene, uint32_t count)
     step_and_compare(scene, sequences, 9, "a few decoding");
 }
 
+/* The second text turns to NaN, and most of a crowd decodes it. Theirs are the longer sequences, so
+ * on a GPU the few others come to buffers that they have used. */
+static void check_crowd_of_nans(struct scene *scene, uint32_t count)
+{
+    struct rig *rig = scene->rig;
+    struct table spoiled = scene->texts[1];
+    for (size_t i = 0; i < (size_t)spoiled.rows * HIDDEN; i++)
+        spoiled.values[i] = NAN;
+    scene->originals[1].position = 0;
+    step(scene, &scene->originals[1], 1);
+
+    uint32_t sound = count / 10;
+    uint32_t long_pages = MIN(spoiled.rows, SEGMENT) / PAGE_TOKENS;
+    struct sequence *sequences = RIG_ARRAY(rig, struct sequence, count);
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t page = i < sound ? 0 : long_pages;
+        sequences[i] = begin_sequence(scene, i >= sound, page, page * PAGE_TOKENS + 1);
+        sequences[i].chunk = 1;
+    }
+    struct table got = table_part(step(scene, sequences, count), 0, sound);
+    expect_same_bits(rig, got, scene->want, "attend (window %u), beside sequences of NaN",
+                     scene->args.window);
+}
+
 static void furnish(struct scene *scene, uint32_t length, uint32_t crowd)
 {
     struct rig *rig = scene->rig;
@@ -270,9 +294,9 @@ static void furnish(struct scene *scene, uint32_t length, uint32_t crowd)
     memset(bias->values, 0, width * sizeof(float)); /* The decoys write the same QUERY. */
     scene->decoy_bias = bias;
 
-    /* The originals, check_decode's sequence and the mixed ones. The crowd adds a page each. */
+    /* The originals, check_decode's sequence and the mixed ones. Two crowds add a page each. */
     uint32_t sequence_pages = pages_for(length) * (TEXTS + 1 + MIXED_SEQUENCES);
-    uint32_t page_count = (sequence_pages + crowd) * shape->page_groups;
+    uint32_t page_count = (sequence_pages + 2 * crowd) * shape->page_groups;
     rig_start(rig, page_count, NULL);
     scene->free_pages = rig_shuffled(rig, page_count);
     for (uint32_t text = 0; text < TEXTS; text++) {
@@ -318,6 +342,7 @@ static void check_case(const struct variant *variant, const struct attention_cas
     check_decode(&scene);
     check_mixed(&scene);
     check_crowd(&scene, crowd);
+    check_crowd_of_nans(&scene, crowd);
 }
 
 void check_attention(const struct variant *variant)

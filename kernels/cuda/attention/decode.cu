@@ -22,6 +22,7 @@ constexpr uint32_t WARP_HEADS = DECODE_HEADS / DECODE_WARPS;
 constexpr uint32_t THREADS = (DECODE_WARPS + 1) * WARP;
 constexpr uint32_t BLOCKS_PER_PROCESSOR = 2;
 constexpr uint32_t LARGEST_RING_BYTES = 96 << 10;
+constexpr uint32_t TILE_BLOCK_BYTES = PAGE_TOKENS * BLOCK_BYTES;
 constexpr uint32_t LANE_SCORES = QueryInColumn::SCORES;
 static_assert(WARP_HEADS == 4, "a lane serves one query");
 
@@ -52,10 +53,9 @@ struct Job {
         }
     }
 
-    /* The newest page is read only as far as the tensor cores need it. */
     METHOD uint32_t keys_in(uint32_t page) const
     {
-        return min(uint32_t(PAGE_TOKENS), ROUND_UP(sight.last + 1 - page * PAGE_TOKENS, MMA_DEPTH));
+        return min(uint32_t(PAGE_TOKENS), sight.last + 1 - page * PAGE_TOKENS);
     }
 };
 
@@ -133,7 +133,7 @@ struct Decode {
         if (keys == PAGE_TOKENS)
             ring.copy(ring.address(), tile, TILE_BYTES, policy);
         else
-            for (uint32_t block = 0; block < TILE_BYTES; block += PAGE_TOKENS * BLOCK_BYTES)
+            for (uint32_t block = 0; block < TILE_BYTES; block += TILE_BLOCK_BYTES)
                 ring.copy(ring.address() + block, tile + block, keys * BLOCK_BYTES, policy);
         ring.end_filling();
     }
@@ -171,14 +171,25 @@ struct Decode {
             scores[i] = sums[i / 2][i % 2 * 2];
     }
 
+    /* Masked keys weigh 0, but past the copied values a slot may hold NaN. */
+    DEVICE void pad_values(uint32_t tile, uint32_t key_count)
+    {
+#pragma unroll 1
+        for (uint32_t at = key_count * BLOCK_BYTES + lane_index() * CHUNK_BYTES;
+             at < TILE_BLOCK_BYTES; at += WARP * CHUNK_BYTES)
+            for (uint32_t block = 0; block < TILE_BYTES; block += TILE_BLOCK_BYTES)
+                clear_chunk(tile + block + at);
+        __syncwarp();
+    }
+
     DEVICE void add_values(float (&sums)[MMAS_PER_HEAD][4], const float (&weights)[LANE_SCORES],
                            uint32_t key_count, Ring<Hopper> &ring)
     {
         Ring<Hopper> values = ring.take();
+        if (key_count < PAGE_TOKENS)
+            pad_values(values.address(), key_count);
 #pragma unroll
         for (uint32_t group = 0; group < MMAS_PER_PAGE; group++) {
-            if (group * MMA_DEPTH >= key_count)
-                break;
             uint2 packed = make_uint2(transpose_pairs(pack_pair(weights[2 * group], 0, Half)),
                                       transpose_pairs(pack_pair(weights[2 * group + 1], 0, Half)));
 #pragma unroll

@@ -23,6 +23,11 @@ DEVICE uint32_t shared_address(const void *pointer)
     return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
 }
 
+DEVICE void clear_chunk(uint32_t address)
+{
+    asm volatile("st.shared.v4.u32 [%0], {0, 0, 0, 0};" ::"r"(address) : "memory");
+}
+
 DEVICE void barrier_wait(uint32_t barrier, uint32_t parity)
 {
     uint32_t open;
@@ -69,14 +74,14 @@ struct Ring {
     /* The shuffle keeps the compiler from deriving this again, slowly, at every use. */
     uint32_t base = __shfl_sync(ALL_LANES, shared_address(shared_memory), 0);
 
-    /* All threads of the block call this once. */
-    METHOD void open(uint32_t filling_warps, uint32_t reading_warps) const
+    /* All threads of the block call this once. Each reader must release every slot. */
+    METHOD void open(uint32_t filling_warps, uint32_t readers) const
     {
         if (threadIdx.x < slot_count) {
             Ring place = *this;
             place.slot = threadIdx.x;
             set_up(place.full(), filling_warps * (Hopper ? 1 : WARP));
-            set_up(place.empty(), reading_warps * cluster);
+            set_up(place.empty(), readers * cluster);
 #if COMPILING_FOR_HOPPER
             asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
 #endif
