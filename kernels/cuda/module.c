@@ -6,6 +6,7 @@
 
 #include "kernels/cuda/calls.h"
 #include "kernels/cuda/devices.h"
+#include "kernels/cuda/product/tiling.h"
 #include "kernels/cuda/sampling/sample.h"
 
 static void free_backend(struct backend *backend)
@@ -93,6 +94,12 @@ static bool open_queues(struct cuda_backend *cuda, struct error *err)
     return true;
 }
 
+static bool count_clusters(struct cuda_backend *cuda, struct error *err)
+{
+    count_product_clusters(&cuda->queue);
+    return queue_check(&cuda->queue, err);
+}
+
 /* Cards without machine code in this module run PTX, which the driver compiles. */
 static bool name_device(struct backend *backend, struct error *err)
 {
@@ -118,7 +125,7 @@ static struct backend *open_backend(const struct backend_config *config, struct 
     }
     cuda->base =
         (struct backend){.calls = &calls, .operations = &cuda_operations, .config = *config};
-    if (!name_device(&cuda->base, err) || !open_queues(cuda, err)) {
+    if (!name_device(&cuda->base, err) || !open_queues(cuda, err) || !count_clusters(cuda, err)) {
         free_backend(&cuda->base);
         return NULL;
     }

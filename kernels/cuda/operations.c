@@ -135,6 +135,9 @@ static void project_qkv(struct backend *backend, const struct qkv_args *args)
                  .output_kind = OUTPUT_DENSE,
                  .output = cuda->scratch.qkv,
                  .output_stride = qkv_width(shape),
+                 /* L2 must write back the layer's activations at some time. Here memory has time
+                  * to spare, and in attention it has none. */
+                 .sweeps_cache = cuda->row_count > MEMORY_BOUND_ROWS,
              });
     struct cache_launch launch = {
         .row_count = cuda->row_count,

@@ -26,6 +26,7 @@ bool card_describe(struct card *card, bool portable, struct error *err)
         .processors = (uint32_t)processors,
         .shared_bytes = (uint32_t)shared_bytes,
         .hopper = major == 9 && !portable,
+        .clusters[1] = (uint32_t)processors,
     };
     return true;
 }
@@ -86,6 +87,33 @@ static cudaError_t prepare(struct queue *queue, const void *kernel)
                                 cudaSharedmemCarveoutMaxShared);
 }
 
+static cudaLaunchAttribute cluster_of(uint32_t blocks)
+{
+    return (cudaLaunchAttribute){
+        .id = cudaLaunchAttributeClusterDimension,
+        .val.clusterDim = {blocks, 1, 1},
+    };
+}
+
+void queue_count_clusters(struct queue *queue, const void *sample)
+{
+    struct card *card = &queue->card;
+    queue_note(queue, prepare(queue, sample), "loading a kernel");
+    for (uint32_t size = 2; card->hopper && size <= MAX_CLUSTER; size *= 2) {
+        cudaLaunchAttribute cluster = cluster_of(size);
+        cudaLaunchConfig_t config = {
+            .gridDim = {size, 1, 1},
+            .blockDim = {1, 1, 1},
+            .dynamicSmemBytes = card->shared_bytes,
+            .attrs = &cluster,
+            .numAttrs = 1,
+        };
+        int count = 0;
+        QUEUE_CALL(queue, cudaOccupancyMaxActiveClusters, &count, sample, &config);
+        card->clusters[size] = (uint32_t)count;
+    }
+}
+
 static cudaError_t start(struct queue *queue, const struct launch *launch, const void *arguments)
 {
     cudaLaunchAttribute attributes[2];
@@ -102,10 +130,7 @@ static cudaError_t start(struct queue *queue, const struct launch *launch, const
             .val.programmaticStreamSerializationAllowed = 1,
         };
     if (launch->cluster > 1)
-        attributes[config.numAttrs++] = (cudaLaunchAttribute){
-            .id = cudaLaunchAttributeClusterDimension,
-            .val.clusterDim = {launch->cluster, 1, 1},
-        };
+        attributes[config.numAttrs++] = cluster_of(launch->cluster);
     queue->after_kernel = true;
     void *parameters[] = {(void *)arguments};
     return cudaLaunchKernelExC(&config, launch->kernel, parameters);

@@ -18,13 +18,17 @@
 #endif
 
 enum {
-    MAX_PREPARED_KERNELS = 64
+    MAX_PREPARED_KERNELS = 64,
+    MAX_CLUSTER = 8,
 };
 
 struct card {
     uint32_t processors;
     uint32_t shared_bytes; /* The most that one block can have. */
     bool hopper;           /* Use bulk copies, wgmma and overlapping launches. */
+    /* How many clusters of each size run at once, if a block fills its processor. A cluster needs
+     * neighbouring processors, and cards of one model differ in which are disabled. */
+    uint32_t clusters[MAX_CLUSTER + 1];
 };
 
 struct queue {
@@ -55,6 +59,9 @@ bool card_describe(struct card *card, bool portable, struct error *err);
 
 bool queue_open(struct queue *queue, struct card card, struct error *err);
 void queue_close(struct queue *queue); /* Accepts one that is all zeros. */
+
+/* Fills in the card's clusters above one block. `sample` is any kernel that can run in them. */
+void queue_count_clusters(struct queue *queue, const void *sample);
 
 C_LINKAGE void queue_launch(struct queue *queue, const struct launch *launch,
                             const void *arguments);

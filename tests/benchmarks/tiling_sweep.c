@@ -119,7 +119,8 @@ static bool is_plausible(const struct product_launch *product, const struct prod
 static void sweep_product(struct sweep *sweep, const char *name, uint32_t rows, uint32_t outputs,
                           uint32_t inputs, bool gated)
 {
-    static const uint32_t clusters[][2] = {{1, 1}, {1, 2}, {2, 1}, {2, 2}, {1, 4}};
+    static const uint32_t clusters[][2] = {{1, 1}, {1, 2}, {2, 1}, {2, 2}, {1, 4},
+                                           {4, 1}, {2, 4}, {4, 2}, {1, 8}};
     const struct card *card = &sweep->queue.card;
     bool fp8 = sweep->format == PRODUCT_FP8;
     struct product_launch product = {
@@ -162,6 +163,7 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
     }
     struct queue *queue = &sweep.queue;
+    count_product_clusters(queue);
     load_product_kernels(queue, sweep.format);
     QUEUE_CALL(queue, cudaMalloc, (void **)&sweep.scales, MOST_SCALES * sizeof(float));
     QUEUE_CALL(queue, cudaMalloc, (void **)&sweep.output, ACTIVATION_BYTES);

@@ -81,16 +81,17 @@ DEVICE void borrow_registers()
 #define NAMES_32 NAMES_28 ", %28, %29, %30, %31"
 #define NAMES_40 NAMES_32 ", %32, %33, %34, %35, %36, %37, %38, %39"
 #define NAMES_48 NAMES_40 ", %40, %41, %42, %43, %44, %45, %46, %47"
-#define NAMES_56 NAMES_48 ", %48, %49, %50, %51, %52, %53, %54, %55"
+#define NAMES_52 NAMES_48 ", %48, %49, %50, %51"
+#define NAMES_56 NAMES_52 ", %52, %53, %54, %55"
 #define NAMES_64 NAMES_56 ", %56, %57, %58, %59, %60, %61, %62, %63"
-#define NAMES_96 NAMES_64 \
+#define NAMES_80 NAMES_64 \
     ", %64, %65, %66, %67, %68, %69, %70, %71" \
-    ", %72, %73, %74, %75, %76, %77, %78, %79" \
+    ", %72, %73, %74, %75, %76, %77, %78, %79"
+#define NAMES_96 NAMES_80 \
     ", %80, %81, %82, %83, %84, %85, %86, %87" \
     ", %88, %89, %90, %91, %92, %93, %94, %95"
-#define NAMES_112 NAMES_96 \
-    ", %96, %97, %98, %99, %100, %101, %102, %103" \
-    ", %104, %105, %106, %107, %108, %109, %110, %111"
+#define NAMES_104 NAMES_96 ", %96, %97, %98, %99, %100, %101, %102, %103"
+#define NAMES_112 NAMES_104 ", %104, %105, %106, %107, %108, %109, %110, %111"
 #define NAMES_128 NAMES_112 \
     ", %112, %113, %114, %115, %116, %117, %118, %119" \
     ", %120, %121, %122, %123, %124, %125, %126, %127"
@@ -108,10 +109,13 @@ DEVICE void borrow_registers()
 #define SUMS_32(kind) SUMS_28(kind), FOUR(kind, 28)
 #define SUMS_40(kind) SUMS_32(kind), EIGHT(kind, 32)
 #define SUMS_48(kind) SUMS_40(kind), EIGHT(kind, 40)
-#define SUMS_56(kind) SUMS_48(kind), EIGHT(kind, 48)
+#define SUMS_52(kind) SUMS_48(kind), FOUR(kind, 48)
+#define SUMS_56(kind) SUMS_52(kind), FOUR(kind, 52)
 #define SUMS_64(kind) SUMS_56(kind), EIGHT(kind, 56)
-#define SUMS_96(kind) SUMS_64(kind), SIXTEEN(kind, 64), SIXTEEN(kind, 80)
-#define SUMS_112(kind) SUMS_96(kind), SIXTEEN(kind, 96)
+#define SUMS_80(kind) SUMS_64(kind), SIXTEEN(kind, 64)
+#define SUMS_96(kind) SUMS_80(kind), SIXTEEN(kind, 80)
+#define SUMS_104(kind) SUMS_96(kind), EIGHT(kind, 96)
+#define SUMS_112(kind) SUMS_104(kind), EIGHT(kind, 104)
 #define SUMS_128(kind) SUMS_112(kind), SIXTEEN(kind, 112)
 
 /* `a`, `b` and `c` number the operands that follow the sums. */
@@ -168,7 +172,9 @@ DEFINE_WGMMA(80, 40, 41, 42)
 DEFINE_WGMMA(96, 48, 49, 50)
 DEFINE_WGMMA(112, 56, 57, 58)
 DEFINE_WGMMA(128, 64, 65, 66)
+DEFINE_WGMMA(160, 80, 81, 82)
 DEFINE_WGMMA(192, 96, 97, 98)
+DEFINE_WGMMA(208, 104, 105, 106)
 DEFINE_WGMMA(224, 112, 113, 114)
 DEFINE_WGMMA(256, 128, 129, 130)
 
@@ -180,7 +186,9 @@ DEFINE_WGMMA_FP16_SUMS(80, 20, 21, 22)
 DEFINE_WGMMA_FP16_SUMS(96, 24, 25, 26)
 DEFINE_WGMMA_FP16_SUMS(112, 28, 29, 30)
 DEFINE_WGMMA_FP16_SUMS(128, 32, 33, 34)
+DEFINE_WGMMA_FP16_SUMS(160, 40, 41, 42)
 DEFINE_WGMMA_FP16_SUMS(192, 48, 49, 50)
+DEFINE_WGMMA_FP16_SUMS(208, 52, 53, 54)
 DEFINE_WGMMA_FP16_SUMS(224, 56, 57, 58)
 DEFINE_WGMMA_FP16_SUMS(256, 64, 65, 66)
 

@@ -98,7 +98,7 @@ struct Operand {
                 tiling.cluster_rows,
                 order.row_in_cluster,
                 same_column,
-                cache_policy(order.down == 1)};
+                cache_policy(order.down == 1 && !args.sweeps_cache)};
     }
 };
 

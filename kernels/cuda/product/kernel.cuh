@@ -23,12 +23,13 @@ template <bool Hopper, product_format Format, uint32_t Rows, uint32_t Columns>
 struct Product {
     static constexpr uint32_t SUM_COUNT = Columns / 2;
     static constexpr bool PAIRED_SUMS = Format == PRODUCT_FP16_SUMS;
-    static constexpr bool NEEDS_REGISTERS = Format == PRODUCT_FP8 && Columns > 128;
+    static constexpr bool NEEDS_REGISTERS = Format == PRODUCT_FP8 && Rows > 64 && Columns > 128;
     static constexpr uint32_t SUMMING_WARPS = Rows / 16;
     static constexpr uint32_t THREADS =
         SUMMING_WARPS * WARP + (NEEDS_REGISTERS ? WARPGROUP : 2 * WARP);
-    /* Two warpgroups keep the tensor cores busy by queueing a slot before the last one ends. */
-    static constexpr bool RUNS_AHEAD = Hopper && Rows > 64 && Format != PRODUCT_FP8;
+    static constexpr bool CAN_RUN_AHEAD = Hopper && Format != PRODUCT_FP8;
+    /* The four warps of a wgmma read a slot as one, so the first lets go for all. */
+    static constexpr uint32_t WARPS_PER_READER = Hopper ? WARPGROUP / WARP : 1;
 
     using Sums = cuda::std::conditional_t<PAIRED_SUMS, uint32_t[SUM_COUNT / 2], float[SUM_COUNT]>;
 
@@ -76,6 +77,8 @@ struct Product {
                          bool has_rows)
     {
         const SlotLayout layout(args);
+        const bool runs_ahead = CAN_RUN_AHEAD && args.tiling.runs_ahead;
+        const bool releases = warp % WARPS_PER_READER == 0;
         Ring<Hopper> previous = ring;
         pin(sums);
         for (uint32_t first = 0; first < args.depth; first += args.tiling.slot_depth) {
@@ -95,18 +98,22 @@ struct Product {
                 weights += Columns * BLOCK_BYTES;
             } while (--count);
 
-            if constexpr (Hopper && Format != PRODUCT_FP8)
-                wgmma_wait<RUNS_AHEAD>();
-            if (!RUNS_AHEAD)
-                slot.release();
-            else if (first)
-                previous.release();
-            previous = slot;
+            if (runs_ahead) {
+                wgmma_wait<1>();
+                if (releases && first)
+                    previous.release();
+                previous = slot;
+            } else {
+                if constexpr (CAN_RUN_AHEAD)
+                    wgmma_wait();
+                if (releases)
+                    slot.release();
+            }
         }
-        if constexpr (RUNS_AHEAD) {
+        if constexpr (CAN_RUN_AHEAD)
             wgmma_wait();
+        if (runs_ahead && releases)
             previous.release();
-        }
         pin(sums);
     }
 
@@ -135,7 +142,7 @@ static __global__ void __launch_bounds__((Product<Hopper, Format, Rows, Columns>
         const tiling &tiling = args.tiling;
         Ring<Hopper> ring{tiling.slot_count, SlotLayout(args).bytes,
                           Hopper ? tiling.cluster_rows * tiling.cluster_columns : 1};
-        ring.open(2, Self::SUMMING_WARPS);
+        ring.open(2, Self::SUMMING_WARPS / Self::WARPS_PER_READER);
         uint32_t warp = warp_index();
         if (warp >= Self::SUMMING_WARPS) {
             if constexpr (Self::NEEDS_REGISTERS)
@@ -167,14 +174,25 @@ template <product_format Format>
 static const product_kernel *hopper_kernels()
 {
     static product_kernel kernels[] = {
-        kernel_for<true, Format, 64, 16>(),   kernel_for<true, Format, 64, 32>(),
-        kernel_for<true, Format, 64, 48>(),   kernel_for<true, Format, 64, 64>(),
-        kernel_for<true, Format, 64, 96>(),   kernel_for<true, Format, 64, 128>(),
-        kernel_for<true, Format, 128, 64>(),  kernel_for<true, Format, 128, 80>(),
-        kernel_for<true, Format, 128, 96>(),  kernel_for<true, Format, 128, 112>(),
-        kernel_for<true, Format, 128, 128>(), kernel_for<true, Format, 128, 192>(),
-        kernel_for<true, Format, 64, 224>(),  kernel_for<true, Format, 128, 224>(),
-        kernel_for<true, Format, 128, 256>(), {},
+        kernel_for<true, Format, 64, 16>(),
+        kernel_for<true, Format, 64, 32>(),
+        kernel_for<true, Format, 64, 48>(),
+        kernel_for<true, Format, 64, 64>(),
+        kernel_for<true, Format, 64, 80>(),
+        kernel_for<true, Format, 64, 96>(),
+        kernel_for<true, Format, 64, 128>(),
+        kernel_for<true, Format, 64, 160>(),
+        kernel_for<true, Format, 128, 64>(),
+        kernel_for<true, Format, 128, 80>(),
+        kernel_for<true, Format, 128, 96>(),
+        kernel_for<true, Format, 128, 112>(),
+        kernel_for<true, Format, 128, 128>(),
+        kernel_for<true, Format, 128, 192>(),
+        kernel_for<true, Format, 64, 208>(),
+        kernel_for<true, Format, 64, 224>(),
+        kernel_for<true, Format, 128, 224>(),
+        kernel_for<true, Format, 128, 256>(),
+        {},
     };
     return kernels;
 }

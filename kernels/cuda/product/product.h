@@ -26,6 +26,7 @@ struct tiling {
     uint32_t cluster_columns; /* Tiles that share their input. */
     uint32_t slot_depth;      /* Blocks of the operands in one slot of the ring. */
     uint32_t slot_count;
+    bool runs_ahead; /* The tensor cores get a slot before they have finished the last. */
 };
 
 struct product_launch {
@@ -43,6 +44,7 @@ struct product_launch {
     uint32_t output_count;
     bool half;
     enum nonlinearity nonlinearity;
+    bool sweeps_cache; /* The weights displace what L2 holds, though they are read only once. */
     struct tiling tiling;
 };
 

@@ -6,7 +6,8 @@
 
 /* Fitted to tests/benchmarks/tiling_sweep on Hopper. */
 enum {
-    LONE_WARPGROUP_CYCLES = 100,
+    LONE_WARPGROUP_CYCLES = 100, /* Lost for each block, unless it runs ahead. */
+    PAIR_CYCLES = 40,            /* Lost by two warpgroups that do. */
     PROCESSOR_BYTES_PER_CYCLE = 80,
     L2_BYTES_PER_CYCLE = 5000,
     MEMORY_BYTES_PER_CYCLE = 2400,
@@ -17,7 +18,7 @@ enum {
     SLOTS = 4,
     SLOTS_FOR_FEW_ROWS = 6, /* Memory sets their pace, and small slots are refilled sooner. */
     FEW_ROWS = 32,
-    UNCLUSTERED = 12,          /* Processors that clusters of four may be unable to use. */
+    MOST_ROWS_IN_WIDE_CLUSTERS = 512,
     NEIGHBOUR_BYTES = 4 << 10, /* Of shared memory, left for the small kernels that overlap. */
 };
 
@@ -33,6 +34,11 @@ const struct product_kernel *product_kernels(const struct card *card, enum produ
     default:
         return bf16_product_kernels(card->hopper);
     }
+}
+
+void count_product_clusters(struct queue *queue)
+{
+    queue_count_clusters(queue, product_kernels(&queue->card, PRODUCT_BF16)->function);
 }
 
 void load_product_kernels(struct queue *queue, enum product_format format)
@@ -58,7 +64,7 @@ static struct spread spread_of(const struct card *card, const struct product_lau
     uint32_t down = DIVIDE_UP(product->row_count, kernel->rows * choice->cluster_rows);
     uint32_t across =
         DIVIDE_UP(product->weights.row_count, kernel->columns * choice->cluster_columns);
-    uint32_t waves = DIVIDE_UP(down * across, card->processors / cluster);
+    uint32_t waves = DIVIDE_UP(down * across, card->clusters[cluster]);
     return (struct spread){
         .input_bytes = MIN(kernel->rows, product->input.row_count) * BLOCK_BYTES,
         .weight_bytes = kernel->columns * BLOCK_BYTES,
@@ -77,9 +83,23 @@ bool tiling_suits(const struct card *card, const struct product_launch *product,
     if (kernel->rows * choice->cluster_rows > ROUND_UP(product->row_count, 64) + 64 ||
         (kernel->rows * choice->cluster_rows > 64 && product->row_count <= 64))
         return false;
-    if (cluster > 2 && spread_of(card, product, choice).blocks + UNCLUSTERED > card->processors)
-        return false;
-    return card->hopper || cluster == 1;
+    return card->clusters[cluster] > 0;
+}
+
+/* While memory sets the pace, a slot is better refilled at once. FP8 adds up each block's sums
+ * before it begins the next. */
+static bool runs_ahead(const struct card *card, const struct product_launch *product)
+{
+    return card->hopper && product->row_count > MEMORY_BOUND_ROWS && product->format != PRODUCT_FP8;
+}
+
+/* For one block of the depth. */
+static double tensor_cycles(const struct product_kernel *kernel, bool ahead)
+{
+    double warpgroup = MAX(2.0 * kernel->columns, 64.0 + kernel->columns);
+    if (kernel->rows > 64)
+        return 2 * warpgroup + (ahead ? PAIR_CYCLES : 0);
+    return warpgroup + (ahead ? 0 : LONE_WARPGROUP_CYCLES);
 }
 
 /* Near the largest of the values, unless another comes close to it. */
@@ -98,8 +118,7 @@ static double estimate_cycles(const struct card *card, const struct product_laun
 {
     const struct product_kernel *kernel = choice->kernel;
     struct spread spread = spread_of(card, product, choice);
-    double warpgroup = MAX(2.0 * kernel->columns, 64.0 + kernel->columns);
-    double tensor = kernel->rows > 64 ? 2 * warpgroup : warpgroup + LONE_WARPGROUP_CYCLES;
+    double tensor = tensor_cycles(kernel, runs_ahead(card, product));
     double intake = (double)(spread.input_bytes + spread.weight_bytes) / PROCESSOR_BYTES_PER_CYCLE;
     double fetched = (double)spread.input_bytes / choice->cluster_columns +
                      (double)spread.weight_bytes / choice->cluster_rows;
@@ -112,26 +131,29 @@ static double estimate_cycles(const struct card *card, const struct product_laun
     return spread.waves * (product->depth * block + epilogue);
 }
 
+/* The estimate does not see that wide clusters start slowly, and that their blocks wait for each
+ * other. These are the cases in which the sweep shows them to gain. */
+static bool cluster_pays(const struct card *card, const struct product_launch *product,
+                         const struct tiling_choice *choice)
+{
+    uint32_t cluster = choice->cluster_rows * choice->cluster_columns;
+    if (cluster <= 2)
+        return true;
+    if (product->row_count <= FEW_ROWS || product->row_count > MOST_ROWS_IN_WIDE_CLUSTERS)
+        return false;
+    return runs_ahead(card, product) ? choice->cluster_rows > 1 : cluster == 4;
+}
+
 struct tiling_choice choose_tiling(const struct card *card, const struct product_launch *product)
 {
-    /* Outside these row counts, wider clusters lose more in starting than they save in L2. */
-    static const struct {
-        uint32_t rows;
-        uint32_t columns;
-        uint32_t fewest_rows;
-        uint32_t most_rows;
-    } clusters[] = {
-        {1, 1, 0, UINT32_MAX}, {1, 2, 0, UINT32_MAX}, {2, 1, 0, UINT32_MAX},
-        {2, 2, 65, 512},       {1, 4, 33, 512},
-    };
+    static const uint32_t clusters[][2] = {{1, 1}, {1, 2}, {2, 1}, {2, 2}, {1, 4}, {4, 2}, {2, 4}};
     struct tiling_choice best = {0};
     double least = INFINITY;
     const struct product_kernel *kernel = product_kernels(card, product->format);
     for (; kernel->function; kernel++) {
         for (size_t i = 0; i < COUNT_OF(clusters); i++) {
-            struct tiling_choice choice = {kernel, clusters[i].rows, clusters[i].columns};
-            if (product->row_count < clusters[i].fewest_rows ||
-                product->row_count > clusters[i].most_rows || !tiling_suits(card, product, &choice))
+            struct tiling_choice choice = {kernel, clusters[i][0], clusters[i][1]};
+            if (!tiling_suits(card, product, &choice) || !cluster_pays(card, product, &choice))
                 continue;
             double cycles = estimate_cycles(card, product, &choice);
             if (cycles < least) {
@@ -168,6 +190,7 @@ void launch_product(struct queue *queue, const struct product_launch *product,
         .cluster_columns = choice->cluster_columns,
         .slot_depth = slot_depth,
         .slot_count = slot_count,
+        .runs_ahead = runs_ahead(&queue->card, product),
     };
     struct launch launch = {
         .name = "product",

@@ -3,6 +3,10 @@
 
 #include "kernels/cuda/product/product.h"
 
+enum {
+    MEMORY_BOUND_ROWS = 64 /* A product of no more rows keeps device memory busy throughout. */
+};
+
 struct tiling_choice {
     const struct product_kernel *kernel;
     uint32_t cluster_rows;
@@ -10,6 +14,8 @@ struct tiling_choice {
 };
 
 const struct product_kernel *product_kernels(const struct card *card, enum product_format format);
+/* Must come before any choice: without it, none has a cluster. */
+void count_product_clusters(struct queue *queue);
 /* Loads all of a format's kernels, so that no step has to. */
 void load_product_kernels(struct queue *queue, enum product_format format);
 
