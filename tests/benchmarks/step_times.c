@@ -4,7 +4,10 @@
  *
  * PARTS lists passes, such as "qaoidnl,a,qoidl". Each is a set of letters: q(kv), a(ttention),
  * o(utput), i(nner), d(own), n(orms), l(ogits), and t to sample with a temperature and top_p.
- * A case is SEQUENCESxROWSxCONTEXT, such as 32x1x1024 or 1x2048x2048. */
+ * A case is SEQUENCESxROWSxCONTEXT, such as 32x1x1024 or 1x2048x2048.
+ *
+ * A large step's pace follows the card's power, so pages hold random values, and each case runs
+ * until the clock has settled. */
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -12,7 +15,9 @@
 #include "base/arithmetic.h"
 #include "base/clock.h"
 #include "base/scoped.h"
+#include "kernels/cuda/fill.h"
 #include "kernels/cuda/module.h"
+#include "kernels/cuda/state.h"
 
 extern const struct cuda_module bulkhead_cuda_module;
 
@@ -25,6 +30,9 @@ enum {
     PAGE_COUNT = 4608,
     MOST_MATRICES = 4 * MOST_LAYERS + 1,
 };
+
+static const double SETTLING_SECONDS = 0.4;
+static const double TIMED_SECONDS = 1;
 
 struct layer {
     struct matrix *qkv;
@@ -103,6 +111,21 @@ static struct matrix *declare(struct model *model, uint32_t rows, uint32_t colum
     return matrix;
 }
 
+static void randomize_pages(struct cuda_backend *cuda)
+{
+    enum {
+        ROW_BYTES = 1 << 16
+    };
+    uint32_t rows = (uint32_t)(cuda->memory.pool.size / ROW_BYTES);
+    struct fill_launch fill = {
+        .matrix = {.values = {cuda->memory.pool.bytes, rows}, .columns = ROW_BYTES / VALUE_BYTES},
+        .row_count = rows,
+        .random = {.deviation = 1},
+    };
+    launch_fill(&cuda->queue, &fill);
+    require(queue_finish(&cuda->queue, &err));
+}
+
 static void load(struct model *model, enum dtype dtype)
 {
     struct backend *backend = model->backend;
@@ -131,6 +154,7 @@ static void load(struct model *model, enum dtype dtype)
         struct random_rows rows = {.count = model->matrix_rows[i], .seed = i, .deviation = 0.02F};
         require(calls->randomize_rows(backend, model->matrices[i], &rows, &err));
     }
+    randomize_pages(cuda_of(backend));
 }
 
 struct step {
@@ -184,22 +208,33 @@ static void describe_step(struct step *step, const char *text, bool draws)
     };
 }
 
-/* With two steps in flight, as the engine runs them. The first two are not timed. */
+static void submit(struct backend *backend, const struct forward_pass *pass, struct step *step)
+{
+    require(backend->calls->forward(backend, &step->batch, pass, &err) &&
+            backend->calls->sample(backend, &step->sampling, &err));
+}
+
+/* Returns the mean time of a step. One must be in flight, so that there are two, as in the engine.
+ */
+static double run_for(double seconds, struct backend *backend, const struct forward_pass *pass,
+                      struct step *step)
+{
+    double start = clock_now();
+    uint32_t count = 0;
+    for (; clock_now() - start < seconds; count++) {
+        submit(backend, pass, step);
+        require(backend->calls->wait(backend, step->results, &err));
+    }
+    return (clock_now() - start) / count;
+}
+
 static double time_step(struct backend *backend, const struct forward_pass *pass, struct step *step)
 {
-    const struct backend_calls *calls = backend->calls;
-    uint32_t timed = step->batch.row_count > 2048 ? 2 : 10;
-    double start = 0;
-    for (uint32_t i = 0; i <= timed + 2; i++) {
-        if (i < timed + 2)
-            require(calls->forward(backend, &step->batch, pass, &err) &&
-                    calls->sample(backend, &step->sampling, &err));
-        if (i > 0)
-            require(calls->wait(backend, step->results, &err));
-        if (i == 2)
-            start = clock_now();
-    }
-    return (clock_now() - start) / timed;
+    submit(backend, pass, step);
+    run_for(SETTLING_SECONDS, backend, pass, step);
+    double seconds = run_for(TIMED_SECONDS, backend, pass, step);
+    require(backend->calls->wait(backend, step->results, &err));
+    return seconds;
 }
 
 static void time_cases(const struct backend_config *config, enum dtype dtype, const char *parts,
