@@ -2,8 +2,8 @@
 
 #include <malloc.h>
 
-#include "runtime/model/hub/hub.h"
-#include "runtime/model/worker/executor.h"
+#include "runtime/hub/hub.h"
+#include "runtime/ranks/front/executor.h"
 
 static bool is_cancelled(void *context)
 {

@@ -5,8 +5,8 @@
 #include "base/scoped.h"
 #include "clients/clients.h"
 #include "config/command_line.h"
-#include "runtime/model/hub/hub.h"
-#include "runtime/model/worker/worker.h"
+#include "runtime/hub/hub.h"
+#include "runtime/ranks/worker/worker.h"
 #include "server/serve.h"
 
 static bool pull_run(const struct config *config, struct error *err)

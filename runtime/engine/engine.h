@@ -12,7 +12,7 @@
 #include "base/scoped.h"
 #include "runtime/engine/events.h"
 #include "runtime/engine/request_spec.h"
-#include "runtime/model/generation.h"
+#include "runtime/model/describe/generation.h"
 
 struct config;
 struct executor_facts;

@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 #include "kernels/step.h"
-#include "runtime/model/page_groups.h"
+#include "runtime/model/describe/page_groups.h"
 
 struct engine_limits {
     uint32_t vocabulary;

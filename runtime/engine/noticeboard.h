@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 #include "runtime/engine/engine.h"
-#include "runtime/model/worker/executor.h"
+#include "runtime/ranks/front/executor.h"
 
 struct noticeboard {
     pthread_mutex_t lock;

@@ -5,7 +5,7 @@
 
 #include "base/digest.h"
 #include "runtime/engine/page_pool.h"
-#include "runtime/model/page_groups.h"
+#include "runtime/model/describe/page_groups.h"
 
 struct page_table {
     struct page_pool *pool;

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "runtime/model/page_groups.h"
+#include "runtime/model/describe/page_groups.h"
 
 static const double POLL_SECONDS = 0.05;
 

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 
 #include "runtime/engine/recovery.h"
-#include "runtime/model/worker/executor.h"
+#include "runtime/ranks/front/executor.h"
 
 /* Blocks until new workers have computed a trial step, so that a broken device is not mistaken for
  * one bad request after another. Calls `options->keep_starting` throughout. */

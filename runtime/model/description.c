@@ -5,10 +5,10 @@
 
 #include "base/file.h"
 #include "base/json.h"
-#include "runtime/model/architecture.h"
-#include "runtime/model/checkpoint.h"
-#include "runtime/model/foreign_files.h"
-#include "runtime/model/weights.h"
+#include "runtime/model/checkpoint/checkpoint.h"
+#include "runtime/model/checkpoint/foreign_files.h"
+#include "runtime/model/describe/architecture.h"
+#include "runtime/model/weights/weights.h"
 
 enum {
     MAX_SETTINGS_BYTES = 4 << 20

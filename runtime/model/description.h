@@ -10,8 +10,8 @@
 #include "base/scoped.h"
 #include "kernels/dtype.h"
 #include "parallel/shard.h"
-#include "runtime/model/generation.h"
-#include "runtime/model/page_groups.h"
+#include "runtime/model/describe/generation.h"
+#include "runtime/model/describe/page_groups.h"
 
 struct architecture;
 struct checkpoint;

@@ -3,7 +3,7 @@
  * ranks' parts and norms the input of the next block. */
 #include "runtime/model/forward.h"
 
-#include "runtime/model/weights.h"
+#include "runtime/model/weights/weights.h"
 
 static struct norm norm_of(const struct weights *weights, const struct module *module)
 {

@@ -2,8 +2,8 @@
 
 #include "base/arithmetic.h"
 #include "runtime/model/forward.h"
-#include "runtime/model/loader.h"
-#include "runtime/model/weights.h"
+#include "runtime/model/weights/loader.h"
+#include "runtime/model/weights/weights.h"
 
 struct model {
     const struct model_description *description;

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/arithmetic.h"
-#include "runtime/model/worker/executor.h"
+#include "runtime/ranks/front/executor.h"
 
 struct page {
     struct buffer *out;

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <poll.h>
 
-#include "runtime/model/worker/executor.h"
+#include "runtime/ranks/front/executor.h"
 #include "tests/engine/fake_device.h"
 
 struct fake_workers fake_workers;

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "base/arithmetic.h"
-#include "runtime/model/worker/protocol.h"
-#include "runtime/model/worker/step_codec.h"
+#include "runtime/ranks/wire/protocol.h"
+#include "runtime/ranks/wire/step_codec.h"
 
 enum {
     VOCABULARY = 40,

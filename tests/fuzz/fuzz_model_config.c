@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/arithmetic.h"
-#include "runtime/model/architecture.h"
+#include "runtime/model/describe/architecture.h"
 #include "runtime/model/model.h"
 
 enum {

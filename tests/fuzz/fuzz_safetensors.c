@@ -5,8 +5,8 @@
 
 #include "base/file.h"
 #include "base/scoped.h"
-#include "runtime/model/foreign_files.h"
-#include "runtime/model/safetensors.h"
+#include "runtime/model/checkpoint/foreign_files.h"
+#include "runtime/model/checkpoint/safetensors.h"
 
 static void read_whole(const struct tensor *tensor)
 {

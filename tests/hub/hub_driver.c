@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/model/hub/hub.h"
+#include "runtime/hub/hub.h"
 
 static volatile sig_atomic_t cancelled;
 

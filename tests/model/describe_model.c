@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "base/json.h"
-#include "runtime/model/architecture.h"
+#include "runtime/model/describe/architecture.h"
 #include "runtime/model/description.h"
 
 static json_t *hex_of(const struct digest *digest)

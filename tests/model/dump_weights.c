@@ -11,8 +11,8 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "kernels/noise.h"
+#include "runtime/model/checkpoint/stored_values.h"
 #include "runtime/model/model.h"
-#include "runtime/model/stored_values.h"
 
 enum {
     MOST_WEIGHTS = 4096

@@ -1,4 +1,4 @@
-#include "runtime/model/page_groups.h"
+#include "runtime/model/describe/page_groups.h"
 #include "tests/support/check_main.h"
 
 enum {

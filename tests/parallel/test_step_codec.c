@@ -1,8 +1,8 @@
 #include <string.h>
 
 #include "base/arithmetic.h"
-#include "runtime/model/worker/protocol.h"
-#include "runtime/model/worker/step_codec.h"
+#include "runtime/ranks/wire/protocol.h"
+#include "runtime/ranks/wire/step_codec.h"
 #include "tests/support/check_main.h"
 
 static const struct step_limits limits = {

@@ -1,0 +1,203 @@
+/* Decides which of a model's files are needed, and whether the hub must be asked for them. */
+#include "runtime/hub/hub.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/arithmetic.h"
+#include "base/file.h"
+#include "base/json.h"
+#include "base/log.h"
+#include "runtime/hub/blob.h"
+#include "runtime/hub/cancel.h"
+#include "runtime/hub/settings.h"
+
+#define WEIGHTS_FILE "model.safetensors"
+#define INDEX_FILE "model.safetensors.index.json"
+
+static const char *const optional_files[] = {
+    "generation_config.json", "tokenizer_config.json", "special_tokens_map.json",
+    "chat_template.jinja",    "chat_template.json",    "additional_chat_templates/tool_use.jinja",
+};
+
+/* One walk over the model's files. */
+struct walk {
+    const struct hub_request *request;
+    const struct hub_cache *cache;
+    struct hub_client *client; /* NULL to look only in the cache. */
+    struct hub_commit commit;
+    bool has_unknowns; /* The cache does not say whether some optional file exists. */
+};
+
+static bool fetch(struct walk *walk, const char *name, enum hub_presence *presence,
+                  struct error *err)
+{
+    bool pinned = walk->commit.digits[0];
+    struct hub_file file = {.name = name};
+    if (!hub_client_describe(walk->client, pinned ? walk->commit.digits : walk->request->revision,
+                             &file, err))
+        return false;
+    *presence = file.exists ? HUB_FILE_PRESENT : HUB_FILE_ABSENT;
+    if (!file.exists)
+        return !pinned || hub_cache_mark_absent(walk->cache, &walk->commit, name, err);
+
+    /* The first answer pins the commit, so a push to the branch cannot mix two versions. */
+    if (!pinned)
+        walk->commit = file.commit;
+    if (strcmp(file.commit.digits, walk->commit.digits) != 0)
+        return error_set(err, ERROR_UNAVAILABLE, "the hub answered with another commit's file");
+    return hub_blob_fetch(walk->request, walk->client, walk->cache, &file, err) &&
+           hub_cache_link(walk->cache, &walk->commit, name, file.etag, err);
+}
+
+static bool obtain(struct walk *walk, const char *name, enum hub_presence *presence,
+                   struct error *err)
+{
+    *presence = hub_cache_presence(walk->cache, &walk->commit, name);
+    bool recheck = *presence == HUB_FILE_ABSENT && walk->request->refresh;
+    if (!walk->client || (*presence != HUB_FILE_UNKNOWN && !recheck))
+        return true;
+    return fetch(walk, name, presence, err) || error_prefix(err, "cannot get %s", name);
+}
+
+static bool require(struct walk *walk, const char *name, const char *advice, struct error *err)
+{
+    enum hub_presence presence;
+    if (!obtain(walk, name, &presence, err))
+        return false;
+    if (presence == HUB_FILE_UNKNOWN)
+        return error_set(err, ERROR_NOT_FOUND, "%s is not in the cache", name);
+    if (presence == HUB_FILE_ABSENT)
+        return error_set(err, ERROR_NOT_FOUND, "the hub has no %s for it; %s", name, advice);
+    return true;
+}
+
+static bool require_shards(struct walk *walk, struct error *err)
+{
+    char folder[PATH_MAX];
+    hub_cache_snapshot_path(walk->cache, &walk->commit, folder);
+    SCOPED_MEMORY char *path = path_join(folder, INDEX_FILE, err);
+    SCOPED_JSON *index = path ? json_parse_file(path, err) : NULL;
+    if (!index)
+        return false;
+    json_t *shards = json_member(index, "weight_map");
+    if (json_object_size(shards) == 0)
+        return error_set(err, ERROR_INVALID, INDEX_FILE " has no weight_map");
+
+    const char *tensor;
+    json_t *shard;
+    json_object_foreach (shards, tensor, shard) {
+        const char *name = json_string_value(shard);
+        if (!name || !hub_is_plain_path(name))
+            return error_set(err, ERROR_INVALID, INDEX_FILE " gives an unsafe file name for %s",
+                             tensor);
+        if (!require(walk, name, "its index of weights is wrong", err))
+            return false;
+    }
+    return true;
+}
+
+static bool require_weights(struct walk *walk, struct error *err)
+{
+    enum hub_presence whole;
+    if (!obtain(walk, WEIGHTS_FILE, &whole, err))
+        return false;
+    if (whole == HUB_FILE_PRESENT)
+        return true;
+
+    enum hub_presence index;
+    if (!obtain(walk, INDEX_FILE, &index, err))
+        return false;
+    if (index == HUB_FILE_PRESENT)
+        return require_shards(walk, err);
+    return require(walk, WEIGHTS_FILE, "use a model with safetensors weights, not pickles or GGUF",
+                   err);
+}
+
+/* Small files come first, so that a model that cannot be served is refused early. */
+static bool walk_files(struct walk *walk, struct error *err)
+{
+    if (!require(walk, "config.json",
+                 "check the name and revision, and use a transformers model, not a GGUF one",
+                 err) ||
+        !require(walk, "tokenizer.json", "save one with transformers' save_pretrained", err))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(optional_files); i++) {
+        enum hub_presence presence;
+        if (!obtain(walk, optional_files[i], &presence, err))
+            return false;
+        walk->has_unknowns |= presence == HUB_FILE_UNKNOWN;
+    }
+    return walk->request->without_weights || require_weights(walk, err);
+}
+
+static bool walk_online(struct walk *walk, bool patient, struct error *err)
+{
+    SCOPED(hub_client) *client = hub_client_new(walk->request, patient, err);
+    walk->client = client;
+    /* The revision moves last, so a failed update leaves the old version usable. */
+    bool walked = client && walk_files(walk, err) &&
+                  hub_cache_set_commit(walk->cache, walk->request->revision, &walk->commit, err);
+    walk->client = NULL;
+    return walked;
+}
+
+static bool complete_snapshot(struct walk *walk, struct error *err)
+{
+    const struct hub_request *request = walk->request;
+    walk->commit = hub_cache_commit(walk->cache, request->revision);
+    bool usable = walk_files(walk, err);
+    if (hub_setting_offline())
+        return usable || error_prefix(err, "HF_HUB_OFFLINE is set");
+
+    if (!usable || request->refresh) {
+        walk->commit = (struct hub_commit){0};
+        return walk_online(walk, true, err);
+    }
+    /* Another program's snapshot may lack, say, the chat template. Asking is worth a moment. */
+    if (walk->has_unknowns && !walk_online(walk, false, err)) {
+        if (!hub_may_continue(request, err))
+            return false;
+        log_info("using the cached %s as it is: %s", request->model, err->message);
+    }
+    return true;
+}
+
+static bool resolve_name(const struct hub_request *request, char folder[PATH_MAX],
+                         struct error *err)
+{
+    if (!hub_is_repository(request->model))
+        return error_set(err, ERROR_NOT_FOUND,
+                         "there is no such folder, and it is not a name on the hub, which looks "
+                         "like organization/model");
+    if (!hub_is_plain_path(request->revision))
+        return error_set(err, ERROR_INVALID, "\"%s\" is not a branch, a tag or a commit",
+                         request->revision);
+
+    struct hub_cache cache;
+    struct walk walk = {.request = request, .cache = &cache};
+    if (!hub_cache_locate(&cache, request->model, err) || !complete_snapshot(&walk, err))
+        return false;
+    hub_cache_snapshot_path(&cache, &walk.commit, folder);
+    return true;
+}
+
+char *hub_resolve(const struct hub_request *request, struct error *err)
+{
+    struct hub_request settled = *request;
+    if (!settled.revision)
+        settled.revision = "main";
+
+    /* A file passes too: the loader has the better words for what is wrong with it. */
+    struct stat status;
+    bool is_local = stat(request->model, &status) == 0;
+    char snapshot[PATH_MAX];
+    if (!is_local && !resolve_name(&settled, snapshot, err)) {
+        error_prefix(err, "%s", request->model);
+        return NULL;
+    }
+    char *folder = strdup(is_local ? request->model : snapshot);
+    if (!folder)
+        error_out_of_memory(err);
+    return folder;
+}

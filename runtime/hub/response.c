@@ -1,0 +1,138 @@
+#include "runtime/hub/response.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/arithmetic.h"
+
+static void store_header(struct hub_response *response, const char *line)
+{
+    const struct {
+        const char *name;
+        char *value;
+    } wanted[] = {
+        {"X-Repo-Commit:", response->commit},          {"ETag:", response->etag},
+        {"X-Linked-Etag:", response->linked_etag},     {"X-Linked-Size:", response->linked_size},
+        {"Content-Length:", response->content_length}, {"Content-Range:", response->content_range},
+        {"X-Error-Code:", response->error_code},       {"Retry-After:", response->retry_after},
+    };
+    for (size_t i = 0; i < COUNT_OF(wanted); i++) {
+        size_t length = strlen(wanted[i].name);
+        if (strncasecmp(line, wanted[i].name, length) == 0)
+            (void)snprintf(wanted[i].value, HUB_MAX_HEADER_LENGTH, "%s",
+                           line + length + strspn(line + length, " \t"));
+    }
+}
+
+bool hub_response_add_line(struct hub_response *response, const char *bytes, size_t length)
+{
+    char line[HUB_MAX_HEADER_LENGTH] = {0};
+    memcpy(line, bytes, MIN(length, sizeof line - 1));
+    line[strcspn(line, "\r\n")] = '\0';
+
+    if (strncmp(line, "HTTP/", strlen("HTTP/")) == 0)
+        *response = (struct hub_response){.status = strtol(line + strcspn(line, " "), NULL, 10)};
+    else
+        store_header(response, line);
+    return line[0] != '\0';
+}
+
+bool hub_response_is_success(const struct hub_response *response)
+{
+    return response->status / 100 == 2;
+}
+
+static bool has_error_code(const struct hub_response *response, const char *code)
+{
+    return strcmp(response->error_code, code) == 0;
+}
+
+bool hub_response_is_missing_file(const struct hub_response *response)
+{
+    /* Mirrors may send no error code. */
+    return response->status == 404 &&
+           (has_error_code(response, "EntryNotFound") || has_error_code(response, ""));
+}
+
+static const char *etag_header(const struct hub_response *response)
+{
+    return response->linked_etag[0] ? response->linked_etag : response->etag;
+}
+
+bool hub_response_is_describing_redirect(const struct hub_response *response)
+{
+    return response->status / 100 == 3 && response->commit[0] && etag_header(response)[0];
+}
+
+bool hub_response_is_range(const struct hub_response *response, uint64_t *start)
+{
+    const char *range = response->content_range;
+    *start = strtoull(range + strcspn(range, "0123456789"), NULL, 10);
+    return response->status == 206;
+}
+
+bool hub_response_is_bad_range(const struct hub_response *response)
+{
+    return response->status == 416;
+}
+
+bool hub_response_is_busy(const struct hub_response *response)
+{
+    return response->status == 408 || response->status == 429 || response->status >= 500;
+}
+
+bool hub_response_retry_seconds(const struct hub_response *response, double *seconds)
+{
+    char *end;
+    *seconds = (double)strtoul(response->retry_after, &end, 10);
+    return end != response->retry_after && *end == '\0';
+}
+
+/* Without its quotes, and without the mark of a weak one. */
+static void read_etag(const struct hub_response *response, char etag[HUB_MAX_HEADER_LENGTH])
+{
+    const char *text = etag_header(response);
+    if (strncmp(text, "W/", strlen("W/")) == 0)
+        text += strlen("W/");
+    text += strspn(text, "\"");
+    (void)snprintf(etag, HUB_MAX_HEADER_LENGTH, "%.*s", (int)strcspn(text, "\""), text);
+}
+
+bool hub_response_describe(const struct hub_response *response, struct hub_file *file,
+                           struct error *err)
+{
+    char etag[HUB_MAX_HEADER_LENGTH];
+    read_etag(response, etag);
+    if (!hub_is_commit(response->commit) || !hub_is_plain_name(etag))
+        return error_set(err, ERROR_UNAVAILABLE,
+                         "the answer has no valid X-Repo-Commit and ETag; is HF_ENDPOINT a hub?");
+
+    file->exists = true;
+    memcpy(file->commit.digits, response->commit, sizeof file->commit.digits);
+    memcpy(file->etag, etag, strlen(etag) + 1);
+    if (response->linked_size[0])
+        file->size = strtoull(response->linked_size, NULL, 10);
+    else if (hub_response_is_success(response))
+        file->size = strtoull(response->content_length, NULL, 10);
+    return true;
+}
+
+bool hub_response_explain_refusal(const struct hub_response *response, const char *revision,
+                                  bool has_token, struct error *err)
+{
+    const char *remedy = has_token ? "check that your Hugging Face token may read it"
+                                   : "set HF_TOKEN to a token that may read it";
+    if (has_error_code(response, "GatedRepo"))
+        return error_set(err, ERROR_FORBIDDEN,
+                         "the model is gated: accept its terms on the hub, and %s", remedy);
+    if (has_error_code(response, "RevisionNotFound"))
+        return error_set(err, ERROR_NOT_FOUND, "the model has no revision \"%s\"", revision);
+    if (has_error_code(response, "RepoNotFound") || response->status == 401 ||
+        response->status == 403)
+        return error_set(err, ERROR_NOT_FOUND,
+                         "there is no such folder, and the hub shows no such model (HTTP %ld); if "
+                         "it is private, %s",
+                         response->status, remedy);
+    return error_set(err, ERROR_UNAVAILABLE, "the hub answered with HTTP %ld", response->status);
+}

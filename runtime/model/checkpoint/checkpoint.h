@@ -1,0 +1,28 @@
+/* The weights files of a model folder, whole or sharded, and their tensors by name. It keeps the
+ * files open, so that what is loaded is what was checked. Any thread may read it. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/scoped.h"
+#include "runtime/model/checkpoint/safetensors.h"
+
+struct checkpoint;
+
+struct checkpoint *checkpoint_open(const char *folder, struct error *err);
+void checkpoint_free(struct checkpoint *checkpoint); /* Accepts NULL. */
+DEFINE_SCOPED(checkpoint)
+
+/* The tensor whose name is `module`, then `suffix`; or NULL. */
+const struct tensor *checkpoint_find(const struct checkpoint *checkpoint, const char *module,
+                                     const char *suffix);
+
+/* Appends each file's inode, size and time of change, as they were when it was opened. */
+void checkpoint_append_stamp(const struct checkpoint *checkpoint, struct buffer *message);
+/* Fails if a file has been written since it was opened. */
+bool checkpoint_check_unchanged(const struct checkpoint *checkpoint, struct error *err);
+/* Appends each tensor's name, type and shape, and a digest of bytes from its middle. */
+bool checkpoint_append_identity(const struct checkpoint *checkpoint, struct buffer *message,
+                                struct error *err);

@@ -1,0 +1,238 @@
+#include "runtime/model/describe/architecture.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/arithmetic.h"
+#include "base/scoped.h"
+#include "runtime/model/checkpoint/quantization.h"
+#include "runtime/model/checkpoint/setting_reader.h"
+
+enum {
+    MAX_HIDDEN = 1 << 16,
+    MAX_INNER = LOAD_LANE_BYTES / sizeof(float), /* A row must fit a lane. */
+    MAX_HEADS = 1024,
+    MAX_VOCABULARY = 1 << 22,
+    SIZE_UNIT = 8, /* Kernels move 16 bytes at a time. */
+};
+
+/* The language model's own settings, with its family's defaults filled in. */
+static json_t *text_settings(const json_t *config, const struct family *family, struct error *err)
+{
+    const json_t *nested = json_member(config, "text_config");
+    SCOPED_JSON *settings = json_deep_copy(json_is_object(nested) ? nested : config);
+    bool filled = settings != NULL;
+    for (const struct setting_default *row = family->defaults; filled && row->key; row++) {
+        /* A null is a choice: "sliding_window": null turns the window off. */
+        if (!json_object_get(settings, row->key))
+            filled = json_object_set_new(settings, row->key, json_real(row->value)) == 0;
+    }
+    if (!filled) {
+        error_out_of_memory(err);
+        return NULL;
+    }
+    return MOVE(settings);
+}
+
+static void refuse_unimplemented(struct setting_reader *reader)
+{
+    static const char *const keys[] = {
+        "add_cross_attention",         "attn_logit_softcapping",
+        "final_logit_softcapping",     "scale_attn_by_inverse_layer_idx",
+        "use_bidirectional_attention",
+    };
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        const json_t *value = json_member(reader->object, keys[i]);
+        if (value && !json_is_false(value))
+            setting_refuse(reader, ERROR_UNSUPPORTED, "%s is set, which is not supported", keys[i]);
+    }
+    if (!setting_flag(reader, "is_causal", true))
+        setting_refuse(reader, ERROR_UNSUPPORTED, "is_causal is false, which is not supported");
+}
+
+static uint32_t read_width(struct setting_reader *reader, const char *key, int64_t fallback,
+                           uint32_t most)
+{
+    uint32_t width = setting_count(reader, key, fallback, most);
+    if (width == 0 || width > most || width % SIZE_UNIT != 0)
+        setting_refuse(reader, ERROR_UNSUPPORTED, "%s is %u, but must be a multiple of %d up to %u",
+                       key, width, SIZE_UNIT, most);
+    return width;
+}
+
+static void read_sizes(struct setting_reader *reader, struct architecture *model)
+{
+    const struct setting_names *names = model->family->settings;
+    struct shard_sizes *sizes = &model->sizes;
+    model->layer_count = setting_count(reader, names->layers, SETTING_REQUIRED, MAX_LAYERS);
+    model->max_context = setting_count(reader, names->context, SETTING_REQUIRED, MAX_CONTEXT);
+    model->hidden = read_width(reader, names->hidden, SETTING_REQUIRED, MAX_HIDDEN);
+    int64_t usual_inner = model->family->plain_mlp ? 4 * (int64_t)model->hidden : SETTING_REQUIRED;
+    sizes->inner = read_width(reader, names->inner, usual_inner, MAX_INNER);
+    sizes->vocabulary = setting_count(reader, "vocab_size", SETTING_REQUIRED, MAX_VOCABULARY);
+    sizes->query_heads = setting_count(reader, names->heads, SETTING_REQUIRED, MAX_HEADS);
+    sizes->kv_heads = setting_count(reader, "num_key_value_heads", sizes->query_heads, MAX_HEADS);
+    model->head_size =
+        read_width(reader, "head_dim", model->hidden / sizes->query_heads, MAX_HEAD_SIZE);
+    if (sizes->query_heads % sizes->kv_heads != 0)
+        setting_refuse(reader, ERROR_INVALID, "%s (%u) is no multiple of num_key_value_heads (%u)",
+                       names->heads, sizes->query_heads, sizes->kv_heads);
+}
+
+static enum nonlinearity read_nonlinearity(struct setting_reader *reader,
+                                           const struct family *family)
+{
+    static const struct {
+        const char *name;
+        enum nonlinearity nonlinearity;
+    } known[] = {
+        {"silu", NONLINEARITY_SILU},
+        {"swish", NONLINEARITY_SILU},
+        {"gelu_fast", NONLINEARITY_GELU_TANH},
+        {"gelu_new", NONLINEARITY_GELU_TANH},
+        {"gelu_pytorch_tanh", NONLINEARITY_GELU_TANH},
+    };
+    const char *key = family->settings->nonlinearity;
+    const char *name = setting_text(reader, key, family->nonlinearity);
+    for (size_t i = 0; i < COUNT_OF(known); i++) {
+        if (strcmp(name, known[i].name) == 0)
+            return known[i].nonlinearity;
+    }
+    setting_refuse(reader, ERROR_UNSUPPORTED, "%s %.40s is not supported; silu and gelu_new are",
+                   key, name);
+    return NONLINEARITY_SILU;
+}
+
+static bool read_bias(struct setting_reader *reader, enum bias_rule rule, const char *key)
+{
+    return rule == BIAS_BY_CONFIG ? setting_flag(reader, key, false) : rule == BIAS_ALWAYS;
+}
+
+static void read_traits(struct setting_reader *reader, struct architecture *model)
+{
+    const struct family *family = model->family;
+    model->nonlinearity = read_nonlinearity(reader, family);
+    model->norm_epsilon =
+        (float)setting_real(reader, family->settings->epsilon, SETTING_REQUIRED, 0, 1);
+    double divisor = setting_positive(reader, "query_pre_attn_scalar", model->head_size);
+    bool scaled = setting_flag(reader, "scale_attn_weights", true);
+    model->attention_scale = scaled ? (float)(1 / sqrt(divisor)) : 1;
+    model->embedding_scale = family->scaled_embedding ? sqrtf((float)model->hidden) : 1;
+    model->qkv_bias = read_bias(reader, family->qkv_bias, "attention_bias");
+    model->attention_out_bias = read_bias(reader, family->attention_out_bias, "attention_bias");
+    model->mlp_bias = read_bias(reader, family->mlp_bias, "mlp_bias");
+    model->tied = setting_flag(reader, "tie_word_embeddings", family->tied);
+    model->dummy_deviation = (float)setting_real(reader, "initializer_range", 0.02, 0, 1000);
+}
+
+static uint32_t read_window(struct setting_reader *reader, enum window_rule rule)
+{
+    if (rule == WINDOW_NEVER)
+        return 0;
+    if (rule == WINDOW_UPPER_LAYERS && !setting_flag(reader, "use_sliding_window", false))
+        return 0;
+    return setting_count(reader, "sliding_window", 0, UINT32_MAX);
+}
+
+static bool layer_slides(struct setting_reader *reader, const struct architecture *model,
+                         uint32_t layer)
+{
+    const json_t *types = json_member(reader->object, "layer_types");
+    if (types) {
+        const json_t *type = json_array_get(types, layer);
+        if (json_array_size(types) != model->layer_count || !json_is_string(type))
+            setting_refuse(reader, ERROR_INVALID, "layer_types must be a list of %u names",
+                           model->layer_count);
+        else if (json_string_is(type, "sliding_attention"))
+            return true;
+        else if (!json_string_is(type, "full_attention"))
+            setting_refuse(reader, ERROR_UNSUPPORTED,
+                           "layer_types has %.40s, which is not supported",
+                           json_string_value(type));
+        return false;
+    }
+    switch (model->family->windows) {
+    case WINDOW_UPPER_LAYERS:
+        return layer >= setting_real(reader, "max_window_layers", SETTING_REQUIRED, 0, UINT32_MAX);
+    case WINDOW_PATTERN:
+        return (layer + 1) % setting_count(reader, "sliding_window_pattern", 6, MAX_LAYERS) != 0;
+    default:
+        return true;
+    }
+}
+
+static void read_layer_kinds(struct setting_reader *reader, struct architecture *model)
+{
+    uint32_t window = read_window(reader, model->family->windows);
+    model->windows[LAYER_SLIDING] = window;
+    for (uint32_t layer = 0; layer < model->layer_count; layer++) {
+        bool slides = layer_slides(reader, model, layer) && window > 0;
+        model->layer_kinds[layer] = slides ? LAYER_SLIDING : LAYER_FULL;
+    }
+}
+
+static bool read_rotations(const json_t *settings, struct architecture *model, struct error *err)
+{
+    uint32_t stated_context = model->max_context;
+    for (uint32_t layer = 0; layer < model->layer_count; layer++) {
+        enum layer_kind kind = model->layer_kinds[layer];
+        struct rotation *rotation = &model->rotations[kind];
+        if (rotation->size > 0)
+            continue;
+        if (!rotation_read(settings, kind == LAYER_SLIDING, model->head_size, stated_context,
+                           rotation, err))
+            return false;
+        if (rotation->size < model->head_size && !model->family->partial_rotation)
+            return error_set(err, ERROR_UNSUPPORTED,
+                             "partial_rotary_factor is not supported in the %s family",
+                             model->family->name);
+        model->max_context = MAX(model->max_context, rotation->context);
+    }
+    return true;
+}
+
+/* These stand at the top of config.json even where the rest is under text_config. */
+static bool read_outer_settings(const json_t *config, struct architecture *model, struct error *err)
+{
+    struct setting_reader reader = {.object = config, .err = err};
+    model->tied = setting_flag(&reader, "tie_word_embeddings", model->tied);
+    const char *dtype = setting_text(&reader, "dtype", setting_text(&reader, "torch_dtype", ""));
+    model->stated_dtype = DTYPE_BFLOAT16;
+    if (strcmp(dtype, "float16") == 0)
+        model->stated_dtype = DTYPE_FLOAT16;
+    if (strcmp(dtype, "float32") == 0)
+        model->stated_dtype = DTYPE_FLOAT32;
+    return !reader.failed && quantization_read(config, &model->fp8_checkpoint, err);
+}
+
+bool architecture_read(const json_t *config, struct architecture *architecture, struct error *err)
+{
+    *architecture = (struct architecture){.family = family_find(config, err)};
+    if (!architecture->family)
+        return false;
+    SCOPED_JSON *settings = text_settings(config, architecture->family, err);
+    if (!settings)
+        return false;
+
+    struct setting_reader reader = {.object = settings, .err = err};
+    refuse_unimplemented(&reader);
+    read_sizes(&reader, architecture);
+    read_traits(&reader, architecture);
+    read_layer_kinds(&reader, architecture);
+    if (reader.failed)
+        return false;
+    if (!architecture->family->modules->positions && !read_rotations(settings, architecture, err))
+        return false;
+    if (architecture->windows[LAYER_SLIDING] >= architecture->max_context)
+        architecture->windows[LAYER_SLIDING] = 0;
+    return read_outer_settings(config, architecture, err);
+}
+
+struct page_groups architecture_page_groups(const struct architecture *model)
+{
+    uint32_t sliding_layers = 0;
+    for (uint32_t i = 0; i < model->layer_count; i++)
+        sliding_layers += model->windows[model->layer_kinds[i]] > 0;
+    return page_groups_plan(model->layer_count - sliding_layers, sliding_layers,
+                            model->windows[LAYER_SLIDING]);
+}

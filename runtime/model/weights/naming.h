@@ -1,0 +1,18 @@
+/* Where a checkpoint keeps the decoder, the embedding and the output matrix. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+#include "runtime/model/checkpoint/checkpoint.h"
+#include "runtime/model/describe/architecture.h"
+
+struct naming {
+    const char *decoder; /* The prefix of its modules. */
+    char embedding[64];  /* A whole name, like the next. */
+    const char *output;  /* NULL if the embedding is the output matrix too. */
+};
+
+/* `checkpoint` is NULL with dummy weights. What is missing gets its usual name. */
+bool naming_find(const struct architecture *model, const struct checkpoint *checkpoint,
+                 struct naming *naming, struct error *err);

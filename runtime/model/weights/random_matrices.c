@@ -1,0 +1,35 @@
+#include "base/rng.h"
+#include "runtime/model/weights/loader.h"
+
+static uint64_t seed_of(const char *name)
+{
+    uint64_t seed = 0;
+    for (; *name; name++)
+        seed = rng_mix(seed ^ (uint8_t)*name);
+    return seed;
+}
+
+bool randomize_matrices(const struct weights *weights, struct backend *backend,
+                        const struct load_progress *progress, struct error *err)
+{
+    uint64_t total_bytes = weights_matrix_bytes(weights);
+    uint64_t done_bytes = 0;
+    for (uint32_t i = 0; i < weights->module_count; i++) {
+        const struct module *module = &weights->modules[i];
+        if (!module->matrix)
+            continue;
+        struct random_rows rows = {.deviation = weights->architecture->dummy_deviation};
+        for (uint32_t p = 0; p < module->piece_count; p++, rows.first += rows.count) {
+            const struct piece *piece = &module->pieces[p];
+            rows.count = piece->rows.count;
+            rows.noise_row = piece->rows.first;
+            rows.noise_column = piece->columns.first;
+            rows.seed = seed_of(piece->name);
+            if (!backend->calls->randomize_rows(backend, module->matrix, &rows, err))
+                return false;
+        }
+        done_bytes += module_matrix_bytes(module);
+        load_progress_report(progress, done_bytes, total_bytes);
+    }
+    return true;
+}

@@ -1,0 +1,25 @@
+/* The front's side of a start: it surveys the cards, places the ranks, starts a worker for each,
+ * settles the pool with them and waits while they load. For executor.c alone. */
+#pragma once
+
+#include "parallel/group.h"
+#include "runtime/ranks/front/executor.h"
+#include "runtime/ranks/front/placement.h"
+
+struct crew {
+    struct executor_options options;
+    struct placement placement;
+    struct executor_facts facts; /* Only the first start writes them. */
+    struct digest model_identity;
+    uint32_t threads;      /* Of each CPU rank. */
+    uint32_t worker_count; /* The number of ranks, unless one is benchmarked alone. */
+    struct group *workers; /* NULL while stopped. */
+    struct plan_message plans[MAX_RANKS];
+};
+
+/* `crew` starts as zeros but for its options. After a failure, the caller stops it. */
+bool crew_start(struct crew *crew, struct error *err);
+bool crew_restart(struct crew *crew, struct error *err); /* Of a stopped crew. */
+void crew_stop(struct crew *crew);
+/* Puts the rank and its place before the message. Yields false. */
+bool crew_blame(const struct crew *crew, uint32_t rank, struct error *err);

@@ -1,0 +1,200 @@
+/* Sends each step to every rank and counts the answers. crew.c starts the ranks. */
+#include "runtime/ranks/front/executor.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "runtime/ranks/front/crew.h"
+#include "runtime/ranks/wire/step_codec.h"
+
+struct open_step {
+    uint32_t output_count;
+    uint32_t answer_count;
+    uint64_t checksum; /* Of the first answer. */
+    struct output_result *results;
+};
+
+struct executor {
+    struct crew crew;
+    struct error failure; /* ERROR_NONE while the workers are sound. */
+    struct buffer encoded;
+    struct open_step steps[MAX_STEPS_IN_FLIGHT]; /* A ring, indexed by these counts of steps: */
+    uint64_t sent;
+    uint64_t returned;
+    uint64_t answered[MAX_RANKS];
+};
+
+static bool start(struct executor *executor, struct error *err)
+{
+    if (!crew_start(&executor->crew, err))
+        return false;
+    for (size_t i = 0; i < MAX_STEPS_IN_FLIGHT; i++) {
+        struct open_step *step = &executor->steps[i];
+        step->results = calloc(executor->crew.facts.max_outputs, sizeof *step->results);
+        if (!step->results)
+            return error_out_of_memory(err);
+    }
+    return true;
+}
+
+struct executor *executor_start(const struct executor_options *options, struct error *err)
+{
+    SCOPED(executor) *executor = calloc(1, sizeof *executor);
+    if (!executor) {
+        error_out_of_memory(err);
+        return NULL;
+    }
+    executor->crew.options = *options;
+    return start(executor, err) ? MOVE(executor) : NULL;
+}
+
+void executor_free(struct executor *executor)
+{
+    if (!executor)
+        return;
+    executor_stop(executor);
+    for (size_t i = 0; i < MAX_STEPS_IN_FLIGHT; i++)
+        free(executor->steps[i].results);
+    free(executor);
+}
+
+const struct executor_facts *executor_facts(const struct executor *executor)
+{
+    return &executor->crew.facts;
+}
+
+void executor_stop(struct executor *executor)
+{
+    crew_stop(&executor->crew);
+    error_write(&executor->failure, ERROR_INTERNAL, "the workers are stopped");
+    buffer_release(&executor->encoded);
+    executor->sent = 0;
+    executor->returned = 0;
+    memset(executor->answered, 0, sizeof executor->answered);
+}
+
+bool executor_restart(struct executor *executor, struct error *err)
+{
+    executor_stop(executor);
+    if (!crew_restart(&executor->crew, err)) {
+        executor_stop(executor);
+        return false;
+    }
+    executor->failure.code = ERROR_NONE;
+    return true;
+}
+
+static bool has_failed(const struct executor *executor)
+{
+    return executor->failure.code != ERROR_NONE;
+}
+
+static struct open_step *step_at(struct executor *executor, uint64_t index)
+{
+    return &executor->steps[index % MAX_STEPS_IN_FLIGHT];
+}
+
+static void send_to_all(struct executor *executor, const struct frame *frame)
+{
+    if (has_failed(executor) || !buffer_check(&executor->encoded, &executor->failure))
+        return;
+    for (uint32_t rank = 0; rank < executor->crew.worker_count; rank++)
+        group_send(executor->crew.workers, rank, frame);
+}
+
+void executor_forward(struct executor *executor, const struct batch *batch)
+{
+    struct frame frame = batch_write(batch, &executor->encoded);
+    send_to_all(executor, &frame);
+}
+
+void executor_sample(struct executor *executor, const struct sampling *sampling)
+{
+    const struct executor_facts *facts = &executor->crew.facts;
+    if (executor->sent - executor->returned == MAX_STEPS_IN_FLIGHT ||
+        sampling->output_count > facts->max_outputs) {
+        error_write(&executor->failure, ERROR_INTERNAL, "a step exceeds the executor's limits");
+        return;
+    }
+    struct open_step *step = step_at(executor, executor->sent++);
+    step->output_count = sampling->output_count;
+    step->answer_count = 0;
+    struct frame frame = sampling_write(sampling, facts->vocabulary, &executor->encoded);
+    send_to_all(executor, &frame);
+}
+
+static bool take_answer(struct executor *executor, uint32_t rank, const struct frame *frame,
+                        struct error *err)
+{
+    if (executor->answered[rank] == executor->sent)
+        return message_refuse(frame, err);
+    struct open_step *step = step_at(executor, executor->answered[rank]);
+    uint64_t checksum;
+    if (!results_read(frame, executor->crew.facts.vocabulary, rank == 0 ? step->output_count : 0,
+                      step->results, &checksum, err))
+        return false;
+    /* Each rank feeds its own draw into its next step, so a difference would corrupt the reply. */
+    if (step->answer_count > 0 && checksum != step->checksum)
+        return error_set(err, ERROR_DEVICE, "its tokens differ from another rank's");
+    step->checksum = checksum;
+    step->answer_count++;
+    executor->answered[rank]++;
+    return true;
+}
+
+static bool oldest_step_is_answered(struct executor *executor)
+{
+    return executor->returned < executor->sent &&
+           step_at(executor, executor->returned)->answer_count == executor->crew.worker_count;
+}
+
+enum executor_event executor_wait(struct executor *executor, int descriptor, double seconds,
+                                  const struct output_result **results, struct error *err)
+{
+    double deadline = clock_now() + seconds;
+    struct error *failure = &executor->failure;
+    while (!has_failed(executor)) {
+        if (oldest_step_is_answered(executor)) {
+            *results = step_at(executor, executor->returned++)->results;
+            return EXECUTOR_RESULTS;
+        }
+        uint32_t rank;
+        struct frame frame;
+        enum group_event event =
+            group_wait(executor->crew.workers, descriptor, deadline, &rank, &frame, err);
+        if (event == GROUP_WOKEN)
+            return EXECUTOR_WOKEN;
+        if (event == GROUP_TIMEOUT)
+            return EXECUTOR_TIMEOUT;
+        if (event == GROUP_LOST || !take_answer(executor, rank, &frame, err)) {
+            *failure = *err;
+            crew_blame(&executor->crew, rank, failure);
+        }
+    }
+    *err = *failure;
+    return EXECUTOR_FAILED;
+}
+
+void executor_explain_stall(struct executor *executor, double seconds, struct error *err)
+{
+    const struct crew *crew = &executor->crew;
+    uint32_t late_count = 0;
+    uint32_t late_rank = 0;
+    for (uint32_t rank = 0; crew->workers && rank < crew->worker_count; rank++) {
+        if (group_member_is_stopped(crew->workers, rank)) {
+            error_write(err, ERROR_SYSTEM,
+                        "the process is stopped, and a step missed its deadline of %g s", seconds);
+            crew_blame(crew, rank, err);
+            return;
+        }
+        if (executor->answered[rank] == executor->returned) {
+            late_count++;
+            late_rank = rank;
+        }
+    }
+    error_write(err, ERROR_DEVICE, "a step missed its deadline of %g s", seconds);
+    if (late_count == 1)
+        crew_blame(crew, late_rank, err);
+    else /* One that hangs holds up the rest in their next collective, and they all look alike. */
+        error_write_prefix(err, "%u of %u ranks", late_count, crew->worker_count);
+}

@@ -1,0 +1,246 @@
+#include "runtime/ranks/front/placement.h"
+
+#include <string.h>
+
+#include "base/arithmetic.h"
+#include "runtime/ranks/front/pool_plan.h"
+
+enum {
+    OLDEST_CAPABILITY = 80,
+    FP8_CAPABILITY = 90, /* Newer cards lack the instructions that the FP8 kernels use. */
+    CUDA_ROWS = 8192,
+    CUDA_SEQUENCES = 512,
+    CPU_ROWS = 512,
+    CPU_SEQUENCES = 32,
+    USEFUL_POOL_TOKENS = 32768,
+    SCRATCH_GUESS_BYTES = 1 << 30,
+};
+
+/* How many cards the variable names. Like the driver, it stops at a negative or empty entry. */
+static uint32_t count_named_cards(const char *variable)
+{
+    uint32_t count = 0;
+    for (const char *entry = variable + strspn(variable, " "); *entry && !strchr("-,", *entry);) {
+        count++;
+        entry += strcspn(entry, ",");
+        entry += *entry == ',';
+        entry += strspn(entry, " ");
+    }
+    return count;
+}
+
+/* The driver silently drops an entry that it does not know, and all that follow. */
+static bool check_visible_devices(const struct card_survey *survey, struct error *err)
+{
+    if (!survey->has_module || !survey->visible_devices)
+        return true;
+    uint32_t found = survey->found.count;
+    if (count_named_cards(survey->visible_devices) <= found)
+        return true;
+    return error_set(
+        err, ERROR_INVALID,
+        "CUDA_VISIBLE_DEVICES is \"%.200s\", but its entry number %u matches no card%s%s; "
+        "correct it, or use --device cpu",
+        survey->visible_devices, found + 1, found ? "" : ": ", found ? "" : survey->found.absence);
+}
+
+static void explain_absence(const struct card_survey *survey, struct error *why)
+{
+    if (!survey->has_module)
+        error_write(why, ERROR_UNSUPPORTED, "this build has no CUDA module");
+    else if (survey->visible_devices)
+        error_write(why, ERROR_UNSUPPORTED,
+                    "CUDA_VISIBLE_DEVICES is \"%s\", which hides every card",
+                    survey->visible_devices);
+    else
+        error_write(why, ERROR_UNSUPPORTED, "no GPU was found (%s)", survey->found.absence);
+}
+
+static bool choose_device(const struct config *config, const struct card_survey *survey,
+                          struct placement *placement, struct error *err)
+{
+    bool names_cards = config->device_ids.count > 0;
+    if (config->device == CONFIG_DEVICE_CPU)
+        return !names_cards ||
+               error_set(err, ERROR_INVALID, "--device-ids picks cards, but --device is cpu");
+    if (!check_visible_devices(survey, err))
+        return false;
+
+    placement->on_cuda = survey->found.count > 0;
+    if (placement->on_cuda)
+        return true;
+    if (config->device == CONFIG_DEVICE_AUTO && !names_cards) {
+        explain_absence(survey, &placement->cpu_reason);
+        return true;
+    }
+    explain_absence(survey, err);
+    return error_prefix(err, "%s needs a GPU", names_cards ? "--device-ids" : "--device cuda");
+}
+
+static void choose_weights(const struct config *config, const struct model_description *description,
+                           struct placement *placement)
+{
+    static const enum dtype named[] = {
+        [CONFIG_DTYPE_BFLOAT16] = DTYPE_BFLOAT16,
+        [CONFIG_DTYPE_FLOAT16] = DTYPE_FLOAT16,
+        [CONFIG_DTYPE_FLOAT32] = DTYPE_FLOAT32,
+    };
+    struct dtype_choice choice = {.dtype = named[config->dtype]};
+    if (config->dtype == CONFIG_DTYPE_AUTO)
+        choice = model_description_choose_dtype(description, placement->on_cuda);
+    placement->dtype_reason = choice.reason;
+    placement->weights = (struct weight_settings){
+        .dtype = choice.dtype,
+        .fp8 = config->quantization == CONFIG_QUANTIZATION_FP8 || description->stored_in_fp8,
+        .offload_bytes = (uint64_t)(config->cpu_offload_gb * (1 << 30)),
+    };
+}
+
+static void choose_step(const struct config *config, struct placement *placement)
+{
+    placement->max_rows = config->max_num_batched_tokens;
+    if (placement->max_rows == CONFIG_AUTO)
+        placement->max_rows = placement->on_cuda ? CUDA_ROWS : CPU_ROWS;
+    placement->max_sequences = config->max_num_seqs;
+    if (placement->max_sequences == CONFIG_AUTO)
+        placement->max_sequences = placement->on_cuda ? CUDA_SEQUENCES : CPU_SEQUENCES;
+    /* Each sequence takes a row of every step, and a slot that costs memory. */
+    placement->max_sequences = MIN(placement->max_sequences, placement->max_rows);
+}
+
+static bool check_precision(const struct config *config, const struct placement *placement,
+                            struct error *err)
+{
+    const struct weight_settings *weights = &placement->weights;
+    bool sums_in_half = config->compute_type == CONFIG_COMPUTE_FP16;
+    if (sums_in_half && weights->dtype != DTYPE_FLOAT16)
+        return error_set(err, ERROR_INVALID, "--compute-type fp16 needs --dtype float16");
+    if (placement->on_cuda)
+        return weights->dtype != DTYPE_FLOAT32 ||
+               error_set(err, ERROR_UNSUPPORTED, "--dtype float32 needs --device cpu");
+
+    const char *feature = NULL;
+    if (weights->fp8)
+        feature = "FP8";
+    else if (sums_in_half)
+        feature = "--compute-type fp16";
+    else if (weights->offload_bytes > 0)
+        feature = "--cpu-offload-gb";
+    return !feature || error_set(err, ERROR_UNSUPPORTED,
+                                 "%s needs a GPU, and the model is on the CPU", feature);
+}
+
+/* Fills placement->cards with those that may be used, in order. */
+static bool list_candidates(const struct config *config, uint32_t visible_count,
+                            struct placement *placement, uint32_t *count, struct error *err)
+{
+    const struct count_list *ids = &config->device_ids;
+    bool taken[MAX_CARDS] = {0};
+    for (*count = 0; *count < (ids->count ? ids->count : visible_count); ++*count) {
+        uint32_t card = ids->count ? ids->items[*count] : *count;
+        if (card >= visible_count)
+            return error_set(err, ERROR_INVALID,
+                             "--device-ids names card %u, but the visible cards are 0 to %u", card,
+                             visible_count - 1);
+        if (taken[card])
+            return error_set(err, ERROR_INVALID, "--device-ids names card %u twice", card);
+        taken[card] = true;
+        placement->cards[*count] = card;
+    }
+    return true;
+}
+
+static uint64_t useful_pool_pages(const struct config *config,
+                                  const struct model_description *description, uint32_t max_rows)
+{
+    const struct page_groups *groups = &description->page_groups;
+    uint64_t tokens = config->kv_cache_tokens;
+    if (tokens == CONFIG_AUTO)
+        tokens = MIN(description->max_context, USEFUL_POOL_TOKENS);
+    return MAX(page_groups_pool_of(groups, tokens),
+               page_groups_least_pool(groups, config->max_model_len, max_rows));
+}
+
+/* An estimate, since no worker has measured its card yet. */
+static bool ranks_hold_model(const struct config *config,
+                             const struct model_description *description,
+                             const struct device_info *cards, const struct placement *placement)
+{
+    uint64_t pages = useful_pool_pages(config, description, placement->max_rows);
+    for (uint32_t rank = 0; rank < placement->rank_count; rank++) {
+        struct model_footprint footprint;
+        struct error cannot_be_cut;
+        if (!model_measure(description, &placement->weights, rank, placement->rank_count,
+                           &footprint, &cannot_be_cut))
+            return false;
+        uint64_t total = cards[placement->cards[rank]].total_bytes;
+        uint64_t needed = footprint.weight_bytes + pages * footprint.page_bytes +
+                          SCRATCH_GUESS_BYTES + pool_card_slack(config, placement->rank_count);
+        if ((double)needed > config->gpu_memory_utilization * (double)total)
+            return false;
+    }
+    return true;
+}
+
+static bool check_card(const struct device_info *cards, uint32_t index, bool fp8, struct error *err)
+{
+    uint32_t capability = cards[index].capability;
+    bool is_supported = capability >= OLDEST_CAPABILITY;
+    if (is_supported && (!fp8 || capability == FP8_CAPABILITY))
+        return true;
+    return error_set(err, ERROR_UNSUPPORTED, "card %u (%s) has compute capability %u.%u, and %s",
+                     index, cards[index].name, capability / 10, capability % 10,
+                     is_supported ? "FP8 needs 9.0 (H100, H200)"
+                                  : "Bulkhead needs 8.0 or newer; pick another with --device-ids, "
+                                    "or use --device cpu");
+}
+
+static bool choose_cards(const struct config *config, const struct model_description *description,
+                         const struct devices_message *found, struct placement *placement,
+                         struct error *err)
+{
+    uint32_t candidates;
+    if (!list_candidates(config, found->count, placement, &candidates, err))
+        return false;
+
+    if (config->ranks_share_card || config->benchmark_one_rank) {
+        for (uint32_t rank = 1; rank < placement->rank_count; rank++)
+            placement->cards[rank] = placement->cards[0];
+    } else if (config->tensor_parallel_size == CONFIG_AUTO) {
+        uint32_t most = MIN(candidates, description->sizes.query_heads);
+        while (placement->rank_count < most &&
+               !ranks_hold_model(config, description, found->cards, placement))
+            placement->rank_count++;
+    } else if (placement->rank_count > candidates) {
+        return error_set(
+            err, ERROR_INVALID, "--tensor-parallel-size %u needs a card for each rank, but %s %u",
+            placement->rank_count,
+            config->device_ids.count ? "--device-ids names" : "the driver shows", candidates);
+    }
+
+    placement->has_fp8_kernels = true;
+    for (uint32_t rank = 0; rank < placement->rank_count; rank++) {
+        uint32_t card = placement->cards[rank];
+        if (!check_card(found->cards, card, placement->weights.fp8, err))
+            return false;
+        placement->has_fp8_kernels &= found->cards[card].capability == FP8_CAPABILITY;
+    }
+    return true;
+}
+
+bool placement_choose(const struct config *config, const struct model_description *description,
+                      const struct card_survey *survey, struct placement *placement,
+                      struct error *err)
+{
+    *placement = (struct placement){.rank_count = MAX(config->tensor_parallel_size, 1)};
+    if (placement->rank_count > MAX_RANKS)
+        return error_set(err, ERROR_INVALID, "--tensor-parallel-size is at most %d", MAX_RANKS);
+    if (!shard_check(&description->sizes, placement->rank_count, err) ||
+        !choose_device(config, survey, placement, err))
+        return false;
+    choose_weights(config, description, placement);
+    choose_step(config, placement);
+    if (!check_precision(config, placement, err))
+        return false;
+    return !placement->on_cuda || choose_cards(config, description, &survey->found, placement, err);
+}

@@ -1,0 +1,30 @@
+/* Where the ranks run, in what precision and in how large steps: a pure function of the settings,
+ * the model and the cards. Whether the model really fits there is for pool_plan.h, once the workers
+ * have measured. */
+#pragma once
+
+#include "config/config.h"
+#include "runtime/model/model.h"
+#include "runtime/ranks/wire/protocol.h"
+
+struct card_survey {
+    bool has_module;             /* This build has CUDA code. Otherwise there are no cards. */
+    const char *visible_devices; /* CUDA_VISIBLE_DEVICES, or NULL. The driver has applied it. */
+    struct devices_message found;
+};
+
+struct placement {
+    bool on_cuda;
+    uint32_t rank_count;
+    uint32_t cards[MAX_RANKS]; /* Each rank's, among the visible ones. */
+    uint32_t max_rows;         /* Of one step, like the next. */
+    uint32_t max_sequences;
+    struct weight_settings weights;
+    bool has_fp8_kernels;     /* On every rank's card. */
+    const char *dtype_reason; /* NULL if the user chose it. */
+    struct error cpu_reason;  /* Why `--device auto` means the CPU. Otherwise ERROR_NONE. */
+};
+
+bool placement_choose(const struct config *config, const struct model_description *description,
+                      const struct card_survey *survey, struct placement *placement,
+                      struct error *err);

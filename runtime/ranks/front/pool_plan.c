@@ -1,0 +1,225 @@
+#include "runtime/ranks/front/pool_plan.h"
+
+#include <stdio.h>
+
+#include "base/arithmetic.h"
+#include "base/buffer.h"
+#include "runtime/ranks/front/byte_text.h"
+
+enum {
+    CARD_SLACK_BYTES = 768 << 20,
+    PEER_SLACK_BYTES = 512 << 20,
+    HOST_SLACK_BYTES = 256 << 20, /* For the front, and the workers' own code and buffers. */
+    /* A shrunk context is a multiple of this, so that a little more or less free memory seldom
+     * changes it, and the fingerprint with it. */
+    CONTEXT_UNIT = 1024,
+    AMPLE_POOL_TOKENS = 1 << 18,
+};
+
+static const uint64_t usual_host_pool_bytes = (uint64_t)4 << 30;
+
+/* One card's memory, or the host's, with all the ranks that use it. */
+struct memory {
+    uint32_t first_rank;
+    struct memory_plan plan;
+    uint64_t allowed_bytes; /* Free, within --gpu-memory-utilization, less the slack. */
+};
+
+static uint64_t less(uint64_t bytes, uint64_t taken)
+{
+    return bytes > taken ? bytes - taken : 0;
+}
+
+static bool has_fixed_pool(const struct pool_question *question)
+{
+    return question->config->kv_cache_tokens != CONFIG_AUTO;
+}
+
+static uint64_t share_bytes(const struct pool_question *question, const struct memory_plan *plan)
+{
+    if (!question->on_cuda || has_fixed_pool(question))
+        return UINT64_MAX;
+    return (uint64_t)(question->config->gpu_memory_utilization * (double)plan->total_bytes);
+}
+
+uint64_t pool_card_slack(const struct config *config, uint32_t rank_count)
+{
+    /* Above two ranks, NCCL connects every pair of cards in the warm-up, when the pool is taken. */
+    bool links_cards = rank_count > 2 && !config->ranks_share_card && !config->benchmark_one_rank;
+    uint64_t peers = links_cards ? rank_count - 1 : 0;
+    return CARD_SLACK_BYTES + peers * PEER_SLACK_BYTES;
+}
+
+static struct memory sum_ranks(const struct pool_question *question, uint32_t first, uint32_t count)
+{
+    struct memory_plan sum = question->ranks[first];
+    for (uint32_t rank = first + 1; rank < first + count; rank++) {
+        const struct memory_plan *plan = &question->ranks[rank];
+        sum.free_bytes = MIN(sum.free_bytes, plan->free_bytes);
+        sum.weight_bytes += plan->weight_bytes;
+        sum.scratch_bytes += plan->scratch_bytes;
+        sum.page_bytes += plan->page_bytes;
+    }
+    uint64_t slack = HOST_SLACK_BYTES;
+    if (question->on_cuda)
+        slack = count * pool_card_slack(question->config, question->rank_count);
+    uint64_t usable = MIN(sum.free_bytes, share_bytes(question, &sum));
+    return (struct memory){.first_rank = first, .plan = sum, .allowed_bytes = less(usable, slack)};
+}
+
+static uint64_t pages_that_fit(const struct memory *memory)
+{
+    const struct memory_plan *plan = &memory->plan;
+    return less(memory->allowed_bytes, plan->weight_bytes + plan->scratch_bytes) / plan->page_bytes;
+}
+
+static struct memory find_tightest(const struct pool_question *question)
+{
+    if (!question->on_cuda || question->config->ranks_share_card)
+        return sum_ranks(question, 0, question->rank_count);
+    struct memory tightest = sum_ranks(question, 0, 1);
+    for (uint32_t rank = 1; rank < question->rank_count; rank++) {
+        struct memory memory = sum_ranks(question, rank, 1);
+        if (pages_that_fit(&memory) < pages_that_fit(&tightest))
+            tightest = memory;
+    }
+    return tightest;
+}
+
+static uint64_t context_pages(const struct pool_question *question, uint32_t context)
+{
+    return page_groups_least_pool(&question->groups, context, question->max_rows);
+}
+
+static uint64_t needed_pages(const struct pool_question *question)
+{
+    if (has_fixed_pool(question))
+        return page_groups_pool_of(&question->groups, question->config->kv_cache_tokens);
+    return context_pages(question, question->max_context);
+}
+
+static void advise(const struct pool_question *question, const struct memory *memory,
+                   uint64_t missing_bytes, struct buffer *advice)
+{
+    const struct config *config = question->config;
+    if (pages_that_fit(memory) >= question->groups.count)
+        buffer_printf(advice, "a lower %s, ",
+                      has_fixed_pool(question) ? "--kv-cache-tokens" : "--max-model-len");
+    if (!question->on_cuda) {
+        buffer_append_string(advice,
+                             config->dtype == CONFIG_DTYPE_FLOAT32 ? "--dtype bfloat16, " : "");
+        buffer_append_string(advice, "a smaller model or more memory");
+        return;
+    }
+    if (share_bytes(question, &memory->plan) < memory->plan.free_bytes)
+        buffer_append_string(advice, "a higher --gpu-memory-utilization, ");
+    if (question->fp8_would_help)
+        buffer_append_string(advice, "--quantization fp8, ");
+    if (missing_bytes < memory->plan.weight_bytes) {
+        /* One more, for the room on the card through which offloaded layers pass. */
+        uint64_t offload = DIVIDE_UP(memory->plan.host_weight_bytes + missing_bytes, 1 << 30) + 1;
+        buffer_printf(advice, "--cpu-offload-gb %lu, ", offload);
+    }
+    buffer_append_string(advice, "or more cards with --tensor-parallel-size");
+}
+
+static bool refuse(const struct pool_question *question, const struct memory *memory,
+                   struct error *err)
+{
+    const struct memory_plan *plan = &memory->plan;
+    uint32_t tokens =
+        has_fixed_pool(question) ? question->config->kv_cache_tokens : question->max_context;
+    uint64_t pool_bytes = needed_pages(question) * plan->page_bytes;
+    uint64_t needed = plan->weight_bytes + plan->scratch_bytes + pool_bytes;
+    SCOPED_BUFFER advice = {0};
+    advise(question, memory, less(needed, memory->allowed_bytes), &advice);
+
+    char place[32] = "in the host's memory";
+    if (question->on_cuda)
+        (void)snprintf(place, sizeof place, "on rank %u's card", memory->first_rank);
+    return error_set(err, ERROR_MEMORY,
+                     "the model does not fit %s: it needs %s (weights %s, scratch %s, a pool of %u "
+                     "tokens %s), and %s may be used of the %s that are free; try %s",
+                     place, BYTE_TEXT(needed), BYTE_TEXT(plan->weight_bytes),
+                     BYTE_TEXT(plan->scratch_bytes), tokens, BYTE_TEXT(pool_bytes),
+                     BYTE_TEXT(memory->allowed_bytes), BYTE_TEXT(plan->free_bytes),
+                     buffer_string(&advice));
+}
+
+static bool check_offloaded(const struct pool_question *question, struct error *err)
+{
+    uint64_t needed = 0;
+    for (uint32_t rank = 0; rank < question->rank_count; rank++)
+        needed += question->ranks[rank].host_weight_bytes;
+    if (needed <= less(question->host_free_bytes, HOST_SLACK_BYTES))
+        return true;
+    return error_set(err, ERROR_MEMORY,
+                     "--cpu-offload-gb needs %s of the host's memory, and %s are free",
+                     BYTE_TEXT(needed), BYTE_TEXT(question->host_free_bytes));
+}
+
+/* A card is there to be filled, but the host has other uses for its memory. Neither gets more than
+ * its sequences could fill, unless that would leave little for the prefix cache. */
+static uint64_t default_pages(const struct pool_question *question, const struct memory *memory)
+{
+    uint64_t context = question->max_context;
+    uint64_t fitting = pages_that_fit(memory);
+    uint64_t wanted = page_groups_pool_of(
+        &question->groups, MAX(context * question->max_sequences, AMPLE_POOL_TOKENS));
+    if (!question->on_cuda)
+        wanted = MIN(wanted, MIN(usual_host_pool_bytes / memory->plan.page_bytes, fitting / 2));
+    return MIN(MAX(wanted, needed_pages(question)), fitting);
+}
+
+/* A shorter context has less scratch memory and smaller rotation tables, which frees pages. So it
+ * shrinks by at most half at a time, lest it overshoot. */
+static uint32_t shorter_context(const struct pool_question *question, uint64_t pages)
+{
+    uint32_t shortest = MAX(question->max_context / 2 / CONTEXT_UNIT, 1) * CONTEXT_UNIT;
+    uint32_t context = (question->max_context - 1) / CONTEXT_UNIT * CONTEXT_UNIT;
+    while (context > shortest && context_pages(question, context) > pages)
+        context -= CONTEXT_UNIT;
+    return context;
+}
+
+bool pool_plan(const struct pool_question *question, struct pool_plan *plan, struct error *err)
+{
+    if (!check_offloaded(question, err))
+        return false;
+    const struct config *config = question->config;
+    struct memory memory = find_tightest(question);
+    uint32_t context = question->max_context;
+    *plan = (struct pool_plan){.max_context = context};
+
+    uint64_t pages = needed_pages(question);
+    if (pages <= pages_that_fit(&memory)) {
+        if (!has_fixed_pool(question))
+            pages = default_pages(question, &memory);
+        plan->page_count = (uint32_t)MIN(pages, INT32_MAX);
+        return true;
+    }
+
+    if (has_fixed_pool(question) || config->max_model_len != CONFIG_AUTO || context <= CONTEXT_UNIT)
+        return refuse(question, &memory, err);
+    plan->max_context = shorter_context(question, pages_that_fit(&memory));
+    return true;
+}
+
+bool pool_first_context(const struct config *config, uint32_t model_context, uint32_t *max_context,
+                        struct error *err)
+{
+    uint32_t pool_tokens =
+        config->kv_cache_tokens == CONFIG_AUTO ? UINT32_MAX : config->kv_cache_tokens;
+    *max_context = config->max_model_len;
+    if (*max_context == CONFIG_AUTO)
+        *max_context = MIN(model_context, pool_tokens);
+    if (*max_context > model_context)
+        return error_set(err, ERROR_INVALID,
+                         "--max-model-len is %u, but the model is made for at most %u tokens",
+                         *max_context, model_context);
+    if (*max_context > pool_tokens)
+        return error_set(err, ERROR_INVALID,
+                         "--kv-cache-tokens %u cannot hold one sequence of --max-model-len %u",
+                         pool_tokens, *max_context);
+    return true;
+}

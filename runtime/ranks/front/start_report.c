@@ -1,0 +1,73 @@
+#include "runtime/ranks/front/start_report.h"
+
+#include "base/log.h"
+#include "runtime/ranks/front/byte_text.h"
+
+static void report_precision(const struct crew *crew)
+{
+    static const char *const names[] = {
+        [DTYPE_FLOAT32] = "float32",
+        [DTYPE_BFLOAT16] = "bfloat16",
+        [DTYPE_FLOAT16] = "float16",
+    };
+    const struct placement *placement = &crew->placement;
+    SCOPED_BUFFER line = {0};
+    buffer_append_string(&line, names[placement->weights.dtype]);
+    if (placement->dtype_reason)
+        buffer_printf(&line, ", %s", placement->dtype_reason);
+    if (placement->weights.fp8)
+        buffer_append_string(&line, "; the layers' matrices in FP8");
+    if (crew->options.config->compute_type == CONFIG_COMPUTE_FP16)
+        buffer_append_string(&line, "; products sum in FP16");
+    log_info("precision: %s", buffer_string(&line));
+}
+
+static void report_rank(const struct crew *crew, uint32_t rank)
+{
+    const struct rank_facts *facts = &crew->facts.ranks[rank];
+    const struct memory_plan *memory = &facts->memory;
+    SCOPED_BUFFER line = {0};
+    buffer_printf(&line, "rank %u on %s", rank, facts->place);
+    if (!crew->facts.on_cuda)
+        buffer_printf(&line, " (%s, threads: %u)", crew->plans[rank].device_name, crew->threads);
+    buffer_printf(&line, ": weights %s, KV pool %s, scratch %s, of %s free",
+                  BYTE_TEXT(memory->weight_bytes), BYTE_TEXT(facts->pool_bytes),
+                  BYTE_TEXT(memory->scratch_bytes), BYTE_TEXT(memory->free_bytes));
+    if (memory->host_weight_bytes > 0)
+        buffer_printf(&line, "; %s of weights in host memory",
+                      BYTE_TEXT(memory->host_weight_bytes));
+    log_info("%s", buffer_string(&line));
+}
+
+static void report_limits(const struct crew *crew)
+{
+    const struct config *config = crew->options.config;
+    const struct executor_facts *facts = &crew->facts;
+    uint64_t pool_tokens = (uint64_t)facts->page_count / facts->page_groups * PAGE_TOKENS;
+    const char *windows = pool_tokens < facts->max_context ? ", since sliding layers forget" : "";
+    log_info("the KV pool holds %lu tokens; a context holds %u%s; a step takes up to %u tokens of "
+             "%u sequences",
+             pool_tokens, facts->max_context, windows, facts->max_rows, facts->max_sequences);
+
+    uint32_t model_context = crew->options.description->max_context;
+    if (config->max_model_len == CONFIG_AUTO && facts->max_context < model_context)
+        log_warning("the context shrank from the model's %u tokens to %u, to fit %s", model_context,
+                    facts->max_context,
+                    config->kv_cache_tokens == CONFIG_AUTO ? "in memory" : "--kv-cache-tokens");
+}
+
+void report_start(const struct crew *crew)
+{
+    const struct config *config = crew->options.config;
+    if (crew->placement.cpu_reason.code != ERROR_NONE)
+        log_info("running on the CPU: %s", crew->placement.cpu_reason.message);
+    if (config->ranks_share_card)
+        log_warning("--ranks-share-card is for tests: the ranks take turns, and are very slow");
+    if (config->benchmark_one_rank)
+        log_warning("--benchmark-one-rank runs 1 of %u ranks: replies are meaningless",
+                    crew->placement.rank_count);
+    report_precision(crew);
+    for (uint32_t rank = 0; rank < crew->worker_count; rank++)
+        report_rank(crew, rank);
+    report_limits(crew);
+}

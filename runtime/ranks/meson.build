@@ -1,0 +1,16 @@
+runtime_sources += files(
+  'front/crew.c',
+  'front/executor.c',
+  'front/placement.c',
+  'front/pool_plan.c',
+  'front/setup.c',
+  'front/start_report.c',
+  'front/start_watch.c',
+  'wire/modules.c',
+  'wire/protocol.c',
+  'wire/step_check.c',
+  'wire/step_codec.c',
+  'worker/probe.c',
+  'worker/rank.c',
+  'worker/worker.c',
+)

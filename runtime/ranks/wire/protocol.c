@@ -1,0 +1,106 @@
+#include "runtime/ranks/wire/protocol.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define IS_TERMINATED(text) (memchr(text, '\0', sizeof(text)) != NULL)
+
+static bool setup_is_sound(const void *message)
+{
+    const struct setup_message *setup = message;
+    bool has_limits = setup->max_rows && setup->max_sequences && setup->max_outputs &&
+                      setup->max_context && setup->max_history >= setup->max_context;
+    return has_limits && setup->dtype < DTYPE_FP8 && setup->rank < setup->rank_count &&
+           setup->rank_count <= MAX_RANKS && setup->threads && IS_TERMINATED(setup->folder);
+}
+
+static bool plan_is_sound(const void *message)
+{
+    const struct plan_message *plan = message;
+    return plan->memory.page_bytes > 0 && IS_TERMINATED(plan->device_name);
+}
+
+static bool allocate_is_sound(const void *message)
+{
+    const struct allocate_message *allocate = message;
+    return allocate->page_count > 0 && allocate->page_count <= INT32_MAX;
+}
+
+static bool progress_is_sound(const void *message)
+{
+    const struct progress_message *progress = message;
+    return progress->phase <= PHASE_WARMING_UP && progress->percent <= 100;
+}
+
+static bool failure_is_sound(const void *message)
+{
+    const struct failure_message *failure = message;
+    return failure->code > ERROR_NONE && failure->code <= ERROR_INTERNAL &&
+           IS_TERMINATED(failure->text);
+}
+
+static bool devices_are_sound(const void *message)
+{
+    const struct devices_message *devices = message;
+    if (devices->count > MAX_CARDS || !IS_TERMINATED(devices->absence))
+        return false;
+    for (uint32_t i = 0; i < devices->count; i++) {
+        if (!IS_TERMINATED(devices->cards[i].name) || !IS_TERMINATED(devices->cards[i].uuid))
+            return false;
+    }
+    return true;
+}
+
+static const struct {
+    uint32_t size;
+    bool (*is_sound)(const void *message);
+} formats[] = {
+    [MESSAGE_SETUP] = {sizeof(struct setup_message), setup_is_sound},
+    [MESSAGE_PLAN] = {sizeof(struct plan_message), plan_is_sound},
+    [MESSAGE_ALLOCATE] = {sizeof(struct allocate_message), allocate_is_sound},
+    [MESSAGE_PROGRESS] = {sizeof(struct progress_message), progress_is_sound},
+    [MESSAGE_READY] = {0, NULL},
+    [MESSAGE_FAILURE] = {sizeof(struct failure_message), failure_is_sound},
+    [MESSAGE_DEVICES] = {sizeof(struct devices_message), devices_are_sound},
+};
+
+struct frame message_frame(enum message_kind kind, const void *message)
+{
+    return (struct frame){.kind = kind, .length = formats[kind].size, .bytes = message};
+}
+
+static bool is_sound(const struct frame *frame, enum message_kind kind)
+{
+    return frame->kind == kind && frame->length == formats[kind].size &&
+           (frame->length == 0 || formats[kind].is_sound(frame->bytes));
+}
+
+bool message_refuse(const struct frame *frame, struct error *err)
+{
+    if (is_sound(frame, MESSAGE_FAILURE)) {
+        const struct failure_message *failure = frame->bytes;
+        return error_set(err, (enum error_code)failure->code, "%s", failure->text);
+    }
+    return error_set(err, ERROR_INTERNAL,
+                     "a frame of kind %u and %u bytes is broken or out of turn", frame->kind,
+                     frame->length);
+}
+
+bool message_read(const struct frame *frame, enum message_kind expected, void *message,
+                  struct error *err)
+{
+    if (!is_sound(frame, expected))
+        return message_refuse(frame, err);
+    if (frame->length > 0)
+        memcpy(message, frame->bytes, frame->length);
+    return true;
+}
+
+void message_send_failure(struct link *link, const struct error *failure)
+{
+    struct failure_message message = {.code = failure->code};
+    (void)snprintf(message.text, sizeof message.text, "%s", failure->message);
+    struct frame frame = message_frame(MESSAGE_FAILURE, &message);
+    struct error nobody_listens;
+    (void)link_send(link, &frame, &nobody_listens);
+}

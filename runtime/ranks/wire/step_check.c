@@ -1,0 +1,153 @@
+#include "runtime/ranks/wire/step_check.h"
+
+static bool refuse(const char *part, struct error *err)
+{
+    return error_set(err, ERROR_INTERNAL, "the front sent a step whose %s are out of bounds", part);
+}
+
+/* Whether `count` items from `first` on lie among `total`. */
+static bool lies_within(uint64_t first, uint64_t count, uint64_t total)
+{
+    return first + count <= total;
+}
+
+/* Whether each value is below `end`, or is -1, which has a meaning of its own. */
+static bool all_below_or_unset(const int32_t *values, uint32_t count, uint32_t end)
+{
+    bool sound = true;
+    for (uint32_t i = 0; i < count; i++)
+        sound &= (uint32_t)values[i] + 1 <= end;
+    return sound;
+}
+
+bool tokens_are_known(const int32_t *tokens, size_t count, uint32_t vocabulary)
+{
+    bool known = true;
+    for (size_t i = 0; i < count; i++)
+        known &= (uint32_t)tokens[i] < vocabulary;
+    return known;
+}
+
+static bool page_work_is_sound(const struct batch *batch, uint32_t page_count)
+{
+    bool sound = batch->wipe_count <= page_count && batch->copy_count <= page_count;
+    for (uint32_t i = 0; i < batch->wipe_count; i++)
+        sound &= batch->wipes[i] < page_count;
+    for (uint32_t i = 0; i < batch->copy_count; i++)
+        sound &= batch->copies[i].from < page_count && batch->copies[i].to < page_count;
+    return sound;
+}
+
+static bool sequence_is_sound(const struct batch *batch, const struct batch_sequence *sequence,
+                              const struct step_limits *limits)
+{
+    if (sequence->slot >= limits->max_sequences || sequence->row_count == 0 ||
+        !lies_within(sequence->first_position, sequence->row_count, limits->max_context))
+        return false;
+    uint64_t table_length = sequence_table_length(sequence);
+    if (!lies_within(sequence->first_page, table_length * limits->page_groups, batch->page_count))
+        return false;
+
+    /* The pages that its rows write to must exist. */
+    for (uint32_t group = 0; group < limits->page_groups; group++) {
+        const int32_t *table = batch->pages + sequence->first_page + group * table_length;
+        for (uint64_t i = sequence->first_position / PAGE_TOKENS; i < table_length; i++) {
+            if (table[i] == NO_PAGE)
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool sequences_are_sound(const struct batch *batch, const struct step_limits *limits)
+{
+    uint64_t next_row = 0;
+    for (uint32_t i = 0; i < batch->sequence_count; i++) {
+        const struct batch_sequence *sequence = &batch->sequences[i];
+        if (sequence->first_row != next_row || !sequence_is_sound(batch, sequence, limits))
+            return false;
+        next_row += sequence->row_count;
+    }
+    return next_row == batch->row_count;
+}
+
+static bool output_rows_are_sound(const struct batch *batch)
+{
+    const uint32_t *rows = batch->output_rows;
+    for (uint32_t i = 0; i < batch->output_count; i++) {
+        if (rows[i] >= batch->row_count || (i > 0 && rows[i] <= rows[i - 1]))
+            return false;
+    }
+    return true;
+}
+
+bool batch_check(const struct batch *batch, const struct step_limits *limits, struct error *err)
+{
+    uint64_t longest_table = pages_for(limits->max_context);
+    if (batch->row_count > limits->max_rows || batch->sequence_count > limits->max_sequences ||
+        batch->output_count > limits->max_outputs ||
+        batch->page_count > longest_table * limits->page_groups * batch->sequence_count)
+        return refuse("counts", err);
+    if (!page_work_is_sound(batch, limits->page_count))
+        return refuse("wipes or copies", err);
+    if (!all_below_or_unset(batch->tokens, batch->row_count, limits->vocabulary))
+        return refuse("tokens", err);
+    if (!all_below_or_unset(batch->pages, batch->page_count, limits->page_count))
+        return refuse("pages", err);
+    if (!sequences_are_sound(batch, limits))
+        return refuse("sequences", err);
+    return output_rows_are_sound(batch) || refuse("output rows", err);
+}
+
+static bool reset_is_sound(const struct sampling *sampling, const struct slot_reset *reset,
+                           const struct step_limits *limits)
+{
+    uint64_t token_count = (uint64_t)reset->prompt_count + reset->generated_count;
+    return reset->slot < limits->max_sequences &&
+           lies_within(reset->first_token, token_count, sampling->history_count);
+}
+
+static bool request_is_sound(const struct sampling *sampling, const struct output_request *request,
+                             const struct step_limits *limits)
+{
+    int32_t top_count = request->params.top_logprobs;
+    if (top_count < NO_LOGPROBS || top_count > MAX_TOP_LOGPROBS)
+        return false;
+    switch (request->kind) {
+    case OUTPUT_DRAW:
+        return request->slot < limits->max_sequences &&
+               all_below_or_unset(&request->mask, 1, sampling->mask_count) &&
+               request->edit_count <= MAX_EDITS_PER_OUTPUT &&
+               lies_within(request->first_edit, request->edit_count, sampling->edit_count);
+    case OUTPUT_SCORE:
+        return tokens_are_known(&request->target, 1, limits->vocabulary);
+    default:
+        return request->kind == OUTPUT_SKIP;
+    }
+}
+
+bool sampling_check(const struct sampling *sampling, const struct step_limits *limits,
+                    struct error *err)
+{
+    if (sampling->reset_count > limits->max_sequences ||
+        sampling->history_count > limits->max_history ||
+        sampling->output_count > limits->max_outputs ||
+        sampling->mask_count > sampling->output_count ||
+        sampling->edit_count > (uint64_t)sampling->output_count * MAX_EDITS_PER_OUTPUT)
+        return refuse("counts", err);
+    if (!tokens_are_known(sampling->history, sampling->history_count, limits->vocabulary))
+        return refuse("earlier tokens", err);
+    for (uint32_t i = 0; i < sampling->reset_count; i++) {
+        if (!reset_is_sound(sampling, &sampling->resets[i], limits))
+            return refuse("slot resets", err);
+    }
+    for (uint32_t i = 0; i < sampling->edit_count; i++) {
+        if (!tokens_are_known(&sampling->edits[i].token, 1, limits->vocabulary))
+            return refuse("logit edits", err);
+    }
+    for (uint32_t i = 0; i < sampling->output_count; i++) {
+        if (!request_is_sound(sampling, &sampling->outputs[i], limits))
+            return refuse("outputs", err);
+    }
+    return true;
+}

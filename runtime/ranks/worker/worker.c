@@ -1,0 +1,129 @@
+/* `bulkhead worker`: one rank's loop. The main thread reads steps and queues them on the back end,
+ * while a second waits for each and replies, so the device always has its next step. */
+#include "runtime/ranks/worker/worker.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "parallel/group.h"
+#include "runtime/ranks/wire/step_codec.h"
+#include "runtime/ranks/worker/rank.h"
+
+/* What the reply to a step needs to know of its request. */
+struct queued_step {
+    uint32_t output_count;
+    struct output_request *requests;
+};
+
+struct worker {
+    struct rank rank;
+    pthread_mutex_t sending;
+    struct queued_step steps[MAX_STEPS_IN_FLIGHT]; /* A ring, counted by the two semaphores. */
+    sem_t free_steps;
+    sem_t queued_steps;
+    struct output_result *results; /* These two are the replying thread's. */
+    struct buffer reply;
+};
+
+/* Skips exit handlers: those of CUDA and NCCL may wait for ever after a failure. */
+static _Noreturn void give_up(struct worker *worker, const struct error *failure)
+{
+    pthread_mutex_lock(&worker->sending);
+    message_send_failure(worker->rank.link, failure);
+    _exit(EXIT_FAILURE);
+}
+
+static void take_one(sem_t *semaphore)
+{
+    while (sem_wait(semaphore) < 0 && errno == EINTR)
+        continue;
+}
+
+static bool reply_to_step(struct worker *worker, const struct queued_step *step, struct error *err)
+{
+    struct backend *backend = worker->rank.backend;
+    take_one(&worker->queued_steps);
+    if (!backend->calls->wait(backend, worker->results, err))
+        return false;
+    struct frame frame = results_write(step->requests, worker->results, step->output_count,
+                                       backend->config.rank, &worker->reply);
+    sem_post(&worker->free_steps);
+
+    pthread_mutex_lock(&worker->sending);
+    bool sent = buffer_check(&worker->reply, err) && link_send(worker->rank.link, &frame, err);
+    pthread_mutex_unlock(&worker->sending);
+    return sent;
+}
+
+static void *reply_to_steps(void *argument)
+{
+    struct worker *worker = argument;
+    struct error err;
+    for (size_t turn = 0; reply_to_step(worker, &worker->steps[turn], &err);)
+        turn = (turn + 1) % MAX_STEPS_IN_FLIGHT;
+    give_up(worker, &err);
+}
+
+static bool queue_step(struct worker *worker, struct queued_step *step, struct error *err)
+{
+    const struct rank *rank = &worker->rank;
+    struct backend *backend = rank->backend;
+    struct frame frame;
+    take_one(&worker->free_steps);
+
+    struct batch batch;
+    if (!link_receive(rank->link, &frame, err) || !batch_read(&frame, &rank->limits, &batch, err) ||
+        !backend->calls->forward(backend, &batch, model_forward_pass(rank->model), err))
+        return false;
+
+    struct sampling sampling;
+    if (!link_receive(rank->link, &frame, err) ||
+        !sampling_read(&frame, &rank->limits, batch.output_count, &sampling, err) ||
+        !backend->calls->sample(backend, &sampling, err))
+        return false;
+
+    step->output_count = sampling.output_count;
+    memcpy(step->requests, sampling.outputs, sampling.output_count * sizeof *step->requests);
+    sem_post(&worker->queued_steps);
+    return true;
+}
+
+static bool start_replying(struct worker *worker, struct error *err)
+{
+    uint32_t max_outputs = worker->rank.limits.max_outputs;
+    worker->results = calloc(max_outputs, sizeof *worker->results);
+    if (!worker->results)
+        return error_out_of_memory(err);
+    for (size_t i = 0; i < MAX_STEPS_IN_FLIGHT; i++) {
+        worker->steps[i].requests = calloc(max_outputs, sizeof(struct output_request));
+        if (!worker->steps[i].requests)
+            return error_out_of_memory(err);
+    }
+    sem_init(&worker->free_steps, 0, MAX_STEPS_IN_FLIGHT);
+    sem_init(&worker->queued_steps, 0, 0);
+
+    pthread_t thread;
+    errno = pthread_create(&thread, NULL, reply_to_steps, worker);
+    return errno == 0 || error_set_errno(err, "cannot start a thread");
+}
+
+int worker_main(int argc, char **argv)
+{
+    (void)argc;
+    (void)argv;
+    struct error err;
+    struct worker worker = {.rank.link = group_join(&err), .sending = PTHREAD_MUTEX_INITIALIZER};
+    if (!worker.rank.link) {
+        log_error("%s", err.message);
+        return EXIT_FAILURE;
+    }
+    if (rank_start(&worker.rank, &err) && start_replying(&worker, &err)) {
+        for (size_t turn = 0; queue_step(&worker, &worker.steps[turn], &err);)
+            turn = (turn + 1) % MAX_STEPS_IN_FLIGHT;
+    }
+    give_up(&worker, &err);
+}
