@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "config/config.h"
-#include "runtime/engine/driver.h"
+#include "runtime/engine/thread/driver.h"
 #include "runtime/model/description.h"
 
 struct engine {

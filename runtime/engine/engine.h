@@ -10,8 +10,8 @@
 
 #include "base/error.h"
 #include "base/scoped.h"
-#include "runtime/engine/events.h"
-#include "runtime/engine/request_spec.h"
+#include "runtime/engine/request/events.h"
+#include "runtime/engine/request/request_spec.h"
 #include "runtime/model/describe/generation.h"
 
 struct config;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "runtime/engine/events.h"
+#include "runtime/engine/request/events.h"
 #include "runtime/text/reply/reply_parser.h"
 #include "server/api/generation_request.h"
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/scoped.h"
-#include "runtime/engine/request_spec.h"
+#include "runtime/engine/request/request_spec.h"
 #include "server/api/fields.h"
 #include "server/api/served_model.h"
 

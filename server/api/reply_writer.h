@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "runtime/engine/events.h"
+#include "runtime/engine/request/events.h"
 #include "server/api/generation_request.h"
 
 #define EVENT_STREAM_HEARTBEAT ": keep-alive\n\n"

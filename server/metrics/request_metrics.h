@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "runtime/engine/events.h"
+#include "runtime/engine/request/events.h"
 
 enum request_metric {
     METRIC_FIRST_TOKEN_TIME,

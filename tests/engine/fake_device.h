@@ -2,7 +2,7 @@
  * the contract of kernels/step.h or a rule of isolation. */
 #pragma once
 
-#include "runtime/engine/engine_limits.h"
+#include "runtime/engine/schedule/engine_limits.h"
 #include "tests/engine/toy_model.h"
 
 /* Who holds a slot. Frames do not say, so a test that knows tells the device. */

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 
 #include "base/error.h"
-#include "runtime/engine/engine_limits.h"
+#include "runtime/engine/schedule/engine_limits.h"
 
 /* What a test sets. All but the limits may change while the engine runs. */
 struct fake_workers {

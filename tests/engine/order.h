@@ -2,9 +2,9 @@
  * run alone on plain arrays, and a check of each event against that reply. */
 #pragma once
 
-#include "runtime/engine/engine_limits.h"
-#include "runtime/engine/events.h"
-#include "runtime/engine/request_spec.h"
+#include "runtime/engine/request/events.h"
+#include "runtime/engine/request/request_spec.h"
+#include "runtime/engine/schedule/engine_limits.h"
 #include "tests/engine/toy_model.h"
 
 enum {

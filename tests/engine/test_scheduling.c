@@ -1,8 +1,8 @@
 /* The scheduler's policies, one at a time. */
 #include <string.h>
 
-#include "runtime/engine/pacing.h"
-#include "runtime/engine/recovery.h"
+#include "runtime/engine/schedule/recovery.h"
+#include "runtime/engine/thread/pacing.h"
 #include "tests/engine/rig.h"
 
 static struct rig *start(uint32_t max_rows, uint32_t slot_count, uint32_t page_count)

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "base/rng.h"
-#include "runtime/engine/recovery.h"
+#include "runtime/engine/schedule/recovery.h"
 #include "tests/engine/rig.h"
 
 enum {

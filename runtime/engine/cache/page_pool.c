@@ -1,0 +1,150 @@
+#include "runtime/engine/cache/page_pool.h"
+
+#include <sys/queue.h>
+
+struct page {
+    uint32_t owners;
+    bool wipe_due;
+    TAILQ_ENTRY(page) cache_link;
+};
+
+struct page_pool {
+    uint32_t page_count;
+    struct page *pages;
+    struct prefix_index *index;
+    TAILQ_HEAD(, page) cache; /* Least recently used first. */
+    uint32_t cached_count;
+    int32_t *free_pages;
+    uint32_t free_count;
+    int32_t *wipes;
+    uint32_t wipe_count;
+};
+
+struct page_pool *page_pool_new(uint32_t page_count, struct error *err)
+{
+    SCOPED(page_pool) *pool = calloc(1, sizeof *pool);
+    if (pool) {
+        pool->page_count = page_count;
+        pool->pages = calloc(page_count, sizeof *pool->pages);
+        pool->free_pages = calloc(page_count, sizeof *pool->free_pages);
+        pool->wipes = calloc(page_count, sizeof *pool->wipes);
+        pool->index = prefix_index_new(page_count, err);
+    }
+    if (!pool || !pool->pages || !pool->free_pages || !pool->wipes || !pool->index) {
+        (void)error_out_of_memory(err);
+        return NULL;
+    }
+    page_pool_reset(pool);
+    return MOVE(pool);
+}
+
+void page_pool_free(struct page_pool *pool)
+{
+    if (!pool)
+        return;
+    prefix_index_free(pool->index);
+    free(pool->pages);
+    free(pool->free_pages);
+    free(pool->wipes);
+    free(pool);
+}
+
+void page_pool_reset(struct page_pool *pool)
+{
+    prefix_index_clear(pool->index);
+    TAILQ_INIT(&pool->cache);
+    pool->cached_count = 0;
+    pool->wipe_count = 0;
+    pool->free_count = pool->page_count;
+    for (uint32_t page = 0; page < pool->page_count; page++) {
+        pool->pages[page] = (struct page){0};
+        pool->free_pages[pool->page_count - 1 - page] = (int32_t)page;
+    }
+}
+
+struct prefix_index *page_pool_index(struct page_pool *pool)
+{
+    return pool->index;
+}
+
+uint32_t page_pool_available(const struct page_pool *pool)
+{
+    return pool->free_count + pool->cached_count;
+}
+
+uint32_t page_pool_cached(const struct page_pool *pool)
+{
+    return pool->cached_count;
+}
+
+uint32_t page_pool_owners(const struct page_pool *pool, int32_t page)
+{
+    return pool->pages[page].owners;
+}
+
+static void wipe_and_free(struct page_pool *pool, int32_t page)
+{
+    if (!pool->pages[page].wipe_due) {
+        pool->pages[page].wipe_due = true;
+        pool->wipes[pool->wipe_count++] = page;
+    }
+    pool->free_pages[pool->free_count++] = page;
+}
+
+static void leave_cache(struct page_pool *pool, int32_t page)
+{
+    TAILQ_REMOVE(&pool->cache, &pool->pages[page], cache_link);
+    pool->cached_count--;
+}
+
+int32_t page_pool_take(struct page_pool *pool)
+{
+    if (pool->free_count == 0)
+        page_pool_withdraw(pool, (int32_t)(TAILQ_FIRST(&pool->cache) - pool->pages));
+    int32_t page = pool->free_pages[--pool->free_count];
+    pool->pages[page].owners = 1;
+    return page;
+}
+
+void page_pool_share(struct page_pool *pool, int32_t page)
+{
+    if (pool->pages[page].owners++ == 0)
+        leave_cache(pool, page);
+}
+
+void page_pool_release(struct page_pool *pool, int32_t page)
+{
+    if (--pool->pages[page].owners > 0)
+        return;
+    if (prefix_index_holds(pool->index, page)) {
+        TAILQ_INSERT_TAIL(&pool->cache, &pool->pages[page], cache_link);
+        pool->cached_count++;
+    } else {
+        wipe_and_free(pool, page);
+    }
+}
+
+void page_pool_withdraw(struct page_pool *pool, int32_t page)
+{
+    prefix_index_remove(pool->index, page);
+    if (pool->pages[page].owners == 0) {
+        leave_cache(pool, page);
+        wipe_and_free(pool, page);
+    }
+}
+
+uint32_t page_pool_wipes_due(const struct page_pool *pool)
+{
+    return pool->wipe_count;
+}
+
+uint32_t page_pool_take_wipes(struct page_pool *pool, uint32_t *wipes)
+{
+    uint32_t count = pool->wipe_count;
+    for (uint32_t i = 0; i < count; i++) {
+        wipes[i] = (uint32_t)pool->wipes[i];
+        pool->pages[pool->wipes[i]].wipe_due = false;
+    }
+    pool->wipe_count = 0;
+    return count;
+}

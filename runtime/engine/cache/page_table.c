@@ -1,0 +1,81 @@
+#include "runtime/engine/cache/page_table.h"
+
+#include <string.h>
+
+#include "runtime/engine/schedule/engine_limits.h"
+
+struct page_table *page_table_new(struct page_pool *pool, const struct page_groups *groups,
+                                  uint32_t capacity)
+{
+    struct page_table *table =
+        malloc(sizeof *table + (size_t)capacity * groups->count * sizeof *table->entries);
+    if (table)
+        *table = (struct page_table){.pool = pool, .groups = groups};
+    return table;
+}
+
+void page_table_clear(struct page_table *table)
+{
+    /* Backwards, so that the cache loses a prefix's end before its beginning. */
+    for (uint32_t index = table->length; index-- > 0;) {
+        for (uint32_t group = 0; group < table->groups->count; group++) {
+            if (index >= table->first[group])
+                page_pool_release(table->pool, page_table_get(table, index, group));
+        }
+    }
+    *table = (struct page_table){.pool = table->pool, .groups = table->groups};
+}
+
+uint32_t page_table_missing(const struct page_table *table, uint32_t tokens)
+{
+    uint32_t length = pages_for(tokens);
+    return length > table->length ? (length - table->length) * table->groups->count : 0;
+}
+
+uint32_t page_table_peak_growth(const struct page_table *table, uint32_t tokens, uint32_t max_rows)
+{
+    if (pages_for(tokens) <= table->length)
+        return 0;
+    uint32_t total = 0;
+    for (uint32_t group = 0; group < table->groups->count; group++) {
+        uint32_t growth = pages_for(tokens) - table->length;
+        uint32_t window = table->groups->windows[group];
+        total += window > 0 ? MIN(growth, page_groups_window_growth(window, max_rows)) : growth;
+    }
+    return total;
+}
+
+void page_table_extend(struct page_table *table, uint32_t tokens)
+{
+    for (; table->length < pages_for(tokens); table->length++) {
+        for (uint32_t group = 0; group < table->groups->count; group++)
+            page_table_set(table, table->length, group, page_pool_take(table->pool));
+    }
+}
+
+void page_table_adopt(struct page_table *table, uint32_t length, uint32_t position)
+{
+    table->length = length;
+    for (uint32_t group = 0; group < table->groups->count; group++) {
+        table->first[group] = first_visible_page(position, table->groups->windows[group]);
+        for (uint32_t index = table->first[group]; index < length; index++)
+            page_pool_share(table->pool, page_table_get(table, index, group));
+    }
+}
+
+void page_table_share(struct page_table *table, const struct page_table *source, uint32_t length,
+                      uint32_t position)
+{
+    memcpy(table->entries, source->entries,
+           (size_t)length * table->groups->count * sizeof *table->entries);
+    page_table_adopt(table, length, position);
+}
+
+void page_table_slide(struct page_table *table, uint32_t position)
+{
+    for (uint32_t group = 0; group < table->groups->count; group++) {
+        uint32_t first = first_visible_page(position, table->groups->windows[group]);
+        for (; table->first[group] < first; table->first[group]++)
+            page_pool_release(table->pool, page_table_get(table, table->first[group], group));
+    }
+}

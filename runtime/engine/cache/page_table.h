@@ -1,0 +1,50 @@
+/* The pages of one run of tokens, for every group. A table is an owner of each page in it. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/digest.h"
+#include "runtime/engine/cache/page_pool.h"
+#include "runtime/model/describe/page_groups.h"
+
+struct page_table {
+    struct page_pool *pool;
+    const struct page_groups *groups;
+    uint32_t length;                 /* In pages of one group. */
+    uint32_t first[MAX_PAGE_GROUPS]; /* The entries before it lay behind the window and are gone. */
+    /* How far prefix_reuse.h has followed the tokens, and their digest up to there. */
+    uint32_t chained;
+    struct digest chain;
+    int32_t entries[]; /* [capacity, groups] */
+};
+
+/* `capacity` is in pages of one group. NULL when memory runs out. Clear a table, then free() it. */
+struct page_table *page_table_new(struct page_pool *pool, const struct page_groups *groups,
+                                  uint32_t capacity);
+void page_table_clear(struct page_table *table);
+
+static inline int32_t page_table_get(const struct page_table *table, uint32_t index, uint32_t group)
+{
+    return table->entries[index * table->groups->count + group];
+}
+
+static inline void page_table_set(struct page_table *table, uint32_t index, uint32_t group,
+                                  int32_t page)
+{
+    table->entries[index * table->groups->count + group] = page;
+}
+
+/* The pages that page_table_extend would take. */
+uint32_t page_table_missing(const struct page_table *table, uint32_t tokens);
+/* The most that it grows by on its way there in chunks. A window gives pages back as it goes. */
+uint32_t page_table_peak_growth(const struct page_table *table, uint32_t tokens, uint32_t max_rows);
+void page_table_extend(struct page_table *table, uint32_t tokens);
+
+/* For an empty table whose first `length` entries have been set: becomes an owner of those that
+ * the row at `position` and later ones read. */
+void page_table_adopt(struct page_table *table, uint32_t length, uint32_t position);
+/* Fills an empty table from the first `length` entries of `source`, by the same rule. */
+void page_table_share(struct page_table *table, const struct page_table *source, uint32_t length,
+                      uint32_t position);
+/* Releases the pages that no row from `position` on reads. */
+void page_table_slide(struct page_table *table, uint32_t position);

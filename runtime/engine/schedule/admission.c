@@ -1,0 +1,66 @@
+#include "runtime/engine/schedule/admission.h"
+
+#include "runtime/engine/cache/prefix_reuse.h"
+
+/* Returns the first position left to compute. A hit ends before any row whose logits are needed. */
+static uint32_t attach_pages(struct page_table *table, const struct sequence *sequence)
+{
+    const struct request *request = sequence->request;
+    if (request->shared_prompt) {
+        uint32_t shared = request->prompt_count - 1;
+        page_table_share(table, request->shared_prompt, shared / PAGE_TOKENS, shared);
+        return shared;
+    }
+    uint32_t limit = request_is_scoring(request) ? request->scored : sequence_length(sequence) - 1;
+    return prefix_reuse_attach(table, sequence, limit);
+}
+
+/* The leader goes on writing to the prompt's last page, so every other choice gets a copy. */
+static void copy_partial_page(struct page_table *table, const struct page_table *prompt,
+                              struct scheduled_step *step)
+{
+    uint32_t index = table->length;
+    if (index == prompt->length)
+        return;
+    page_table_extend(table, (index + 1) * PAGE_TOKENS);
+    for (uint32_t group = 0; group < table->groups->count; group++) {
+        if (index < prompt->first[group])
+            continue;
+        int32_t source = page_table_get(prompt, index, group);
+        page_pool_share(table->pool, source);
+        step->copies[step->copy_count++] = (struct page_copy){
+            .from = (uint32_t)source,
+            .to = (uint32_t)page_table_get(table, index, group),
+        };
+    }
+}
+
+bool admission_try(struct roster *roster, struct sequence *sequence, struct step_draft *draft)
+{
+    struct request *request = sequence->request;
+    uint32_t available = page_pool_available(roster->pool);
+    /* Half a page for each stream, so that the newcomer is not pre-empted at once. */
+    uint32_t headroom = roster->seated_count * roster->limits.groups.count / 2;
+    uint32_t reserve = draft->promised_pages + headroom;
+    /* Spares hashing a long prompt again at every step while it cannot fit. */
+    if (roster->seated_count > 0 && available < request->pages_wanted + reserve)
+        return false;
+
+    struct page_table *table = roster_next_table(roster);
+    uint32_t start = attach_pages(table, sequence);
+    uint32_t taken_from_cache = available - page_pool_available(roster->pool);
+    uint32_t growth =
+        page_table_peak_growth(table, sequence_length(sequence), roster->limits.max_rows);
+    request->pages_wanted = taken_from_cache + growth;
+    if (available < request->pages_wanted + reserve) {
+        page_table_clear(table);
+        return false;
+    }
+
+    if (request->shared_prompt)
+        copy_partial_page(table, request->shared_prompt, draft->step);
+    if (!request->started)
+        request->cached_tokens = start;
+    roster_seat(roster, sequence, start);
+    return true;
+}

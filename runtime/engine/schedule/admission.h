@@ -1,0 +1,11 @@
+/* Seats a waiting sequence if the pool has room for it, on whatever pages it can share. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "runtime/engine/schedule/roster.h"
+#include "runtime/engine/schedule/step_draft.h"
+
+/* A slot must be free. On success the pool has room for a first chunk of any size beside the
+ * draft's promised pages, and the draft's step has the copies that the chunk needs. */
+bool admission_try(struct roster *roster, struct sequence *sequence, struct step_draft *draft);

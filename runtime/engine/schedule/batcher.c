@@ -1,0 +1,250 @@
+#include "runtime/engine/schedule/batcher.h"
+
+#include "runtime/engine/schedule/output.h"
+#include "runtime/engine/schedule/plan.h"
+#include "runtime/engine/schedule/recovery.h"
+#include "runtime/engine/schedule/scheduler.h"
+
+struct batcher {
+    struct batcher_hooks hooks;
+    struct roster *roster;
+    struct scheduler *scheduler;
+    struct plan *plan;
+    struct output output;
+    struct scheduled_step *unsampled; /* The newest step, between its two frames. */
+    struct request_list open;         /* Every request that the roster has not let go of. */
+    uint32_t open_count;
+    struct request_list lingering; /* Over, but a mask thread may still be using them. */
+    struct engine_statistics counters;
+};
+
+struct batcher *batcher_new(const struct engine_limits *limits, const struct batcher_hooks *hooks,
+                            struct outbox *outbox, struct error *err)
+{
+    SCOPED(batcher) *batcher = calloc(1, sizeof *batcher);
+    if (!batcher) {
+        (void)error_out_of_memory(err);
+        return NULL;
+    }
+    batcher->hooks = *hooks;
+    TAILQ_INIT(&batcher->open);
+    TAILQ_INIT(&batcher->lingering);
+    batcher->roster = roster_new(limits, err);
+    if (!batcher->roster)
+        return NULL;
+    batcher->output = (struct output){.roster = batcher->roster, .outbox = outbox};
+    batcher->scheduler = scheduler_new(batcher->roster, err);
+    batcher->plan = plan_new(&batcher->roster->limits, err);
+    return batcher->scheduler && batcher->plan ? MOVE(batcher) : NULL;
+}
+
+void batcher_free(struct batcher *batcher)
+{
+    if (!batcher)
+        return;
+    plan_free(batcher->plan);
+    scheduler_free(batcher->scheduler);
+    roster_free(batcher->roster);
+    free(batcher);
+}
+
+void batcher_add(struct batcher *batcher, struct request *request)
+{
+    TAILQ_INSERT_TAIL(&batcher->open, request, open_link);
+    batcher->open_count++;
+    roster_add(batcher->roster, request);
+}
+
+void batcher_fail_abandoned(struct batcher *batcher, const struct error *cause)
+{
+    struct request *request;
+    TAILQ_FOREACH (request, &batcher->open, open_link) {
+        if (request->abandoned)
+            roster_fail_request(batcher->roster, request, cause);
+    }
+}
+
+void batcher_fail_all(struct batcher *batcher, const struct error *cause)
+{
+    struct request *request;
+    TAILQ_FOREACH (request, &batcher->open, open_link)
+        roster_fail_request(batcher->roster, request, cause);
+}
+
+static void close_request(struct batcher *batcher, struct request *request, double now)
+{
+    TAILQ_REMOVE(&batcher->open, request, open_link);
+    batcher->open_count--;
+    if (!request->started)
+        batcher->hooks.dequeued(batcher->hooks.context, request);
+    if (request->max_tokens == 0 && request->outcome.error.code == ERROR_NONE)
+        output_finish_empty(&batcher->output, request, now);
+    request->outcome.ended_at = now;
+}
+
+void batcher_finish_requests(struct batcher *batcher, double now)
+{
+    for (struct request *request; (request = roster_take_ended(batcher->roster));) {
+        close_request(batcher, request, now);
+        TAILQ_INSERT_TAIL(&batcher->lingering, request, link);
+    }
+    struct request *next = TAILQ_FIRST(&batcher->lingering);
+    while (next) {
+        struct request *request = next;
+        next = TAILQ_NEXT(request, link);
+        if (request->mask_jobs == 0) {
+            TAILQ_REMOVE(&batcher->lingering, request, link);
+            batcher->hooks.ended(batcher->hooks.context, request);
+            outbox_add_done(batcher->output.outbox, request);
+        }
+    }
+}
+
+static void ask_for_mask(struct batcher *batcher, struct sequence *sequence)
+{
+    sequence->mask_state = MASK_COMING;
+    if (batcher->hooks.want_mask(batcher->hooks.context, sequence)) {
+        sequence->request->mask_jobs++;
+        return;
+    }
+    struct error err;
+    (void)error_out_of_memory(&err);
+    roster_fail_request(batcher->roster, sequence->request, &err);
+}
+
+void batcher_mask_done(struct batcher *batcher, struct sequence *sequence,
+                       const struct error *failure)
+{
+    sequence->request->mask_jobs--;
+    if (failure)
+        roster_fail_request(batcher->roster, sequence->request, failure);
+    else
+        sequence->mask_state = MASK_READY;
+}
+
+static void start_request(struct batcher *batcher, struct request *request, double now)
+{
+    request->started = true;
+    request->outcome.scheduled_at = now;
+    batcher->counters.prompt_tokens += request->prompt_count;
+    if (request->scope.enabled) {
+        batcher->counters.prefix_queried_tokens += request->prompt_count;
+        batcher->counters.prefix_hit_tokens += request->cached_tokens;
+    }
+    batcher->hooks.dequeued(batcher->hooks.context, request);
+}
+
+static void count_step(struct engine_statistics *counters, uint32_t rows)
+{
+    if (rows == 0)
+        return;
+    uint32_t bucket = 0;
+    while (bucket < STEP_ROW_BUCKETS - 1 && rows > 1U << bucket)
+        bucket++;
+    counters->steps_by_rows[bucket]++;
+    counters->step_rows += rows;
+}
+
+static bool wants_masks(const struct sequence *sequence)
+{
+    return sequence->request->grammar && sequence->state == SEQUENCE_RUNNING;
+}
+
+const struct batch *batcher_next_batch(struct batcher *batcher, double now)
+{
+    struct scheduled_step *step =
+        batcher->unsampled ? NULL : scheduler_open_step(batcher->scheduler);
+    if (!step)
+        return NULL;
+    batcher->unsampled = step;
+    count_step(&batcher->counters, step->row_count);
+    const struct batch *batch = plan_batch(batcher->plan, step, batcher->roster->pool);
+    for (uint32_t i = 0; i < step->part_count; i++) {
+        struct sequence *sequence = step->parts[i].sequence;
+        if (!sequence->request->started)
+            start_request(batcher, sequence->request, now);
+        if (wants_masks(sequence) && sequence->mask_state == MASK_UNASKED)
+            ask_for_mask(batcher, sequence);
+    }
+    return batch;
+}
+
+enum sampling_need batcher_sampling_need(const struct batcher *batcher)
+{
+    const struct scheduled_step *step = batcher->unsampled;
+    if (!step)
+        return SAMPLING_SENT;
+    enum sampling_need need = SAMPLING_NEEDS_NOTHING;
+    for (uint32_t i = 0; i < step->part_count; i++) {
+        const struct sequence *sequence = step->parts[i].sequence;
+        if (!step->parts[i].draws || !wants_masks(sequence))
+            continue;
+        if (sequence->pending_draws > 1)
+            return SAMPLING_NEEDS_RESULTS;
+        if (sequence->mask_state != MASK_READY)
+            need = SAMPLING_NEEDS_MASKS;
+    }
+    return need;
+}
+
+const struct sampling *batcher_next_sampling(struct batcher *batcher)
+{
+    struct scheduled_step *step = MOVE(batcher->unsampled);
+    for (uint32_t i = 0; i < step->part_count; i++) {
+        const struct sequence *sequence = step->parts[i].sequence;
+        bool late = sequence->request->grammar && sequence->mask_state != MASK_READY;
+        if (step->parts[i].draws && (late || sequence->state != SEQUENCE_RUNNING))
+            scheduler_skip_draw(&step->parts[i]);
+    }
+    return plan_sampling(batcher->plan, step);
+}
+
+bool batcher_apply_results(struct batcher *batcher, const struct output_result *results, double now)
+{
+    struct scheduled_step *step = scheduler_oldest_step(batcher->scheduler);
+    bool progress = false;
+    uint32_t first_result = 0;
+    for (uint32_t i = 0; i < step->part_count; i++) {
+        struct step_part *part = &step->parts[i];
+        if (part->output_count == 0)
+            continue;
+        output_apply(&batcher->output, part, &results[first_result], now);
+        first_result += part->output_count;
+        progress |= part->proven;
+        if (step_part_brings_token(part) && wants_masks(part->sequence))
+            ask_for_mask(batcher, part->sequence);
+    }
+    scheduler_close_step(batcher->scheduler);
+    return progress;
+}
+
+uint32_t batcher_open_steps(const struct batcher *batcher)
+{
+    return scheduler_open_steps(batcher->scheduler);
+}
+
+bool batcher_recover(struct batcher *batcher, const struct error *cause)
+{
+    bool convicted = recovery_blame(batcher->roster, cause);
+    scheduler_reset(batcher->scheduler);
+    batcher->unsampled = NULL;
+    return convicted;
+}
+
+void batcher_read_statistics(const struct batcher *batcher, struct engine_statistics *statistics)
+{
+    const struct roster *roster = batcher->roster;
+    *statistics = batcher->counters;
+    statistics->running_requests = roster->seated_requests;
+    statistics->waiting_requests = batcher->open_count - roster->seated_requests;
+    statistics->page_count = roster->limits.page_count;
+    statistics->live_pages = roster->limits.page_count - page_pool_available(roster->pool);
+    statistics->cached_pages = page_pool_cached(roster->pool);
+    statistics->generated_tokens = batcher->output.generated_tokens;
+    statistics->preemptions = scheduler_preemptions(batcher->scheduler);
+}
+
+const struct roster *batcher_roster(const struct batcher *batcher)
+{
+    return batcher->roster;
+}

@@ -1,0 +1,65 @@
+/* The whole engine but its threads, its clock and its workers: requests and results in, frames and
+ * events out. Given the same calls it does the same, which is how the tests simulate it. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "kernels/step.h"
+#include "runtime/engine/engine.h"
+#include "runtime/engine/request/outbox.h"
+#include "runtime/engine/request/request.h"
+#include "runtime/engine/schedule/engine_limits.h"
+#include "runtime/engine/schedule/roster.h"
+
+/* None of these may call the batcher. */
+struct batcher_hooks {
+    void *context;
+    /* The request no longer waits for its first step: it has one, or has ended without. */
+    void (*dequeued)(void *context, struct request *request);
+    /* Answer with batcher_mask_done. False means that memory ran out. */
+    bool (*want_mask)(void *context, struct sequence *sequence);
+    /* The request is over and none of its masks is on the way. */
+    void (*ended)(void *context, struct request *request);
+};
+
+struct batcher;
+
+/* Borrows the outbox. */
+struct batcher *batcher_new(const struct engine_limits *limits, const struct batcher_hooks *hooks,
+                            struct outbox *outbox, struct error *err);
+void batcher_free(struct batcher *batcher); /* Every request must be done. Accepts NULL. */
+DEFINE_SCOPED(batcher)
+
+/* Takes the request. batcher_finish_requests passes it on to the outbox. */
+void batcher_add(struct batcher *batcher, struct request *request);
+void batcher_fail_abandoned(struct batcher *batcher, const struct error *cause);
+void batcher_fail_all(struct batcher *batcher, const struct error *cause);
+void batcher_finish_requests(struct batcher *batcher, double now);
+
+/* The sequence's `mask` and `must_end` have been set, unless there is a `failure`. */
+void batcher_mask_done(struct batcher *batcher, struct sequence *sequence,
+                       const struct error *failure);
+
+/* What the newest step lacks for its sampling frame. */
+enum sampling_need {
+    SAMPLING_SENT,
+    SAMPLING_NEEDS_NOTHING,
+    SAMPLING_NEEDS_MASKS,   /* It may go without: the late rows are redone. */
+    SAMPLING_NEEDS_RESULTS, /* A grammar must see a token of the step before. */
+};
+
+/* Opens a step, or returns NULL. Its frames last until the next step's. */
+const struct batch *batcher_next_batch(struct batcher *batcher, double now);
+enum sampling_need batcher_sampling_need(const struct batcher *batcher);
+const struct sampling *batcher_next_sampling(struct batcher *batcher);
+/* Closes the oldest step. Returns whether any request has made progress. */
+bool batcher_apply_results(struct batcher *batcher, const struct output_result *results,
+                           double now);
+uint32_t batcher_open_steps(const struct batcher *batcher);
+
+/* The workers are gone. Returns whether a request has been found guilty of it. */
+bool batcher_recover(struct batcher *batcher, const struct error *cause);
+
+/* All but worker_restarts. */
+void batcher_read_statistics(const struct batcher *batcher, struct engine_statistics *statistics);
+const struct roster *batcher_roster(const struct batcher *batcher);

@@ -1,0 +1,89 @@
+#include "runtime/engine/schedule/fair_queue.h"
+
+static struct lane *find_or_add_lane(struct fair_queue *queue, uint64_t client)
+{
+    struct lane *lane;
+    LIST_FOREACH (lane, &queue->lanes, link) {
+        if (lane->client == client)
+            return lane;
+    }
+    lane = calloc(1, sizeof *lane);
+    if (!lane)
+        return NULL;
+    lane->client = client;
+    /* Behind those who wait already, or a client could jump the queue by coming and going. */
+    lane->served_at = ++queue->ticks;
+    TAILQ_INIT(&lane->waiting);
+    LIST_INSERT_HEAD(&queue->lanes, lane, link);
+    return lane;
+}
+
+bool fair_queue_join(struct fair_queue *queue, struct request *request)
+{
+    request->lane = find_or_add_lane(queue, request->client);
+    if (!request->lane)
+        return false;
+    request->lane->members++;
+    request->arrival = ++queue->ticks;
+    return true;
+}
+
+void fair_queue_leave(struct request *request)
+{
+    struct lane *lane = MOVE(request->lane);
+    if (--lane->members == 0) {
+        LIST_REMOVE(lane, link);
+        free(lane);
+    }
+}
+
+void fair_queue_insert(struct fair_queue *queue, struct request *request)
+{
+    struct request_list *waiting = &request->lane->waiting;
+    queue->length++;
+    struct request *last = TAILQ_LAST(waiting, request_list);
+    if (!last || last->arrival < request->arrival) {
+        TAILQ_INSERT_TAIL(waiting, request, link);
+        return;
+    }
+    struct request *younger = TAILQ_FIRST(waiting);
+    while (younger->arrival < request->arrival)
+        younger = TAILQ_NEXT(younger, link);
+    TAILQ_INSERT_BEFORE(younger, request, link);
+}
+
+void fair_queue_remove(struct fair_queue *queue, struct request *request)
+{
+    TAILQ_REMOVE(&request->lane->waiting, request, link);
+    queue->length--;
+}
+
+void fair_queue_take_seat(struct fair_queue *queue, struct lane *lane)
+{
+    lane->seats++;
+    lane->served_at = ++queue->ticks;
+}
+
+static bool goes_before(const struct lane *lane, const struct lane *other, enum lane_order order)
+{
+    if (order == LANES_BY_SEATS && lane->seats != other->seats)
+        return lane->seats < other->seats;
+    return lane->served_at < other->served_at;
+}
+
+struct request *fair_queue_first(const struct fair_queue *queue, enum lane_order order,
+                                 request_filter *filter, const void *context)
+{
+    struct request *first = NULL;
+    const struct lane *lane;
+    LIST_FOREACH (lane, &queue->lanes, link) {
+        if (first && !goes_before(lane, first->lane, order))
+            continue;
+        struct request *request = TAILQ_FIRST(&lane->waiting);
+        while (request && !filter(request, context))
+            request = TAILQ_NEXT(request, link);
+        if (request)
+            first = request;
+    }
+    return first;
+}

@@ -1,0 +1,155 @@
+#include "runtime/engine/schedule/output.h"
+
+#include "runtime/engine/cache/prefix_reuse.h"
+#include "runtime/engine/request/stop_matcher.h"
+
+static struct event new_event(enum event_kind kind, const struct request *request,
+                              uint32_t position, int32_t token, double now)
+{
+    return (struct event){
+        .kind = kind,
+        .owner = request->owner,
+        .cached_tokens = request->cached_tokens,
+        .time = now,
+        .position = position,
+        .token = token,
+    };
+}
+
+static bool check_result(struct output *output, const struct request *request,
+                         const struct output_result *result, uint32_t position, struct error *err)
+{
+    if (result->status == OUTPUT_OK)
+        return true;
+    if (result->status == OUTPUT_NONE_ALLOWED)
+        return error_set(err, ERROR_INVALID,
+                         "no token is allowed at position %u: min_tokens or the grammar rules "
+                         "them all out",
+                         position);
+    prefix_reuse_withdraw(output->roster->pool, &output->roster->limits.groups, request);
+    return error_set(err, ERROR_DEVICE,
+                     "the model's logits for position %u are not finite; its weights may be "
+                     "damaged, or it may need a wider --dtype",
+                     position);
+}
+
+static bool apply_score(struct output *output, struct sequence *sequence, uint32_t position,
+                        const struct output_result *result, double now, struct error *err)
+{
+    struct request *request = sequence->request;
+    if (position <= request->scored)
+        return true;
+    struct event event = new_event(EVENT_SCORE, request, position, request->prompt[position], now);
+    event.logprobs = result;
+    if (!outbox_add(output->outbox, &event))
+        return error_out_of_memory(err);
+    request->scored = position;
+    if (request->max_tokens == 0 && !request_is_scoring(request))
+        roster_end_sequence(output->roster, sequence);
+    return true;
+}
+
+static void detokenize_token(struct sequence *sequence, int32_t token)
+{
+    const struct request *request = sequence->request;
+    for (uint32_t i = 0; i < request->kept_token_count; i++) {
+        if (request->kept_tokens[i] == token) {
+            detokenizer_push_shown(&sequence->detokenizer, token, &sequence->held_text);
+            return;
+        }
+    }
+    detokenizer_push(&sequence->detokenizer, token, &sequence->held_text);
+}
+
+/* Adds a token's text to what is held, and returns how much of that may leave. `finish` becomes
+ * FINISH_STOP if the text completes a stop string. */
+static size_t add_text(struct sequence *sequence, int32_t token, enum finish_reason *finish)
+{
+    const struct request *request = sequence->request;
+    struct buffer *text = &sequence->held_text;
+    size_t held = text->length;
+    if (*finish != FINISH_STOP || request->include_stop_text)
+        detokenize_token(sequence, token);
+    if (*finish != FINISH_NONE)
+        detokenizer_finish(&sequence->detokenizer, text);
+    if (!request->stop_strings)
+        return text->length;
+
+    bool armed = sequence->generated.count >= request->min_tokens;
+    struct stop_match match =
+        stop_matcher_feed(request->stop_strings, sequence->stop_progress,
+                          buffer_string(text) + held, text->length - held, armed);
+    bool keeps_all = request->include_stop_text || (!match.found && *finish != FINISH_NONE);
+    if (match.found)
+        *finish = FINISH_STOP;
+    return held + match.end - (keeps_all ? 0 : match.length);
+}
+
+static bool apply_token(struct output *output, struct sequence *sequence,
+                        const struct output_result *result, double now, struct error *err)
+{
+    struct request *request = sequence->request;
+    struct event event =
+        new_event(EVENT_TOKEN, request, sequence_length(sequence), result->token, now);
+    if (!token_list_append(&sequence->generated, result->token, err))
+        return false;
+    if (request_stops_at(request, result->token))
+        event.finish = FINISH_STOP;
+    else if (sequence->generated.count == request->max_tokens)
+        event.finish = FINISH_LENGTH;
+    event.choice = sequence->choice;
+    event.text_length = add_text(sequence, result->token, &event.finish);
+    event.text = buffer_string(&sequence->held_text);
+    event.logprobs = request->sampling.top_logprobs == NO_LOGPROBS ? NULL : result;
+    if (sequence->held_text.failed || !outbox_add(output->outbox, &event))
+        return error_out_of_memory(err);
+    buffer_drop_front(&sequence->held_text, event.text_length);
+
+    if (request->outcome.generated_tokens++ == 0)
+        request->outcome.first_token_at = now;
+    output->generated_tokens++;
+    if (event.finish != FINISH_NONE)
+        roster_end_sequence(output->roster, sequence);
+    return true;
+}
+
+/* `position` is that of the token which the result is about. */
+static bool apply_result(struct output *output, const struct step_part *part, uint32_t position,
+                         const struct output_result *result, double now, struct error *err)
+{
+    if (!check_result(output, part->sequence->request, result, position, err))
+        return false;
+    if (part->draws && position == part->end)
+        return apply_token(output, part->sequence, result, now, err);
+    return apply_score(output, part->sequence, position, result, now, err);
+}
+
+void output_apply(struct output *output, struct step_part *part,
+                  const struct output_result *results, double now)
+{
+    struct sequence *sequence = part->sequence;
+    uint32_t count = part->output_count - part->skipped;
+    if (sequence->state != SEQUENCE_RUNNING || count == 0)
+        return;
+
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t position = part->end - part->output_count + i + 1;
+        struct error err;
+        if (!apply_result(output, part, position, &results[i], now, &err)) {
+            roster_fail_request(output->roster, sequence->request, &err);
+            return;
+        }
+    }
+    part->proven = true;
+    sequence->strikes = 0;
+}
+
+void output_finish_empty(struct output *output, struct request *request, double now)
+{
+    struct event event = new_event(EVENT_TOKEN, request, request->prompt_count, NO_TOKEN, now);
+    event.finish = FINISH_LENGTH;
+    for (; event.choice < request->choice_count; event.choice++) {
+        if (!outbox_add(output->outbox, &event))
+            (void)error_out_of_memory(&request->outcome.error);
+    }
+}

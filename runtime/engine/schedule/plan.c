@@ -1,0 +1,214 @@
+#include "runtime/engine/schedule/plan.h"
+
+#include <string.h>
+
+#include "runtime/engine/cache/page_table.h"
+
+/* Every array has room for the largest step. The system backs only the part that gets used. */
+struct plan {
+    const struct engine_limits *limits;
+    struct batch batch;
+    uint32_t *wipes;
+    struct batch_sequence *sequences;
+    int32_t *tokens;
+    int32_t *pages;
+    uint32_t *output_rows;
+
+    struct sampling sampling;
+    struct slot_reset *resets;
+    int32_t *history;
+    struct output_request *outputs;
+    struct logit_edit *edits;
+    uint32_t *masks;
+};
+
+static bool allocate_arrays(struct plan *plan)
+{
+    const struct engine_limits *limits = plan->limits;
+    size_t slots = limits->slot_count;
+    size_t table_entries = (size_t)pages_for(limits->max_context) * limits->groups.count;
+    plan->wipes = calloc(limits->page_count, sizeof *plan->wipes);
+    plan->sequences = calloc(slots, sizeof *plan->sequences);
+    plan->tokens = calloc(limits->max_rows, sizeof *plan->tokens);
+    plan->pages = calloc(slots * table_entries, sizeof *plan->pages);
+    plan->output_rows = calloc(limits->max_outputs, sizeof *plan->output_rows);
+    plan->resets = calloc(slots, sizeof *plan->resets);
+    plan->history = calloc(limits->max_history, sizeof *plan->history);
+    plan->outputs = calloc(limits->max_outputs, sizeof *plan->outputs);
+    plan->edits = calloc(slots * MAX_EDITS_PER_OUTPUT, sizeof *plan->edits);
+    plan->masks = calloc(slots * mask_words(limits->vocabulary), sizeof *plan->masks);
+    return plan->wipes && plan->sequences && plan->tokens && plan->pages && plan->output_rows &&
+           plan->resets && plan->history && plan->outputs && plan->edits && plan->masks;
+}
+
+struct plan *plan_new(const struct engine_limits *limits, struct error *err)
+{
+    SCOPED(plan) *plan = calloc(1, sizeof *plan);
+    if (plan)
+        plan->limits = limits;
+    if (!plan || !allocate_arrays(plan)) {
+        (void)error_out_of_memory(err);
+        return NULL;
+    }
+    return MOVE(plan);
+}
+
+void plan_free(struct plan *plan)
+{
+    if (!plan)
+        return;
+    free(plan->wipes);
+    free(plan->sequences);
+    free(plan->tokens);
+    free(plan->pages);
+    free(plan->output_rows);
+    free(plan->resets);
+    free(plan->history);
+    free(plan->outputs);
+    free(plan->edits);
+    free(plan->masks);
+    free(plan);
+}
+
+static void add_page_tables(struct plan *plan, const struct step_part *part)
+{
+    const struct page_groups *groups = &plan->limits->groups;
+    uint32_t length = pages_for(part->end);
+    for (uint32_t group = 0; group < groups->count; group++) {
+        int32_t *pages = &plan->pages[plan->batch.page_count];
+        uint32_t first = first_visible_page(part->start, groups->windows[group]);
+        for (uint32_t index = 0; index < first; index++)
+            pages[index] = NO_PAGE;
+        for (uint32_t index = first; index < length; index++)
+            pages[index] = page_table_get(part->sequence->table, index, group);
+        plan->batch.page_count += length;
+    }
+}
+
+static void add_rows(struct plan *plan, const struct step_part *part)
+{
+    struct batch *batch = &plan->batch;
+    const struct sequence *sequence = part->sequence;
+    uint32_t row_count = part->end - part->start;
+    plan->sequences[batch->sequence_count++] = (struct batch_sequence){
+        .slot = sequence->slot,
+        .first_row = batch->row_count,
+        .row_count = row_count,
+        .first_position = part->start,
+        .first_page = batch->page_count,
+    };
+    if (part->start == sequence_length(sequence))
+        plan->tokens[batch->row_count] = TOKEN_FROM_SLOT;
+    else
+        sequence_copy_tokens(sequence, part->start, row_count, &plan->tokens[batch->row_count]);
+    batch->row_count += row_count;
+    for (uint32_t row = batch->row_count - part->output_count; row < batch->row_count; row++)
+        plan->output_rows[batch->output_count++] = row;
+    add_page_tables(plan, part);
+}
+
+const struct batch *plan_batch(struct plan *plan, const struct scheduled_step *step,
+                               struct page_pool *pool)
+{
+    plan->batch = (struct batch){
+        .wipe_count = page_pool_take_wipes(pool, plan->wipes),
+        .copy_count = step->copy_count,
+        .wipes = plan->wipes,
+        .copies = step->copies,
+        .sequences = plan->sequences,
+        .tokens = plan->tokens,
+        .pages = plan->pages,
+        .output_rows = plan->output_rows,
+    };
+    for (uint32_t i = 0; i < step->part_count; i++)
+        add_rows(plan, &step->parts[i]);
+    return &plan->batch;
+}
+
+/* `position` is that of the token which the output is about. */
+static struct output_request *add_output(struct plan *plan, const struct sequence *sequence,
+                                         enum output_kind kind, uint32_t position)
+{
+    struct output_request *output = &plan->outputs[plan->sampling.output_count++];
+    *output = (struct output_request){
+        .params = sequence->request->sampling,
+        .kind = kind,
+        .slot = sequence->slot,
+        .choice = sequence->choice,
+        .position = position,
+        .mask = NO_MASK,
+    };
+    return output;
+}
+
+static void add_reset(struct plan *plan, struct sequence *sequence)
+{
+    struct sampling *sampling = &plan->sampling;
+    plan->resets[sampling->reset_count++] = (struct slot_reset){
+        .slot = sequence->slot,
+        .first_token = sampling->history_count,
+        .prompt_count = sequence->request->prompt_count,
+        .generated_count = (uint32_t)sequence->generated.count,
+    };
+    uint32_t length = sequence_length(sequence);
+    sequence_copy_tokens(sequence, 0, length, &plan->history[sampling->history_count]);
+    sampling->history_count += length;
+    sequence->needs_reset = false;
+}
+
+static void add_edits(struct plan *plan, const struct sequence *sequence,
+                      struct output_request *output)
+{
+    const struct request *request = sequence->request;
+    /* A grammar that has nothing more to say overrides min_tokens. */
+    bool early =
+        output->position - request->prompt_count < request->min_tokens && !sequence->must_end;
+    const struct edit_list *edits = early ? &request->early_edits : &request->edits;
+    if (edits->count == 0)
+        return;
+    output->first_edit = plan->sampling.edit_count;
+    output->edit_count = edits->count;
+    memcpy(&plan->edits[output->first_edit], edits->items, edits->count * sizeof *edits->items);
+    plan->sampling.edit_count += edits->count;
+}
+
+static void add_draw(struct plan *plan, const struct step_part *part)
+{
+    struct sequence *sequence = part->sequence;
+    if (part->skipped) {
+        add_output(plan, sequence, OUTPUT_SKIP, part->end);
+        return;
+    }
+    struct output_request *output = add_output(plan, sequence, OUTPUT_DRAW, part->end);
+    if (sequence->needs_reset)
+        add_reset(plan, sequence);
+    add_edits(plan, sequence, output);
+    if (sequence->mask) {
+        size_t words = mask_words(plan->limits->vocabulary);
+        output->mask = (int32_t)plan->sampling.mask_count++;
+        memcpy(&plan->masks[(size_t)output->mask * words], sequence->mask,
+               words * sizeof(uint32_t));
+    }
+}
+
+const struct sampling *plan_sampling(struct plan *plan, const struct scheduled_step *step)
+{
+    plan->sampling = (struct sampling){
+        .resets = plan->resets,
+        .history = plan->history,
+        .outputs = plan->outputs,
+        .edits = plan->edits,
+        .masks = plan->masks,
+    };
+    for (uint32_t i = 0; i < step->part_count; i++) {
+        const struct step_part *part = &step->parts[i];
+        const struct sequence *sequence = part->sequence;
+        for (uint32_t at = part->end - part->output_count; at < part->end - part->draws; at++) {
+            struct output_request *output = add_output(plan, sequence, OUTPUT_SCORE, at + 1);
+            output->target = sequence->request->prompt[at + 1];
+        }
+        if (part->draws)
+            add_draw(plan, part);
+    }
+    return &plan->sampling;
+}

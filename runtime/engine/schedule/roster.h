@@ -1,0 +1,55 @@
+/* Who waits, who holds a slot and who is done. It keeps the books for the scheduler's decisions:
+ *
+ *   waiting --seat--> running --end--> draining --its last step returns--> ended
+ *      ^-----pre-empt----'                                                              */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "runtime/engine/cache/page_table.h"
+#include "runtime/engine/request/request.h"
+#include "runtime/engine/schedule/engine_limits.h"
+#include "runtime/engine/schedule/fair_queue.h"
+
+/* Others read these fields; only roster.c writes them. */
+struct roster {
+    struct engine_limits limits;
+    struct page_pool *pool;
+    struct fair_queue queue;
+    struct sequence **seated; /* Running or draining, in order of admission. */
+    uint32_t seated_count;
+    uint32_t seated_requests;
+    uint32_t *free_slots;       /* As many as are not seated. The last is the next. */
+    struct page_table **tables; /* One for each slot. */
+    struct request_list ended;
+};
+
+struct roster *roster_new(const struct engine_limits *limits, struct error *err);
+void roster_free(struct roster *roster); /* Every request must have ended. Accepts NULL. */
+DEFINE_SCOPED(roster)
+
+void roster_add(struct roster *roster, struct request *request);
+/* A request whose sequences have all ended, or NULL. The roster forgets it. */
+struct request *roster_take_ended(struct roster *roster);
+
+/* The empty table of the next free slot, to be filled before roster_seat or else cleared. */
+struct page_table *roster_next_table(struct roster *roster);
+/* `start` is the first position that the table lacks. */
+void roster_seat(struct roster *roster, struct sequence *sequence, uint32_t start);
+/* The sequence must be in no open step. */
+void roster_preempt(struct roster *roster, struct sequence *sequence);
+void roster_end_sequence(struct roster *roster, struct sequence *sequence);
+/* Ends all its sequences with this error. Does nothing if they are over already. */
+void roster_fail_request(struct roster *roster, struct request *request, const struct error *cause);
+void roster_step_returned(struct roster *roster, struct sequence *sequence);
+
+/* Once a leader's prompt is planned, keeps its pages for the choices that wait. */
+void roster_share_prompt(struct roster *roster, struct sequence *leader);
+/* Lets go of those pages. The choices that wait will compute the prompt again. */
+void roster_unshare_prompt(struct request *request);
+/* The same for every request. False if none had any. */
+bool roster_unshare_all(struct roster *roster);
+
+/* For new workers: nobody is in a step, everybody waits, and the pool is empty. */
+void roster_reset(struct roster *roster);

@@ -1,0 +1,280 @@
+/* Who runs is decided here, and how many rows each gets in step_draft.c. Begin with
+ * scheduler_open_step: it makes room for those who are seated, admits newcomers, and commits.
+ *
+ * Nobody is pre-empted while a step is in flight. The scheduler lets the step return first, which
+ * idles the device for a moment but means that a waiting sequence never has a result on its way. */
+#include "runtime/engine/schedule/scheduler.h"
+
+#include "runtime/engine/cache/prefix_reuse.h"
+#include "runtime/engine/schedule/admission.h"
+#include "runtime/engine/schedule/recovery.h"
+#include "runtime/engine/schedule/step_draft.h"
+
+enum {
+    PATIENCE_STEPS = 32, /* After so many, a crowded-out client takes a slot from the heaviest. */
+};
+
+struct scheduler {
+    struct roster *roster;
+    struct scheduled_step steps[MAX_STEPS_IN_FLIGHT];
+    uint32_t oldest;
+    uint32_t open_count;
+    uint32_t blocked_steps; /* In a row, whose newcomer lacked a slot or pages. */
+    bool isolating_suspects;
+    uint64_t preemptions;
+};
+
+struct scheduler *scheduler_new(struct roster *roster, struct error *err)
+{
+    const struct engine_limits *limits = &roster->limits;
+    SCOPED(scheduler) *scheduler = calloc(1, sizeof *scheduler);
+    bool allocated = scheduler != NULL;
+    for (int i = 0; allocated && i < MAX_STEPS_IN_FLIGHT; i++) {
+        struct scheduled_step *step = &scheduler->steps[i];
+        step->parts = calloc(limits->slot_count, sizeof *step->parts);
+        step->copies = calloc(limits->slot_count, limits->groups.count * sizeof *step->copies);
+        allocated = step->parts && step->copies;
+    }
+    if (!allocated) {
+        (void)error_out_of_memory(err);
+        return NULL;
+    }
+    scheduler->roster = roster;
+    return MOVE(scheduler);
+}
+
+void scheduler_free(struct scheduler *scheduler)
+{
+    if (!scheduler)
+        return;
+    for (int i = 0; i < MAX_STEPS_IN_FLIGHT; i++) {
+        free(scheduler->steps[i].parts);
+        free(scheduler->steps[i].copies);
+    }
+    free(scheduler);
+}
+
+static struct sequence *first_waiting(struct request *request, bool suspects_only)
+{
+    for (uint32_t choice = 0; choice < request->sequence_count; choice++) {
+        struct sequence *sequence = &request->sequences[choice];
+        if (sequence->state == SEQUENCE_WAITING && (!suspects_only || recovery_suspects(sequence)))
+            return sequence;
+    }
+    return NULL;
+}
+
+/* While a leader computes the prompt, the other choices wait for it. */
+static bool can_start_within(struct request *request, const void *context)
+{
+    uint32_t longest = *(const uint32_t *)context;
+    return !request->leader && request->prompt_count <= longest &&
+           sequence_length(first_waiting(request, false)) <= longest;
+}
+
+static bool has_waiting_suspect(struct request *request, const void *context)
+{
+    (void)context;
+    return first_waiting(request, true) != NULL;
+}
+
+/* The sequence whose turn it is, among those of at most `longest` tokens. */
+static struct sequence *next_newcomer(const struct scheduler *scheduler, uint32_t longest)
+{
+    const struct roster *roster = scheduler->roster;
+    bool suspects_only = scheduler->isolating_suspects;
+    if (suspects_only && roster->seated_count > 0)
+        return NULL;
+    enum lane_order order = scheduler->blocked_steps > 0 ? LANES_BY_SEATS : LANES_IN_TURN;
+    request_filter *filter = suspects_only ? has_waiting_suspect : can_start_within;
+    struct request *request = fair_queue_first(&roster->queue, order, filter, &longest);
+    return request ? first_waiting(request, suspects_only) : NULL;
+}
+
+static bool seat(struct roster *roster, struct sequence *sequence, struct step_draft *draft)
+{
+    if (admission_try(roster, sequence, draft))
+        return true;
+    /* In an empty pool anything fits. */
+    return roster->seated_count == 0 && roster_unshare_all(roster) &&
+           admission_try(roster, sequence, draft);
+}
+
+/* Nobody overtakes a newcomer that lacks a slot or pages, or it might wait for ever. One that is
+ * too long for lent rows is overtaken, but only until the prompts that lend them are done. */
+static void admit_newcomers(struct scheduler *scheduler, struct step_draft *draft)
+{
+    struct roster *roster = scheduler->roster;
+    for (struct sequence *first; (first = next_newcomer(scheduler, UINT32_MAX));) {
+        struct sequence *sequence = next_newcomer(scheduler, draft->longest_newcomer);
+        bool has_slot = roster->seated_count < roster->limits.slot_count;
+        if (!sequence || (has_slot && !step_draft_has_room(draft, sequence)))
+            break;
+        if (!has_slot || !seat(roster, sequence, draft)) {
+            /* It counts only if this one's turn has come, and the step goes on without it. */
+            if (sequence == first && draft->step->part_count > 0)
+                scheduler->blocked_steps++;
+            return;
+        }
+        scheduler->blocked_steps = 0;
+        step_draft_add(draft, sequence);
+    }
+    scheduler->blocked_steps = 0;
+}
+
+static uint32_t client_seats(const struct sequence *sequence)
+{
+    return sequence->request->lane->seats;
+}
+
+/* The youngest sequence of the client that holds most slots. So the oldest of all goes last. */
+static struct sequence *choose_victim(const struct roster *roster)
+{
+    struct sequence *victim = roster->seated[0];
+    for (uint32_t i = 1; i < roster->seated_count; i++) {
+        if (client_seats(roster->seated[i]) >= client_seats(victim))
+            victim = roster->seated[i];
+    }
+    return victim;
+}
+
+/* Whether someone must give up a slot: a suspect that has been cleared, or a client that has kept
+ * another out for too long. */
+static bool owes_a_slot(const struct scheduler *scheduler)
+{
+    const struct roster *roster = scheduler->roster;
+    if (roster->seated_count == 0)
+        return false;
+    if (scheduler->isolating_suspects)
+        return !recovery_suspects(roster->seated[0]);
+    if (scheduler->blocked_steps < PATIENCE_STEPS)
+        return false;
+    const struct sequence *newcomer = next_newcomer(scheduler, UINT32_MAX);
+    /* With a gap of one, the two clients would only trade places. */
+    return newcomer && client_seats(newcomer) + 1 < client_seats(choose_victim(roster));
+}
+
+static void preempt_one(struct scheduler *scheduler)
+{
+    roster_preempt(scheduler->roster, choose_victim(scheduler->roster));
+    scheduler->preemptions++;
+}
+
+static bool suspects_remain(const struct roster *roster)
+{
+    return (roster->seated_count > 0 && recovery_suspects(roster->seated[0])) ||
+           fair_queue_first(&roster->queue, LANES_IN_TURN, has_waiting_suspect, NULL);
+}
+
+/* Drafts until the pool can pay for the draft. False if that has to wait for the open step. */
+static bool make_room(struct scheduler *scheduler, struct scheduled_step *step,
+                      struct step_draft *draft)
+{
+    struct roster *roster = scheduler->roster;
+    if (owes_a_slot(scheduler)) {
+        if (scheduler->open_count > 0)
+            return false;
+        preempt_one(scheduler);
+    }
+    for (;;) {
+        *draft = step_draft_begin(roster, step);
+        if (step_draft_pages(draft) <= page_pool_available(roster->pool))
+            return true;
+        if (scheduler->open_count > 0)
+            return false;
+        /* A lone sequence fits, once the prompts that are kept for waiting choices are gone. */
+        if (roster->seated_count > 1 || !roster_unshare_all(roster))
+            preempt_one(scheduler);
+    }
+}
+
+/* Only now, because no sequence may read a page that another writes in the same step. */
+static void share_finished_prompts(struct roster *roster, const struct scheduled_step *step)
+{
+    for (uint32_t i = 0; i < step->part_count; i++) {
+        struct sequence *sequence = step->parts[i].sequence;
+        const struct request *request = sequence->request;
+        if (request->leader == sequence && sequence->planned >= request->prompt_count - 1)
+            roster_share_prompt(roster, sequence);
+    }
+}
+
+struct scheduled_step *scheduler_open_step(struct scheduler *scheduler)
+{
+    struct roster *roster = scheduler->roster;
+    if (scheduler->open_count == MAX_STEPS_IN_FLIGHT)
+        return NULL;
+    if (scheduler->isolating_suspects)
+        scheduler->isolating_suspects = suspects_remain(roster);
+
+    uint32_t next = (scheduler->oldest + scheduler->open_count) % MAX_STEPS_IN_FLIGHT;
+    struct scheduled_step *step = &scheduler->steps[next];
+    struct step_draft draft;
+    if (!make_room(scheduler, step, &draft))
+        return NULL;
+    admit_newcomers(scheduler, &draft);
+    step_draft_commit(&draft);
+    share_finished_prompts(roster, step);
+
+    /* Wipes alone do not take the second place in flight, which a new request may want. */
+    bool wipes_now = scheduler->open_count == 0 && page_pool_wipes_due(roster->pool) > 0;
+    if (step->part_count == 0 && !wipes_now)
+        return NULL;
+    scheduler->open_count++;
+    return step;
+}
+
+void scheduler_skip_draw(struct step_part *part)
+{
+    part->skipped = true;
+    part->sequence->planned--;
+    part->sequence->pending_draws--;
+    part->sequence->awaits_redo = true;
+}
+
+uint32_t scheduler_open_steps(const struct scheduler *scheduler)
+{
+    return scheduler->open_count;
+}
+
+struct scheduled_step *scheduler_oldest_step(struct scheduler *scheduler)
+{
+    return &scheduler->steps[scheduler->oldest];
+}
+
+static void close_part(struct roster *roster, const struct step_part *part)
+{
+    struct sequence *sequence = part->sequence;
+    sequence->computed = part->skipped ? part->end - 1 : part->end;
+    if (step_part_brings_token(part))
+        sequence->pending_draws--;
+    if (part->proven && !sequence->request->abandoned)
+        prefix_reuse_publish(sequence);
+    /* From the page's start, because a later hit can only end there and needs its own window. */
+    page_table_slide(sequence->table, sequence->computed / PAGE_TOKENS * PAGE_TOKENS);
+    roster_step_returned(roster, sequence);
+}
+
+void scheduler_close_step(struct scheduler *scheduler)
+{
+    const struct scheduled_step *step = scheduler_oldest_step(scheduler);
+    for (uint32_t i = 0; i < step->copy_count; i++)
+        page_pool_release(scheduler->roster->pool, (int32_t)step->copies[i].from);
+    for (uint32_t i = 0; i < step->part_count; i++)
+        close_part(scheduler->roster, &step->parts[i]);
+    scheduler->oldest = (scheduler->oldest + 1) % MAX_STEPS_IN_FLIGHT;
+    scheduler->open_count--;
+}
+
+void scheduler_reset(struct scheduler *scheduler)
+{
+    roster_reset(scheduler->roster);
+    scheduler->open_count = 0;
+    scheduler->blocked_steps = 0;
+    scheduler->isolating_suspects = true;
+}
+
+uint64_t scheduler_preemptions(const struct scheduler *scheduler)
+{
+    return scheduler->preemptions;
+}

@@ -1,0 +1,32 @@
+/* Decides what each step computes: who is admitted, how prompts are cut into chunks, and who is
+ * pre-empted when pages run out. It sees no socket, clock or device. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "runtime/engine/schedule/roster.h"
+#include "runtime/engine/schedule/scheduled_step.h"
+
+struct scheduler;
+
+struct scheduler *scheduler_new(struct roster *roster, struct error *err); /* Borrows it. */
+void scheduler_free(struct scheduler *scheduler);                          /* Accepts NULL. */
+DEFINE_SCOPED(scheduler)
+
+/* Opens a step, or returns NULL if nothing can be done before the next event. A step with no parts
+ * is there for the wipes that are due. */
+struct scheduled_step *scheduler_open_step(struct scheduler *scheduler);
+/* Gives up a draw of the newest step. The row is redone once the sequence has its mask. */
+void scheduler_skip_draw(struct step_part *part);
+
+uint32_t scheduler_open_steps(const struct scheduler *scheduler);
+struct scheduled_step *scheduler_oldest_step(struct scheduler *scheduler);
+/* Closes the oldest step, once its results have been applied to the sequences. */
+void scheduler_close_step(struct scheduler *scheduler);
+
+/* For new workers: forgets the open steps and pre-empts everyone. Until each has made progress or
+ * ended, sequences that recovery.h suspects run alone. */
+void scheduler_reset(struct scheduler *scheduler);
+
+uint64_t scheduler_preemptions(const struct scheduler *scheduler);

@@ -1,0 +1,194 @@
+#include "runtime/engine/schedule/step_draft.h"
+
+enum {
+    PREFILL_SHARE = 4, /* Beside streams, prompts get this fraction of the row budget. */
+    ROW_TILE = 256,    /* Products are fastest at multiples of this many rows. */
+};
+
+/* The rows up to the sequence's next draw. The token that ends it by length is never computed. */
+static uint32_t rows_wanted(const struct sequence *sequence)
+{
+    const struct request *request = sequence->request;
+    bool lacks_mask = sequence->awaits_redo && sequence->mask_state != MASK_READY;
+    if (sequence->state != SEQUENCE_RUNNING || lacks_mask)
+        return 0;
+    uint32_t last_input = request->prompt_count + request->max_tokens - 1;
+    return MIN(sequence_length(sequence) + sequence->pending_draws, last_input) - sequence->planned;
+}
+
+/* Scoring needs logits from the first position that has no score yet, a draw only at the end. */
+static uint32_t first_output_position(const struct sequence *sequence, uint32_t goal)
+{
+    const struct request *request = sequence->request;
+    return request_is_scoring(request) ? MAX(sequence->planned, request->scored) : goal - 1;
+}
+
+/* Adds as many of the wanted rows as the budget allows, and returns how many that is. */
+static uint32_t add_part(struct step_draft *draft, struct sequence *sequence, uint32_t wanted)
+{
+    const struct request *request = sequence->request;
+    struct step_budget *budget = &draft->budget;
+    uint32_t start = sequence->planned;
+    uint32_t goal = start + wanted;
+    uint32_t first_output = first_output_position(sequence, goal);
+    /* The first draw in a slot sends all tokens along, for the penalty counts. */
+    uint32_t history = sequence->needs_reset && request->max_tokens > 0 ? goal : 0;
+    draft->promised_pages +=
+        page_table_peak_growth(sequence->table, goal, draft->roster->limits.max_rows);
+
+    uint32_t end = MIN(goal, MIN(start + budget->rows, first_output + budget->outputs));
+    if (end == goal && history > budget->history)
+        end--; /* The draw waits for another step. */
+    if (end == start)
+        return 0;
+
+    struct step_part *part = &draft->step->parts[draft->step->part_count++];
+    *part = (struct step_part){
+        .sequence = sequence,
+        .start = start,
+        .end = end,
+        .output_count = end > first_output ? end - first_output : 0,
+        .draws = end == goal && request->max_tokens > 0,
+    };
+    budget->rows -= end - start;
+    budget->outputs -= part->output_count;
+    budget->history -= part->draws ? history : 0;
+    return end - start;
+}
+
+/* Whatever is added from now on comes off the end of the newest part: see settle_loans. */
+static void lend_rows(struct step_draft *draft, uint32_t rows_to_go)
+{
+    const struct step_part *lender = &draft->step->parts[draft->step->part_count - 1];
+    struct step_budget *budget = &draft->budget;
+    budget->rows = (lender->end - lender->start) / 2;
+    budget->spare_rows = 0;
+    budget->outputs += MIN(lender->output_count, budget->rows);
+    draft->longest_newcomer = MIN(draft->longest_newcomer, rows_to_go / 2);
+}
+
+static void add_prompt(struct step_draft *draft, struct sequence *sequence, uint32_t wanted)
+{
+    struct step_budget *budget = &draft->budget;
+    bool spare_rows_finish_it =
+        wanted > budget->rows && wanted <= budget->rows + budget->spare_rows;
+    if (spare_rows_finish_it && draft->roster->queue.length == 0) {
+        budget->rows += budget->spare_rows;
+        budget->spare_rows = 0;
+    }
+    uint32_t rows = add_part(draft, sequence, wanted);
+    if (rows == 0)
+        *budget = (struct step_budget){0}; /* Nobody overtakes a prompt that got nothing. */
+    else if (rows < wanted)
+        lend_rows(draft, wanted - rows);
+}
+
+/* Keeps the gaps between the streams' tokens short, and the step a whole number of tiles. */
+static void limit_prompt_rows(struct step_budget *budget, bool has_streams, uint32_t max_rows)
+{
+    uint32_t stream_rows = max_rows - budget->rows;
+    if (has_streams)
+        budget->rows = MIN(budget->rows, MAX(max_rows / PREFILL_SHARE, 1));
+    /* Whole tiles are not worth more than half of the prompts' rows. */
+    uint32_t excess = (stream_rows + budget->rows) % ROW_TILE;
+    if (excess <= budget->rows / 2) {
+        budget->rows -= excess;
+        budget->spare_rows = excess;
+    }
+}
+
+struct step_draft step_draft_begin(const struct roster *roster, struct scheduled_step *step)
+{
+    const struct engine_limits *limits = &roster->limits;
+    *step = (struct scheduled_step){.parts = step->parts, .copies = step->copies};
+    struct step_draft draft = {
+        .roster = roster,
+        .step = step,
+        .budget.rows = limits->max_rows,
+        .budget.outputs = limits->max_outputs,
+        .budget.history = limits->max_history,
+        .longest_newcomer = UINT32_MAX,
+    };
+    bool masks_are_late = false;
+    for (uint32_t i = 0; i < roster->seated_count; i++) {
+        struct sequence *sequence = roster->seated[i];
+        if (rows_wanted(sequence) == 1)
+            add_part(&draft, sequence, 1);
+        masks_are_late |= sequence->state == SEQUENCE_RUNNING && sequence->awaits_redo;
+    }
+    limit_prompt_rows(&draft.budget, step->part_count > 0 || masks_are_late, limits->max_rows);
+    for (uint32_t i = 0; i < roster->seated_count; i++) {
+        uint32_t wanted = rows_wanted(roster->seated[i]);
+        if (wanted > 1)
+            add_prompt(&draft, roster->seated[i], wanted);
+    }
+    return draft;
+}
+
+uint32_t step_draft_pages(const struct step_draft *draft)
+{
+    const struct scheduled_step *step = draft->step;
+    uint32_t pages = 0;
+    for (uint32_t i = 0; i < step->part_count; i++)
+        pages += page_table_missing(step->parts[i].sequence->table, step->parts[i].end);
+    return pages;
+}
+
+bool step_draft_has_room(const struct step_draft *draft, const struct sequence *newcomer)
+{
+    const struct step_budget *budget = &draft->budget;
+    uint32_t history = has_penalty(&newcomer->request->sampling) ? sequence_length(newcomer) : 0;
+    return budget->rows > 0 && budget->outputs > 0 && history <= budget->history;
+}
+
+void step_draft_add(struct step_draft *draft, struct sequence *newcomer)
+{
+    add_prompt(draft, newcomer, rows_wanted(newcomer));
+}
+
+/* Each unfinished prompt gives up as many rows as the parts after it have. */
+static void settle_loans(struct scheduled_step *step)
+{
+    uint32_t later_rows = 0;
+    for (uint32_t i = step->part_count; i-- > 0;) {
+        struct step_part *part = &step->parts[i];
+        if (part->end - part->start < rows_wanted(part->sequence)) {
+            part->end -= later_rows;
+            part->output_count -= MIN(part->output_count, later_rows);
+        }
+        later_rows += part->end - part->start;
+    }
+    step->row_count = later_rows;
+}
+
+static void commit_part(const struct step_part *part)
+{
+    struct sequence *sequence = part->sequence;
+    page_table_extend(sequence->table, part->end);
+    sequence->planned = part->end;
+    sequence->open_steps++;
+    sequence->pending_draws += part->draws;
+    sequence->awaits_redo = false;
+}
+
+/* Back ends serve the parts of one row with other kernels than the rest. */
+static void put_single_rows_first(struct scheduled_step *step)
+{
+    uint32_t singles = 0;
+    for (uint32_t i = 0; i < step->part_count; i++) {
+        struct step_part part = step->parts[i];
+        if (part.end - part.start == 1) {
+            step->parts[i] = step->parts[singles];
+            step->parts[singles++] = part;
+        }
+    }
+}
+
+void step_draft_commit(struct step_draft *draft)
+{
+    struct scheduled_step *step = draft->step;
+    settle_loans(step);
+    for (uint32_t i = 0; i < step->part_count; i++)
+        commit_part(&step->parts[i]);
+    put_single_rows_first(step);
+}

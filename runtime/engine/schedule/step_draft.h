@@ -1,0 +1,39 @@
+/* Shares out one step's rows: one to each stream, then chunks to the prompts that have begun, then
+ * to newcomers. No sequence changes and no page is taken until the draft is committed.
+ *
+ * A prompt that does not end in this step lends up to half of its rows to much shorter ones. So it
+ * holds nobody up for long, and the step is as large as it would have been. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "runtime/engine/schedule/roster.h"
+#include "runtime/engine/schedule/scheduled_step.h"
+
+/* What the step has left. */
+struct step_budget {
+    uint32_t rows;
+    uint32_t spare_rows; /* Beyond a whole number of tiles: only for finishing the last prompt. */
+    uint32_t outputs;
+    uint32_t history;
+};
+
+struct step_draft {
+    const struct roster *roster;
+    struct scheduled_step *step;
+    struct step_budget budget;
+    uint32_t longest_newcomer; /* In tokens. UINT32_MAX unless the rows that are left are lent. */
+    uint32_t promised_pages;   /* What the seated sequences need to reach their next draws. */
+};
+
+/* Fills `step` anew for those who are seated. */
+struct step_draft step_draft_begin(const struct roster *roster, struct scheduled_step *step);
+/* The most that a commit would take from the pool now. */
+uint32_t step_draft_pages(const struct step_draft *draft);
+
+bool step_draft_has_room(const struct step_draft *draft, const struct sequence *newcomer);
+/* For a sequence that has been seated since the draft began. */
+void step_draft_add(struct step_draft *draft, struct sequence *newcomer);
+
+void step_draft_commit(struct step_draft *draft);

@@ -1,0 +1,30 @@
+/* The engine's thread. It connects the batcher to the workers, the mask threads, the clock and the
+ * caller's thread. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "runtime/engine/engine.h"
+#include "runtime/engine/request/outbox.h"
+#include "runtime/engine/thread/inbox.h"
+#include "runtime/engine/thread/noticeboard.h"
+
+enum {
+    /* A start whose status has not changed for this long counts as stalled. */
+    START_STALL_SECONDS = 300,
+};
+
+/* All that the two threads share. */
+struct driver_link {
+    struct engine_options options;
+    struct inbox *inbox;
+    struct outbox *outbox;
+    struct noticeboard board;
+    int doorbell; /* An eventfd. Ring it after adding a request or setting a flag. */
+    atomic_bool cancellations;
+    atomic_bool stopping;
+};
+
+void driver_ring(void *link);
+/* The thread's body. When it returns, the workers are gone and every request is in the outbox. */
+void *driver_run(void *link);

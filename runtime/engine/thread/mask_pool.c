@@ -1,0 +1,197 @@
+#include "runtime/engine/thread/mask_pool.h"
+
+#include <errno.h>
+#include <pthread.h>
+
+#include "runtime/text/grammar/grammar.h"
+
+/* A sequence's place in its grammar. From submission until it is taken it belongs to the threads,
+ * which read nothing of the sequence that can change. */
+struct constraint {
+    struct sequence *sequence;
+    TAILQ_ENTRY(constraint) link;
+    int32_t token; /* To advance by, or NO_TOKEN. */
+    struct grammar_matcher *matcher;
+    bool must_end;
+    struct error failure;
+    uint32_t mask[];
+};
+
+TAILQ_HEAD(constraint_list, constraint);
+
+struct mask_pool {
+    uint32_t vocabulary;
+    void (*wake)(void *);
+    void *context;
+    struct constraint_list taken; /* Done, and already the engine thread's. */
+
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    pthread_cond_t idle;
+    uint32_t unfinished;
+    struct constraint_list queued;
+    struct constraint_list done;
+    bool stopping;
+
+    uint32_t threads_per_request;
+    uint32_t thread_count;
+    pthread_t threads[];
+};
+
+static void compute(struct constraint *job)
+{
+    const struct request *request = job->sequence->request;
+    struct error *err = &job->failure;
+    if (request->abandoned) {
+        error_write(err, ERROR_UNAVAILABLE, "the request was cancelled");
+        return;
+    }
+    if (!job->matcher)
+        job->matcher = grammar_matcher_new(request->grammar, err);
+    if (!job->matcher)
+        return;
+    if (job->token != NO_TOKEN && !grammar_matcher_advance(job->matcher, job->token, err))
+        return;
+    if (grammar_matcher_fill_mask(job->matcher, job->mask, err))
+        job->must_end = grammar_matcher_is_finished(job->matcher);
+}
+
+/* Many choices under one slow grammar must leave threads for the others. */
+static struct constraint *next_job(struct mask_pool *pool)
+{
+    struct constraint *job = TAILQ_FIRST(&pool->queued);
+    while (job && job->sequence->request->masks_active >= pool->threads_per_request)
+        job = TAILQ_NEXT(job, link);
+    return job;
+}
+
+static void *run_jobs(void *argument)
+{
+    struct mask_pool *pool = argument;
+    pthread_mutex_lock(&pool->lock);
+    while (!pool->stopping) {
+        struct constraint *job = next_job(pool);
+        if (!job) {
+            pthread_cond_wait(&pool->changed, &pool->lock);
+            continue;
+        }
+        struct request *request = job->sequence->request;
+        TAILQ_REMOVE(&pool->queued, job, link);
+        request->masks_active++;
+        pthread_mutex_unlock(&pool->lock);
+        compute(job);
+        pthread_mutex_lock(&pool->lock);
+        request->masks_active--;
+        if (TAILQ_EMPTY(&pool->done))
+            pool->wake(pool->context);
+        TAILQ_INSERT_TAIL(&pool->done, job, link);
+        if (--pool->unfinished == 0)
+            pthread_cond_signal(&pool->idle);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return NULL;
+}
+
+struct mask_pool *mask_pool_new(uint32_t vocabulary, uint32_t thread_count, void (*wake)(void *),
+                                void *context, struct error *err)
+{
+    SCOPED(mask_pool) *pool = malloc(sizeof *pool + thread_count * sizeof(pthread_t));
+    if (!pool) {
+        (void)error_out_of_memory(err);
+        return NULL;
+    }
+    *pool = (struct mask_pool){
+        .vocabulary = vocabulary,
+        .wake = wake,
+        .context = context,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .changed = PTHREAD_COND_INITIALIZER,
+        .idle = PTHREAD_COND_INITIALIZER,
+        .threads_per_request = MAX(thread_count / 2, 1),
+    };
+    TAILQ_INIT(&pool->taken);
+    TAILQ_INIT(&pool->queued);
+    TAILQ_INIT(&pool->done);
+    for (; pool->thread_count < thread_count; pool->thread_count++) {
+        errno = pthread_create(&pool->threads[pool->thread_count], NULL, run_jobs, pool);
+        if (errno != 0) {
+            (void)error_set_errno(err, "could not start a thread for grammars");
+            return NULL;
+        }
+    }
+    return MOVE(pool);
+}
+
+void mask_pool_free(struct mask_pool *pool)
+{
+    if (!pool)
+        return;
+    pthread_mutex_lock(&pool->lock);
+    pool->stopping = true;
+    pthread_cond_broadcast(&pool->changed);
+    pthread_mutex_unlock(&pool->lock);
+    for (uint32_t i = 0; i < pool->thread_count; i++)
+        pthread_join(pool->threads[i], NULL);
+    free(pool);
+}
+
+static struct constraint *constraint_new(struct sequence *sequence, uint32_t vocabulary)
+{
+    struct constraint *job = malloc(sizeof *job + mask_words(vocabulary) * sizeof *job->mask);
+    if (job)
+        *job = (struct constraint){.sequence = sequence};
+    return job;
+}
+
+bool mask_pool_submit(struct mask_pool *pool, struct sequence *sequence)
+{
+    if (!sequence->constraint)
+        sequence->constraint = constraint_new(sequence, pool->vocabulary);
+    struct constraint *job = sequence->constraint;
+    if (!job)
+        return false;
+
+    const struct token_list *generated = &sequence->generated;
+    job->token = generated->count > 0 ? generated->ids[generated->count - 1] : NO_TOKEN;
+    pthread_mutex_lock(&pool->lock);
+    TAILQ_INSERT_TAIL(&pool->queued, job, link);
+    pool->unfinished++;
+    pthread_mutex_unlock(&pool->lock);
+    pthread_cond_signal(&pool->changed);
+    return true;
+}
+
+struct sequence *mask_pool_take(struct mask_pool *pool, const struct error **failure)
+{
+    if (TAILQ_EMPTY(&pool->taken)) {
+        pthread_mutex_lock(&pool->lock);
+        TAILQ_CONCAT(&pool->taken, &pool->done, link);
+        pthread_mutex_unlock(&pool->lock);
+    }
+    struct constraint *job = TAILQ_FIRST(&pool->taken);
+    if (!job)
+        return NULL;
+    TAILQ_REMOVE(&pool->taken, job, link);
+    *failure = job->failure.code == ERROR_NONE ? NULL : &job->failure;
+    job->sequence->mask = job->mask;
+    job->sequence->must_end = job->must_end;
+    return job->sequence;
+}
+
+void mask_pool_wait(struct mask_pool *pool)
+{
+    pthread_mutex_lock(&pool->lock);
+    while (pool->unfinished > 0)
+        pthread_cond_wait(&pool->idle, &pool->lock);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+void mask_pool_forget(struct request *request)
+{
+    for (uint32_t choice = 0; choice < request->sequence_count; choice++) {
+        struct constraint *job = MOVE(request->sequences[choice].constraint);
+        if (job)
+            grammar_matcher_free(job->matcher);
+        free(job);
+    }
+}

@@ -1,0 +1,91 @@
+#include "runtime/engine/thread/restart.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "runtime/model/describe/page_groups.h"
+
+static const double POLL_SECONDS = 0.05;
+
+static bool keep_going(const struct executor_options *options, const char *status,
+                       struct error *err)
+{
+    return options->keep_starting(options->context, status) ||
+           error_set(err, ERROR_UNAVAILABLE, "the restart was cancelled");
+}
+
+static bool back_off(const struct executor_options *options, double seconds, struct error *err)
+{
+    double end = clock_now() + seconds;
+    while (keep_going(options, "waiting to restart the workers", err)) {
+        if (clock_now() >= end)
+            return true;
+        nanosleep(&(struct timespec){.tv_nsec = (long)(POLL_SECONDS * 1e9)}, NULL);
+    }
+    return false;
+}
+
+static bool run_step(struct executor *executor, const struct executor_options *options,
+                     const struct batch *batch, double timeout, struct error *err)
+{
+    struct output_request score = {
+        .params = {.top_p = 1, .repetition_penalty = 1},
+        .kind = OUTPUT_SCORE,
+        .mask = NO_MASK,
+    };
+    executor_forward(executor, batch);
+    executor_sample(executor,
+                    &(struct sampling){.output_count = batch->output_count, .outputs = &score});
+    for (double end = clock_now() + timeout; clock_now() < end;) {
+        const struct output_result *results;
+        enum executor_event event = executor_wait(executor, -1, POLL_SECONDS, &results, err);
+        if (event != EXECUTOR_TIMEOUT)
+            return event == EXECUTOR_RESULTS;
+        if (!keep_going(options, "trying the new workers", err))
+            return false;
+    }
+    executor_explain_stall(executor, timeout, err);
+    return false;
+}
+
+/* Computes one token, then wipes its pages. */
+static bool try_workers(struct executor *executor, const struct executor_options *options,
+                        double timeout, struct error *err)
+{
+    uint32_t groups = executor_facts(executor)->page_groups;
+    int32_t pages[MAX_PAGE_GROUPS];
+    uint32_t wipes[MAX_PAGE_GROUPS];
+    for (uint32_t group = 0; group < groups; group++) {
+        pages[group] = (int32_t)group;
+        wipes[group] = group;
+    }
+    struct batch token = {
+        .sequence_count = 1,
+        .row_count = 1,
+        .page_count = groups,
+        .output_count = 1,
+        .sequences = &(struct batch_sequence){.row_count = 1},
+        .tokens = &(int32_t){0},
+        .pages = pages,
+        .output_rows = &(uint32_t){0},
+    };
+    struct batch wipe = {.wipe_count = groups, .wipes = wipes};
+    return run_step(executor, options, &token, timeout, err) &&
+           run_step(executor, options, &wipe, timeout, err);
+}
+
+bool restart_workers(struct executor *executor, const struct executor_options *options,
+                     struct recovery *recovery, double step_timeout, struct error *err)
+{
+    while (back_off(options, recovery_delay(recovery), err)) {
+        bool started = executor_restart(executor, err);
+        if (started && try_workers(executor, options, step_timeout, err))
+            return true;
+        executor_stop(executor);
+        if (!started && err->code == ERROR_INVALID)
+            return error_prefix(err, "the workers cannot be restarted");
+        log_error("the workers did not restart: %s", err->message);
+        if (!recovery_note_failure(recovery, 0, err))
+            return false;
+    }
+    return false;
+}

@@ -1,0 +1,12 @@
+/* Brings failed workers back, as often as recovery.h allows. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "runtime/engine/schedule/recovery.h"
+#include "runtime/ranks/front/executor.h"
+
+/* Blocks until new workers have computed a trial step, so that a broken device is not mistaken for
+ * one bad request after another. Calls `options->keep_starting` throughout. */
+bool restart_workers(struct executor *executor, const struct executor_options *options,
+                     struct recovery *recovery, double step_timeout, struct error *err);
