@@ -2,10 +2,10 @@
 #include <string.h>
 
 #include "base/utf8.h"
+#include "runtime/text/grammar/masks/token_index.h"
 #include "runtime/text/grammar/parts.h"
-#include "runtime/text/grammar/regex.h"
-#include "runtime/text/grammar/schema.h"
-#include "runtime/text/grammar/token_index.h"
+#include "runtime/text/grammar/schema/schema.h"
+#include "runtime/text/grammar/terms/regex.h"
 
 enum {
     COMPILE_STEPS = 20 * 1000 * 1000,

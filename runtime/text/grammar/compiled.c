@@ -3,9 +3,9 @@
 
 #include <string.h>
 
-#include "runtime/text/grammar/emit.h"
 #include "runtime/text/grammar/parts.h"
-#include "runtime/text/grammar/schema.h"
+#include "runtime/text/grammar/program/emit.h"
+#include "runtime/text/grammar/schema/schema.h"
 
 static uint32_t emit_part(struct grammar_builder *builder, uint32_t index, uint32_t next);
 

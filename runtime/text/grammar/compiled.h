@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/text/grammar/grammar.h"
-#include "runtime/text/grammar/program.h"
+#include "runtime/text/grammar/program/program.h"
 
 struct grammar {
     const struct grammar_vocabulary *vocabulary;

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "runtime/text/grammar/compiled.h"
-#include "runtime/text/grammar/mask.h"
+#include "runtime/text/grammar/masks/mask.h"
 
 enum {
     KEPT_MASKS = 8,

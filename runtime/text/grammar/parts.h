@@ -1,9 +1,9 @@
 /* What a builder holds between composing and compiling. For this folder only. */
 #pragma once
 
-#include "runtime/text/grammar/automaton.h"
 #include "runtime/text/grammar/grammar.h"
-#include "runtime/text/grammar/workshop.h"
+#include "runtime/text/grammar/program/workshop.h"
+#include "runtime/text/grammar/terms/automaton.h"
 
 enum part_kind {
     PART_ALTERNATIVES, /* Of the parts in `items`. With none, it matches nothing. */

@@ -5,7 +5,7 @@
 #include <jansson.h>
 #include <stdbool.h>
 
-#include "runtime/text/template/jinja/value.h"
+#include "runtime/text/template/jinja/values/value.h"
 
 /* What a template can take. */
 struct message_style {

@@ -1,8 +1,8 @@
 #include "runtime/text/template/prompt.h"
 
 #include "base/json.h"
-#include "runtime/text/template/jinja/operations.h"
-#include "runtime/text/template/jinja/string_operations.h"
+#include "runtime/text/template/jinja/library/operations.h"
+#include "runtime/text/template/jinja/values/string_operations.h"
 
 /* Follows the final message, to show where the template puts its end and whether it trims it. */
 #define END_MARK "END_OF_THE_FINAL_MESSAGE"

@@ -1,6 +1,6 @@
 /* Statements. */
 #include "runtime/text/template/jinja/interpreter.h"
-#include "runtime/text/template/jinja/print.h"
+#include "runtime/text/template/jinja/values/print.h"
 
 enum flow {
     FLOW_ONWARD,

@@ -1,7 +1,7 @@
 /* Runs the tree of syntax.h. */
 #pragma once
 
-#include "runtime/text/template/jinja/syntax.h"
+#include "runtime/text/template/jinja/syntax/syntax.h"
 
 /* The template, each pass of a loop, each call of a macro and each captured block has its own. */
 struct scope {

@@ -2,7 +2,7 @@
 
 #include "base/buffer.h"
 #include "runtime/text/template/jinja/interpreter.h"
-#include "runtime/text/template/jinja/parser.h"
+#include "runtime/text/template/jinja/syntax/parser.h"
 
 struct jinja {
     struct buffer source;

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/scoped.h"
-#include "runtime/text/template/jinja/value.h"
+#include "runtime/text/template/jinja/values/value.h"
 
 struct jinja; /* A parsed template. It never changes, so any thread may use it. */
 
