@@ -5,9 +5,9 @@
 #include <stdlib.h>
 
 #include "kernels/cpu/calls.h"
-#include "kernels/cpu/memory.h"
-#include "kernels/cpu/processor.h"
-#include "kernels/cpu/weights.h"
+#include "kernels/cpu/memory/memory.h"
+#include "kernels/cpu/memory/weights.h"
+#include "kernels/cpu/simd/processor.h"
 
 /* draw.c adds masses of up to 2^40 in 64 bits. */
 enum {

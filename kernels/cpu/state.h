@@ -5,7 +5,7 @@
 #include <pthread.h>
 
 #include "kernels/backend.h"
-#include "kernels/cpu/panel.h"
+#include "kernels/cpu/memory/panel.h"
 #include "kernels/cpu/thread_pool.h"
 
 enum {

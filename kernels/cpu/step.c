@@ -6,9 +6,9 @@
 
 #include "base/arithmetic.h"
 #include "kernels/cpu/calls.h"
-#include "kernels/cpu/memory.h"
-#include "kernels/cpu/pages.h"
-#include "kernels/cpu/sample.h"
+#include "kernels/cpu/memory/memory.h"
+#include "kernels/cpu/memory/pages.h"
+#include "kernels/cpu/sampling/sample.h"
 
 struct row_job {
     task_function *run;

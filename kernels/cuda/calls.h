@@ -2,7 +2,7 @@
  * contracts. */
 #pragma once
 
-#include "kernels/cuda/residual.h"
+#include "kernels/cuda/rows/residual.h"
 #include "kernels/cuda/state.h"
 
 /* memory.c */

@@ -1,7 +1,7 @@
 /* The operations of kernels/operations.h, each as one or two kernels. */
 #include "kernels/cuda/calls.h"
 #include "kernels/cuda/product/tiling.h"
-#include "kernels/cuda/rows.h"
+#include "kernels/cuda/rows/rows.h"
 #include "kernels/cuda/sizes.h"
 
 static const float *values_of(const struct vector *vector)

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "kernels/cuda/calls.h"
-#include "kernels/cuda/rows.h"
+#include "kernels/cuda/rows/rows.h"
 #include "kernels/cuda/sizes.h"
 
 typedef bool exchange_call(struct collective *, const void *, void *, size_t, void *,

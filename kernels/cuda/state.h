@@ -2,10 +2,10 @@
 #pragma once
 
 #include "kernels/backend.h"
-#include "kernels/cuda/fill.h"
-#include "kernels/cuda/offload.h"
 #include "kernels/cuda/product/product.h"
-#include "kernels/cuda/upload.h"
+#include "kernels/cuda/step/upload.h"
+#include "kernels/cuda/weights/fill.h"
+#include "kernels/cuda/weights/offload.h"
 
 enum {
     MAX_GRAPHS = 32

@@ -15,9 +15,9 @@
 #include "base/arithmetic.h"
 #include "base/clock.h"
 #include "base/scoped.h"
-#include "kernels/cuda/fill.h"
 #include "kernels/cuda/module.h"
 #include "kernels/cuda/state.h"
+#include "kernels/cuda/weights/fill.h"
 
 extern const struct cuda_module bulkhead_cuda_module;
 

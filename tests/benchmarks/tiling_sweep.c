@@ -10,8 +10,8 @@
 
 #include "base/arithmetic.h"
 #include "base/clock.h"
-#include "kernels/cuda/fill.h"
 #include "kernels/cuda/product/tiling.h"
+#include "kernels/cuda/weights/fill.h"
 
 enum {
     WEIGHT_BYTES = 1 << 30,

@@ -2,7 +2,7 @@
 #include <float.h>
 
 #include "base/arithmetic.h"
-#include "kernels/cpu/processor.h"
+#include "kernels/cpu/simd/processor.h"
 #include "tests/kernels/rounding.h"
 #include "tests/support/check_main.h"
 

@@ -1,5 +1,5 @@
 /* Compiled once for each set of instructions, with ROUTINES naming the table. */
-#include "kernels/cpu/routines.h"
+#include "kernels/cpu/simd/routines.h"
 
 #include "kernels/cpu/simd/conversions.h"
 #include "kernels/cpu/simd/exponentials.h"

@@ -9,7 +9,7 @@
 #include <immintrin.h>
 #endif
 
-#include "kernels/cpu/routines.h"
+#include "kernels/cpu/simd/routines.h"
 
 /* Inlined so that constant arguments choose the code and arrays of vectors become registers. */
 #define SPECIALIZED static inline __attribute__((always_inline))

@@ -1,7 +1,7 @@
 /* A token's mass is its probability relative to the likeliest token's, as a multiple of 2^-40.
  * Sums of masses are exact, so no order of summation matters. One draw of noise picks a point in
  * the masses of the tokens kept, laid out in order of id. */
-#include "kernels/cpu/draw.h"
+#include "kernels/cpu/sampling/draw.h"
 
 #include <float.h>
 #include <math.h>

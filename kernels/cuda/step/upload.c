@@ -1,4 +1,4 @@
-#include "kernels/cuda/upload.h"
+#include "kernels/cuda/step/upload.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "kernels/cpu/calls.h"
-#include "kernels/cpu/product.h"
+#include "kernels/cpu/operations/product.h"
 #include "kernels/cpu/step.h"
 
 static void join_shares(void *context, uint32_t row, uint32_t thread)

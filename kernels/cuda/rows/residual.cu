@@ -7,7 +7,7 @@
  * Summation: ranks in order. In a norm, thread t adds octets t, t + threads, ... in order, and the
  * block folds. The number of threads depends on `hidden` alone. */
 #include "kernels/cuda/device/numbers.cuh"
-#include "kernels/cuda/residual.h"
+#include "kernels/cuda/rows/residual.h"
 
 namespace
 {

@@ -1,8 +1,8 @@
-#include "kernels/cpu/norm.h"
+#include "kernels/cpu/operations/norm.h"
 
 #include <string.h>
 
-#include "kernels/cpu/weights.h"
+#include "kernels/cpu/memory/weights.h"
 
 void apply_norm(const struct cpu *cpu, const struct norm *norm, float *output, const float *input,
                 size_t count)

@@ -3,15 +3,15 @@
  *   LOGITS  [outputs, vocabulary]
  *
  * Only draw.c and logprobs.c sum anything. */
-#include "kernels/cpu/sample.h"
+#include "kernels/cpu/sampling/sample.h"
 
 #include <float.h>
 #include <math.h>
 #include <string.h>
 
 #include "base/arithmetic.h"
-#include "kernels/cpu/draw.h"
-#include "kernels/cpu/logprobs.h"
+#include "kernels/cpu/sampling/draw.h"
+#include "kernels/cpu/sampling/logprobs.h"
 
 /* A token's penalty count is the sum of these. */
 enum {

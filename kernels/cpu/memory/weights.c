@@ -1,4 +1,4 @@
-#include "kernels/cpu/weights.h"
+#include "kernels/cpu/memory/weights.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -5,11 +5,11 @@
  *
  * product.c sums over hidden. Then one thread norms, rotates and stores a whole row. */
 #include "kernels/cpu/calls.h"
-#include "kernels/cpu/norm.h"
-#include "kernels/cpu/pages.h"
-#include "kernels/cpu/product.h"
+#include "kernels/cpu/memory/pages.h"
+#include "kernels/cpu/memory/weights.h"
+#include "kernels/cpu/operations/norm.h"
+#include "kernels/cpu/operations/product.h"
 #include "kernels/cpu/step.h"
-#include "kernels/cpu/weights.h"
 
 struct job {
     const struct cpu *cpu;

@@ -1,7 +1,7 @@
 /* Draws a token from logits, under temperature, top_k, top_p and min_p. */
 #pragma once
 
-#include "kernels/cpu/routines.h"
+#include "kernels/cpu/simd/routines.h"
 #include "kernels/step.h"
 
 struct draw_scratch {

@@ -1,6 +1,6 @@
 /* Kernels that only move rows, one block for each. Nothing is summed. */
 #include "kernels/cuda/device/numbers.cuh"
-#include "kernels/cuda/rows.h"
+#include "kernels/cuda/rows/rows.h"
 
 static constexpr uint32_t THREADS = 512;
 

@@ -1,4 +1,4 @@
-#include "kernels/cuda/offload.h"
+#include "kernels/cuda/weights/offload.h"
 
 #include "base/arithmetic.h"
 

@@ -5,7 +5,7 @@
  *   paired  [columns / 2, 32 lanes, 2]   for bfloat16 dot products */
 #pragma once
 
-#include "kernels/cpu/routines.h"
+#include "kernels/cpu/simd/routines.h"
 
 struct panel_format {
     const struct routines *routines;

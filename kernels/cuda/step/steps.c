@@ -1,6 +1,6 @@
 /* Enqueues steps and awaits them. A batch in which every sequence decodes replays a graph; any
  * other is launched kernel by kernel, far faster than the card runs it. */
-#include "kernels/cuda/steps.h"
+#include "kernels/cuda/step/steps.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "kernels/cpu/processor.h"
+#include "kernels/cpu/simd/processor.h"
 
 #include <stdio.h>
 #include <string.h>

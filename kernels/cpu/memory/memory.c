@@ -1,4 +1,4 @@
-#include "kernels/cpu/memory.h"
+#include "kernels/cpu/memory/memory.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -6,10 +6,10 @@
 
 #include "base/arithmetic.h"
 #include "base/host.h"
-#include "kernels/cpu/attend.h"
 #include "kernels/cpu/calls.h"
-#include "kernels/cpu/pages.h"
-#include "kernels/cpu/sample.h"
+#include "kernels/cpu/memory/pages.h"
+#include "kernels/cpu/operations/attend.h"
+#include "kernels/cpu/sampling/sample.h"
 
 enum {
     HUGE_PAGE_BYTES = 2 << 20,

@@ -1,7 +1,7 @@
 /* The log-probabilities of one row of logits. */
 #pragma once
 
-#include "kernels/cpu/routines.h"
+#include "kernels/cpu/simd/routines.h"
 #include "kernels/step.h"
 
 /* Reports on result->token and on the likeliest tokens. `copy` holds the logits again, padded with

@@ -1,4 +1,4 @@
-#include "kernels/cpu/panel.h"
+#include "kernels/cpu/memory/panel.h"
 
 #include <string.h>
 

@@ -5,7 +5,7 @@
  *
  * Only a maximum is taken, for the scale of a row that becomes FP8. */
 #include "kernels/cuda/device/numbers.cuh"
-#include "kernels/cuda/fill.h"
+#include "kernels/cuda/weights/fill.h"
 #include "kernels/noise.h"
 
 static constexpr uint32_t THREADS = 256;

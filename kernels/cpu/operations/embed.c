@@ -1,8 +1,8 @@
 #include <string.h>
 
 #include "kernels/cpu/calls.h"
+#include "kernels/cpu/memory/weights.h"
 #include "kernels/cpu/step.h"
-#include "kernels/cpu/weights.h"
 
 struct job {
     const struct cpu *cpu;

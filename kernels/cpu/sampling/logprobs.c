@@ -1,6 +1,6 @@
 /* The softmax's denominator is summed in FP32 over each 1,024 tokens, as simd/exponentials.h does
  * it, and those parts are added in order in FP64. */
-#include "kernels/cpu/logprobs.h"
+#include "kernels/cpu/sampling/logprobs.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/cpu/cpu_backend.h"
-#include "kernels/cpu/routines.h"
+#include "kernels/cpu/simd/routines.h"
 
 /* `instructions` must not exceed cpu_best_instructions(). */
 const struct routines *processor_routines(enum cpu_instructions instructions);

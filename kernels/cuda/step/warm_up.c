@@ -3,7 +3,7 @@
 #include "base/arithmetic.h"
 #include "kernels/cuda/calls.h"
 #include "kernels/cuda/product/tiling.h"
-#include "kernels/cuda/steps.h"
+#include "kernels/cuda/step/steps.h"
 
 /* Sets up a batch of padding rows alone, which touches no page. */
 static bool send_idle_batch(struct cuda_backend *cuda, uint32_t row_count, uint32_t output_count,

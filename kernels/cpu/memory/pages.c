@@ -1,4 +1,4 @@
-#include "kernels/cpu/pages.h"
+#include "kernels/cpu/memory/pages.h"
 
 #include <string.h>
 

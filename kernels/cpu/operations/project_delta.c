@@ -1,5 +1,5 @@
 #include "kernels/cpu/calls.h"
-#include "kernels/cpu/product.h"
+#include "kernels/cpu/operations/product.h"
 
 void cpu_project_delta(struct backend *backend, const struct delta_args *args)
 {

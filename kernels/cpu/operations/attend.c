@@ -8,13 +8,13 @@
  * position modulo 16. Values are then added in order of position, over exactly the positions that
  * the query sees. A query's bits therefore never depend on its companions, and it never meets a
  * value that it may not see. */
-#include "kernels/cpu/attend.h"
+#include "kernels/cpu/operations/attend.h"
 
 #include <math.h>
 
 #include "base/arithmetic.h"
 #include "kernels/cpu/calls.h"
-#include "kernels/cpu/pages.h"
+#include "kernels/cpu/memory/pages.h"
 
 struct job {
     const struct cpu *cpu;

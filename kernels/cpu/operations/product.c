@@ -6,13 +6,13 @@
  *
  * A task is a block of rows by a run of panels, and sums each of its outputs over all of k in
  * order. How the work is cut therefore changes no bit. */
-#include "kernels/cpu/product.h"
+#include "kernels/cpu/operations/product.h"
 
 #include <string.h>
 
 #include "base/arithmetic.h"
+#include "kernels/cpu/memory/weights.h"
 #include "kernels/cpu/step.h"
-#include "kernels/cpu/weights.h"
 
 enum {
     BLOCK_BYTES = 384 << 10, /* Of inputs, which stay in a core's cache as the panels pass. */
