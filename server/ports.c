@@ -6,7 +6,7 @@
 #include "base/arithmetic.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "server/gate.h"
+#include "server/calls/gate.h"
 #include "server/http/listener.h"
 
 enum {

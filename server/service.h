@@ -7,7 +7,7 @@
 #include "runtime/engine/engine.h"
 #include "server/access/tenant.h"
 #include "server/api/served_model.h"
-#include "server/job_pool.h"
+#include "server/calls/job_pool.h"
 #include "server/metrics/request_metrics.h"
 
 struct call;

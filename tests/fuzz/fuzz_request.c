@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "server/api/lookups.h"
-#include "server/api/reply_writer.h"
+#include "server/formats/reply_writer.h"
 
 enum {
     EOS = 256,

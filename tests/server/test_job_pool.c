@@ -1,6 +1,6 @@
 /* How tenants share the helper threads. */
 #include "base/arithmetic.h"
-#include "server/job_pool.h"
+#include "server/calls/job_pool.h"
 #include "tests/support/check_main.h"
 
 struct held_job {

@@ -1,4 +1,4 @@
-#include "server/call_log.h"
+#include "server/calls/call_log.h"
 
 #include <math.h>
 

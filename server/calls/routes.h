@@ -3,7 +3,7 @@
 
 #include "server/api/generation_request.h"
 #include "server/api/lookups.h"
-#include "server/call.h"
+#include "server/calls/call.h"
 
 enum route_access {
     ACCESS_MODEL,  /* Needs a key, and a model that is being served. The default. */

@@ -2,7 +2,7 @@
  * may quote the body. */
 #pragma once
 
-#include "server/call.h"
+#include "server/calls/call.h"
 
 enum {
     MAX_LOGGED_BYTES = 128 /* Of each text that a client chose. */

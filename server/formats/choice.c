@@ -1,4 +1,4 @@
-#include "server/api/choice.h"
+#include "server/formats/choice.h"
 
 #include <float.h>
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "server/lookup_job.h"
+#include "server/calls/lookup_job.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "server/job_pool.h"
+#include "server/calls/job_pool.h"
 
 enum {
     /* libuv's number of threads. With no more than that handed over, the order stays ours. */

@@ -1,4 +1,4 @@
-#include "server/call.h"
+#include "server/calls/call.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -8,7 +8,7 @@
 #include "base/arithmetic.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "server/call_log.h"
+#include "server/calls/call_log.h"
 
 enum {
     MAX_PATH_BYTES = 1024,

@@ -1,9 +1,9 @@
 /* Reads the body of POST /v1/completions. */
 #include "runtime/text/tokenizer/detokenizer.h"
-#include "server/api/choice.h"
 #include "server/api/generation_request.h"
 #include "server/api/output_format.h"
 #include "server/api/sampling_fields.h"
+#include "server/formats/choice.h"
 
 enum {
     DEFAULT_MAX_TOKENS = 16

@@ -1,11 +1,11 @@
-#include "server/routes.h"
+#include "server/calls/routes.h"
 
 #include <string.h>
 
 #include "base/arithmetic.h"
 #include "clients/web.h"
-#include "server/generation.h"
-#include "server/lookup_job.h"
+#include "server/calls/generation.h"
+#include "server/calls/lookup_job.h"
 #include "server/metrics/exposition.h"
 
 static void reply_with_text(struct call *call, const char *json)

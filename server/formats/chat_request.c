@@ -1,9 +1,9 @@
 /* Reads the body of POST /v1/chat/completions. */
 #include "server/api/chat_fields.h"
-#include "server/api/choice.h"
 #include "server/api/generation_request.h"
 #include "server/api/output_format.h"
 #include "server/api/sampling_fields.h"
+#include "server/formats/choice.h"
 
 static bool read_logprobs(struct sampling_params *params, const struct fields *fields)
 {

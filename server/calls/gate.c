@@ -1,10 +1,10 @@
-#include "server/gate.h"
+#include "server/calls/gate.h"
 
 #include <string.h>
 #include <strings.h>
 
 #include "server/access/origin.h"
-#include "server/routes.h"
+#include "server/calls/routes.h"
 
 /* Each check returns false once it has answered the call. */
 

@@ -1,4 +1,4 @@
-#include "server/generation.h"
+#include "server/calls/generation.h"
 
 #include <stdlib.h>
 

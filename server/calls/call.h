@@ -3,7 +3,7 @@
 #pragma once
 
 #include "server/api/api_error.h"
-#include "server/api/reply_writer.h"
+#include "server/formats/reply_writer.h"
 #include "server/http/http.h"
 #include "server/service.h"
 

@@ -1,7 +1,7 @@
 /* A choice of /v1/chat/completions: a message, or a delta of one. */
 #include <string.h>
 
-#include "server/api/choice.h"
+#include "server/formats/choice.h"
 
 static void add_tool_call(struct choice *choice, const struct reply_delta *call)
 {

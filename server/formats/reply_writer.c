@@ -1,10 +1,10 @@
-#include "server/api/reply_writer.h"
+#include "server/formats/reply_writer.h"
 
 #include <inttypes.h>
 #include <string.h>
 #include <time.h>
 
-#include "server/api/choice.h"
+#include "server/formats/choice.h"
 
 static const char stream_end[] = "data: [DONE]\n\n";
 

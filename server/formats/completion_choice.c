@@ -3,7 +3,7 @@
 
 #include "base/arithmetic.h"
 #include "base/utf8.h"
-#include "server/api/choice.h"
+#include "server/formats/choice.h"
 
 static bool same_spelling(const struct choice *choice, int32_t a, int32_t b)
 {

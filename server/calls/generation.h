@@ -3,7 +3,7 @@
 #pragma once
 
 #include "server/api/generation_request.h"
-#include "server/call.h"
+#include "server/calls/call.h"
 
 void generation_start(struct call *call, request_reader *read);
 void generation_take_event(const struct event *event);
