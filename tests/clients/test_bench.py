@@ -6,6 +6,7 @@ import threading
 import time
 from xml.etree import ElementTree
 
+import pexpect
 import pytest
 from support.certificate import self_signed_certificate
 from support.command import bulkhead, clean_environment
@@ -169,7 +170,6 @@ def test_the_picture_has_each_point(tmp_path):
 
 
 def test_progress_shows_only_on_a_terminal():
-    pexpect = pytest.importorskip("pexpect")
     with other_server(plainest_reply) as server:
         assert "0/3" not in bench(server, "-n 3")[1]
         command = f"{BULKHEAD} bench --url {server.url} -n 3"

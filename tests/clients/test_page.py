@@ -3,12 +3,11 @@
 import shutil
 
 import pytest
+from selenium import webdriver
+from selenium.webdriver import Keys
 from support.command import bulkhead
 from support.models import dummy_model
 from support.server import Server, wait_until
-
-webdriver = pytest.importorskip("selenium.webdriver")
-Keys = webdriver.Keys
 
 HTML = '<img src="x" onerror="document.title=1"><script>document.title=2</script><b>bold</b>'
 

@@ -4,12 +4,10 @@ import re
 import threading
 from contextlib import contextmanager
 
-import pytest
+import pexpect
 from support.command import bulkhead, clean_environment
 from support.other_server import Refusal, other_server
 from support.server import BULKHEAD, PATIENCE
-
-pexpect = pytest.importorskip("pexpect")
 
 UP, LEFT = "\x1b[A", "\x1b[D"
 HOSTILE = "a\x1b]0;title\x07b\x1b[2Jc\x9b2Jd\re\x08\u202ef\tg\n"

@@ -3,11 +3,10 @@
 import json
 from typing import Literal
 
+import openai
+import pydantic
 import pytest
 from support.server import Server
-
-openai = pytest.importorskip("openai")
-pydantic = pytest.importorskip("pydantic")
 
 QUESTION = [{"role": "user", "content": "What is the capital of France?"}]
 GREEDY = {"model": "real", "messages": QUESTION, "temperature": 0, "max_tokens": 10}

@@ -2,7 +2,7 @@
 
 import subprocess
 
-import pytest
+import yaml
 from support.server import BULKHEAD, ROOT
 
 UNITS = ROOT / "systemd"
@@ -27,7 +27,6 @@ def test_the_two_units_differ_only_in_their_instance():
 
 
 def test_the_manifests_arguments_are_valid(tmp_path):
-    yaml = pytest.importorskip("yaml")
     deployment, _ = yaml.safe_load_all((ROOT / "deploy/kubernetes.yaml").read_text())
     (container,) = deployment["spec"]["template"]["spec"]["containers"]
     (tmp_path / "keys").write_text("ada: sesame\n")
