@@ -1,4 +1,4 @@
-/* The caller's side of the engine. The other side is driver.c. */
+/* The caller's side of the engine. The other side is thread/driver.c. */
 #include "runtime/engine/engine.h"
 
 #include <errno.h>

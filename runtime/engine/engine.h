@@ -12,22 +12,14 @@
 #include "base/scoped.h"
 #include "runtime/engine/request/events.h"
 #include "runtime/engine/request/request_spec.h"
+#include "runtime/engine/schedule/engine_statistics.h"
+#include "runtime/engine/thread/engine_health.h"
+#include "runtime/engine/thread/engine_options.h"
 #include "runtime/model/describe/generation.h"
 
-struct config;
 struct executor_facts;
 struct model_description;
 struct tokenizer;
-
-struct engine_options {
-    /* Both outlive the engine. */
-    const struct config *config;
-    const struct model_description *description;
-    const char *worker_program; /* NULL is this very executable. */
-    /* Called from any thread when events wait or the state has changed: at most once a step. */
-    void (*wake)(void *context);
-    void *context;
-};
 
 struct engine;
 
@@ -66,44 +58,5 @@ void engine_cancel(struct engine *engine, struct request *request);
  * points to lasts until the next call. */
 bool engine_next_event(struct engine *engine, struct event *event);
 
-enum engine_state {
-    ENGINE_STARTING,
-    ENGINE_READY,
-    ENGINE_RESTARTING,
-    ENGINE_STALLED, /* Work waits and nothing has moved for too long. No wake-up announces it. */
-    ENGINE_FAILED,  /* For good. Every request has been given its EVENT_DONE. */
-};
-
-/* A watchdog should be fed in the first three states: each of them turns into ENGINE_STALLED when
- * the engine stops making progress. */
-struct engine_health {
-    enum engine_state state;
-    char status[128];     /* For people: "loading weights (40%)". */
-    struct error failure; /* With ENGINE_FAILED. */
-};
-
 void engine_read_health(struct engine *engine, struct engine_health *health);
-
-enum {
-    /* Bucket b counts the steps of at most 2^b rows that fit no earlier one; the last, the rest. */
-    STEP_ROW_BUCKETS = 16,
-};
-
-/* What only the engine knows. Latencies and tokens by request come with the events. */
-struct engine_statistics {
-    uint32_t running_requests;
-    uint32_t waiting_requests; /* Those that hold no slot, pre-empted ones too. */
-    uint32_t page_count;
-    uint32_t live_pages;   /* Held by requests. */
-    uint32_t cached_pages; /* Held by the prefix index alone. */
-    uint64_t prompt_tokens;
-    uint64_t generated_tokens;
-    uint64_t prefix_queried_tokens; /* Prompt tokens of requests with a scope. */
-    uint64_t prefix_hit_tokens;
-    uint64_t preemptions;
-    uint64_t worker_restarts;
-    uint64_t step_rows; /* The sum over all steps. */
-    uint64_t steps_by_rows[STEP_ROW_BUCKETS];
-};
-
 void engine_read_statistics(struct engine *engine, struct engine_statistics *statistics);

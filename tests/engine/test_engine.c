@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "config/config.h"
+#include "runtime/engine/engine.h"
 #include "runtime/engine/schedule/recovery.h"
 #include "runtime/model/description.h"
 #include "runtime/text/grammar/grammar.h"

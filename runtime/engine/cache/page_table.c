@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "runtime/engine/schedule/engine_limits.h"
-
 struct page_table *page_table_new(struct page_pool *pool, const struct page_groups *groups,
                                   uint32_t capacity)
 {

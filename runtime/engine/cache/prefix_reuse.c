@@ -1,7 +1,5 @@
 #include "runtime/engine/cache/prefix_reuse.h"
 
-#include "runtime/engine/schedule/engine_limits.h"
-
 /* Turns the digest of the pages before `index` into that of the pages up to and with it. If
  * libcrypto fails, reuse simply ends here. */
 static bool extend_chain(struct digest *chain, const struct sequence *sequence, uint32_t index)

@@ -12,8 +12,8 @@
 #include "base/buffer.h"
 #include "base/scoped.h"
 #include "runtime/engine/request/events.h"
+#include "runtime/engine/request/request_check.h"
 #include "runtime/engine/request/request_spec.h"
-#include "runtime/engine/schedule/engine_limits.h"
 #include "runtime/text/tokenizer/detokenizer.h"
 
 struct constraint;
@@ -128,17 +128,6 @@ static inline struct request *request_list_pop(struct request_list *list)
     return request;
 }
 
-/* What requests are checked against and completed from. */
-struct request_rules {
-    uint32_t vocabulary;
-    uint32_t max_context;
-    const int32_t *eos_tokens; /* They may repeat. */
-    uint32_t eos_count;
-    const struct tokenizer *tokenizer;
-};
-
-bool request_spec_check(const struct request_spec *spec, const struct request_rules *rules,
-                        struct error *err);
 struct request *request_new(const struct request_spec *spec, const struct request_rules *rules,
                             struct error *err);
 void request_free(struct request *request); /* Accepts NULL. */

@@ -1,8 +1,8 @@
-/* The gate: whatever passes here is safe to schedule and to send to a worker. */
+#include "runtime/engine/request/request_check.h"
+
 #include <math.h>
 
 #include "base/utf8.h"
-#include "runtime/engine/request/request.h"
 
 enum {
     MAX_CHOICES = 65536,

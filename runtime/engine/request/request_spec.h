@@ -5,11 +5,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "base/digest.h"
-#include "base/error.h"
 #include "kernels/step.h"
+#include "runtime/engine/request/reuse_scope.h"
 
-struct config;
 struct grammar;
 
 enum {
@@ -20,12 +18,6 @@ enum {
 struct stop_string {
     const char *text; /* Valid UTF-8, not empty. */
     size_t length;
-};
-
-/* Pages are reused only between requests of one scope. {0} reuses nothing. */
-struct reuse_scope {
-    bool enabled;
-    struct digest digest;
 };
 
 /* The engine checks ids, lengths and counts. The ranges of `sampling` are the caller's to check. */
@@ -63,11 +55,3 @@ struct request_spec {
 /* The memory that counts against --max-queued-bytes while the request waits. A caller should refuse
  * what exceeds that limit by itself: to the engine, the queue is merely full. */
 size_t request_spec_bytes(const struct request_spec *spec);
-
-/* Applies the reuse policy of `config` (enable_prefix_caching). `key` stands for the API key and
- * `salt` is the request's; either may have length 0 for none. Any thread may call it. */
-bool reuse_scope_choose(const struct config *config, const char *key, size_t key_length,
-                        const char *salt, size_t salt_length, struct reuse_scope *scope,
-                        struct error *err);
-/* A sentence for the start-up log: the policy and the flag that changes it. */
-const char *reuse_scope_describe_policy(const struct config *config);

@@ -1,6 +1,6 @@
-/* The reuse policy: which requests may share pages. */
+#include "runtime/engine/request/reuse_scope.h"
+
 #include "config/config.h"
-#include "runtime/engine/request/request_spec.h"
 
 bool reuse_scope_choose(const struct config *config, const char *key, size_t key_length,
                         const char *salt, size_t salt_length, struct reuse_scope *scope,

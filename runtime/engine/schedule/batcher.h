@@ -5,10 +5,10 @@
 #include <stdbool.h>
 
 #include "kernels/step.h"
-#include "runtime/engine/engine.h"
 #include "runtime/engine/request/outbox.h"
 #include "runtime/engine/request/request.h"
 #include "runtime/engine/schedule/engine_limits.h"
+#include "runtime/engine/schedule/engine_statistics.h"
 #include "runtime/engine/schedule/roster.h"
 
 /* None of these may call the batcher. */

@@ -16,9 +16,3 @@ struct engine_limits {
     uint32_t page_count; /* At least page_groups_least_pool for max_context. */
     struct page_groups groups;
 };
-
-/* The first page that the row at `position` reads. A window of 0 sees all. */
-static inline uint32_t first_visible_page(uint32_t position, uint32_t window)
-{
-    return first_visible_position(position, window) / PAGE_TOKENS;
-}

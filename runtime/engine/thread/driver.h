@@ -4,8 +4,8 @@
 
 #include <stdatomic.h>
 
-#include "runtime/engine/engine.h"
 #include "runtime/engine/request/outbox.h"
+#include "runtime/engine/thread/engine_options.h"
 #include "runtime/engine/thread/inbox.h"
 #include "runtime/engine/thread/noticeboard.h"
 

@@ -5,7 +5,8 @@
 #include <pthread.h>
 #include <stdbool.h>
 
-#include "runtime/engine/engine.h"
+#include "runtime/engine/schedule/engine_statistics.h"
+#include "runtime/engine/thread/engine_health.h"
 #include "runtime/ranks/front/executor.h"
 
 struct noticeboard {
