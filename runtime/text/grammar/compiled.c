@@ -5,7 +5,6 @@
 
 #include "runtime/text/grammar/parts.h"
 #include "runtime/text/grammar/program/emit.h"
-#include "runtime/text/grammar/schema/schema.h"
 
 static uint32_t emit_part(struct grammar_builder *builder, uint32_t index, uint32_t next);
 
@@ -46,7 +45,7 @@ static uint32_t emit_by_kind(struct grammar_builder *builder, const struct part 
     case PART_TEXT:
         return emit_text(shop, &part->text, next);
     case PART_RULES:
-        return call_any_rule(&shop->program, part->items.items, part->items.count, next);
+        return program_call_any(&shop->program, part->items.items, part->items.count, next);
     case PART_TOKEN:
         return program_add(&shop->program, NODE_TOKEN, part->argument, next);
     }

@@ -1,4 +1,4 @@
-/* A finished program, as the matchers read it. For this folder only. */
+/* A finished program, as the matchers read it. Users include grammar.h. */
 #pragma once
 
 #include "runtime/text/grammar/grammar.h"

@@ -5,7 +5,7 @@
  * nothing but the vocabulary. Every call is bounded in time and memory, but composing, compiling
  * and masking can take long enough that they belong on a helper thread.
  *
- * "How it works" in docs/structured-output.md maps the files of this folder. */
+ * "How it works" in docs/structured-output.md maps this folder and those in it. */
 #pragma once
 
 #include <stdbool.h>
@@ -15,17 +15,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/scoped.h"
-#include "runtime/text/tokenizer/tokenizer.h"
-
-/* A model's tokens, indexed for masking. Made once at start-up; any thread may use it. */
-struct grammar_vocabulary;
-
-/* `size` is the model's vocabulary, which sets the length of a mask. Borrows the tokenizer. */
-struct grammar_vocabulary *grammar_vocabulary_new(const struct tokenizer *tokenizer, uint32_t size,
-                                                  const int32_t *eos_ids, size_t eos_count,
-                                                  struct error *err);
-void grammar_vocabulary_free(struct grammar_vocabulary *vocabulary); /* Accepts NULL. */
-DEFINE_SCOPED(grammar_vocabulary)
+#include "runtime/text/grammar/masks/vocabulary.h"
 
 /* Composes one grammar, on one thread at a time. Its first failure sticks and later calls do
  * nothing, so compose freely and let grammar_compile report it. Arguments are not kept. */

@@ -1,4 +1,4 @@
-/* What a builder holds between composing and compiling. For this folder only. */
+/* What a builder holds between composing and compiling. Users include grammar.h. */
 #pragma once
 
 #include "runtime/text/grammar/grammar.h"

@@ -1,7 +1,7 @@
-/* A vocabulary, laid out for masking. For this folder only. */
+/* A vocabulary's layout. Code outside the grammar's folders sees only vocabulary.h. */
 #pragma once
 
-#include "runtime/text/grammar/grammar.h"
+#include "runtime/text/grammar/masks/vocabulary.h"
 
 /* A longer token is never allowed. This bounds the depth of a trie. */
 enum {

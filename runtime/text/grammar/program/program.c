@@ -50,6 +50,15 @@ uint32_t program_fork(struct program *program, uint32_t a, uint32_t b)
     return program_add(program, NODE_FORK, a, b);
 }
 
+uint32_t program_call_any(struct program *program, const uint32_t *rules, size_t count,
+                          uint32_t next)
+{
+    uint32_t node = NODE_DEAD;
+    for (size_t i = 0; i < count && next != NODE_DEAD; i++)
+        node = program_fork(program, node, program_add(program, NODE_CALL, rules[i], next));
+    return node;
+}
+
 uint32_t program_count(struct program *program, uint32_t limit, uint32_t next)
 {
     if (limit == UINT32_MAX)

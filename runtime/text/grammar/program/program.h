@@ -46,6 +46,8 @@ uint32_t program_add(struct program *program, enum node_kind kind, uint32_t argu
 uint32_t program_bytes(struct program *program, uint8_t low, uint8_t high, uint32_t next);
 uint32_t program_byte(struct program *program, char byte, uint32_t next);
 uint32_t program_fork(struct program *program, uint32_t a, uint32_t b);
+uint32_t program_call_any(struct program *program, const uint32_t *rules, size_t count,
+                          uint32_t next);
 /* Lets at most `limit` pass in one call. UINT32_MAX is no limit. */
 uint32_t program_count(struct program *program, uint32_t limit, uint32_t next);
 

@@ -1,8 +1,9 @@
-/* The rule for an object: its named properties in the schema's order, and then any others. */
+#include "runtime/text/grammar/schema/object.h"
+
 #include "base/arithmetic.h"
 #include "runtime/text/grammar/program/emit.h"
+#include "runtime/text/grammar/schema/branches.h"
 #include "runtime/text/grammar/schema/scalars.h"
-#include "runtime/text/grammar/schema/schema.h"
 #include "runtime/text/grammar/terms/derivative.h"
 #include "runtime/text/grammar/terms/regex.h"
 
