@@ -5,27 +5,102 @@ clang_formatted='\.(c|h|cu|cuh|js)$'
 lint_files=()
 lint_failures=()
 
-# The folders whose headers each folder may include, besides its own.
-declare -A may_include=(
-    [base]=''
-    [config]='base'
-    [kernels]='base config'
-    [parallel]='base config kernels'
-    [runtime]='base config kernels parallel'
-    [clients]='base config'
-    [server]='base config kernels parallel runtime clients'
-)
+# Each row is a folder, then the folders that it stands on, which must have earlier rows. A file may
+# include headers of its own folder and of any that it stands on, directly or through others.
+# A top folder's row covers all within it, unless one of those has a row: then each needs its own.
+include_order='
+base
+config                               base
+kernels                              config
+parallel                             kernels
 
-check_include_direction() {
-    local file line header folder status=0
-    while IFS=: read -r file line header; do
-        folder=${file%%/*}
+runtime/hub                          parallel
+
+runtime/text/tokenizer               parallel
+runtime/text/template/jinja/values   runtime/text/tokenizer
+runtime/text/template/jinja/library  runtime/text/template/jinja/values
+runtime/text/template/jinja/syntax   runtime/text/template/jinja/library
+runtime/text/template/jinja          runtime/text/template/jinja/syntax
+runtime/text/template                runtime/text/template/jinja
+runtime/text/grammar/storage         runtime/text/template
+runtime/text/grammar/terms           runtime/text/grammar/storage
+runtime/text/grammar/program         runtime/text/grammar/terms
+runtime/text/grammar/schema          runtime/text/grammar/program
+runtime/text/grammar/masks           runtime/text/grammar/schema
+runtime/text/grammar                 runtime/text/grammar/masks
+runtime/text/reply                   runtime/text/grammar
+
+runtime/model/checkpoint             parallel
+runtime/model/describe               runtime/model/checkpoint
+runtime/model/weights                runtime/model/describe
+runtime/model/blocks                 runtime/model/weights
+runtime/model                        runtime/model/blocks
+
+runtime/ranks/wire                   runtime/model
+runtime/ranks/worker                 runtime/ranks/wire
+runtime/ranks/front                  runtime/ranks/wire
+
+runtime/engine/request               runtime/hub runtime/text/reply runtime/model
+runtime/engine/cache                 runtime/engine/request
+runtime/engine/schedule              runtime/engine/cache
+runtime/engine/thread                runtime/engine/schedule runtime/ranks/front
+runtime/engine                       runtime/engine/thread
+
+clients                              config
+server                               runtime/engine runtime/ranks/worker clients
+'
+declare -A may_include=() # For each row, all the rows that it may include, between spaces.
+declare -A row_for_each_folder=() # For each top folder in the table, true or false.
+
+read_include_order() {
+    local folder supports support
+    while read -r folder supports; do
+        [[ -n $folder ]] || continue
+        may_include[$folder]=" $folder "
+        for support in $supports; do
+            if [[ ! -v may_include[$support] ]]; then
+                echo "error: in include_order, $folder stands on $support, which has no earlier row"
+                return 1
+            fi
+            may_include[$folder]+=${may_include[$support]}
+        done
+        [[ $folder != */* ]] || row_for_each_folder[${folder%%/*}]=true
+        : "${row_for_each_folder[${folder%%/*}]:=false}"
+    done <<<"$include_order"
+}
+
+# row_of PATH: the row of include_order that the file needs.
+row_of() {
+    if "${row_for_each_folder[${1%%/*}]:-false}"; then
+        echo "${1%/*}"
+    else
+        echo "${1%%/*}"
+    fi
+}
+
+check_includes_of() {
+    local file=$1 folder line header status=0
+    folder=$(row_of "$file")
+    if [[ ! -v may_include[$folder] ]]; then
+        echo "$file: error: $folder has no row in include_order, in scripts/lint.sh"
+        return 1
+    fi
+    while IFS=: read -r line header; do
         header=${header#*\"}
-        [[ -v may_include[$folder] ]] || continue
-        [[ " $folder ${may_include[$folder]} " == *" ${header%%/*} "* ]] && continue
+        [[ ${may_include[$folder]} == *" $(row_of "$header") "* ]] && continue
         echo "$file:$line: error: $header is not in $folder or a folder that it may include"
         status=1
-    done < <(grep -HnoE '^\s*#\s*include\s*"[^"]*' "$@")
+    done < <(grep -noE '^\s*#\s*include\s*"[^"]*' "$file")
+    return $status
+}
+
+check_include_direction() {
+    local file status=0
+    read_include_order || return
+    for file in "$@"; do
+        [[ -v row_for_each_folder[${file%%/*}] ]] || continue
+        check_includes_of "$file" || status=1
+    done
     return $status
 }
 
