@@ -1,6 +1,7 @@
 #include <float.h>
 #include <string.h>
 
+#include "base/arithmetic.h"
 #include "base/digest.h"
 #include "base/json.h"
 #include "base/utf8.h"
@@ -29,6 +30,32 @@ START_TEST(every_code_point_survives_a_round_trip)
 }
 END_TEST
 
+/* One U+FFFD stands for the longest run of bytes that could begin a character, as in Python. */
+static const struct {
+    const char *text;
+    enum utf8_status status;
+    uint32_t length;
+} broken_characters[] = {
+    {"\x80", UTF8_INVALID, 1},          {"\xC1", UTF8_INVALID, 1},
+    {"\xF5", UTF8_INVALID, 1},          {"\xC2", UTF8_INCOMPLETE, 1},
+    {"\xE0", UTF8_INCOMPLETE, 1},       {"\xF4", UTF8_INCOMPLETE, 1},
+    {"\xC2z", UTF8_INVALID, 1},         {"\xE0\x9F", UTF8_INVALID, 1},
+    {"\xE0\xA0", UTF8_INCOMPLETE, 2},   {"\xE0\xA0z", UTF8_INVALID, 2},
+    {"\xED\x9F", UTF8_INCOMPLETE, 2},   {"\xED\xA0", UTF8_INVALID, 1},
+    {"\xF0\x8F\x80", UTF8_INVALID, 1},  {"\xF0\x90\x80", UTF8_INCOMPLETE, 3},
+    {"\xF0\x90\x80z", UTF8_INVALID, 3}, {"\xF4\x90\x80\x80", UTF8_INVALID, 1},
+};
+
+START_TEST(a_broken_character_has_a_length)
+{
+    const char *text = broken_characters[_i].text;
+    struct utf8_character read = utf8_decode(text, strlen(text));
+    ck_assert_int_eq(read.status, broken_characters[_i].status);
+    ck_assert_uint_eq(read.length, broken_characters[_i].length);
+    ck_assert_uint_eq(read.code_point, 0xFFFD);
+}
+END_TEST
+
 START_TEST(broken_text_is_written_as_valid_json)
 {
     static const char text[] = "a\"\n\0\xF0\x9F\x98 \xC0";
@@ -47,6 +74,24 @@ START_TEST(json_that_python_writes_is_read)
     ck_assert(json_is_null(json_array_get(list, 2)));
     ck_assert(json_string_is(json_array_get(list, 3), "NaN \xF0\x9F\x98\x80 " UTF8_REPLACEMENT));
     ck_assert(json_is_integer(json_array_get(list, 4)));
+}
+END_TEST
+
+START_TEST(only_lone_surrogates_are_replaced)
+{
+    SCOPED_JSON *list = parse("[\"\\uDE00\\uD83D\\uD83D\\uDE00\", \"\\\\ud83d\\\"NaN\\\\\", NaN]");
+    ck_assert(json_string_is(json_array_get(list, 0),
+                             UTF8_REPLACEMENT UTF8_REPLACEMENT "\xF0\x9F\x98\x80"));
+    ck_assert(json_string_is(json_array_get(list, 1), "\\ud83d\"NaN\\"));
+    ck_assert(json_is_null(json_array_get(list, 2)));
+}
+END_TEST
+
+START_TEST(mending_keeps_integers_of_64_bits_exact)
+{
+    SCOPED_JSON *list = parse("[9223372036854775807, 9223372036854775808]");
+    ck_assert_int_eq(json_integer_value(json_array_get(list, 0)), INT64_MAX);
+    ck_assert(json_real_value(json_array_get(list, 1)) == 0x1p63);
 }
 END_TEST
 
@@ -93,8 +138,11 @@ Suite *test_suite(void)
 {
     TCase *tests = tcase_create("base");
     tcase_add_test(tests, every_code_point_survives_a_round_trip);
+    tcase_add_loop_test(tests, a_broken_character_has_a_length, 0, COUNT_OF(broken_characters));
     tcase_add_test(tests, broken_text_is_written_as_valid_json);
     tcase_add_test(tests, json_that_python_writes_is_read);
+    tcase_add_test(tests, only_lone_surrogates_are_replaced);
+    tcase_add_test(tests, mending_keeps_integers_of_64_bits_exact);
     tcase_add_test(tests, bad_json_names_its_place);
     tcase_add_test(tests, messages_stay_valid_text);
     tcase_add_test(tests, a_failed_allocation_sticks);

@@ -58,6 +58,10 @@ SAVED_FORMS = {
     "utf-16": CLEAN.replace("\n", "\r\n").encode("utf-16"),
     "utf-16 without a mark": CLEAN.encode("utf-16-le"),
     "utf-16 big-endian": ("\ufeff# 🚢\n" + CLEAN).encode("utf-16-be"),
+    "utf-16 big-endian without a mark": CLEAN.encode("utf-16-be"),
+    "utf-16 that grows as utf-8": f"# {'船' * 999}\n{CLEAN}".encode("utf-16"),
+    "marks of joined files": CLEAN.replace("\n", "\n\ufeff"),
+    "zero-width spaces": CLEAN.replace(":", "\u200b:"),
     "blank lines": "\n\n" + CLEAN.replace("\n", "  \n\n"),
     "no-break spaces": CLEAN.replace(" ", "\u00a0"),
     "underscores": CLEAN.replace("-", "_"),
@@ -109,6 +113,16 @@ def test_a_fault_names_its_file_and_line(saved, line, complaint):
     message = refusal("--config", file)
     assert f"{file}:3: " in message
     assert complaint in message
+
+
+@pytest.mark.parametrize(
+    "broken",
+    [b"\x3d\xd8a\0", b"\x00\xdca\0", b"\x3d\xd8", b"a", b"\0\0"],
+    ids=["high surrogate", "low surrogate", "half a pair", "half a unit", "nul"],
+)
+def test_broken_utf16_names_its_line(saved, broken):
+    file = saved("model: m\r\nport: 80\r\nhost: ".encode("utf-16") + broken)
+    assert f"{file}:3: this is neither UTF-8 nor UTF-16" in refusal("--config", file)
 
 
 def test_a_bad_value_is_refused_even_when_a_flag_overrides_it(saved):

@@ -35,6 +35,9 @@ class MockHub:
         self.token = None  # If set, the model is gated.
         self.redirects = True
         self.extra_headers = {}
+        self.redirect_headers = {}
+        self.spell_header = lambda name, value: f"{name}: {value}"
+        self.preamble = ""  # Sent before each response.
         self.faults = defaultdict(list)  # By file: functions that each answer one GET instead.
         self.push(files)
         self._servers = [ThreadingHTTPServer(("127.0.0.1", 0), Handler) for _ in range(2)]
@@ -66,11 +69,10 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
     def answer(self, status, headers=None, body=b"", length=None):
-        self.send_response(status)
+        hub = self.server.hub
         headers = {"Content-Length": len(body) if length is None else length} | (headers or {})
-        for name, value in headers.items():
-            self.send_header(name, str(value))
-        self.end_headers()
+        lines = "".join(f"{hub.spell_header(*header)}\r\n" for header in headers.items())
+        self.wfile.write(f"{hub.preamble}HTTP/1.0 {status} Mock\r\n{lines}\r\n".encode())
         if self.command == "GET":
             self.wfile.write(body)
 
@@ -119,7 +121,8 @@ class Handler(BaseHTTPRequestHandler):
                 "X-Repo-Commit": commit,
                 "X-Linked-Etag": etag,
             } | ({"X-Linked-Size": len(content)} if host else {})
-            return self.answer(302 if host else 307, headers | hub.extra_headers, b"Moved.")
+            headers |= hub.extra_headers | hub.redirect_headers
+            return self.answer(302 if host else 307, headers, b"Moved.")
         if self.command == "GET" and hub.faults[name]:
             return hub.faults[name].pop(0)(self, content)
         known = {"X-Repo-Commit": commit, "ETag": f"W/{etag}"} if self.server.host == "hub" else {}

@@ -103,6 +103,36 @@ def test_only_the_needed_files_come_and_only_once(hub, puller, redirects):
     assert hub.seen == []
 
 
+def first_send(lines):
+    return lambda name, value: f"{lines}\r\n" * (name == "Content-Length") + f"{name}: {value}"
+
+
+HEADER_SPELLINGS = {
+    "lower case": lambda name, value: f"{name.lower()}: {value}",
+    "upper case": lambda name, value: f"{name.upper()}: {value}",
+    "no space": lambda name, value: f"{name}:{value}",
+    "more space": lambda name, value: f"{name}: \t {value}",
+    "after a stale one": first_send("ETag: ../stale"),
+    "after empty ones": first_send("X-Linked-Etag:\r\nX-Error-Code: "),
+}
+
+
+@pytest.mark.parametrize("redirects", [True, False], ids=["hub", "mirror"])
+@pytest.mark.parametrize("spelling", HEADER_SPELLINGS)
+def test_headers_may_be_spelt_in_any_way(hub, puller, spelling, redirects):
+    hub.redirects = redirects
+    hub.spell_header = HEADER_SPELLINGS[spelling]
+    hub.faults[WEIGHTS] = [cut_after(1000)]
+    assert puller.pull() == NEEDED
+    assert {seen.range for seen in hub.seen} == {None, "bytes=1000-"}
+
+
+def test_only_the_last_response_describes_a_file(hub, puller):
+    hub.preamble = "HTTP/1.1 103 Early Hints\r\nX-Linked-Etag: ../hint\r\n\r\n"
+    hub.redirect_headers = {"X-Repo-Commit": "", "X-Linked-Etag": "../moved", "X-Linked-Size": 1}
+    assert puller.pull("dummy") == SMALL_FILES
+
+
 def test_bulkhead_pull_prints_the_folder_and_follows_the_branch(hub, puller):
     def pull():
         command = [BULKHEAD, "pull", MODEL]

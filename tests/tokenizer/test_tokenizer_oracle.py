@@ -228,6 +228,7 @@ def test_named_tokens(driver, real_model, tmp_path):
         "eos_token": {"content": "</think>"},
         "bos_token": None,
         "add_bos_token": False,
+        "model_max_length": int(1e30),
         "added_tokens_decoder": {str(size): {"content": "<|late|>", "special": True}},
     }
     (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
