@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/arithmetic.h"
 #include "base/file.h"
 #include "base/json_load.h"
 #include "base/json_mend.h"
@@ -85,6 +86,14 @@ const char *json_type_name(const json_t *value)
         [JSON_FALSE] = "a boolean",    [JSON_NULL] = "null",
     };
     return value ? names[json_typeof(value)] : "nothing";
+}
+
+size_t json_string_end(const char *text, size_t length)
+{
+    size_t at = 1;
+    while (at < length && text[at] != '"')
+        at += text[at] == '\\' ? 2 : 1;
+    return MIN(at, length);
 }
 
 static void write_escape(struct buffer *out, char byte)

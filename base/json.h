@@ -23,6 +23,9 @@ bool json_string_is(const json_t *value, const char *expected);
 /* "a string", "an object" and so on, for error messages. */
 const char *json_type_name(const json_t *value);
 
+/* The index of the quote that closes the string at `text[0]`, or `length`. Checks nothing. */
+size_t json_string_end(const char *text, size_t length);
+
 /* Appends a quoted string. Bytes that are not UTF-8 become U+FFFD. */
 void json_write_string(struct buffer *out, const char *text, size_t length);
 void json_write_integer(struct buffer *out, int64_t integer); /* Faster than printf. */

@@ -1,4 +1,5 @@
-/* Rewrites the JSON that Python writes and jansson refuses. For json.c alone. */
+/* Rewrites the JSON that Python writes and jansson refuses. jansson has no flag for any of it but
+ * JSON_DECODE_INT_AS_REAL, which would round 64-bit seeds too. For json.c alone. */
 #pragma once
 
 #include "base/buffer.h"

@@ -2,16 +2,8 @@
 
 #include "server/api/fields.h"
 
-/* Returns the index of the quote that closes the string at `start`, or at least `length`. */
-static size_t find_string_end(const char *bytes, size_t length, size_t start)
-{
-    size_t at = start + 1;
-    while (at < length && bytes[at] != '"')
-        at += bytes[at] == '\\' ? 2 : 1;
-    return at;
-}
-
-/* Every value but the outermost follows an opening bracket or a comma, so those are counted. */
+/* jansson has no limit on values and a fixed one on depth, and 32 MB of {} cost it 2.5 GB. Every
+ * value but the outermost follows an opening bracket or a comma, so those are counted first. */
 static bool check_size(const struct config *config, const char *bytes, size_t length,
                        struct api_error *failure)
 {
@@ -20,7 +12,7 @@ static bool check_size(const struct config *config, const char *bytes, size_t le
     for (size_t at = 0; at < length; at++) {
         char byte = bytes[at];
         if (byte == '"') {
-            at = find_string_end(bytes, length, at);
+            at += json_string_end(bytes + at, length - at);
         } else if (byte == '[' || byte == '{') {
             depth++;
             values++;

@@ -1,5 +1,6 @@
-/* Checks JSON a byte at a time and finds where its values end, without building them. So a broken
- * call is known at its first wrong byte, and arguments reach the client as the model wrote them. */
+/* Checks JSON a byte at a time and finds where its values end. jansson can neither wait for the
+ * next token nor give a value's own bytes, and arguments must reach the client as the model wrote
+ * them. */
 #pragma once
 
 #include <stdbool.h>

@@ -5,7 +5,7 @@
 #include "base/utf8.h"
 #include "runtime/text/tokenizer/vocabulary.h"
 
-static bool fail(struct json_scanner *scanner, const char *expected)
+static bool fail(struct definition_scanner *scanner, const char *expected)
 {
     if (scanner->failed)
         return false;
@@ -14,7 +14,7 @@ static bool fail(struct json_scanner *scanner, const char *expected)
 }
 
 /* The next byte that is not white space, or NUL at the end. */
-static char peek(struct json_scanner *scanner)
+static char peek(struct definition_scanner *scanner)
 {
     for (; scanner->at < scanner->end; scanner->at++) {
         char byte = *scanner->at;
@@ -24,7 +24,7 @@ static char peek(struct json_scanner *scanner)
     return '\0';
 }
 
-static bool take(struct json_scanner *scanner, char byte)
+static bool take(struct definition_scanner *scanner, char byte)
 {
     if (peek(scanner) != byte)
         return false;
@@ -33,7 +33,7 @@ static bool take(struct json_scanner *scanner, char byte)
 }
 
 /* Steps to the next item of an object or list, whose `brackets` are "{}" or "[]". */
-static bool next_item(struct json_scanner *scanner, const char *brackets)
+static bool next_item(struct definition_scanner *scanner, const char *brackets)
 {
     bool first = !scanner->opened;
     scanner->opened = true;
@@ -44,21 +44,15 @@ static bool next_item(struct json_scanner *scanner, const char *brackets)
     return first || take(scanner, ',') || fail(scanner, "a comma; is the file cut off?");
 }
 
-static bool skip_string(struct json_scanner *scanner)
+static bool skip_string(struct definition_scanner *scanner)
 {
-    if (!take(scanner, '"'))
+    if (peek(scanner) != '"')
         return fail(scanner, "a string");
-    while (scanner->at < scanner->end) {
-        char byte = *scanner->at++;
-        if (byte == '"')
-            return true;
-        if (byte == '\\' && scanner->at < scanner->end)
-            scanner->at++;
-    }
-    return fail(scanner, "the end of a string; is the file cut off?");
+    scanner->at += json_string_end(scanner->at, (size_t)(scanner->end - scanner->at));
+    return take(scanner, '"') || fail(scanner, "the end of a string; is the file cut off?");
 }
 
-static bool append_string(struct json_scanner *scanner, struct buffer *out)
+static bool append_string(struct definition_scanner *scanner, struct buffer *out)
 {
     peek(scanner);
     const char *start = scanner->at;
@@ -77,7 +71,7 @@ static bool append_string(struct json_scanner *scanner, struct buffer *out)
     return !scanner->failed;
 }
 
-static bool next_key(struct json_scanner *scanner, struct buffer *key)
+static bool next_key(struct definition_scanner *scanner, struct buffer *key)
 {
     buffer_truncate(key, 0);
     return next_item(scanner, "{}") && append_string(scanner, key) &&
@@ -85,7 +79,7 @@ static bool next_key(struct json_scanner *scanner, struct buffer *key)
 }
 
 /* Only finds the value's end. Whoever reads the value checks it. */
-static bool skip_value(struct json_scanner *scanner)
+static bool skip_value(struct definition_scanner *scanner)
 {
     for (size_t depth = 0;;) {
         char byte = peek(scanner);
@@ -109,11 +103,11 @@ struct remainder {
     const char *copied_to;
 };
 
-static bool scan_model(struct json_scanner *file, struct definition *definition,
+static bool scan_model(struct definition_scanner *file, struct definition *definition,
                        struct remainder *remainder)
 {
     SCOPED_BUFFER key = {0};
-    struct json_scanner model = {.at = file->at, .end = file->end, .err = file->err};
+    struct definition_scanner model = {.at = file->at, .end = file->end, .err = file->err};
     while (next_key(&model, &key)) {
         const char *start = model.at;
         if (!skip_value(&model))
@@ -121,7 +115,8 @@ static bool scan_model(struct json_scanner *file, struct definition *definition,
         bool is_vocabulary = strcmp(key.data, "vocab") == 0;
         if (!is_vocabulary && strcmp(key.data, "merges") != 0)
             continue;
-        struct json_scanner *value = is_vocabulary ? &definition->vocabulary : &definition->merges;
+        struct definition_scanner *value =
+            is_vocabulary ? &definition->vocabulary : &definition->merges;
         value->at = start;
         value->end = model.at;
         buffer_append(remainder->text, remainder->copied_to,
@@ -136,9 +131,9 @@ static bool scan_model(struct json_scanner *file, struct definition *definition,
 bool definition_read(const char *text, size_t length, struct definition *definition,
                      struct error *err)
 {
-    struct json_scanner empty = {.at = text, .end = text, .err = err};
+    struct definition_scanner empty = {.at = text, .end = text, .err = err};
     *definition = (struct definition){.vocabulary = empty, .merges = empty};
-    struct json_scanner file = {.at = text, .end = text + length, .err = err};
+    struct definition_scanner file = {.at = text, .end = text + length, .err = err};
     file.at += utf8_mark_length(text, length);
 
     SCOPED_BUFFER key = {0};
@@ -163,7 +158,7 @@ void definition_release(struct definition *definition)
 
 bool definition_next_token(struct definition *definition, struct buffer *spelling, int32_t *id)
 {
-    struct json_scanner *scanner = &definition->vocabulary;
+    struct definition_scanner *scanner = &definition->vocabulary;
     if (!next_key(scanner, spelling))
         return false;
     peek(scanner);
@@ -176,7 +171,7 @@ bool definition_next_token(struct definition *definition, struct buffer *spellin
 }
 
 /* Older files write a merge as "left right". */
-static bool read_spaced_merge(struct json_scanner *scanner, struct buffer *pair,
+static bool read_spaced_merge(struct definition_scanner *scanner, struct buffer *pair,
                               size_t *left_length)
 {
     if (!append_string(scanner, pair))
@@ -192,7 +187,7 @@ static bool read_spaced_merge(struct json_scanner *scanner, struct buffer *pair,
 
 bool definition_next_merge(struct definition *definition, struct buffer *pair, size_t *left_length)
 {
-    struct json_scanner *scanner = &definition->merges;
+    struct definition_scanner *scanner = &definition->merges;
     buffer_truncate(pair, 0);
     if (!next_item(scanner, "[]"))
         return false;

@@ -1,5 +1,6 @@
-/* Reads tokenizer.json. Its vocabulary and merges are scanned in place: jansson would take ten
- * times their size in memory, and refuses the NUL that some vocabularies have as a key. */
+/* Reads tokenizer.json. Its vocabulary and merges are scanned in place: jansson refuses the NUL
+ * that some vocabularies have as a key, and takes five times the time and memory. It reads the
+ * rest. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,7 +10,7 @@
 #include "base/json.h"
 
 /* What is left to read of one JSON object or list. */
-struct json_scanner {
+struct definition_scanner {
     const char *at;
     const char *end;
     bool opened;
@@ -19,8 +20,8 @@ struct json_scanner {
 
 struct definition {
     json_t *settings; /* The whole file, with null for the two below. */
-    struct json_scanner vocabulary;
-    struct json_scanner merges;
+    struct definition_scanner vocabulary;
+    struct definition_scanner merges;
 };
 
 /* Borrows `text`. The scanners report to `err` too. */
