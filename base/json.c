@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/json_load.h"
 #include "base/json_mend.h"
+#include "base/scoped.h"
 #include "base/utf8.h"
 
 enum {
@@ -51,6 +52,17 @@ json_t *json_parse_file(const char *path, struct error *err)
     if (!value)
         error_prefix(err, "%s", path);
     return value;
+}
+
+bool json_parse_optional_file(const char *folder, const char *name, json_t **value,
+                              struct error *err)
+{
+    *value = NULL;
+    SCOPED_MEMORY char *path = path_join(folder, name, err);
+    if (!path || !file_exists(path))
+        return path != NULL;
+    *value = json_parse_file(path, err);
+    return *value != NULL;
 }
 
 json_t *json_member(const json_t *object, const char *key)

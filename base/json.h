@@ -14,6 +14,9 @@
  * as a real, Infinity as the largest real, NaN as null and a lone surrogate as U+FFFD. */
 json_t *json_parse(const char *text, size_t length, struct error *err);
 json_t *json_parse_file(const char *path, struct error *err);
+/* Leaves `*value` NULL if the folder has no such file. */
+bool json_parse_optional_file(const char *folder, const char *name, json_t **value,
+                              struct error *err);
 
 /* NULL if the member is absent or null, or `object` is no object. */
 json_t *json_member(const json_t *object, const char *key);

@@ -55,11 +55,8 @@ static void take_named(const json_t *setting, const char *name, struct buffer *s
 static bool read_json(const char *folder, const char *name, struct buffer *usual,
                       struct buffer *for_tools, struct error *err)
 {
-    SCOPED_MEMORY char *path = path_join(folder, name, err);
-    if (!path || !file_exists(path))
-        return path != NULL;
-    SCOPED_JSON *settings = json_parse_file(path, err);
-    if (!settings)
+    SCOPED_JSON *settings = NULL;
+    if (!json_parse_optional_file(folder, name, &settings, err))
         return false;
     take_named(json_member(settings, "chat_template"), "default", usual);
     take_named(json_member(settings, "chat_template"), "tool_use", for_tools);

@@ -62,14 +62,11 @@ struct tokenizer *tokenizer_parse(const char *text, size_t length, const json_t 
 /* Adds the members of a file that `config` lacks so far, if the folder has that file. */
 static bool read_config(const char *folder, const char *name, json_t *config, struct error *err)
 {
-    SCOPED_MEMORY char *path = path_join(folder, name, err);
-    if (!path || !file_exists(path))
-        return path != NULL;
-    SCOPED_JSON *members = json_parse_file(path, err);
-    if (!members)
+    SCOPED_JSON *members = NULL;
+    if (!json_parse_optional_file(folder, name, &members, err))
         return false;
-    if (!json_is_object(members))
-        return error_set(err, ERROR_INVALID, "%s is not a JSON object", path);
+    if (members && !json_is_object(members))
+        return error_set(err, ERROR_INVALID, "%s/%s is not a JSON object", folder, name);
     const char *key;
     json_t *value;
     json_object_foreach (members, key, value)
