@@ -23,7 +23,7 @@ add_project_arguments(
 root = include_directories('.')
 jansson = dependency('jansson', version: '>= 2.14')
 libcrypto = dependency('libcrypto')
-libcurl = dependency('libcurl')
+libcurl = dependency('libcurl', version: '>= 7.85')
 libdl = cc.find_library('dl', required: false)
 libm = cc.find_library('m')
 libuv = dependency('libuv')

@@ -74,6 +74,7 @@ static bool begin_body(struct exchange *exchange)
 /* Returns whether the transfer goes on. */
 static bool end_headers(struct exchange *exchange)
 {
+    hub_response_read(&exchange->response, exchange->client->curl);
     if (!is_download(exchange)) {
         exchange->described = hub_response_is_describing_redirect(&exchange->response);
         return !exchange->described;
@@ -86,9 +87,8 @@ static size_t on_header(char *bytes, size_t unit, size_t length, void *context)
 {
     (void)unit; /* Always 1. */
     struct exchange *exchange = context;
-    if (hub_response_add_line(&exchange->response, bytes, length))
-        return length;
-    return end_headers(exchange) ? length : 0;
+    bool is_blank_line = length > 0 && (bytes[0] == '\r' || bytes[0] == '\n');
+    return !is_blank_line || end_headers(exchange) ? length : 0;
 }
 
 static bool store_body(struct exchange *exchange, const char *bytes, size_t length)
@@ -228,6 +228,7 @@ static CURLcode try_once(struct exchange *exchange)
     CURLcode result = curl_easy_perform(client->curl);
     if (exchange->described)
         return CURLE_OK;
+    hub_response_read(&exchange->response, client->curl); /* Its headers may have been cut off. */
     /* Without a Content-Length, a cut looks like the end. */
     if (result == CURLE_OK && hub_response_is_success(&exchange->response) &&
         exchange->stored_bytes < exchange->file->size)

@@ -4,38 +4,35 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/arithmetic.h"
+enum {
+    LAST_REQUEST = -1, /* Of a chain of redirects. */
+};
 
-static void store_header(struct hub_response *response, const char *line)
+/* Of several with one name, the last counts. */
+static void read_header(CURL *curl, const char *name, char value[HUB_MAX_HEADER_LENGTH])
 {
-    const struct {
-        const char *name;
-        char *value;
-    } wanted[] = {
-        {"X-Repo-Commit:", response->commit},          {"ETag:", response->etag},
-        {"X-Linked-Etag:", response->linked_etag},     {"X-Linked-Size:", response->linked_size},
-        {"Content-Length:", response->content_length}, {"Content-Range:", response->content_range},
-        {"X-Error-Code:", response->error_code},       {"Retry-After:", response->retry_after},
-    };
-    for (size_t i = 0; i < COUNT_OF(wanted); i++) {
-        size_t length = strlen(wanted[i].name);
-        if (strncasecmp(line, wanted[i].name, length) == 0)
-            (void)snprintf(wanted[i].value, HUB_MAX_HEADER_LENGTH, "%s",
-                           line + length + strspn(line + length, " \t"));
-    }
+    struct curl_header *header;
+    if (curl_easy_header(curl, name, 0, CURLH_HEADER, LAST_REQUEST, &header) != CURLHE_OK ||
+        curl_easy_header(curl, name, header->amount - 1, CURLH_HEADER, LAST_REQUEST, &header) !=
+            CURLHE_OK)
+        return;
+    /* libcurl 7.88 leaves the line's end in an empty value. */
+    (void)snprintf(value, HUB_MAX_HEADER_LENGTH, "%.*s", (int)strcspn(header->value, "\r\n"),
+                   header->value);
 }
 
-bool hub_response_add_line(struct hub_response *response, const char *bytes, size_t length)
+void hub_response_read(struct hub_response *response, CURL *curl)
 {
-    char line[HUB_MAX_HEADER_LENGTH] = {0};
-    memcpy(line, bytes, MIN(length, sizeof line - 1));
-    line[strcspn(line, "\r\n")] = '\0';
-
-    if (strncmp(line, "HTTP/", strlen("HTTP/")) == 0)
-        *response = (struct hub_response){.status = strtol(line + strcspn(line, " "), NULL, 10)};
-    else
-        store_header(response, line);
-    return line[0] != '\0';
+    *response = (struct hub_response){0};
+    (void)curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &response->status);
+    read_header(curl, "X-Repo-Commit", response->commit);
+    read_header(curl, "ETag", response->etag);
+    read_header(curl, "X-Linked-Etag", response->linked_etag);
+    read_header(curl, "X-Linked-Size", response->linked_size);
+    read_header(curl, "Content-Length", response->content_length);
+    read_header(curl, "Content-Range", response->content_range);
+    read_header(curl, "X-Error-Code", response->error_code);
+    read_header(curl, "Retry-After", response->retry_after);
 }
 
 bool hub_response_is_success(const struct hub_response *response)

@@ -1,8 +1,8 @@
 /* The status and headers of one response, and what the hub means by them. It does no I/O. */
 #pragma once
 
+#include <curl/curl.h>
 #include <stdbool.h>
-#include <stddef.h>
 #include <stdint.h>
 
 #include "base/error.h"
@@ -12,7 +12,7 @@ enum {
     HUB_MAX_HEADER_LENGTH = 512,
 };
 
-/* Starts as {0}. A header that did not come is empty. */
+/* A header that did not come is empty. */
 struct hub_response {
     long status;
     char commit[HUB_MAX_HEADER_LENGTH];
@@ -33,9 +33,8 @@ struct hub_file {
     uint64_t size; /* 0 if the hub did not say. */
 };
 
-/* Takes a header, or a status line, which starts afresh. False for the blank line that ends them.
- */
-bool hub_response_add_line(struct hub_response *response, const char *bytes, size_t length);
+/* Takes the latest response that `curl` has received. */
+void hub_response_read(struct hub_response *response, CURL *curl);
 
 bool hub_response_is_success(const struct hub_response *response);
 bool hub_response_is_missing_file(const struct hub_response *response);
