@@ -99,10 +99,9 @@ struct request *engine_submit(struct engine *engine, const struct request_spec *
         .eos_count = engine->eos.count,
         .tokenizer = engine->tokenizer,
     };
-    SCOPED(request) *request = request_new(spec, &rules, err);
+    SCOPED(request) *request = request_new(spec, &rules, clock_now(), err);
     if (!request)
         return NULL;
-    request->outcome.submitted_at = clock_now();
     if (!inbox_add(engine->link.inbox, request, err))
         return NULL;
     driver_ring(&engine->link);

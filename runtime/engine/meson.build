@@ -7,6 +7,7 @@ runtime_sources += files(
   'request/outbox.c',
   'request/request.c',
   'request/request_check.c',
+  'request/request_input.c',
   'request/reuse_scope.c',
   'request/stop_matcher.c',
   'schedule/admission.c',

@@ -22,7 +22,7 @@ static void add_streams(struct batcher *batcher, const struct engine_limits *lim
         order->spec.scope.enabled = true;
         order->stops[order->spec.stop_string_count++] = (struct stop_string){"a!", 2};
         struct error err = {0};
-        struct request *request = request_new(&order->spec, &rules, &err);
+        struct request *request = request_new(&order->spec, &rules, 0, &err);
         ASSERT_OK(request, err);
         batcher_add(batcher, request);
     }

@@ -63,10 +63,10 @@ static void audit_pages(const struct rig *rig)
     const struct roster *roster = batcher_roster(rig->batcher);
     uint32_t owners[MAX_PAGES] = {0};
     for (uint32_t i = 0; i < roster->seated_count; i++)
-        count_table(roster->seated[i]->table, owners);
+        count_table(roster->seated[i]->seat.table, owners);
     for (uint32_t i = 0; i < rig->order_count; i++) {
         if (!rig->orders[i]->done)
-            count_table(rig->orders[i]->request->shared_prompt, owners);
+            count_table(rig->orders[i]->request->roster.shared_prompt, owners);
     }
     for (uint32_t step = 0; step < batcher_open_steps(rig->batcher); step++) {
         for (uint32_t i = 0; i < rig->copy_sources[step].count; i++)
@@ -111,11 +111,11 @@ struct order *rig_submit(struct rig *rig, struct order *order)
                                   toy_tokenizer()};
     struct error err = {0};
     order_expect(order, &rig->limits);
-    order->request = request_new(&order->spec, &rules, &err);
-    REQUIRE(order->request && rig->order_count < RIG_MAX_ORDERS);
     /* The batcher only asks whether there is a grammar. */
     if (order->mask)
-        order->request->grammar = (const struct grammar *)order;
+        order->spec.grammar = (const struct grammar *)order;
+    order->request = request_new(&order->spec, &rules, 0, &err);
+    REQUIRE(order->request && rig->order_count < RIG_MAX_ORDERS);
     rig->orders[rig->order_count++] = order;
     rig->open_orders++;
     batcher_add(rig->batcher, order->request);
@@ -142,7 +142,7 @@ void rig_restart(struct rig *rig)
 
 static struct tenant tenant_of(const struct sequence *sequence)
 {
-    const struct order *order = sequence->request->owner;
+    const struct order *order = sequence->request->input.owner;
     struct tenant tenant = {.realm = (uintptr_t)order};
     tenant.sequence = (uintptr_t)&order->choices[sequence->choice];
     if (order->spec.scope.enabled)
@@ -158,7 +158,7 @@ bool rig_forward(struct rig *rig)
     const struct roster *roster = batcher_roster(rig->batcher);
     struct tenant tenants[RIG_MAX_SLOTS] = {0};
     for (uint32_t i = 0; i < roster->seated_count; i++)
-        tenants[roster->seated[i]->slot] = tenant_of(roster->seated[i]);
+        tenants[roster->seated[i]->seat.slot] = tenant_of(roster->seated[i]);
     fake_device_forward(rig->device, batch, tenants);
 
     uint32_t step = batcher_open_steps(rig->batcher) - 1;
@@ -200,11 +200,11 @@ bool rig_finish_mask(struct rig *rig, uint32_t job)
         return false;
     struct sequence *sequence = rig->mask_jobs[job];
     rig->mask_jobs[job] = rig->mask_jobs[--rig->mask_job_count];
-    struct order *order = sequence->request->owner;
+    struct order *order = sequence->request->input.owner;
     uint32_t *mask = &order->choices[sequence->choice].mask;
-    *mask = order->mask(sequence->generated.ids, (uint32_t)sequence->generated.count);
-    sequence->mask = mask;
-    sequence->must_end = *mask == 1U << TOY_EOS;
+    *mask = order->mask(sequence->output.generated.ids, (uint32_t)sequence->output.generated.count);
+    sequence->mask.bits = mask;
+    sequence->mask.must_end = *mask == 1U << TOY_EOS;
     batcher_mask_done(rig->batcher, sequence, NULL);
     return settle(rig);
 }

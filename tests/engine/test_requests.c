@@ -10,7 +10,7 @@ static struct request *make_request(const struct request_spec *spec, struct erro
 {
     static const int32_t eos = TOY_EOS;
     struct request_rules rules = {TOY_VOCABULARY, 100, &eos, 1, toy_tokenizer()};
-    return request_new(spec, &rules, err);
+    return request_new(spec, &rules, 0, err);
 }
 
 static void expect_refusal(struct order *order, enum error_code code, const char *words)

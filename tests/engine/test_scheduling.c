@@ -171,7 +171,7 @@ END_TEST
 
 static uint32_t planned(const struct order *order)
 {
-    return order->request->sequences[0].planned;
+    return order->request->sequences[0].progress.planned;
 }
 
 START_TEST(a_long_prompt_lends_rows_to_shorter_ones)
@@ -190,7 +190,7 @@ START_TEST(a_long_prompt_lends_rows_to_shorter_ones)
     ck_assert_uint_eq(planned(brief), 10);
     while (!medium->done)
         ck_assert_uint_eq(send_step(rig), 64);
-    ck_assert(!lender->done && !as_long->request->started);
+    ck_assert(!lender->done && !as_long->request->batcher.started);
     rig_free(rig);
 }
 END_TEST

@@ -172,8 +172,8 @@ static bool rows_are_lent(const struct roster *roster)
 {
     for (uint32_t i = 0; i + 1 < roster->seated_count; i++) {
         const struct sequence *sequence = roster->seated[i];
-        if (sequence->state == SEQUENCE_RUNNING &&
-            sequence->planned + 1 < sequence_length(sequence))
+        if (sequence->seat.state == SEQUENCE_RUNNING &&
+            sequence->progress.planned + 1 < sequence_length(sequence))
             return true;
     }
     return false;
@@ -190,13 +190,13 @@ static void check_turns(struct world *world, uint32_t admissions)
     bool lent = rows_are_lent(batcher_roster(rig->batcher));
     for (uint32_t i = 0; i < rig->order_count; i++) {
         const struct request *request = rig->orders[i]->done ? NULL : rig->orders[i]->request;
-        if (!request || !request->lane)
+        if (!request || !request->queue.lane)
             continue;
-        bool starts_now = request->started && !world->started[i];
-        REQUIRE(!starts_now || lent || !has_unstarted[request->client]);
-        world->started[i] = request->started;
-        has_unstarted[request->client] |= !request->started;
-        is_left_out[request->client] = request->lane->seats == 0;
+        bool starts_now = request->batcher.started && !world->started[i];
+        REQUIRE(!starts_now || lent || !has_unstarted[request->input.client]);
+        world->started[i] = request->batcher.started;
+        has_unstarted[request->input.client] |= !request->batcher.started;
+        is_left_out[request->input.client] = request->queue.lane->seats == 0;
     }
     uint32_t passes = lent ? 0 : admissions;
     for (uint32_t client = 0; client < CLIENTS; client++) {

@@ -8,7 +8,7 @@ static bool extend_chain(struct digest *chain, const struct sequence *sequence, 
         struct digest before;
         int32_t tokens[PAGE_TOKENS];
     } link;
-    link.before = index == 0 ? sequence->request->scope.digest : *chain;
+    link.before = index == 0 ? sequence->request->input.scope.digest : *chain;
     sequence_copy_tokens(sequence, index * PAGE_TOKENS, PAGE_TOKENS, link.tokens);
     struct error ignored;
     return digest_compute(&link, sizeof link, chain, &ignored);
@@ -17,7 +17,7 @@ static bool extend_chain(struct digest *chain, const struct sequence *sequence, 
 uint32_t prefix_reuse_attach(struct page_table *table, const struct sequence *sequence,
                              uint32_t max_tokens)
 {
-    if (!sequence->request->scope.enabled)
+    if (!sequence->request->input.scope.enabled)
         return 0;
     const struct page_groups *groups = table->groups;
     const struct prefix_index *index = page_pool_index(table->pool);
@@ -52,10 +52,10 @@ uint32_t prefix_reuse_attach(struct page_table *table, const struct sequence *se
 
 void prefix_reuse_publish(const struct sequence *sequence)
 {
-    if (!sequence->request->scope.enabled)
+    if (!sequence->request->input.scope.enabled)
         return;
-    struct page_table *table = sequence->table;
-    for (; table->chained < sequence->computed / PAGE_TOKENS; table->chained++) {
+    struct page_table *table = sequence->seat.table;
+    for (; table->chained < sequence->progress.computed / PAGE_TOKENS; table->chained++) {
         struct page_key key = {.chain = table->chain};
         if (!extend_chain(&key.chain, sequence, table->chained))
             return;
@@ -71,11 +71,11 @@ void prefix_reuse_publish(const struct sequence *sequence)
 void prefix_reuse_withdraw(struct page_pool *pool, const struct page_groups *groups,
                            const struct request *request)
 {
-    if (!request->scope.enabled)
+    if (!request->input.scope.enabled)
         return;
     for (uint32_t choice = 0; choice < request->sequence_count; choice++) {
         const struct sequence *sequence = &request->sequences[choice];
-        if (choice > 0 && sequence->generated.count == 0)
+        if (choice > 0 && sequence->output.generated.count == 0)
             continue;
         struct page_key key = {0};
         for (uint32_t at = 0; at < sequence_length(sequence) / PAGE_TOKENS; at++) {

@@ -20,7 +20,8 @@ struct outbox {
     struct event_log ready;
     struct event_log reading;
     size_t read_at;
-    struct request *last_done; /* The reader may still be looking at its outcome. */
+    struct request *last_done;      /* Its EVENT_DONE is the last event read, */
+    struct request_outcome outcome; /* and points to this. */
 };
 
 struct outbox *outbox_new(struct error *err)
@@ -147,14 +148,15 @@ bool outbox_next(struct outbox *outbox, struct event *event)
     if (!request)
         return false;
     outbox->last_done = request;
+    outbox->outcome = request_outcome_of(request);
     *event = (struct event){
         .kind = EVENT_DONE,
-        .owner = request->owner,
-        .cached_tokens = request->cached_tokens,
-        .time = request->outcome.ended_at,
+        .owner = request->input.owner,
+        .cached_tokens = request->roster.cached_tokens,
+        .time = request->batcher.ended_at,
         .token = NO_TOKEN,
         .text = "",
-        .outcome = &request->outcome,
+        .outcome = &outbox->outcome,
     };
     return true;
 }

@@ -1,7 +1,8 @@
 /* The engine's record of a request, and of each of its choices: a sequence. This is all the truth
  * there is; whatever a worker holds can be computed from it again.
  *
- * The caller's thread makes and frees a request. In between it belongs to the engine's thread. */
+ * The caller's thread makes and frees a request. In between it belongs to the engine's thread,
+ * where any module may read any part, but each part has one writer. */
 #pragma once
 
 #include <stdatomic.h>
@@ -12,14 +13,13 @@
 #include "base/buffer.h"
 #include "base/scoped.h"
 #include "runtime/engine/request/events.h"
-#include "runtime/engine/request/request_check.h"
-#include "runtime/engine/request/request_spec.h"
+#include "runtime/engine/request/progress.h"
+#include "runtime/engine/request/request_input.h"
 #include "runtime/text/tokenizer/detokenizer.h"
 
 struct constraint;
 struct lane;
 struct page_table;
-struct stop_matcher;
 
 enum sequence_state {
     SEQUENCE_WAITING,
@@ -35,87 +35,90 @@ enum mask_state {
     MASK_READY,
 };
 
-struct sequence {
-    struct request *request;
+/* Written by roster.c. */
+struct sequence_seat {
     enum sequence_state state;
-    uint32_t choice;
-    struct token_list generated;
-    uint32_t strikes; /* Failures of the workers that it was part of since its last progress. */
-
-    /* While it holds a slot. */
-    uint32_t slot;
+    uint32_t slot; /* While it is running or draining, like the table. */
     struct page_table *table;
-    uint32_t computed;      /* Positions whose step has returned. */
-    uint32_t planned;       /* Those, and the positions in flight. */
-    uint32_t open_steps;    /* In flight, with rows of this sequence. */
-    uint32_t pending_draws; /* Tokens that those steps will bring. */
-    bool needs_reset;       /* The slot does not hold its penalty counts yet. */
-    bool awaits_redo;       /* Its last draw was skipped for want of a mask. */
+};
 
-    /* With a grammar. */
-    struct constraint *constraint;
-    enum mask_state mask_state;
-    const uint32_t *mask; /* Once it is ready. */
-    bool must_end;        /* The mask allows nothing but EOS. */
-
+/* Written by output.c. */
+struct sequence_output {
+    struct token_list generated;
     struct detokenizer detokenizer;
     struct buffer held_text; /* What may be the beginning of a stop string. */
     uint16_t *stop_progress;
 };
 
-struct edit_list {
-    struct logit_edit *items;
-    uint32_t count;
+/* Written by mask_pool.c, for a request with a grammar. */
+struct sequence_mask {
+    struct constraint *constraint;
+    const uint32_t *bits; /* Current only with MASK_READY. */
+    bool must_end;        /* It allows nothing but EOS. */
+};
+
+struct sequence {
+    struct request *const request;
+    const uint32_t choice;
+    struct sequence_seat seat;
+    struct progress progress;
+    enum mask_state mask_state; /* Written by batcher.c. */
+    uint32_t strikes;           /* Written by recovery.h, which explains them. */
+    struct sequence_mask mask;
+    struct sequence_output output;
 };
 
 TAILQ_HEAD(request_list, request);
 
-struct request {
-    /* As asked for. These never change. */
-    void *owner;
-    uint64_t client;
-    struct reuse_scope scope;
-    int32_t *prompt;
-    uint32_t prompt_count;
-    bool score_prompt;
-    struct sampling_params sampling;
-    uint32_t choice_count;
-    uint32_t max_tokens;
-    uint32_t min_tokens;
-    struct edit_list edits;
-    struct edit_list early_edits; /* Before min_tokens: with bans on the stop tokens. */
-    int32_t *stop_tokens;         /* Ascending, with the EOS ids that count. */
-    uint32_t stop_token_count;
-    struct stop_matcher *stop_strings; /* Or NULL. */
-    bool include_stop_text;
-    int32_t kept_tokens[MAX_KEPT_TOKENS];
-    uint32_t kept_token_count;
-    const struct grammar *grammar;
-    size_t bytes; /* Of memory, while it waits. */
+/* Each of these five is written by the module in its name. */
 
-    atomic_bool abandoned; /* Cancelled or failed. Any thread may look. */
-    struct request_outcome outcome;
+struct request_in_batcher {
     bool started;
-    uint32_t cached_tokens;
-    uint32_t scored; /* Prompt positions whose logits have been reported on. */
+    uint32_t mask_jobs; /* With the mask threads or on their way back. */
+    double scheduled_at;
+    double ended_at;
+    TAILQ_ENTRY(request) link; /* Among the open requests. */
+};
 
-    /* The roster's. */
+struct request_in_fair_queue {
     uint64_t arrival;
-    struct lane *lane;
+    struct lane *lane; /* NULL once the request has ended. */
+};
+
+struct request_in_roster {
     uint32_t waiting_count;
     uint32_t seated_count;            /* Running or draining. */
+    uint32_t cached_tokens;           /* Of the prompt, when it was first seated. */
+    uint32_t pages_wanted;            /* What its last try at admission lacked room for. */
     struct sequence *leader;          /* Computes the prompt while the other choices wait. */
     struct page_table *shared_prompt; /* All but its last token, kept for the choices that wait. */
-    uint32_t pages_wanted;            /* What its last try at admission lacked room for. */
+};
 
-    uint32_t mask_jobs;    /* With the mask threads or on their way back. */
-    uint32_t masks_active; /* Being computed. Under the mask pool's lock. */
-
-    TAILQ_ENTRY(request) link; /* In one at a time: arrivals, a lane, ended, the outbox. */
-    TAILQ_ENTRY(request) open_link;
-
+struct request_in_output {
+    uint32_t scored;           /* Prompt positions whose logits have been reported on. */
+    uint32_t generated_tokens; /* Of all choices. */
+    double first_token_at;
     uint16_t *stop_progress; /* Of all sequences. */
-    uint32_t sequence_count; /* Fewer than the choices only when nothing is generated. */
+};
+
+struct request_in_mask_pool {
+    uint32_t active_jobs; /* Being computed. Under the pool's lock. */
+};
+
+struct request {
+    const struct request_input input;
+    struct request_in_batcher batcher;
+    struct request_in_fair_queue queue;
+    struct request_in_roster roster;
+    struct request_in_output output;
+    struct request_in_mask_pool mask_pool;
+
+    /* Only these three have several writers. */
+    atomic_bool abandoned;     /* Cancelled or failed. Any thread may look. */
+    struct error error;        /* Why it failed. */
+    TAILQ_ENTRY(request) link; /* In one list at a time: arrivals, a lane, ended, the outbox. */
+
+    const uint32_t sequence_count; /* Fewer than the choices only when nothing is generated. */
     struct sequence sequences[];
 };
 
@@ -129,21 +132,21 @@ static inline struct request *request_list_pop(struct request_list *list)
 }
 
 struct request *request_new(const struct request_spec *spec, const struct request_rules *rules,
-                            struct error *err);
+                            double now, struct error *err);
 void request_free(struct request *request); /* Accepts NULL. */
 DEFINE_SCOPED(request)
 
-bool request_stops_at(const struct request *request, int32_t token);
+struct request_outcome request_outcome_of(const struct request *request);
 
 static inline bool request_is_scoring(const struct request *request)
 {
-    return request->score_prompt && request->scored < request->prompt_count - 1;
+    return request->input.score_prompt && request->output.scored < request->input.prompt_count - 1;
 }
 
 /* The tokens that are known: the prompt and those generated. */
 static inline uint32_t sequence_length(const struct sequence *sequence)
 {
-    return sequence->request->prompt_count + (uint32_t)sequence->generated.count;
+    return sequence->request->input.prompt_count + (uint32_t)sequence->output.generated.count;
 }
 
 void sequence_copy_tokens(const struct sequence *sequence, uint32_t first, uint32_t count,

@@ -6,12 +6,13 @@
 static uint32_t attach_pages(struct page_table *table, const struct sequence *sequence)
 {
     const struct request *request = sequence->request;
-    if (request->shared_prompt) {
-        uint32_t shared = request->prompt_count - 1;
-        page_table_share(table, request->shared_prompt, shared / PAGE_TOKENS, shared);
+    if (request->roster.shared_prompt) {
+        uint32_t shared = request->input.prompt_count - 1;
+        page_table_share(table, request->roster.shared_prompt, shared / PAGE_TOKENS, shared);
         return shared;
     }
-    uint32_t limit = request_is_scoring(request) ? request->scored : sequence_length(sequence) - 1;
+    uint32_t limit =
+        request_is_scoring(request) ? request->output.scored : sequence_length(sequence) - 1;
     return prefix_reuse_attach(table, sequence, limit);
 }
 
@@ -43,7 +44,7 @@ bool admission_try(struct roster *roster, struct sequence *sequence, struct step
     uint32_t headroom = roster->seated_count * roster->limits.groups.count / 2;
     uint32_t reserve = draft->promised_pages + headroom;
     /* Spares hashing a long prompt again at every step while it cannot fit. */
-    if (roster->seated_count > 0 && available < request->pages_wanted + reserve)
+    if (roster->seated_count > 0 && available < request->roster.pages_wanted + reserve)
         return false;
 
     struct page_table *table = roster_next_table(roster);
@@ -51,16 +52,14 @@ bool admission_try(struct roster *roster, struct sequence *sequence, struct step
     uint32_t taken_from_cache = available - page_pool_available(roster->pool);
     uint32_t growth =
         page_table_peak_growth(table, sequence_length(sequence), roster->limits.max_rows);
-    request->pages_wanted = taken_from_cache + growth;
-    if (available < request->pages_wanted + reserve) {
-        page_table_clear(table);
+    uint32_t wanted = taken_from_cache + growth;
+    if (available < wanted + reserve) {
+        roster_turn_away(roster, request, wanted);
         return false;
     }
 
-    if (request->shared_prompt)
-        copy_partial_page(table, request->shared_prompt, draft->step);
-    if (!request->started)
-        request->cached_tokens = start;
+    if (request->roster.shared_prompt)
+        copy_partial_page(table, request->roster.shared_prompt, draft->step);
     roster_seat(roster, sequence, start);
     return true;
 }

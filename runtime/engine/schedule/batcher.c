@@ -50,7 +50,7 @@ void batcher_free(struct batcher *batcher)
 
 void batcher_add(struct batcher *batcher, struct request *request)
 {
-    TAILQ_INSERT_TAIL(&batcher->open, request, open_link);
+    TAILQ_INSERT_TAIL(&batcher->open, request, batcher.link);
     batcher->open_count++;
     roster_add(batcher->roster, request);
 }
@@ -58,7 +58,7 @@ void batcher_add(struct batcher *batcher, struct request *request)
 void batcher_fail_abandoned(struct batcher *batcher, const struct error *cause)
 {
     struct request *request;
-    TAILQ_FOREACH (request, &batcher->open, open_link) {
+    TAILQ_FOREACH (request, &batcher->open, batcher.link) {
         if (request->abandoned)
             roster_fail_request(batcher->roster, request, cause);
     }
@@ -67,19 +67,19 @@ void batcher_fail_abandoned(struct batcher *batcher, const struct error *cause)
 void batcher_fail_all(struct batcher *batcher, const struct error *cause)
 {
     struct request *request;
-    TAILQ_FOREACH (request, &batcher->open, open_link)
+    TAILQ_FOREACH (request, &batcher->open, batcher.link)
         roster_fail_request(batcher->roster, request, cause);
 }
 
 static void close_request(struct batcher *batcher, struct request *request, double now)
 {
-    TAILQ_REMOVE(&batcher->open, request, open_link);
+    TAILQ_REMOVE(&batcher->open, request, batcher.link);
     batcher->open_count--;
-    if (!request->started)
+    if (!request->batcher.started)
         batcher->hooks.dequeued(batcher->hooks.context, request);
-    if (request->max_tokens == 0 && request->outcome.error.code == ERROR_NONE)
+    if (request->input.max_tokens == 0 && request->error.code == ERROR_NONE)
         output_finish_empty(&batcher->output, request, now);
-    request->outcome.ended_at = now;
+    request->batcher.ended_at = now;
 }
 
 void batcher_finish_requests(struct batcher *batcher, double now)
@@ -92,7 +92,7 @@ void batcher_finish_requests(struct batcher *batcher, double now)
     while (next) {
         struct request *request = next;
         next = TAILQ_NEXT(request, link);
-        if (request->mask_jobs == 0) {
+        if (request->batcher.mask_jobs == 0) {
             TAILQ_REMOVE(&batcher->lingering, request, link);
             batcher->hooks.ended(batcher->hooks.context, request);
             outbox_add_done(batcher->output.outbox, request);
@@ -104,7 +104,7 @@ static void ask_for_mask(struct batcher *batcher, struct sequence *sequence)
 {
     sequence->mask_state = MASK_COMING;
     if (batcher->hooks.want_mask(batcher->hooks.context, sequence)) {
-        sequence->request->mask_jobs++;
+        sequence->request->batcher.mask_jobs++;
         return;
     }
     struct error err;
@@ -115,7 +115,7 @@ static void ask_for_mask(struct batcher *batcher, struct sequence *sequence)
 void batcher_mask_done(struct batcher *batcher, struct sequence *sequence,
                        const struct error *failure)
 {
-    sequence->request->mask_jobs--;
+    sequence->request->batcher.mask_jobs--;
     if (failure)
         roster_fail_request(batcher->roster, sequence->request, failure);
     else
@@ -124,12 +124,12 @@ void batcher_mask_done(struct batcher *batcher, struct sequence *sequence,
 
 static void start_request(struct batcher *batcher, struct request *request, double now)
 {
-    request->started = true;
-    request->outcome.scheduled_at = now;
-    batcher->counters.prompt_tokens += request->prompt_count;
-    if (request->scope.enabled) {
-        batcher->counters.prefix_queried_tokens += request->prompt_count;
-        batcher->counters.prefix_hit_tokens += request->cached_tokens;
+    request->batcher.started = true;
+    request->batcher.scheduled_at = now;
+    batcher->counters.prompt_tokens += request->input.prompt_count;
+    if (request->input.scope.enabled) {
+        batcher->counters.prefix_queried_tokens += request->input.prompt_count;
+        batcher->counters.prefix_hit_tokens += request->roster.cached_tokens;
     }
     batcher->hooks.dequeued(batcher->hooks.context, request);
 }
@@ -147,7 +147,7 @@ static void count_step(struct engine_statistics *counters, uint32_t rows)
 
 static bool wants_masks(const struct sequence *sequence)
 {
-    return sequence->request->grammar && sequence->state == SEQUENCE_RUNNING;
+    return sequence->request->input.grammar && sequence->seat.state == SEQUENCE_RUNNING;
 }
 
 const struct batch *batcher_next_batch(struct batcher *batcher, double now)
@@ -161,7 +161,7 @@ const struct batch *batcher_next_batch(struct batcher *batcher, double now)
     const struct batch *batch = plan_batch(batcher->plan, step, batcher->roster->pool);
     for (uint32_t i = 0; i < step->part_count; i++) {
         struct sequence *sequence = step->parts[i].sequence;
-        if (!sequence->request->started)
+        if (!sequence->request->batcher.started)
             start_request(batcher, sequence->request, now);
         if (wants_masks(sequence) && sequence->mask_state == MASK_UNASKED)
             ask_for_mask(batcher, sequence);
@@ -179,7 +179,7 @@ enum sampling_need batcher_sampling_need(const struct batcher *batcher)
         const struct sequence *sequence = step->parts[i].sequence;
         if (!step->parts[i].draws || !wants_masks(sequence))
             continue;
-        if (sequence->pending_draws > 1)
+        if (sequence->progress.pending_draws > 1)
             return SAMPLING_NEEDS_RESULTS;
         if (sequence->mask_state != MASK_READY)
             need = SAMPLING_NEEDS_MASKS;
@@ -192,8 +192,8 @@ const struct sampling *batcher_next_sampling(struct batcher *batcher)
     struct scheduled_step *step = MOVE(batcher->unsampled);
     for (uint32_t i = 0; i < step->part_count; i++) {
         const struct sequence *sequence = step->parts[i].sequence;
-        bool late = sequence->request->grammar && sequence->mask_state != MASK_READY;
-        if (step->parts[i].draws && (late || sequence->state != SEQUENCE_RUNNING))
+        bool late = sequence->request->input.grammar && sequence->mask_state != MASK_READY;
+        if (step->parts[i].draws && (late || sequence->seat.state != SEQUENCE_RUNNING))
             scheduler_skip_draw(&step->parts[i]);
     }
     return plan_sampling(batcher->plan, step);

@@ -36,7 +36,7 @@ void batcher_fail_abandoned(struct batcher *batcher, const struct error *cause);
 void batcher_fail_all(struct batcher *batcher, const struct error *cause);
 void batcher_finish_requests(struct batcher *batcher, double now);
 
-/* The sequence's `mask` and `must_end` have been set, unless there is a `failure`. */
+/* The sequence's `mask` has been set, unless there is a `failure`. */
 void batcher_mask_done(struct batcher *batcher, struct sequence *sequence,
                        const struct error *failure);
 

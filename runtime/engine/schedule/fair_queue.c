@@ -20,17 +20,17 @@ static struct lane *find_or_add_lane(struct fair_queue *queue, uint64_t client)
 
 bool fair_queue_join(struct fair_queue *queue, struct request *request)
 {
-    request->lane = find_or_add_lane(queue, request->client);
-    if (!request->lane)
+    request->queue.lane = find_or_add_lane(queue, request->input.client);
+    if (!request->queue.lane)
         return false;
-    request->lane->members++;
-    request->arrival = ++queue->ticks;
+    request->queue.lane->members++;
+    request->queue.arrival = ++queue->ticks;
     return true;
 }
 
 void fair_queue_leave(struct request *request)
 {
-    struct lane *lane = MOVE(request->lane);
+    struct lane *lane = MOVE(request->queue.lane);
     if (--lane->members == 0) {
         LIST_REMOVE(lane, link);
         free(lane);
@@ -39,22 +39,22 @@ void fair_queue_leave(struct request *request)
 
 void fair_queue_insert(struct fair_queue *queue, struct request *request)
 {
-    struct request_list *waiting = &request->lane->waiting;
+    struct request_list *waiting = &request->queue.lane->waiting;
     queue->length++;
     struct request *last = TAILQ_LAST(waiting, request_list);
-    if (!last || last->arrival < request->arrival) {
+    if (!last || last->queue.arrival < request->queue.arrival) {
         TAILQ_INSERT_TAIL(waiting, request, link);
         return;
     }
     struct request *younger = TAILQ_FIRST(waiting);
-    while (younger->arrival < request->arrival)
+    while (younger->queue.arrival < request->queue.arrival)
         younger = TAILQ_NEXT(younger, link);
     TAILQ_INSERT_BEFORE(younger, request, link);
 }
 
 void fair_queue_remove(struct fair_queue *queue, struct request *request)
 {
-    TAILQ_REMOVE(&request->lane->waiting, request, link);
+    TAILQ_REMOVE(&request->queue.lane->waiting, request, link);
     queue->length--;
 }
 
@@ -77,7 +77,7 @@ struct request *fair_queue_first(const struct fair_queue *queue, enum lane_order
     struct request *first = NULL;
     const struct lane *lane;
     LIST_FOREACH (lane, &queue->lanes, link) {
-        if (first && !goes_before(lane, first->lane, order))
+        if (first && !goes_before(lane, first->queue.lane, order))
             continue;
         struct request *request = TAILQ_FIRST(&lane->waiting);
         while (request && !filter(request, context))

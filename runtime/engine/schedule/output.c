@@ -2,14 +2,15 @@
 
 #include "runtime/engine/cache/prefix_reuse.h"
 #include "runtime/engine/request/stop_matcher.h"
+#include "runtime/engine/schedule/recovery.h"
 
 static struct event new_event(enum event_kind kind, const struct request *request,
                               uint32_t position, int32_t token, double now)
 {
     return (struct event){
         .kind = kind,
-        .owner = request->owner,
-        .cached_tokens = request->cached_tokens,
+        .owner = request->input.owner,
+        .cached_tokens = request->roster.cached_tokens,
         .time = now,
         .position = position,
         .token = token,
@@ -37,49 +38,51 @@ static bool apply_score(struct output *output, struct sequence *sequence, uint32
                         const struct output_result *result, double now, struct error *err)
 {
     struct request *request = sequence->request;
-    if (position <= request->scored)
+    if (position <= request->output.scored)
         return true;
-    struct event event = new_event(EVENT_SCORE, request, position, request->prompt[position], now);
+    struct event event =
+        new_event(EVENT_SCORE, request, position, request->input.prompt[position], now);
     event.logprobs = result;
     if (!outbox_add(output->outbox, &event))
         return error_out_of_memory(err);
-    request->scored = position;
-    if (request->max_tokens == 0 && !request_is_scoring(request))
+    request->output.scored = position;
+    if (request->input.max_tokens == 0 && !request_is_scoring(request))
         roster_end_sequence(output->roster, sequence);
     return true;
 }
 
 static void detokenize_token(struct sequence *sequence, int32_t token)
 {
-    const struct request *request = sequence->request;
-    for (uint32_t i = 0; i < request->kept_token_count; i++) {
-        if (request->kept_tokens[i] == token) {
-            detokenizer_push_shown(&sequence->detokenizer, token, &sequence->held_text);
+    const struct request_input *input = &sequence->request->input;
+    struct sequence_output *own = &sequence->output;
+    for (uint32_t i = 0; i < input->kept_token_count; i++) {
+        if (input->kept_tokens[i] == token) {
+            detokenizer_push_shown(&own->detokenizer, token, &own->held_text);
             return;
         }
     }
-    detokenizer_push(&sequence->detokenizer, token, &sequence->held_text);
+    detokenizer_push(&own->detokenizer, token, &own->held_text);
 }
 
 /* Adds a token's text to what is held, and returns how much of that may leave. `finish` becomes
  * FINISH_STOP if the text completes a stop string. */
 static size_t add_text(struct sequence *sequence, int32_t token, enum finish_reason *finish)
 {
-    const struct request *request = sequence->request;
-    struct buffer *text = &sequence->held_text;
+    const struct request_input *input = &sequence->request->input;
+    struct buffer *text = &sequence->output.held_text;
     size_t held = text->length;
-    if (*finish != FINISH_STOP || request->include_stop_text)
+    if (*finish != FINISH_STOP || input->include_stop_text)
         detokenize_token(sequence, token);
     if (*finish != FINISH_NONE)
-        detokenizer_finish(&sequence->detokenizer, text);
-    if (!request->stop_strings)
+        detokenizer_finish(&sequence->output.detokenizer, text);
+    if (!input->stop_strings)
         return text->length;
 
-    bool armed = sequence->generated.count >= request->min_tokens;
+    bool armed = sequence->output.generated.count >= input->min_tokens;
     struct stop_match match =
-        stop_matcher_feed(request->stop_strings, sequence->stop_progress,
+        stop_matcher_feed(input->stop_strings, sequence->output.stop_progress,
                           buffer_string(text) + held, text->length - held, armed);
-    bool keeps_all = request->include_stop_text || (!match.found && *finish != FINISH_NONE);
+    bool keeps_all = input->include_stop_text || (!match.found && *finish != FINISH_NONE);
     if (match.found)
         *finish = FINISH_STOP;
     return held + match.end - (keeps_all ? 0 : match.length);
@@ -91,22 +94,22 @@ static bool apply_token(struct output *output, struct sequence *sequence,
     struct request *request = sequence->request;
     struct event event =
         new_event(EVENT_TOKEN, request, sequence_length(sequence), result->token, now);
-    if (!token_list_append(&sequence->generated, result->token, err))
+    if (!token_list_append(&sequence->output.generated, result->token, err))
         return false;
-    if (request_stops_at(request, result->token))
+    if (request_input_stops_at(&request->input, result->token))
         event.finish = FINISH_STOP;
-    else if (sequence->generated.count == request->max_tokens)
+    else if (sequence->output.generated.count == request->input.max_tokens)
         event.finish = FINISH_LENGTH;
     event.choice = sequence->choice;
     event.text_length = add_text(sequence, result->token, &event.finish);
-    event.text = buffer_string(&sequence->held_text);
-    event.logprobs = request->sampling.top_logprobs == NO_LOGPROBS ? NULL : result;
-    if (sequence->held_text.failed || !outbox_add(output->outbox, &event))
+    event.text = buffer_string(&sequence->output.held_text);
+    event.logprobs = request->input.sampling.top_logprobs == NO_LOGPROBS ? NULL : result;
+    if (sequence->output.held_text.failed || !outbox_add(output->outbox, &event))
         return error_out_of_memory(err);
-    buffer_drop_front(&sequence->held_text, event.text_length);
+    buffer_drop_front(&sequence->output.held_text, event.text_length);
 
-    if (request->outcome.generated_tokens++ == 0)
-        request->outcome.first_token_at = now;
+    if (request->output.generated_tokens++ == 0)
+        request->output.first_token_at = now;
     output->generated_tokens++;
     if (event.finish != FINISH_NONE)
         roster_end_sequence(output->roster, sequence);
@@ -129,7 +132,7 @@ void output_apply(struct output *output, struct step_part *part,
 {
     struct sequence *sequence = part->sequence;
     uint32_t count = part->output_count - part->skipped;
-    if (sequence->state != SEQUENCE_RUNNING || count == 0)
+    if (sequence->seat.state != SEQUENCE_RUNNING || count == 0)
         return;
 
     for (uint32_t i = 0; i < count; i++) {
@@ -141,15 +144,16 @@ void output_apply(struct output *output, struct step_part *part,
         }
     }
     part->proven = true;
-    sequence->strikes = 0;
+    recovery_acquit(sequence);
 }
 
 void output_finish_empty(struct output *output, struct request *request, double now)
 {
-    struct event event = new_event(EVENT_TOKEN, request, request->prompt_count, NO_TOKEN, now);
+    struct event event =
+        new_event(EVENT_TOKEN, request, request->input.prompt_count, NO_TOKEN, now);
     event.finish = FINISH_LENGTH;
-    for (; event.choice < request->choice_count; event.choice++) {
+    for (; event.choice < request->input.choice_count; event.choice++) {
         if (!outbox_add(output->outbox, &event))
-            (void)error_out_of_memory(&request->outcome.error);
+            (void)error_out_of_memory(&request->error);
     }
 }

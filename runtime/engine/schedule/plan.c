@@ -80,7 +80,7 @@ static void add_page_tables(struct plan *plan, const struct step_part *part)
         for (uint32_t index = 0; index < first; index++)
             pages[index] = NO_PAGE;
         for (uint32_t index = first; index < length; index++)
-            pages[index] = page_table_get(part->sequence->table, index, group);
+            pages[index] = page_table_get(part->sequence->seat.table, index, group);
         plan->batch.page_count += length;
     }
 }
@@ -91,7 +91,7 @@ static void add_rows(struct plan *plan, const struct step_part *part)
     const struct sequence *sequence = part->sequence;
     uint32_t row_count = part->end - part->start;
     plan->sequences[batch->sequence_count++] = (struct batch_sequence){
-        .slot = sequence->slot,
+        .slot = sequence->seat.slot,
         .first_row = batch->row_count,
         .row_count = row_count,
         .first_position = part->start,
@@ -131,9 +131,9 @@ static struct output_request *add_output(struct plan *plan, const struct sequenc
 {
     struct output_request *output = &plan->outputs[plan->sampling.output_count++];
     *output = (struct output_request){
-        .params = sequence->request->sampling,
+        .params = sequence->request->input.sampling,
         .kind = kind,
-        .slot = sequence->slot,
+        .slot = sequence->seat.slot,
         .choice = sequence->choice,
         .position = position,
         .mask = NO_MASK,
@@ -145,25 +145,25 @@ static void add_reset(struct plan *plan, struct sequence *sequence)
 {
     struct sampling *sampling = &plan->sampling;
     plan->resets[sampling->reset_count++] = (struct slot_reset){
-        .slot = sequence->slot,
+        .slot = sequence->seat.slot,
         .first_token = sampling->history_count,
-        .prompt_count = sequence->request->prompt_count,
-        .generated_count = (uint32_t)sequence->generated.count,
+        .prompt_count = sequence->request->input.prompt_count,
+        .generated_count = (uint32_t)sequence->output.generated.count,
     };
     uint32_t length = sequence_length(sequence);
     sequence_copy_tokens(sequence, 0, length, &plan->history[sampling->history_count]);
     sampling->history_count += length;
-    sequence->needs_reset = false;
+    progress_note_reset(&sequence->progress);
 }
 
 static void add_edits(struct plan *plan, const struct sequence *sequence,
                       struct output_request *output)
 {
-    const struct request *request = sequence->request;
+    const struct request_input *input = &sequence->request->input;
     /* A grammar that has nothing more to say overrides min_tokens. */
     bool early =
-        output->position - request->prompt_count < request->min_tokens && !sequence->must_end;
-    const struct edit_list *edits = early ? &request->early_edits : &request->edits;
+        output->position - input->prompt_count < input->min_tokens && !sequence->mask.must_end;
+    const struct edit_list *edits = early ? &input->early_edits : &input->edits;
     if (edits->count == 0)
         return;
     output->first_edit = plan->sampling.edit_count;
@@ -180,13 +180,13 @@ static void add_draw(struct plan *plan, const struct step_part *part)
         return;
     }
     struct output_request *output = add_output(plan, sequence, OUTPUT_DRAW, part->end);
-    if (sequence->needs_reset)
+    if (sequence->progress.needs_reset)
         add_reset(plan, sequence);
     add_edits(plan, sequence, output);
-    if (sequence->mask) {
+    if (sequence->mask.bits) {
         size_t words = mask_words(plan->limits->vocabulary);
         output->mask = (int32_t)plan->sampling.mask_count++;
-        memcpy(&plan->masks[(size_t)output->mask * words], sequence->mask,
+        memcpy(&plan->masks[(size_t)output->mask * words], sequence->mask.bits,
                words * sizeof(uint32_t));
     }
 }
@@ -205,7 +205,7 @@ const struct sampling *plan_sampling(struct plan *plan, const struct scheduled_s
         const struct sequence *sequence = part->sequence;
         for (uint32_t at = part->end - part->output_count; at < part->end - part->draws; at++) {
             struct output_request *output = add_output(plan, sequence, OUTPUT_SCORE, at + 1);
-            output->target = sequence->request->prompt[at + 1];
+            output->target = sequence->request->input.prompt[at + 1];
         }
         if (part->draws)
             add_draw(plan, part);

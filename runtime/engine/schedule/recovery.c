@@ -11,7 +11,7 @@ bool recovery_blame(struct roster *roster, const struct error *cause)
     struct request *guilty = NULL;
     for (uint32_t i = 0; i < roster->seated_count; i++) {
         struct sequence *sequence = roster->seated[i];
-        if (sequence->state == SEQUENCE_RUNNING && sequence->open_steps > 0 &&
+        if (sequence->seat.state == SEQUENCE_RUNNING && sequence->progress.open_steps > 0 &&
             ++sequence->strikes >= STRIKES_TO_CONVICT)
             guilty = sequence->request;
     }

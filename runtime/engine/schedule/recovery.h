@@ -7,7 +7,8 @@
 #include "runtime/engine/schedule/roster.h"
 
 enum {
-    /* Counted for each sequence, from its last progress. One failure may be anybody's. */
+    /* A sequence's strikes are the failures that it was part of since its last progress. One
+     * failure may be anybody's. */
     STRIKES_TO_SUSPECT = 2,
     STRIKES_TO_CONVICT = 4,
     /* Counted for the engine, from anybody's last progress. */
@@ -18,6 +19,11 @@ enum {
 static inline bool recovery_suspects(const struct sequence *sequence)
 {
     return sequence->strikes >= STRIKES_TO_SUSPECT;
+}
+
+static inline void recovery_acquit(struct sequence *sequence)
+{
+    sequence->strikes = 0;
 }
 
 /* Gives a strike to each sequence in an open step. Returns whether that has found the cause, whose

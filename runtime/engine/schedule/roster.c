@@ -51,12 +51,12 @@ void roster_free(struct roster *roster)
 void roster_add(struct roster *roster, struct request *request)
 {
     if (request->sequence_count > 0 && fair_queue_join(&roster->queue, request)) {
-        request->waiting_count = request->sequence_count;
+        request->roster.waiting_count = request->sequence_count;
         fair_queue_insert(&roster->queue, request);
         return;
     }
     if (request->sequence_count > 0)
-        (void)error_out_of_memory(&request->outcome.error);
+        (void)error_out_of_memory(&request->error);
     TAILQ_INSERT_TAIL(&roster->ended, request, link);
 }
 
@@ -67,8 +67,8 @@ struct request *roster_take_ended(struct roster *roster)
 
 static void stop_waiting(struct roster *roster, struct request *request)
 {
-    request->pages_wanted = 0;
-    if (--request->waiting_count == 0) {
+    request->roster.pages_wanted = 0;
+    if (--request->roster.waiting_count == 0) {
         fair_queue_remove(&roster->queue, request);
         roster_unshare_prompt(request);
     }
@@ -84,22 +84,28 @@ struct page_table *roster_next_table(struct roster *roster)
     return roster->tables[*next_free_slot(roster)];
 }
 
+void roster_turn_away(struct roster *roster, struct request *request, uint32_t pages_wanted)
+{
+    page_table_clear(roster->tables[*next_free_slot(roster)]);
+    request->roster.pages_wanted = pages_wanted;
+}
+
 void roster_seat(struct roster *roster, struct sequence *sequence, uint32_t start)
 {
     struct request *request = sequence->request;
-    sequence->state = SEQUENCE_RUNNING;
-    sequence->slot = *next_free_slot(roster);
-    sequence->table = roster->tables[sequence->slot];
-    sequence->computed = start;
-    sequence->planned = start;
-    sequence->needs_reset = has_penalty(&request->sampling);
+    sequence->seat.state = SEQUENCE_RUNNING;
+    sequence->seat.slot = *next_free_slot(roster);
+    sequence->seat.table = roster->tables[sequence->seat.slot];
+    progress_begin(&sequence->progress, start, has_penalty(&request->input.sampling));
+    if (!request->batcher.started)
+        request->roster.cached_tokens = start;
     roster->seated[roster->seated_count++] = sequence;
-    if (request->seated_count++ == 0)
+    if (request->roster.seated_count++ == 0)
         roster->seated_requests++;
-    fair_queue_take_seat(&roster->queue, request->lane);
+    fair_queue_take_seat(&roster->queue, request->queue.lane);
 
-    if (!request->shared_prompt && start < request->prompt_count)
-        request->leader = sequence;
+    if (!request->roster.shared_prompt && start < request->input.prompt_count)
+        request->roster.leader = sequence;
     stop_waiting(roster, request);
 }
 
@@ -112,36 +118,34 @@ static void unseat(struct roster *roster, struct sequence *sequence)
     roster->seated_count--;
     memmove(&roster->seated[at], &roster->seated[at + 1],
             (roster->seated_count - at) * sizeof(struct sequence *));
-    if (--request->seated_count == 0)
+    if (--request->roster.seated_count == 0)
         roster->seated_requests--;
-    request->lane->seats--;
-    if (request->leader == sequence)
-        request->leader = NULL;
+    request->queue.lane->seats--;
+    if (request->roster.leader == sequence)
+        request->roster.leader = NULL;
 
-    *next_free_slot(roster) = sequence->slot;
-    page_table_clear(MOVE(sequence->table));
-    sequence->open_steps = 0;
-    sequence->pending_draws = 0;
-    sequence->awaits_redo = false;
+    *next_free_slot(roster) = sequence->seat.slot;
+    page_table_clear(MOVE(sequence->seat.table));
+    progress_forget(&sequence->progress);
 }
 
 void roster_preempt(struct roster *roster, struct sequence *sequence)
 {
     unseat(roster, sequence);
-    sequence->state = SEQUENCE_WAITING;
-    if (sequence->request->waiting_count++ == 0)
+    sequence->seat.state = SEQUENCE_WAITING;
+    if (sequence->request->roster.waiting_count++ == 0)
         fair_queue_insert(&roster->queue, sequence->request);
 }
 
 static void retire(struct roster *roster, struct sequence *sequence)
 {
     struct request *request = sequence->request;
-    if (sequence->state == SEQUENCE_WAITING)
+    if (sequence->seat.state == SEQUENCE_WAITING)
         stop_waiting(roster, request);
     else
         unseat(roster, sequence);
-    sequence->state = SEQUENCE_ENDED;
-    if (request->waiting_count == 0 && request->seated_count == 0) {
+    sequence->seat.state = SEQUENCE_ENDED;
+    if (request->roster.waiting_count == 0 && request->roster.seated_count == 0) {
         fair_queue_leave(request);
         TAILQ_INSERT_TAIL(&roster->ended, request, link);
     }
@@ -149,20 +153,20 @@ static void retire(struct roster *roster, struct sequence *sequence)
 
 void roster_end_sequence(struct roster *roster, struct sequence *sequence)
 {
-    if (sequence->open_steps > 0)
-        sequence->state = SEQUENCE_DRAINING;
+    if (sequence->progress.open_steps > 0)
+        sequence->seat.state = SEQUENCE_DRAINING;
     else
         retire(roster, sequence);
 }
 
 void roster_fail_request(struct roster *roster, struct request *request, const struct error *cause)
 {
-    if (!request->lane)
+    if (!request->queue.lane)
         return;
     for (uint32_t choice = 0; choice < request->sequence_count; choice++) {
         struct sequence *sequence = &request->sequences[choice];
-        if (sequence->state == SEQUENCE_WAITING || sequence->state == SEQUENCE_RUNNING) {
-            request->outcome.error = *cause;
+        if (sequence->seat.state == SEQUENCE_WAITING || sequence->seat.state == SEQUENCE_RUNNING) {
+            request->error = *cause;
             request->abandoned = true;
             roster_end_sequence(roster, sequence);
         }
@@ -171,37 +175,38 @@ void roster_fail_request(struct roster *roster, struct request *request, const s
 
 void roster_step_returned(struct roster *roster, struct sequence *sequence)
 {
-    if (--sequence->open_steps == 0 && sequence->state == SEQUENCE_DRAINING)
+    if (sequence->progress.open_steps == 0 && sequence->seat.state == SEQUENCE_DRAINING)
         retire(roster, sequence);
 }
 
 void roster_share_prompt(struct roster *roster, struct sequence *leader)
 {
     struct request *request = leader->request;
-    request->leader = NULL;
-    if (request->waiting_count == 0)
+    request->roster.leader = NULL;
+    if (request->roster.waiting_count == 0)
         return;
     /* Each choice computes the last token itself, for the sake of its logits. */
-    uint32_t shared = request->prompt_count - 1;
-    request->pages_wanted = 0;
-    request->shared_prompt =
+    uint32_t shared = request->input.prompt_count - 1;
+    request->roster.pages_wanted = 0;
+    request->roster.shared_prompt =
         page_table_new(roster->pool, &roster->limits.groups, pages_for(shared));
-    if (request->shared_prompt)
-        page_table_share(request->shared_prompt, leader->table, pages_for(shared), shared);
+    if (request->roster.shared_prompt)
+        page_table_share(request->roster.shared_prompt, leader->seat.table, pages_for(shared),
+                         shared);
 }
 
 void roster_unshare_prompt(struct request *request)
 {
-    if (!request->shared_prompt)
+    if (!request->roster.shared_prompt)
         return;
-    page_table_clear(request->shared_prompt);
-    free(MOVE(request->shared_prompt));
+    page_table_clear(request->roster.shared_prompt);
+    free(MOVE(request->roster.shared_prompt));
 }
 
 static bool shares_prompt(struct request *request, const void *context)
 {
     (void)context;
-    return request->shared_prompt != NULL;
+    return request->roster.shared_prompt != NULL;
 }
 
 bool roster_unshare_all(struct roster *roster)
@@ -219,7 +224,7 @@ void roster_reset(struct roster *roster)
 {
     while (roster->seated_count > 0) {
         struct sequence *sequence = roster->seated[roster->seated_count - 1];
-        if (sequence->state == SEQUENCE_DRAINING)
+        if (sequence->seat.state == SEQUENCE_DRAINING)
             retire(roster, sequence);
         else
             roster_preempt(roster, sequence);

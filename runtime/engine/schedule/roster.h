@@ -33,8 +33,9 @@ void roster_add(struct roster *roster, struct request *request);
 /* A request whose sequences have all ended, or NULL. The roster forgets it. */
 struct request *roster_take_ended(struct roster *roster);
 
-/* The empty table of the next free slot, to be filled before roster_seat or else cleared. */
+/* The empty table of the next free slot, to be filled before one of the next two calls. */
 struct page_table *roster_next_table(struct roster *roster);
+void roster_turn_away(struct roster *roster, struct request *request, uint32_t pages_wanted);
 /* `start` is the first position that the table lacks. */
 void roster_seat(struct roster *roster, struct sequence *sequence, uint32_t start);
 /* The sequence must be in no open step. */
@@ -42,6 +43,7 @@ void roster_preempt(struct roster *roster, struct sequence *sequence);
 void roster_end_sequence(struct roster *roster, struct sequence *sequence);
 /* Ends all its sequences with this error. Does nothing if they are over already. */
 void roster_fail_request(struct roster *roster, struct request *request, const struct error *cause);
+/* Follows progress_close_step. */
 void roster_step_returned(struct roster *roster, struct sequence *sequence);
 
 /* Once a leader's prompt is planned, keeps its pages for the choices that wait. */

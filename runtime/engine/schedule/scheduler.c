@@ -58,7 +58,8 @@ static struct sequence *first_waiting(struct request *request, bool suspects_onl
 {
     for (uint32_t choice = 0; choice < request->sequence_count; choice++) {
         struct sequence *sequence = &request->sequences[choice];
-        if (sequence->state == SEQUENCE_WAITING && (!suspects_only || recovery_suspects(sequence)))
+        if (sequence->seat.state == SEQUENCE_WAITING &&
+            (!suspects_only || recovery_suspects(sequence)))
             return sequence;
     }
     return NULL;
@@ -68,7 +69,7 @@ static struct sequence *first_waiting(struct request *request, bool suspects_onl
 static bool can_start_within(struct request *request, const void *context)
 {
     uint32_t longest = *(const uint32_t *)context;
-    return !request->leader && request->prompt_count <= longest &&
+    return !request->roster.leader && request->input.prompt_count <= longest &&
            sequence_length(first_waiting(request, false)) <= longest;
 }
 
@@ -124,7 +125,7 @@ static void admit_newcomers(struct scheduler *scheduler, struct step_draft *draf
 
 static uint32_t client_seats(const struct sequence *sequence)
 {
-    return sequence->request->lane->seats;
+    return sequence->request->queue.lane->seats;
 }
 
 /* The youngest sequence of the client that holds most slots. So the oldest of all goes last. */
@@ -194,7 +195,8 @@ static void share_finished_prompts(struct roster *roster, const struct scheduled
     for (uint32_t i = 0; i < step->part_count; i++) {
         struct sequence *sequence = step->parts[i].sequence;
         const struct request *request = sequence->request;
-        if (request->leader == sequence && sequence->planned >= request->prompt_count - 1)
+        if (request->roster.leader == sequence &&
+            sequence->progress.planned >= request->input.prompt_count - 1)
             roster_share_prompt(roster, sequence);
     }
 }
@@ -227,9 +229,7 @@ struct scheduled_step *scheduler_open_step(struct scheduler *scheduler)
 void scheduler_skip_draw(struct step_part *part)
 {
     part->skipped = true;
-    part->sequence->planned--;
-    part->sequence->pending_draws--;
-    part->sequence->awaits_redo = true;
+    progress_skip_draw(&part->sequence->progress);
 }
 
 uint32_t scheduler_open_steps(const struct scheduler *scheduler)
@@ -245,13 +245,12 @@ struct scheduled_step *scheduler_oldest_step(struct scheduler *scheduler)
 static void close_part(struct roster *roster, const struct step_part *part)
 {
     struct sequence *sequence = part->sequence;
-    sequence->computed = part->skipped ? part->end - 1 : part->end;
-    if (step_part_brings_token(part))
-        sequence->pending_draws--;
+    uint32_t computed = part->skipped ? part->end - 1 : part->end;
+    progress_close_step(&sequence->progress, computed, step_part_brings_token(part));
     if (part->proven && !sequence->request->abandoned)
         prefix_reuse_publish(sequence);
     /* From the page's start, because a later hit can only end there and needs its own window. */
-    page_table_slide(sequence->table, sequence->computed / PAGE_TOKENS * PAGE_TOKENS);
+    page_table_slide(sequence->seat.table, computed / PAGE_TOKENS * PAGE_TOKENS);
     roster_step_returned(roster, sequence);
 }
 

@@ -8,19 +8,21 @@ enum {
 /* The rows up to the sequence's next draw. The token that ends it by length is never computed. */
 static uint32_t rows_wanted(const struct sequence *sequence)
 {
-    const struct request *request = sequence->request;
-    bool lacks_mask = sequence->awaits_redo && sequence->mask_state != MASK_READY;
-    if (sequence->state != SEQUENCE_RUNNING || lacks_mask)
+    const struct request_input *input = &sequence->request->input;
+    const struct progress *progress = &sequence->progress;
+    bool lacks_mask = progress->awaits_redo && sequence->mask_state != MASK_READY;
+    if (sequence->seat.state != SEQUENCE_RUNNING || lacks_mask)
         return 0;
-    uint32_t last_input = request->prompt_count + request->max_tokens - 1;
-    return MIN(sequence_length(sequence) + sequence->pending_draws, last_input) - sequence->planned;
+    uint32_t last_input = input->prompt_count + input->max_tokens - 1;
+    return MIN(sequence_length(sequence) + progress->pending_draws, last_input) - progress->planned;
 }
 
 /* Scoring needs logits from the first position that has no score yet, a draw only at the end. */
 static uint32_t first_output_position(const struct sequence *sequence, uint32_t goal)
 {
     const struct request *request = sequence->request;
-    return request_is_scoring(request) ? MAX(sequence->planned, request->scored) : goal - 1;
+    return request_is_scoring(request) ? MAX(sequence->progress.planned, request->output.scored)
+                                       : goal - 1;
 }
 
 /* Adds as many of the wanted rows as the budget allows, and returns how many that is. */
@@ -28,13 +30,13 @@ static uint32_t add_part(struct step_draft *draft, struct sequence *sequence, ui
 {
     const struct request *request = sequence->request;
     struct step_budget *budget = &draft->budget;
-    uint32_t start = sequence->planned;
+    uint32_t start = sequence->progress.planned;
     uint32_t goal = start + wanted;
     uint32_t first_output = first_output_position(sequence, goal);
     /* The first draw in a slot sends all tokens along, for the penalty counts. */
-    uint32_t history = sequence->needs_reset && request->max_tokens > 0 ? goal : 0;
+    uint32_t history = sequence->progress.needs_reset && request->input.max_tokens > 0 ? goal : 0;
     draft->promised_pages +=
-        page_table_peak_growth(sequence->table, goal, draft->roster->limits.max_rows);
+        page_table_peak_growth(sequence->seat.table, goal, draft->roster->limits.max_rows);
 
     uint32_t end = MIN(goal, MIN(start + budget->rows, first_output + budget->outputs));
     if (end == goal && history > budget->history)
@@ -48,7 +50,7 @@ static uint32_t add_part(struct step_draft *draft, struct sequence *sequence, ui
         .start = start,
         .end = end,
         .output_count = end > first_output ? end - first_output : 0,
-        .draws = end == goal && request->max_tokens > 0,
+        .draws = end == goal && request->input.max_tokens > 0,
     };
     budget->rows -= end - start;
     budget->outputs -= part->output_count;
@@ -114,7 +116,8 @@ struct step_draft step_draft_begin(const struct roster *roster, struct scheduled
         struct sequence *sequence = roster->seated[i];
         if (rows_wanted(sequence) == 1)
             add_part(&draft, sequence, 1);
-        masks_are_late |= sequence->state == SEQUENCE_RUNNING && sequence->awaits_redo;
+        masks_are_late |=
+            sequence->seat.state == SEQUENCE_RUNNING && sequence->progress.awaits_redo;
     }
     limit_prompt_rows(&draft.budget, step->part_count > 0 || masks_are_late, limits->max_rows);
     for (uint32_t i = 0; i < roster->seated_count; i++) {
@@ -130,14 +133,15 @@ uint32_t step_draft_pages(const struct step_draft *draft)
     const struct scheduled_step *step = draft->step;
     uint32_t pages = 0;
     for (uint32_t i = 0; i < step->part_count; i++)
-        pages += page_table_missing(step->parts[i].sequence->table, step->parts[i].end);
+        pages += page_table_missing(step->parts[i].sequence->seat.table, step->parts[i].end);
     return pages;
 }
 
 bool step_draft_has_room(const struct step_draft *draft, const struct sequence *newcomer)
 {
     const struct step_budget *budget = &draft->budget;
-    uint32_t history = has_penalty(&newcomer->request->sampling) ? sequence_length(newcomer) : 0;
+    uint32_t history =
+        has_penalty(&newcomer->request->input.sampling) ? sequence_length(newcomer) : 0;
     return budget->rows > 0 && budget->outputs > 0 && history <= budget->history;
 }
 
@@ -164,11 +168,8 @@ static void settle_loans(struct scheduled_step *step)
 static void commit_part(const struct step_part *part)
 {
     struct sequence *sequence = part->sequence;
-    page_table_extend(sequence->table, part->end);
-    sequence->planned = part->end;
-    sequence->open_steps++;
-    sequence->pending_draws += part->draws;
-    sequence->awaits_redo = false;
+    page_table_extend(sequence->seat.table, part->end);
+    progress_open_step(&sequence->progress, part->end, part->draws);
 }
 
 /* Back ends serve the parts of one row with other kernels than the rest. */

@@ -74,7 +74,7 @@ static bool check_room(const struct inbox *inbox, struct load own, const struct 
     if (!has_room(limit->requests, inbox->total.requests, own.requests, 1))
         return error_set(err, ERROR_UNAVAILABLE,
                          "the queue is full: --max-queued-requests is %" PRIu64, limit->requests);
-    if (!has_room(limit->bytes, inbox->total.bytes, own.bytes, request->bytes))
+    if (!has_room(limit->bytes, inbox->total.bytes, own.bytes, request->input.bytes))
         return error_set(err, ERROR_UNAVAILABLE,
                          "the queue is full: --max-queued-bytes is %" PRIu64, limit->bytes);
     return true;
@@ -82,19 +82,19 @@ static bool check_room(const struct inbox *inbox, struct load own, const struct 
 
 static bool add_locked(struct inbox *inbox, struct request *request, struct error *err)
 {
-    struct account *account = find_account(inbox, request->client);
+    struct account *account = find_account(inbox, request->input.client);
     if (!check_room(inbox, account ? account->load : (struct load){0}, request, err))
         return false;
     if (!account) {
         if (!ARRAY_RESERVE(inbox->accounts, inbox->account_capacity, inbox->account_count + 1))
             return error_out_of_memory(err);
         account = &inbox->accounts[inbox->account_count++];
-        *account = (struct account){.client = request->client};
+        *account = (struct account){.client = request->input.client};
     }
     account->load.requests++;
-    account->load.bytes += request->bytes;
+    account->load.bytes += request->input.bytes;
     inbox->total.requests++;
-    inbox->total.bytes += request->bytes;
+    inbox->total.bytes += request->input.bytes;
     TAILQ_INSERT_TAIL(&inbox->arrivals, request, link);
     return true;
 }
@@ -117,11 +117,11 @@ void inbox_take(struct inbox *inbox, struct request_list *arrivals)
 void inbox_stop_counting(struct inbox *inbox, const struct request *request)
 {
     pthread_mutex_lock(&inbox->lock);
-    struct account *account = find_account(inbox, request->client);
+    struct account *account = find_account(inbox, request->input.client);
     inbox->total.requests--;
-    inbox->total.bytes -= request->bytes;
+    inbox->total.bytes -= request->input.bytes;
     if (account) {
-        account->load.bytes -= request->bytes;
+        account->load.bytes -= request->input.bytes;
         if (--account->load.requests == 0)
             *account = inbox->accounts[--inbox->account_count];
     }

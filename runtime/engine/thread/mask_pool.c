@@ -47,7 +47,7 @@ static void compute(struct constraint *job)
         return;
     }
     if (!job->matcher)
-        job->matcher = grammar_matcher_new(request->grammar, err);
+        job->matcher = grammar_matcher_new(request->input.grammar, err);
     if (!job->matcher)
         return;
     if (job->token != NO_TOKEN && !grammar_matcher_advance(job->matcher, job->token, err))
@@ -60,7 +60,7 @@ static void compute(struct constraint *job)
 static struct constraint *next_job(struct mask_pool *pool)
 {
     struct constraint *job = TAILQ_FIRST(&pool->queued);
-    while (job && job->sequence->request->masks_active >= pool->threads_per_request)
+    while (job && job->sequence->request->mask_pool.active_jobs >= pool->threads_per_request)
         job = TAILQ_NEXT(job, link);
     return job;
 }
@@ -77,11 +77,11 @@ static void *run_jobs(void *argument)
         }
         struct request *request = job->sequence->request;
         TAILQ_REMOVE(&pool->queued, job, link);
-        request->masks_active++;
+        request->mask_pool.active_jobs++;
         pthread_mutex_unlock(&pool->lock);
         compute(job);
         pthread_mutex_lock(&pool->lock);
-        request->masks_active--;
+        request->mask_pool.active_jobs--;
         if (TAILQ_EMPTY(&pool->done))
             pool->wake(pool->context);
         TAILQ_INSERT_TAIL(&pool->done, job, link);
@@ -145,13 +145,13 @@ static struct constraint *constraint_new(struct sequence *sequence, uint32_t voc
 
 bool mask_pool_submit(struct mask_pool *pool, struct sequence *sequence)
 {
-    if (!sequence->constraint)
-        sequence->constraint = constraint_new(sequence, pool->vocabulary);
-    struct constraint *job = sequence->constraint;
+    if (!sequence->mask.constraint)
+        sequence->mask.constraint = constraint_new(sequence, pool->vocabulary);
+    struct constraint *job = sequence->mask.constraint;
     if (!job)
         return false;
 
-    const struct token_list *generated = &sequence->generated;
+    const struct token_list *generated = &sequence->output.generated;
     job->token = generated->count > 0 ? generated->ids[generated->count - 1] : NO_TOKEN;
     pthread_mutex_lock(&pool->lock);
     TAILQ_INSERT_TAIL(&pool->queued, job, link);
@@ -173,8 +173,8 @@ struct sequence *mask_pool_take(struct mask_pool *pool, const struct error **fai
         return NULL;
     TAILQ_REMOVE(&pool->taken, job, link);
     *failure = job->failure.code == ERROR_NONE ? NULL : &job->failure;
-    job->sequence->mask = job->mask;
-    job->sequence->must_end = job->must_end;
+    job->sequence->mask.bits = job->mask;
+    job->sequence->mask.must_end = job->must_end;
     return job->sequence;
 }
 
@@ -189,7 +189,7 @@ void mask_pool_wait(struct mask_pool *pool)
 void mask_pool_forget(struct request *request)
 {
     for (uint32_t choice = 0; choice < request->sequence_count; choice++) {
-        struct constraint *job = MOVE(request->sequences[choice].constraint);
+        struct constraint *job = MOVE(request->sequences[choice].mask.constraint);
         if (job)
             grammar_matcher_free(job->matcher);
         free(job);

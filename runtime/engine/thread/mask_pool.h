@@ -20,7 +20,7 @@ DEFINE_SCOPED(mask_pool)
 /* Starts on the mask for the sequence's next token. Call it before the first token and after each.
  * False when memory runs out. */
 bool mask_pool_submit(struct mask_pool *pool, struct sequence *sequence);
-/* A sequence whose job is done, or NULL. Its `mask` and `must_end` are set, or else *failure is. */
+/* A sequence whose job is done, or NULL. Its `mask` is set, or else *failure is. */
 struct sequence *mask_pool_take(struct mask_pool *pool, const struct error **failure);
 /* Blocks until every job is done. */
 void mask_pool_wait(struct mask_pool *pool);
