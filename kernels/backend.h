@@ -71,5 +71,5 @@ struct backend {
     const struct operations *operations;
     struct backend_config config;
     char device_name[96];
-    char arithmetic[160]; /* All about the device and its libraries that could change a bit. */
+    char implementation[160]; /* All about the device and its libraries that could change a bit. */
 };

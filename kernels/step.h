@@ -10,6 +10,7 @@
 
 enum {
     PAGE_TOKENS = 64,
+    MAX_PAGE_GROUPS = 8,
     MAX_TOP_LOGPROBS = 20,
     MAX_STEPS_IN_FLIGHT = 2,
     MAX_EDITS_PER_OUTPUT = 2048,
@@ -17,6 +18,29 @@ enum {
     NO_PAGE = -1,         /* In a page table: wholly behind the group's window. */
     NO_MASK = -1,
     NO_LOGPROBS = -1,
+};
+
+/* A sequence has one page table for each group of layers. One pool serves all groups. */
+struct page_groups {
+    uint32_t count;
+    /* How many positions a row sees, its own included. 0 is all; such groups come first. */
+    uint32_t windows[MAX_PAGE_GROUPS];
+};
+
+/* What no step exceeds. The front, the workers and their back ends all work within the same. */
+struct step_limits {
+    uint32_t vocabulary;
+    uint32_t max_context;
+    uint32_t max_rows;
+    /* Also the number of slots. At most max_rows and max_outputs, so that no stream sits a step
+     * out. */
+    uint32_t max_sequences;
+    uint32_t max_outputs;
+    uint32_t max_history; /* At least max_context. */
+    /* For all groups together, and enough for one sequence of max_context. It is 0 until the back
+     * ends have planned their memory. */
+    uint32_t page_count;
+    struct page_groups groups;
 };
 
 static inline uint32_t pages_for(uint32_t tokens)
@@ -28,6 +52,11 @@ static inline uint32_t pages_for(uint32_t tokens)
 static inline uint32_t first_visible_position(uint32_t position, uint32_t window)
 {
     return window > 0 && position >= window ? position + 1 - window : 0;
+}
+
+static inline uint32_t first_visible_page(uint32_t position, uint32_t window)
+{
+    return first_visible_position(position, window) / PAGE_TOKENS;
 }
 
 /* The length of a mask, in which bit t % 32 of word t / 32 allows token t. */
@@ -128,7 +157,7 @@ struct slot_reset {
 /* The second part of a step: resets, then one request for each of the batch's outputs. */
 struct sampling {
     uint32_t reset_count;
-    uint32_t history_count; /* At most max_history of the back end's configuration. */
+    uint32_t history_count; /* At most max_history. */
     uint32_t output_count;
     uint32_t edit_count;
     uint32_t mask_count;

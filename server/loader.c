@@ -93,6 +93,6 @@ bool loader_finish(struct loader *loader)
 {
     const struct executor_facts *facts =
         loader->has_text ? engine_facts(loader->service->engine) : NULL;
-    return facts && served_model_make_ready(loader->model, facts->max_context, &facts->fingerprint,
-                                            &loader->failure);
+    return facts && served_model_make_ready(loader->model, facts->limits.max_context,
+                                            &facts->fingerprint, &loader->failure);
 }

@@ -58,16 +58,16 @@ static const struct operations operations = {
 static bool check_config(const struct backend_config *config, struct error *err)
 {
     const struct backend_shape *shape = &config->shape;
-    if (config->dtype == DTYPE_FP8)
+    if (config->arithmetic.dtype == DTYPE_FP8)
         return error_set(err, ERROR_UNSUPPORTED, "the CPU cannot compute in FP8");
-    if (config->half_accumulator)
+    if (config->arithmetic.half_sums)
         return error_set(err, ERROR_UNSUPPORTED,
                          "sums in FP16 need a GPU; the CPU always sums in FP32");
     if (config->threads == 0)
         return error_set(err, ERROR_INVALID, "the CPU back end needs at least one thread");
-    if (config->rank >= config->rank_count || config->rank_count > MAX_RANKS)
+    if (config->rank >= config->arithmetic.rank_count || config->arithmetic.rank_count > MAX_RANKS)
         return error_set(err, ERROR_INVALID, "there is no rank %u of %u", config->rank,
-                         config->rank_count);
+                         config->arithmetic.rank_count);
     if (shape->head_size % 2 != 0)
         return error_set(err, ERROR_UNSUPPORTED, "the head size, %u, is odd", shape->head_size);
     if (shape->head_offset >= shape->heads_per_kv ||
@@ -75,9 +75,9 @@ static bool check_config(const struct backend_config *config, struct error *err)
         return error_set(err, ERROR_INVALID, "%u query heads from %u do not fit %u KV heads of %u",
                          shape->query_heads, shape->head_offset, shape->kv_heads,
                          shape->heads_per_kv);
-    if (backend_vocabulary(config) > MAX_VOCABULARY)
+    if (config->limits.vocabulary > MAX_VOCABULARY)
         return error_set(err, ERROR_UNSUPPORTED, "the vocabulary has %u tokens; the limit is %d",
-                         backend_vocabulary(config), MAX_VOCABULARY);
+                         config->limits.vocabulary, MAX_VOCABULARY);
     return true;
 }
 
@@ -96,16 +96,16 @@ struct backend *cpu_backend_open_with(const struct backend_config *config,
         return NULL;
     }
     const struct routines *routines = processor_routines(instructions);
-    bool paired = routines->multiply_pairs && config->dtype == DTYPE_BFLOAT16;
+    bool paired = routines->multiply_pairs && config->arithmetic.dtype == DTYPE_BFLOAT16;
     *cpu = (struct cpu){
         .base = {.calls = &calls, .operations = &operations, .config = *config},
         .routines = routines,
-        .format = {.routines = routines, .dtype = config->dtype, .paired = paired},
+        .format = {.routines = routines, .dtype = config->arithmetic.dtype, .paired = paired},
         .queue = {.lock = PTHREAD_MUTEX_INITIALIZER, .filled = PTHREAD_COND_INITIALIZER},
     };
     processor_name(cpu->base.device_name, sizeof cpu->base.device_name);
     /* The makers of processors need not agree on how the dot product rounds. */
-    (void)snprintf(cpu->base.arithmetic, sizeof cpu->base.arithmetic, "CPU, %s%s%.48s",
+    (void)snprintf(cpu->base.implementation, sizeof cpu->base.implementation, "CPU, %s%s%.48s",
                    routines->name, paired ? " with BF16 dot products on " : "",
                    paired ? cpu->base.device_name : "");
     memory_measure(cpu);

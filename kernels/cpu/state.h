@@ -76,7 +76,6 @@ struct cpu {
     struct mapping staging;
 
     struct mapping pages;
-    uint32_t page_count;
     bool *page_written; /* Since its last wipe. */
 
     int32_t *slot_tokens;

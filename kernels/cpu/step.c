@@ -91,7 +91,7 @@ bool cpu_forward(struct backend *backend, const struct batch *batch,
 
 static struct output_result *results_at(const struct cpu *cpu, size_t place)
 {
-    return cpu->queue.results + place * cpu->base.config.max_outputs;
+    return cpu->queue.results + place * cpu->base.config.limits.max_outputs;
 }
 
 bool cpu_sample(struct backend *backend, const struct sampling *sampling, struct error *err)

@@ -57,7 +57,7 @@ static struct view view_of(struct cuda_backend *cuda, enum activation activation
     case ACTIVATION_INNER:
         return tiled_view(&scratch->inner, shape->inner);
     default:
-        return dense_view(scratch->logits, backend_vocabulary(config), logits_stride(config), true);
+        return dense_view(scratch->logits, config->limits.vocabulary, logits_stride(config), true);
     }
 }
 
@@ -139,8 +139,9 @@ bool cuda_read_page(struct backend *backend, uint32_t page, void *bytes, struct 
     size_t width = page_layer_bytes(&backend->config.shape);
     for (size_t layer = 0; layer < backend->config.shape.page_layers; layer++)
         QUEUE_CALL(&cuda->queue, cudaMemcpyAsync, (char *)bytes + layer * width,
-                   cuda->memory.pool.bytes + (layer * cuda->page_count + page) * width, width,
-                   cudaMemcpyDeviceToHost, cuda->queue.stream);
+                   cuda->memory.pool.bytes +
+                       (layer * cuda->base.config.limits.page_count + page) * width,
+                   width, cudaMemcpyDeviceToHost, cuda->queue.stream);
     return queue_finish(&cuda->queue, err);
 }
 

@@ -42,8 +42,8 @@ static void lay_out_activations(struct cuda_backend *cuda)
     const struct backend_shape *shape = &config->shape;
     struct region *region = &cuda->memory.scratch;
     struct scratch *scratch = &cuda->scratch;
-    size_t rows = ROUND_UP((size_t)config->max_rows, SWIZZLE_ROWS);
-    size_t outputs = ROUND_UP((size_t)config->max_outputs, SWIZZLE_ROWS);
+    size_t rows = ROUND_UP((size_t)config->limits.max_rows, SWIZZLE_ROWS);
+    size_t outputs = ROUND_UP((size_t)config->limits.max_outputs, SWIZZLE_ROWS);
     size_t attended_bytes = tiled_row_bytes(attended_width(shape));
 
     scratch->residual = carve(region, rows * shape->hidden * sizeof(float));
@@ -64,8 +64,8 @@ static void lay_out_temporaries(struct cuda_backend *cuda)
     const struct backend_shape *shape = &config->shape;
     struct region *region = &cuda->memory.scratch;
     struct scratch *scratch = &cuda->scratch;
-    size_t rows = ROUND_UP((size_t)config->max_rows, SWIZZLE_ROWS);
-    size_t outputs = config->max_outputs;
+    size_t rows = ROUND_UP((size_t)config->limits.max_rows, SWIZZLE_ROWS);
+    size_t outputs = config->limits.max_outputs;
     size_t parts = (size_t)most_spread_parts(shape) *
                    decode_blocks_per_task(shape->kv_heads, shape->heads_per_kv);
 
@@ -78,9 +78,10 @@ static void lay_out_temporaries(struct cuda_backend *cuda)
         scratch->quantized.bytes = carve(region, rows * ROUND_UP((size_t)widest, BLOCK_BYTES));
         scratch->quantized_scales = carve(region, rows * sizeof(float));
     }
-    if (config->rank_count > 1) {
+    if (config->arithmetic.rank_count > 1) {
         size_t share_bytes = outputs * logits_share_stride(config) * sizeof(float);
-        size_t gathered_bytes = MAX(2 * delta_bytes(shape, rows), config->rank_count * share_bytes);
+        size_t gathered_bytes =
+            MAX(2 * delta_bytes(shape, rows), config->arithmetic.rank_count * share_bytes);
         scratch->own_share = carve(region, MAX(delta_bytes(shape, rows), share_bytes));
         scratch->gathered = carve(region, MAX(gathered_bytes, SMALL_GATHER_BYTES));
     }
@@ -91,7 +92,7 @@ static void lay_out_fixtures(struct cuda_backend *cuda)
     const struct backend_config *config = &cuda->base.config;
     struct region *fixtures = &cuda->memory.fixtures;
     struct region *pinned = &cuda->memory.pinned;
-    size_t slots = config->max_sequences;
+    size_t slots = config->limits.max_sequences;
     cuda->slot_tokens = carve(fixtures, slots * sizeof(int32_t));
     cuda->slot_counts = carve(fixtures, slots * logits_stride(config) * sizeof(uint32_t));
 
@@ -104,7 +105,7 @@ static void lay_out_fixtures(struct cuda_backend *cuda)
         flight->batch = (struct upload){carve(pinned, batch_bytes), device_batch, batch_bytes, 0};
         flight->sampling = (struct upload){carve(pinned, sampling_bytes),
                                            carve(fixtures, sampling_bytes), sampling_bytes, 0};
-        flight->results = carve(pinned, config->max_outputs * sizeof(struct output_result));
+        flight->results = carve(pinned, config->limits.max_outputs * sizeof(struct output_result));
     }
     for (uint32_t i = 0; i < LOAD_LANES; i++) {
         cuda->weights.lanes[i].host = carve(pinned, LOAD_LANE_BYTES);
@@ -178,10 +179,10 @@ bool cuda_allocate(struct backend *backend, uint32_t page_count, struct collecti
 {
     struct cuda_backend *cuda = cuda_of(backend);
     struct memory *memory = &cuda->memory;
-    if (backend->config.rank_count > 2 && !collective->all_to_all)
+    if (backend->config.arithmetic.rank_count > 2 && !collective->all_to_all)
         return error_set(err, ERROR_INTERNAL, "more than two CUDA ranks need an all-to-all");
     cuda->collective = collective;
-    cuda->page_count = page_count;
+    cuda->base.config.limits.page_count = page_count;
     lay_out(cuda);
     memory->pool.size = page_count * page_bytes(&backend->config.shape);
     int page_filler = backend->config.poison ? 0xFF : 0;

@@ -64,15 +64,15 @@ static bool check_size(const char *what, uint32_t size, uint32_t unit, uint32_t 
 static bool check_config(const struct backend_config *config, struct error *err)
 {
     const struct backend_shape *shape = &config->shape;
-    if (config->dtype != DTYPE_BFLOAT16 && config->dtype != DTYPE_FLOAT16)
+    if (config->arithmetic.dtype != DTYPE_BFLOAT16 && config->arithmetic.dtype != DTYPE_FLOAT16)
         return error_set(err, ERROR_UNSUPPORTED,
                          "on CUDA the dtype must be bfloat16 or float16; float32 runs on the CPU");
-    if (config->half_accumulator && config->dtype != DTYPE_FLOAT16)
+    if (config->arithmetic.half_sums && config->arithmetic.dtype != DTYPE_FLOAT16)
         return error_set(err, ERROR_UNSUPPORTED, "products can sum in FP16 only with float16");
     return check_size("hidden size", shape->hidden, 8, MAX_HIDDEN, err) &&
            check_size("MLP size", shape->inner, 8, UINT32_MAX, err) &&
            check_size("head size", shape->head_size, 8, MAX_HEAD_SIZE, err) &&
-           check_size("vocabulary", backend_vocabulary(config), 1, MAX_VOCABULARY, err);
+           check_size("vocabulary", config->limits.vocabulary, 1, MAX_VOCABULARY, err);
 }
 
 static bool open_queues(struct cuda_backend *cuda, struct error *err)
@@ -109,8 +109,9 @@ static bool name_device(struct backend *backend, struct error *err)
         !CUDA_CALL(err, cudaDriverGetVersion, &driver))
         return false;
     (void)snprintf(backend->device_name, sizeof backend->device_name, "%s", device.name);
-    (void)snprintf(backend->arithmetic, sizeof backend->arithmetic, "CUDA %d sm_%u driver %d",
-                   CUDART_VERSION, device.capability, device.capability > 90 ? driver : 0);
+    (void)snprintf(backend->implementation, sizeof backend->implementation,
+                   "CUDA %d sm_%u driver %d", CUDART_VERSION, device.capability,
+                   device.capability > 90 ? driver : 0);
     return true;
 }
 

@@ -24,7 +24,7 @@ static struct heads heads_of(const struct backend_shape *shape)
 static struct layer_cache cache_at(const struct cuda_backend *cuda, struct cache_place place)
 {
     const struct backend_shape *shape = &cuda->base.config.shape;
-    size_t layer_bytes = (size_t)cuda->page_count * page_layer_bytes(shape);
+    size_t layer_bytes = (size_t)cuda->base.config.limits.page_count * page_layer_bytes(shape);
     return (struct layer_cache){cuda->memory.pool.bytes + place.layer * layer_bytes,
                                 shape->kv_heads, padded_head_size(shape), place.group};
 }
@@ -250,7 +250,7 @@ static void project_delta(struct backend *backend, const struct delta_args *args
 static void project_logits(struct backend *backend, const struct logits_args *args)
 {
     struct cuda_backend *cuda = cuda_of(backend);
-    bool shared = backend->config.rank_count > 1;
+    bool shared = backend->config.arithmetic.rank_count > 1;
     multiply(cuda, args->weights,
              (struct product_launch){
                  .input = cuda->scratch.normed,

@@ -23,7 +23,7 @@ static void exchange(struct cuda_backend *cuda, exchange_call *call, const void 
 static void sum_in_shares(struct cuda_backend *cuda, size_t bytes)
 {
     struct scratch *scratch = &cuda->scratch;
-    uint32_t rank_count = cuda->base.config.rank_count;
+    uint32_t rank_count = cuda->base.config.arithmetic.rank_count;
     size_t share_bytes = ROUND_UP(DIVIDE_UP(bytes, rank_count), CHUNK_BYTES);
     exchange(cuda, cuda->collective->all_to_all, scratch->delta, scratch->gathered, share_bytes);
     struct rank_sum_launch sum = {
@@ -38,7 +38,7 @@ static void sum_in_shares(struct cuda_backend *cuda, size_t bytes)
 struct rank_terms cuda_gather_delta(struct cuda_backend *cuda)
 {
     struct scratch *scratch = &cuda->scratch;
-    uint32_t rank_count = cuda->base.config.rank_count;
+    uint32_t rank_count = cuda->base.config.arithmetic.rank_count;
     size_t bytes = (size_t)cuda->row_count * cuda->base.config.shape.hidden * VALUE_BYTES;
     struct rank_terms whole = {scratch->delta, bytes, 1};
     if (rank_count == 1 || !bytes)
@@ -58,7 +58,7 @@ void cuda_gather_logits(struct cuda_backend *cuda)
     const struct backend_config *config = &cuda->base.config;
     struct join_launch join = {
         .row_count = cuda->row_count,
-        .rank_count = config->rank_count,
+        .rank_count = config->arithmetic.rank_count,
         .shards = (void *)cuda->scratch.gathered,
         .shard_stride = logits_share_stride(config),
         .logits = cuda->scratch.logits,

@@ -48,7 +48,7 @@ static inline uint32_t most_spread_parts(const struct backend_shape *shape)
 
 static inline uint32_t logits_stride(const struct backend_config *config)
 {
-    return ROUND_UP(backend_vocabulary(config), 32);
+    return ROUND_UP(config->limits.vocabulary, 32);
 }
 
 /* Ranks send rows of logits that are all as long as the longest. */
@@ -56,7 +56,7 @@ static inline uint32_t logits_share_stride(const struct backend_config *config)
 {
     const uint32_t *starts = config->shape.vocabulary_starts;
     uint32_t longest = 0;
-    for (uint32_t rank = 0; rank < config->rank_count; rank++)
+    for (uint32_t rank = 0; rank < config->arithmetic.rank_count; rank++)
         longest = MAX(longest, starts[rank + 1] - starts[rank]);
     return ROUND_UP(longest, 32);
 }

@@ -98,7 +98,6 @@ struct cuda_backend {
     struct offload offload;
     struct memory memory;
     struct scratch scratch;
-    uint32_t page_count;
     int32_t *slot_tokens;
     uint32_t *slot_counts;
     uint32_t *arrivals;
@@ -124,14 +123,14 @@ static inline struct cuda_backend *cuda_of(struct backend *backend)
 
 static inline bool uses_half(const struct cuda_backend *cuda)
 {
-    return cuda->base.config.dtype == DTYPE_FLOAT16;
+    return cuda->base.config.arithmetic.dtype == DTYPE_FLOAT16;
 }
 
 static inline enum product_format plain_format(const struct cuda_backend *cuda)
 {
     if (!uses_half(cuda))
         return PRODUCT_BF16;
-    return cuda->base.config.half_accumulator ? PRODUCT_FP16_SUMS : PRODUCT_FP16;
+    return cuda->base.config.arithmetic.half_sums ? PRODUCT_FP16_SUMS : PRODUCT_FP16;
 }
 
 static inline size_t matrix_bytes(const struct matrix *matrix)

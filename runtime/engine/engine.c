@@ -93,8 +93,8 @@ struct request *engine_submit(struct engine *engine, const struct request_spec *
         return NULL;
     }
     struct request_rules rules = {
-        .vocabulary = facts->vocabulary,
-        .max_context = facts->max_context,
+        .vocabulary = facts->limits.vocabulary,
+        .max_context = facts->limits.max_context,
         .eos_tokens = engine->eos.ids,
         .eos_count = engine->eos.count,
         .tokenizer = engine->tokenizer,

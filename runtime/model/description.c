@@ -72,14 +72,14 @@ static void summarize_architecture(struct model_description *description)
     description->family = model->family->name;
     description->sizes = model->sizes;
     description->max_context = model->max_context;
-    description->page_groups = architecture_page_groups(model);
+    description->page_groups = architecture_page_groups(model, &description->page_layers);
 }
 
 /* Planning the whole model finds every tensor that any rank will need. */
 static bool summarize_weights(struct model_description *description, struct error *err)
 {
-    const struct weight_settings as_stored = {.dtype = DTYPE_FLOAT32};
-    SCOPED_MEMORY struct weights *weights = weights_plan(description, &as_stored, 0, 1, err);
+    const struct share whole = {.arithmetic = {.dtype = DTYPE_FLOAT32, .rank_count = 1}};
+    SCOPED_MEMORY struct weights *weights = weights_plan(description, &whole, err);
     if (!weights)
         return error_prefix(err, "%s", description->folder);
 

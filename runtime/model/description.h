@@ -24,6 +24,7 @@ struct model_description {
     uint64_t parameter_count;
     bool stored_in_fp8; /* Its products need FP8 units whatever the settings. */
     struct page_groups page_groups;
+    uint32_t page_layers;
     struct generation_defaults generation;
     /* Of the settings' bytes and each weights file's inode, size and time of change. A restarted
      * worker whose stamp is not the front's would serve other weights. */

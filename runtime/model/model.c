@@ -29,8 +29,7 @@ bool model_shape(const struct model_description *description, uint32_t rank, uin
         .kv_heads = shard.kv_heads.count,
         .heads_per_kv = heads_per_kv,
         .head_offset = shard.query_heads.first % heads_per_kv,
-        .page_groups = description->page_groups.count,
-        .page_layers = description->page_groups.layers,
+        .page_layers = description->page_layers,
     };
     for (uint32_t other = 0; other < rank_count; other++)
         shape->vocabulary_starts[other] = shard_plan(sizes, other, rank_count).vocabulary.first;
@@ -38,20 +37,19 @@ bool model_shape(const struct model_description *description, uint32_t rank, uin
     return true;
 }
 
-bool model_measure(const struct model_description *description,
-                   const struct weight_settings *settings, uint32_t rank, uint32_t rank_count,
+bool model_measure(const struct model_description *description, const struct share *share,
                    struct model_footprint *footprint, struct error *err)
 {
-    SCOPED_MEMORY struct weights *weights =
-        weights_plan(description, settings, rank, rank_count, err);
+    SCOPED_MEMORY struct weights *weights = weights_plan(description, share, err);
     if (!weights)
         return false;
 
-    uint64_t kv_heads = shard_plan(&description->sizes, rank, rank_count).kv_heads.count;
+    uint64_t kv_heads =
+        shard_plan(&description->sizes, share->rank, share->arithmetic.rank_count).kv_heads.count;
     uint64_t token_values = 2 * kv_heads * description->architecture->head_size;
     *footprint = (struct model_footprint){
-        .page_bytes = token_values * PAGE_TOKENS * description->page_groups.layers *
-                      dtype_size(settings->dtype),
+        .page_bytes = token_values * PAGE_TOKENS * description->page_layers *
+                      dtype_size(share->arithmetic.dtype),
     };
     for (uint32_t i = 0; i < weights->module_count; i++) {
         const struct module *module = &weights->modules[i];
@@ -85,7 +83,7 @@ static bool declare_module(struct module *module, struct backend *backend, struc
 
 static bool declare_weights(struct weights *weights, struct backend *backend, struct error *err)
 {
-    uint32_t context = backend->config.max_context;
+    uint32_t context = backend->config.arithmetic.max_context;
     if (weights->positions->kind != MODULE_ABSENT && context > weights->positions->spec.rows)
         return error_set(err, ERROR_INVALID,
                          "--max-model-len %u is more than the %u positions that the model has",
@@ -103,13 +101,11 @@ static bool declare_weights(struct weights *weights, struct backend *backend, st
     return true;
 }
 
-struct model *model_declare(const struct model_description *description,
-                            const struct weight_settings *settings, struct backend *backend,
-                            struct error *err)
+struct model *model_declare(const struct model_description *description, uint64_t offload_bytes,
+                            struct backend *backend, struct error *err)
 {
-    const struct backend_config *config = &backend->config;
-    SCOPED_MEMORY struct weights *weights =
-        weights_plan(description, settings, config->rank, config->rank_count, err);
+    struct share share = {backend->config.arithmetic, backend->config.rank, offload_bytes};
+    SCOPED_MEMORY struct weights *weights = weights_plan(description, &share, err);
     if (!weights || !declare_weights(weights, backend, err))
         return NULL;
 

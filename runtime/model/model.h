@@ -13,11 +13,11 @@
 #include "kernels/backend.h"
 #include "runtime/model/description.h"
 
-/* How the weights are held. It has no pointers, so that it travels to workers as it is. */
-struct weight_settings {
-    enum dtype dtype;       /* The back end's. */
-    bool fp8;               /* Quantize the layers' matrices, unless the checkpoint did. */
-    uint64_t offload_bytes; /* Of each rank, kept in host memory. Rounded up to whole layers. */
+/* What one rank holds of a model, and how. */
+struct share {
+    struct arithmetic_settings arithmetic;
+    uint32_t rank;
+    uint64_t offload_bytes; /* Kept in host memory. Rounded up to whole layers. */
 };
 
 /* What one rank needs, without a back end's padding, scratch memory and rotation tables. */
@@ -30,17 +30,15 @@ struct model_footprint {
 /* These two need no device, and refuse a rank count that the model cannot be cut into. */
 bool model_shape(const struct model_description *description, uint32_t rank, uint32_t rank_count,
                  struct backend_shape *shape, struct error *err);
-bool model_measure(const struct model_description *description,
-                   const struct weight_settings *settings, uint32_t rank, uint32_t rank_count,
+bool model_measure(const struct model_description *description, const struct share *share,
                    struct model_footprint *footprint, struct error *err);
 
 struct model;
 
 /* Declares the weights, in their order of use. The rank and the context length are those of the
  * back end's configuration. The description and the back end must outlive the model. */
-struct model *model_declare(const struct model_description *description,
-                            const struct weight_settings *settings, struct backend *backend,
-                            struct error *err);
+struct model *model_declare(const struct model_description *description, uint64_t offload_bytes,
+                            struct backend *backend, struct error *err);
 void model_free(struct model *model); /* Accepts NULL. */
 DEFINE_SCOPED(model)
 

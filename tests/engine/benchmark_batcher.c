@@ -11,7 +11,7 @@ enum {
     STEPS = 2000,
 };
 
-static void add_streams(struct batcher *batcher, const struct engine_limits *limits)
+static void add_streams(struct batcher *batcher, const struct step_limits *limits)
 {
     struct request_rules rules = {.vocabulary = limits->vocabulary,
                                   .max_context = limits->max_context,
@@ -46,7 +46,7 @@ static double run_step(struct batcher *batcher, struct outbox *outbox)
 
 START_TEST(decode)
 {
-    struct engine_limits limits = rig_limits(8192, STREAMS, 40000);
+    struct step_limits limits = rig_limits(8192, STREAMS, 40000);
     limits.max_context = 4096;
     limits.max_outputs = STREAMS;
     struct error err = {0};

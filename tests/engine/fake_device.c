@@ -26,7 +26,7 @@ struct fake_step {
 };
 
 struct fake_device {
-    struct engine_limits limits;
+    struct step_limits limits;
     struct fake_page *pages;
     struct fake_slot *slots;
     uint64_t *row_states;
@@ -45,12 +45,12 @@ static void *allocate(size_t count, size_t size)
     return items;
 }
 
-struct fake_device *fake_device_new(const struct engine_limits *limits)
+struct fake_device *fake_device_new(const struct step_limits *limits)
 {
     struct fake_device *device = allocate(1, sizeof *device);
     device->limits = *limits;
     device->pages = allocate(limits->page_count, sizeof *device->pages);
-    device->slots = allocate(limits->slot_count, sizeof *device->slots);
+    device->slots = allocate(limits->max_sequences, sizeof *device->slots);
     device->row_states = allocate(limits->max_rows, sizeof(uint64_t));
     device->output_states = allocate(limits->max_outputs, sizeof(uint64_t));
     for (int i = 0; i < MAX_STEPS_IN_FLIGHT; i++)
@@ -197,14 +197,14 @@ static void check_reads(const struct fake_device *device, const struct batch *ba
     }
 }
 
-static void check_shape(const struct engine_limits *limits, const struct batch *batch)
+static void check_shape(const struct step_limits *limits, const struct batch *batch)
 {
     REQUIRE(batch->row_count <= limits->max_rows && batch->output_count <= limits->max_outputs);
     REQUIRE(batch->wipe_count <= limits->page_count && batch->copy_count <= limits->page_count);
     uint32_t rows = 0;
     for (uint32_t i = 0; i < batch->sequence_count; i++) {
         const struct batch_sequence *sequence = &batch->sequences[i];
-        REQUIRE(sequence->slot < limits->slot_count);
+        REQUIRE(sequence->slot < limits->max_sequences);
         REQUIRE(sequence->first_row == rows && sequence->row_count > 0);
         REQUIRE(sequence->first_position + sequence->row_count <= limits->max_context);
         bool single_rows_come_first = sequence->row_count > 1 || rows == i;

@@ -2,7 +2,6 @@
  * the contract of kernels/step.h or a rule of isolation. */
 #pragma once
 
-#include "runtime/engine/schedule/engine_limits.h"
 #include "tests/engine/toy_model.h"
 
 /* Who holds a slot. Frames do not say, so a test that knows tells the device. */
@@ -13,7 +12,7 @@ struct tenant {
 
 struct fake_device;
 
-struct fake_device *fake_device_new(const struct engine_limits *limits);
+struct fake_device *fake_device_new(const struct step_limits *limits);
 void fake_device_free(struct fake_device *device);
 
 /* `tenants` has one for each slot, none of them 0, or is NULL. */

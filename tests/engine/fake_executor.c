@@ -32,20 +32,10 @@ bool executor_restart(struct executor *executor, struct error *err)
 
 struct executor *executor_start(const struct executor_options *options, struct error *err)
 {
-    const struct engine_limits *limits = &fake_workers.limits;
     SCOPED(executor) *executor = calloc(1, sizeof *executor);
     REQUIRE(executor);
     executor->options = *options;
-    executor->facts = (struct executor_facts){
-        .vocabulary = limits->vocabulary,
-        .max_context = limits->max_context,
-        .max_rows = limits->max_rows,
-        .max_sequences = limits->slot_count,
-        .max_outputs = limits->max_outputs,
-        .max_history = limits->max_history,
-        .page_groups = limits->groups.count,
-        .page_count = limits->page_count,
-    };
+    executor->facts = (struct executor_facts){.limits = fake_workers.limits};
     return executor_restart(executor, err) ? MOVE(executor) : NULL;
 }
 

@@ -4,11 +4,11 @@
 #include <stdatomic.h>
 
 #include "base/error.h"
-#include "runtime/engine/schedule/engine_limits.h"
+#include "kernels/step.h"
 
 /* What a test sets. All but the limits may change while the engine runs. */
 struct fake_workers {
-    struct engine_limits limits;
+    struct step_limits limits;
     atomic_bool loading;    /* Starts do not finish while this is set. */
     atomic_int start_error; /* An enum error_code. */
     atomic_bool frozen;     /* Waits do not return while this is set. */

@@ -140,7 +140,7 @@ static void run_solo(struct solo_run *run, uint32_t index, uint32_t max_length)
     }
 }
 
-void order_expect(struct order *order, const struct engine_limits *limits)
+void order_expect(struct order *order, const struct step_limits *limits)
 {
     static uint64_t cells[ORDER_MAX_TOKENS][MAX_PAGE_GROUPS];
     const struct request_spec *spec = &order->spec;

@@ -2,9 +2,9 @@
  * run alone on plain arrays, and a check of each event against that reply. */
 #pragma once
 
+#include "kernels/step.h"
 #include "runtime/engine/request/events.h"
 #include "runtime/engine/request/request_spec.h"
-#include "runtime/engine/schedule/engine_limits.h"
 #include "tests/engine/toy_model.h"
 
 enum {
@@ -50,6 +50,6 @@ struct order {
 /* One greedy choice with logprobs that ignores EOS. Orders of one `theme` begin alike. */
 struct order *order_new(uint64_t theme, uint32_t prompt_count, uint32_t max_tokens);
 /* Call it once the spec is complete. */
-void order_expect(struct order *order, const struct engine_limits *limits);
+void order_expect(struct order *order, const struct step_limits *limits);
 /* Checks the event against its owner's expectation. */
 void order_receive(const struct event *event);

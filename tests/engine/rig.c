@@ -8,15 +8,15 @@ enum {
     MAX_PAGES = 512,
 };
 
-struct engine_limits rig_limits(uint32_t max_rows, uint32_t slot_count, uint32_t page_count)
+struct step_limits rig_limits(uint32_t max_rows, uint32_t slot_count, uint32_t page_count)
 {
-    return (struct engine_limits){
+    return (struct step_limits){
         .vocabulary = TOY_VOCABULARY,
         .max_context = MIN(page_count * PAGE_TOKENS, ORDER_MAX_TOKENS),
         .max_rows = max_rows,
         .max_outputs = max_rows,
         .max_history = slot_count * ORDER_MAX_TOKENS,
-        .slot_count = slot_count,
+        .max_sequences = slot_count,
         .page_count = page_count,
         .groups = {.count = 1},
     };
@@ -35,10 +35,10 @@ static bool queue_mask(void *context, struct sequence *sequence)
     return true;
 }
 
-struct rig *rig_new(const struct engine_limits *limits)
+struct rig *rig_new(const struct step_limits *limits)
 {
     struct rig *rig = calloc(1, sizeof *rig);
-    REQUIRE(rig && limits->slot_count <= RIG_MAX_SLOTS && limits->page_count <= MAX_PAGES);
+    REQUIRE(rig && limits->max_sequences <= RIG_MAX_SLOTS && limits->page_count <= MAX_PAGES);
     struct error err = {0};
     struct batcher_hooks hooks = {rig, rig_ignore_request, queue_mask, rig_ignore_request};
     rig->limits = *limits;

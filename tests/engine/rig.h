@@ -12,7 +12,7 @@ enum {
 };
 
 struct rig {
-    struct engine_limits limits;
+    struct step_limits limits;
     struct outbox *outbox;
     struct batcher *batcher;
     struct fake_device *device;
@@ -35,10 +35,10 @@ struct rig {
 };
 
 /* One group that sees everything, and room for a full step in every other respect. */
-struct engine_limits rig_limits(uint32_t max_rows, uint32_t slot_count, uint32_t page_count);
+struct step_limits rig_limits(uint32_t max_rows, uint32_t slot_count, uint32_t page_count);
 void rig_ignore_request(void *context, struct request *request); /* A hook that does nothing. */
 
-struct rig *rig_new(const struct engine_limits *limits);
+struct rig *rig_new(const struct step_limits *limits);
 /* Runs until idle, and checks that no page is held and that all but the cached ones are wiped. */
 void rig_free(struct rig *rig);
 

@@ -28,7 +28,7 @@ static uint32_t cached_tokens(struct rig *rig, struct order *order)
 
 static struct rig *start(uint32_t page_count)
 {
-    struct engine_limits limits = rig_limits(128, 4, page_count);
+    struct step_limits limits = rig_limits(128, 4, page_count);
     return rig_new(&limits);
 }
 
@@ -88,7 +88,7 @@ START_TEST(the_next_turn_reuses_the_reply_with_and_without_windows)
         {.count = 1, .windows = {80}},
         {.count = 3, .windows = {0, 100, 100}},
     };
-    struct engine_limits limits = rig_limits(32, 4, 64);
+    struct step_limits limits = rig_limits(32, 4, 64);
     limits.groups = groups[_i];
     struct rig *rig = rig_new(&limits);
     struct order *first = salted_order(1, 300, 100);

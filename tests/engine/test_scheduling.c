@@ -7,7 +7,7 @@
 
 static struct rig *start(uint32_t max_rows, uint32_t slot_count, uint32_t page_count)
 {
-    struct engine_limits limits = rig_limits(max_rows, slot_count, page_count);
+    struct step_limits limits = rig_limits(max_rows, slot_count, page_count);
     return rig_new(&limits);
 }
 
@@ -125,7 +125,7 @@ END_TEST
 
 START_TEST(a_window_gives_its_pages_back)
 {
-    struct engine_limits limits = rig_limits(64, 1, 40);
+    struct step_limits limits = rig_limits(64, 1, 40);
     limits.groups = (struct page_groups){.count = 2, .windows = {0, 100}};
     struct rig *rig = rig_new(&limits);
     struct order *order = rig_submit(rig, order_new(1, 600, 600));

@@ -47,7 +47,7 @@ static uint32_t random_length(struct world *world, uint32_t most)
     return MIN(length, most);
 }
 
-static struct engine_limits random_limits(struct world *world)
+static struct step_limits random_limits(struct world *world)
 {
     static const uint32_t budgets[] = {1, 3, 16, 50, 64, 200, 300, 1100};
     static const struct page_groups groups[] = {
@@ -58,14 +58,14 @@ static struct engine_limits random_limits(struct world *world)
         {.count = 3, .windows = {0, 65, 65}},
         {.count = 2, .windows = {0, 1}},
     };
-    struct engine_limits limits = {
+    struct step_limits limits = {
         .vocabulary = TOY_VOCABULARY,
         .max_context = 1 + random_length(world, 400),
         .max_rows = budgets[between(world, 0, COUNT_OF(budgets) - 1)],
         .groups = groups[between(world, 0, COUNT_OF(groups) - 1)],
     };
-    limits.slot_count = between(world, 1, MIN(limits.max_rows, 8));
-    limits.max_outputs = between(world, limits.slot_count, limits.max_rows);
+    limits.max_sequences = between(world, 1, MIN(limits.max_rows, 8));
+    limits.max_outputs = between(world, limits.max_sequences, limits.max_rows);
     limits.max_history = limits.max_context * between(world, 1, 2);
     uint32_t least_pages =
         (uint32_t)page_groups_least_pool(&limits.groups, limits.max_context, limits.max_rows);
@@ -258,7 +258,7 @@ static void run_world(uint64_t seed, struct coverage *coverage)
 {
     toy_seed = seed;
     struct world world = {.rng = {rng_mix(seed)}};
-    struct engine_limits limits = random_limits(&world);
+    struct step_limits limits = random_limits(&world);
     struct rig *rig = world.rig = rig_new(&limits);
     world.crowd = between(&world, 1, 12);
     world.mask_odds = between(&world, 1, 6);

@@ -83,7 +83,7 @@ static bool is_named(const char *variable, int32_t token)
 static bool forward(struct backend *backend, const struct batch *batch,
                     const struct forward_pass *pass, struct error *err)
 {
-    bool is_last_rank = backend->config.rank == backend->config.rank_count - 1;
+    bool is_last_rank = backend->config.rank == backend->config.arithmetic.rank_count - 1;
     for (uint32_t row = 0; is_last_rank && row < batch->row_count; row++) {
         if (is_named("FAKE_CRASH_ON", batch->tokens[row]))
             (void)raise(SIGKILL);
@@ -124,7 +124,7 @@ static struct backend *open_card(const struct backend_config *config, struct err
     card_calls.forward = forward;
     card_calls.wait = wait_for_step;
     backend->calls = &card_calls;
-    (void)snprintf(backend->arithmetic, sizeof backend->arithmetic, "fake %s",
+    (void)snprintf(backend->implementation, sizeof backend->implementation, "fake %s",
                    buffer_string(&version));
     return backend;
 }

@@ -26,7 +26,7 @@ static const struct step_limits limits = {
     .max_sequences = SEQUENCES,
     .max_outputs = OUTPUTS,
     .max_history = 128,
-    .page_groups = 2,
+    .groups = {.count = 2, .windows = {0, PAGE_TOKENS}},
     .page_count = PAGES,
 };
 

@@ -18,7 +18,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
 
     struct model_description description = {.architecture = &model, .sizes = model.sizes};
-    description.page_groups = architecture_page_groups(&model);
+    description.page_groups = architecture_page_groups(&model, &description.page_layers);
     (void)generation_defaults_read(config, config, model.sizes.vocabulary, &description.generation,
                                    &err);
     for (int kind = 0; kind < LAYER_KINDS; kind++) {
@@ -26,10 +26,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         rotation_fill_table(&model.rotations[kind], CONTEXT, table);
     }
 
-    const struct weight_settings settings = {DTYPE_BFLOAT16, .offload_bytes = 1 << 20};
     uint32_t rank_count = MIN(MIN(model.sizes.query_heads, model.sizes.vocabulary), 3);
+    struct share share = {
+        {.dtype = DTYPE_BFLOAT16, .rank_count = rank_count}, rank_count - 1, 1 << 20};
     struct model_footprint footprint;
-    if (!model_measure(&description, &settings, rank_count - 1, rank_count, &footprint, &err))
+    if (!model_measure(&description, &share, &footprint, &err))
         abort();
     return 0;
 }

@@ -99,7 +99,7 @@ static struct sequence begin_sequence(struct scene *scene, uint32_t text, uint32
     sequence.text = text;
     sequence.position = first_page * PAGE_TOKENS;
     sequence.end = MIN(end, scene->texts[text].rows);
-    for (uint32_t group = 0; group < scene->rig->shape->page_groups; group++) {
+    for (uint32_t group = 0; group < scene->rig->backend->config.limits.groups.count; group++) {
         for (uint32_t page = first_page; page < pages_for(sequence.end); page++)
             sequence.pages[group][page] = scene->free_pages[scene->pages_used++];
     }
@@ -113,7 +113,7 @@ static void add_member(struct scene *scene, struct batch *batch, const struct se
         slot, batch->row_count, sequence->chunk, sequence->position, batch->page_count};
     uint32_t table_size = pages_for(sequence->position + sequence->chunk);
     uint32_t window = scene->args.window;
-    for (uint32_t group = 0; group < scene->rig->shape->page_groups; group++) {
+    for (uint32_t group = 0; group < scene->rig->backend->config.limits.groups.count; group++) {
         for (uint32_t page = 0; page < table_size; page++) {
             bool behind = window > 0 && (page + 1) * PAGE_TOKENS + window <= sequence->position + 1;
             scene->tables[batch->page_count++] = behind ? NO_PAGE : sequence->pages[group][page];
@@ -285,8 +285,7 @@ static void check_crowd_of_nans(struct scene *scene, uint32_t count)
 static void furnish(struct scene *scene, uint32_t length, uint32_t crowd)
 {
     struct rig *rig = scene->rig;
-    const struct backend_shape *shape = rig->shape;
-    uint32_t rows = rig->backend->config.max_rows;
+    uint32_t rows = rig->backend->config.limits.max_rows;
     uint32_t width = rig_width(rig, ACTIVATION_ATTENDED);
     uint32_t outputs = rig_projected_width(rig);
     scene->weights = rig_weights(rig, outputs, HIDDEN, SELECTING);
@@ -296,7 +295,7 @@ static void furnish(struct scene *scene, uint32_t length, uint32_t crowd)
 
     /* The originals, check_decode's sequence and the mixed ones. Two crowds add a page each. */
     uint32_t sequence_pages = pages_for(length) * (TEXTS + 1 + MIXED_SEQUENCES);
-    uint32_t page_count = (sequence_pages + 2 * crowd) * shape->page_groups;
+    uint32_t page_count = (sequence_pages + 2 * crowd) * rig->backend->config.limits.groups.count;
     rig_start(rig, page_count, NULL);
     scene->free_pages = rig_shuffled(rig, page_count);
     for (uint32_t text = 0; text < TEXTS; text++) {
@@ -323,11 +322,11 @@ static void check_case(const struct variant *variant, const struct attention_cas
                   .kv_heads = settings->kv_heads,
                   .heads_per_kv = settings->heads_per_kv,
                   .head_offset = settings->head_offset,
-                  .page_groups = 1 + settings->neighbours,
                   .page_layers = 1 + settings->neighbours},
-        .max_rows = LONG_TEXT,
-        .max_sequences = crowd,
-        .max_context = length,
+        .limits.groups.count = 1 + settings->neighbours,
+        .limits.max_rows = LONG_TEXT,
+        .limits.max_sequences = crowd,
+        .limits.max_context = length,
     };
     SCOPED(rig) *rig = rig_open(variant, config);
     struct scene scene = {.rig = rig, .settings = settings};

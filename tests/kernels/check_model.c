@@ -300,12 +300,12 @@ static struct rig *open_model(const struct variant *variant, const struct manner
                   .inner = 200,
                   .kv_heads = 2,
                   .heads_per_kv = 2,
-                  .vocabulary_starts = {0, 1003},
-                  .page_groups = LAYERS},
-        .max_rows = BATCH_ROWS,
-        .max_sequences = SEQUENCES,
-        .max_context = MAX_CONTEXT,
-        .max_history = 2 * MAX_CONTEXT,
+                  .vocabulary_starts = {0, 1003}},
+        .limits.groups.count = LAYERS,
+        .limits.max_rows = BATCH_ROWS,
+        .limits.max_sequences = SEQUENCES,
+        .limits.max_context = MAX_CONTEXT,
+        .limits.max_history = 2 * MAX_CONTEXT,
         .poison = manner->poison,
     };
     return rig_open(variant, config);

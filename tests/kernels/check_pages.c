@@ -43,7 +43,7 @@ void check_pages(const struct variant *variant)
 {
     struct backend_config config = {
         .shape = {.head_size = 96, .kv_heads = 2, .page_layers = LAYERS},
-        .max_rows = ROWS,
+        .limits.max_rows = ROWS,
     };
     SCOPED(rig) *rig = rig_open(variant, config);
     const struct weights *weights =

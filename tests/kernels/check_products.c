@@ -103,7 +103,7 @@ static struct layer declare_layer(struct rig *rig, const struct product_case *se
     const struct backend_shape *shape = rig->shape;
     uint32_t qkv_rows = rig_projected_width(rig);
     uint32_t up_rows = settings->gated ? 2 * shape->inner : shape->inner;
-    struct layer layer = {.settings = settings, .row_count = rig->backend->config.max_rows};
+    struct layer layer = {.settings = settings, .row_count = rig->backend->config.limits.max_rows};
     layer.qkv = rig_weights(rig, qkv_rows, shape->hidden, OF_A_LAYER);
     layer.out = rig_weights(rig, shape->hidden, rig_width(rig, ACTIVATION_ATTENDED), OF_A_LAYER);
     layer.up = rig_weights(rig, up_rows, shape->hidden, OF_A_LAYER | (settings->gated ? GATED : 0));
@@ -273,7 +273,7 @@ static void check_case(const struct variant *variant, const struct product_case 
 {
     uint32_t rows = most_rows(variant);
     struct backend_config config = {
-        .shape = settings->shape, .max_rows = rows, .max_outputs = rows};
+        .shape = settings->shape, .limits.max_rows = rows, .limits.max_outputs = rows};
     SCOPED(rig) *rig = rig_open(variant, config);
     struct layer layer = declare_layer(rig, settings);
     rig_start(rig, pages_for(rows), NULL);

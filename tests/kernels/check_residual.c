@@ -153,7 +153,8 @@ static void check_keep_outputs(struct rig *rig, enum activation activation, uint
 
 static void check_width(const struct variant *variant, uint32_t hidden, uint32_t rows)
 {
-    struct backend_config config = {.shape.hidden = hidden, .max_rows = rows, .max_outputs = rows};
+    struct backend_config config = {
+        .shape.hidden = hidden, .limits.max_rows = rows, .limits.max_outputs = rows};
     SCOPED(rig) *rig = rig_open(variant, config);
     const struct weights *table = rig_weights(rig, rig->vocabulary, hidden, 0);
     const struct weights *positions = rig_weights(rig, rows, hidden, 0);

@@ -36,25 +36,26 @@ static void set_default(uint32_t *size, uint32_t value)
 static void complete(struct backend_config *config, const struct variant *variant)
 {
     struct backend_shape *shape = &config->shape;
-    config->dtype = variant->dtype;
+    config->arithmetic.dtype = variant->dtype;
     config->portable = variant->portable;
-    config->half_accumulator = variant->half_accumulator;
+    config->arithmetic.half_sums = variant->half_accumulator;
     config->threads = MAX(variant->threads, 1);
-    set_default(&config->rank_count, 1);
+    set_default(&config->arithmetic.rank_count, 1);
     set_default(&shape->hidden, 64);
     set_default(&shape->inner, 64);
     set_default(&shape->head_size, 64);
     set_default(&shape->kv_heads, 1);
     set_default(&shape->heads_per_kv, 1);
     set_default(&shape->query_heads, shape->kv_heads * shape->heads_per_kv - shape->head_offset);
-    set_default(&shape->vocabulary_starts[config->rank_count], 67);
-    set_default(&shape->page_groups, 1);
+    set_default(&shape->vocabulary_starts[config->arithmetic.rank_count], 67);
+    config->limits.vocabulary = shape->vocabulary_starts[config->arithmetic.rank_count];
+    set_default(&config->limits.groups.count, 1);
     set_default(&shape->page_layers, 1);
-    set_default(&config->max_rows, 64);
-    set_default(&config->max_sequences, 4);
-    set_default(&config->max_outputs, config->max_sequences);
-    set_default(&config->max_context, config->max_rows);
-    set_default(&config->max_history, config->max_context);
+    set_default(&config->limits.max_rows, 64);
+    set_default(&config->limits.max_sequences, 4);
+    set_default(&config->limits.max_outputs, config->limits.max_sequences);
+    set_default(&config->limits.max_context, config->limits.max_rows);
+    set_default(&config->limits.max_history, config->limits.max_context);
 }
 
 struct rig *rig_open(const struct variant *variant, struct backend_config config)
@@ -69,7 +70,7 @@ struct rig *rig_open(const struct variant *variant, struct backend_config config
         "%s%s; hidden %u, inner %u, vocabulary %u, heads of %u: %u query, %u KV, %u per KV, "
         "offset %u",
         variant->name, config.poison ? ", poison" : "", shape->hidden, shape->inner,
-        backend_vocabulary(&config), shape->head_size, shape->query_heads, shape->kv_heads,
+        config.limits.vocabulary, shape->head_size, shape->query_heads, shape->kv_heads,
         shape->heads_per_kv, shape->head_offset);
 
     struct error err = {0};
@@ -84,7 +85,7 @@ struct rig *rig_open(const struct variant *variant, struct backend_config config
         ck_abort_msg("open failed [%s]: %s", rig->label, err.message);
     rig->variant = variant;
     rig->shape = &rig->backend->config.shape;
-    rig->vocabulary = backend_vocabulary(&config);
+    rig->vocabulary = config.limits.vocabulary;
     return rig;
 }
 

@@ -4,10 +4,10 @@ struct rig *sampler_open(const struct variant *variant, uint32_t vocabulary, uin
 {
     struct backend_config config = {
         .shape.vocabulary_starts = {0, vocabulary},
-        .max_rows = slots,
-        .max_sequences = slots,
-        .max_context = PAGE_TOKENS,
-        .max_history = slots * PAGE_TOKENS,
+        .limits.max_rows = slots,
+        .limits.max_sequences = slots,
+        .limits.max_context = PAGE_TOKENS,
+        .limits.max_history = slots * PAGE_TOKENS,
     };
     return rig_open(variant, config);
 }

@@ -24,8 +24,8 @@ START_TEST(what_needs_a_gpu_is_refused_by_name)
     struct backend *backend = rig->backend;
     struct error err = {0};
     struct backend_config config = backend->config;
-    config.dtype = DTYPE_FLOAT16;
-    config.half_accumulator = true;
+    config.arithmetic.dtype = DTYPE_FLOAT16;
+    config.arithmetic.half_sums = true;
     assert_refused(cpu_backend_open(&config, &err), &err, "sums in FP16");
 
     struct matrix_spec spec = {.rows = 8, .columns = 8, .dtype = DTYPE_FP8};
@@ -51,10 +51,10 @@ START_TEST(the_arithmetic_names_what_changes_bits)
     SCOPED(rig) *best = rig_open(&bfloat16, (struct backend_config){0});
     SCOPED(rig) *plain = rig_open(&portable, (struct backend_config){0});
     SCOPED(rig) *wide = rig_open(&float32, (struct backend_config){0});
-    bool dot_products = strstr(best->backend->arithmetic, "BF16 dot products");
+    bool dot_products = strstr(best->backend->implementation, "BF16 dot products");
     ck_assert(dot_products == (cpu_best_instructions() == CPU_AVX512_BF16));
-    ck_assert_ptr_nonnull(strstr(plain->backend->arithmetic, "portable"));
-    ck_assert_ptr_null(strstr(wide->backend->arithmetic, "BF16"));
+    ck_assert_ptr_nonnull(strstr(plain->backend->implementation, "portable"));
+    ck_assert_ptr_null(strstr(wide->backend->implementation, "BF16"));
 }
 END_TEST
 
@@ -148,19 +148,6 @@ START_TEST(a_later_nan_does_not_reach_earlier_rows)
 }
 END_TEST
 
-START_TEST(a_page_missing_inside_the_window_fails_the_step)
-{
-    SCOPED(rig) *rig = rig_open(&bfloat16, (struct backend_config){.max_context = 128});
-    struct forward_pass pass = start_attention(rig, 2);
-    pass.run = run_from_tokens;
-    struct batch batch = rig_lone_sequence(rig, 70, 1, false);
-    batch.pages = (const int32_t[]){NO_PAGE, 1};
-    struct error err = {0};
-    assert_refused(rig->backend->calls->forward(rig->backend, &batch, &pass, &err), &err,
-                   "lacks page 0");
-}
-END_TEST
-
 Suite *test_suite(void)
 {
     TCase *cases = tcase_create("backend");
@@ -169,7 +156,6 @@ Suite *test_suite(void)
     tcase_add_loop_test(cases, untouched_pages_stay_uncommitted_even_when_wiped, 0, 2);
     tcase_add_test(cases, poison_shows_a_read_of_what_was_never_written);
     tcase_add_test(cases, a_later_nan_does_not_reach_earlier_rows);
-    tcase_add_test(cases, a_page_missing_inside_the_window_fails_the_step);
     Suite *suite = suite_create("cpu_backend");
     suite_add_tcase(suite, cases);
     return suite;

@@ -58,7 +58,7 @@ static void open_group(struct group *group, const struct variant *variant, uint3
     *group = (struct group){.count = count};
     ck_assert_int_eq(pthread_barrier_init(&group->barrier, NULL, count), 0);
     struct backend_config config = {
-        .shape.hidden = HIDDEN, .rank_count = count, .max_outputs = ROWS};
+        .shape.hidden = HIDDEN, .arithmetic.rank_count = count, .limits.max_outputs = ROWS};
     uint32_t *starts = config.shape.vocabulary_starts;
     for (uint32_t i = 0; i <= count; i++)
         starts[i] = VOCABULARY * i * i / (count * count);

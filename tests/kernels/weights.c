@@ -70,7 +70,7 @@ struct factors *rig_factors(struct rig *rig, size_t length, float mean, float de
 
 struct factors *rig_rotation(struct rig *rig, uint32_t rotary_size)
 {
-    size_t length = (size_t)rig->backend->config.max_context * rotary_size;
+    size_t length = (size_t)rig->backend->config.limits.max_context * rotary_size;
     struct factors *rotation = rig_factors(rig, length, 0, 2);
     for (size_t i = 0; i < length; i += 2) {
         float angle = rotation->values[i];

@@ -133,14 +133,13 @@ static json_t *describe_matrices(void)
     return list;
 }
 
-static bool print_report(const struct model_description *description,
-                         const struct weight_settings *settings,
-                         const struct backend_config *config, struct error *err)
+static bool print_report(const struct model_description *description, const struct share *share,
+                         struct error *err)
 {
     struct model_footprint footprint;
-    if (!model_measure(description, settings, config->rank, config->rank_count, &footprint, err))
+    if (!model_measure(description, share, &footprint, err))
         return false;
-    struct shard shard = shard_plan(&description->sizes, config->rank, config->rank_count);
+    struct shard shard = shard_plan(&description->sizes, share->rank, share->arithmetic.rank_count);
 
     SCOPED_JSON *report = json_object();
     json_object_set_new(report, "matrices", describe_matrices());
@@ -168,22 +167,23 @@ static bool dump(char **arguments, struct error *err)
     uint64_t numbers[ARGUMENT_COUNT] = {0};
     for (enum argument i = RANK; i < ARGUMENT_COUNT; i++)
         numbers[i] = strtoull(arguments[i], NULL, 10);
-    struct backend backend = {
-        .calls = &calls,
-        .config.rank = numbers[RANK],
-        .config.rank_count = numbers[RANKS],
-        .config.max_context = numbers[CONTEXT],
+    struct share share = {
+        .arithmetic = {.dtype = DTYPE_BFLOAT16,
+                       .fp8_weights = numbers[FP8],
+                       .rank_count = numbers[RANKS],
+                       .max_context = numbers[CONTEXT]},
+        .rank = numbers[RANK],
+        .offload_bytes = numbers[OFFLOAD_BYTES],
     };
-    struct weight_settings settings = {
-        .dtype = DTYPE_BFLOAT16, .fp8 = numbers[FP8], .offload_bytes = numbers[OFFLOAD_BYTES]};
+    struct backend backend = {&calls,
+                              .config = {.arithmetic = share.arithmetic, .rank = share.rank}};
 
     SCOPED(model_description) *description =
         model_description_open(arguments[FOLDER], numbers[DUMMY], err);
     if (!description)
         return false;
-    SCOPED(model) *model = model_declare(description, &settings, &backend, err);
-    return model && model_load(model, NULL, err) &&
-           print_report(description, &settings, &backend.config, err);
+    SCOPED(model) *model = model_declare(description, share.offload_bytes, &backend, err);
+    return model && model_load(model, NULL, err) && print_report(description, &share, err);
 }
 
 int main(int count, char **arguments)

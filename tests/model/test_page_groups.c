@@ -8,13 +8,14 @@ enum {
 
 static bool gives_each_layer_its_own_place(uint32_t full_layers, uint32_t sliding_layers)
 {
-    struct page_groups groups = page_groups_plan(full_layers, sliding_layers, WINDOW);
+    uint32_t layers;
+    struct page_groups groups = page_groups_plan(full_layers, sliding_layers, WINDOW, &layers);
     bool taken[MAX_PAGE_GROUPS][2 * MOST_LAYERS] = {0};
     for (uint32_t layer = 0; layer < full_layers + sliding_layers; layer++) {
         uint32_t window = layer < full_layers ? 0 : WINDOW;
         struct cache_place place =
-            page_groups_place(&groups, window, window ? layer - full_layers : layer);
-        if (place.group >= groups.count || place.layer >= groups.layers ||
+            page_groups_place(&groups, layers, window, window ? layer - full_layers : layer);
+        if (place.group >= groups.count || place.layer >= layers ||
             groups.windows[place.group] != window || taken[place.group][place.layer])
             return false;
         taken[place.group][place.layer] = true;
@@ -39,13 +40,14 @@ END_TEST
 
 START_TEST(published_shapes_waste_little)
 {
-    struct page_groups llama = page_groups_plan(32, 0, 0);
+    uint32_t layers;
+    struct page_groups llama = page_groups_plan(32, 0, 0, &layers);
     ck_assert_uint_eq(llama.count, 1);
-    ck_assert_uint_eq(llama.layers, 32);
+    ck_assert_uint_eq(layers, 32);
 
-    struct page_groups gemma = page_groups_plan(5, 29, 1024);
+    struct page_groups gemma = page_groups_plan(5, 29, 1024, &layers);
     ck_assert_uint_eq(gemma.count, 7);
-    ck_assert_uint_eq(gemma.layers, 5);
+    ck_assert_uint_eq(layers, 5);
 }
 END_TEST
 

@@ -51,7 +51,7 @@ static void set_cards(uint32_t count, uint32_t capability, uint64_t gibibytes)
 static uint32_t chosen_cards(void)
 {
     ASSERT_OK(placement_choose(&config, description, &survey, &placement, &err), err);
-    return placement.on_cuda ? placement.rank_count : 0;
+    return placement.arithmetic.on_cuda ? placement.arithmetic.rank_count : 0;
 }
 
 static void assert_refused(const char *words)

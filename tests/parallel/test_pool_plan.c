@@ -14,10 +14,7 @@ static struct pool_question question = {
     .config = &config,
     .on_cuda = true,
     .fp8_would_help = true,
-    .max_context = 131072,
-    .max_sequences = 512,
-    .max_rows = 8192,
-    .groups.count = 1,
+    .limits = {.max_context = 131072, .max_sequences = 512, .max_rows = 8192, .groups.count = 1},
     .host_free_bytes = 64 * GB,
     .rank_count = 1,
     .ranks = ranks,
@@ -29,10 +26,10 @@ static struct error err;
 static bool settle(void)
 {
     while (pool_plan(&question, &plan, &err)) {
-        if (plan.max_context == question.max_context)
+        if (plan.max_context == question.limits.max_context)
             return true;
-        ck_assert_uint_lt(plan.max_context, question.max_context);
-        question.max_context = plan.max_context;
+        ck_assert_uint_lt(plan.max_context, question.limits.max_context);
+        question.limits.max_context = plan.max_context;
     }
     return false;
 }
@@ -77,7 +74,7 @@ END_TEST
 START_TEST(sliding_layers_need_no_room_for_a_whole_context)
 {
     /* Gemma 3 27B, with 4,000 pages left. Without its windows they would hold 36,544 tokens. */
-    question.groups = page_groups_plan(10, 52, 1024);
+    question.limits.groups = page_groups_plan(10, 52, 1024, &(uint32_t){0});
     ranks[0].weight_bytes = 54 * GB;
     ranks[0].page_bytes = 5 << 20;
     ranks[0].free_bytes = 55 * GB + (768 << 20) + 4000 * ranks[0].page_bytes;
@@ -116,8 +113,8 @@ END_TEST
 
 START_TEST(a_given_pool_is_exact_for_every_group)
 {
-    config.kv_cache_tokens = question.max_context = 1000;
-    question.groups.count = 3;
+    config.kv_cache_tokens = question.limits.max_context = 1000;
+    question.limits.groups.count = 3;
     ASSERT_OK(settle(), err);
     ck_assert_uint_eq(plan.page_count, 48);
 
@@ -130,7 +127,7 @@ END_TEST
 START_TEST(cpu_ranks_share_the_host_and_leave_most_of_it)
 {
     question.on_cuda = false;
-    question.max_context = 8192;
+    question.limits.max_context = 8192;
     question.rank_count = 4;
     ranks[1] = ranks[2] = ranks[3] = ranks[0];
     ASSERT_OK(settle(), err);
@@ -164,14 +161,14 @@ START_TEST(any_pool_fits_and_holds_a_whole_context)
     for (uint64_t seed = 0; seed < 2000; seed++) {
         struct rng rng = {seed};
         question.on_cuda = rng_below(&rng, 2);
-        question.max_context = 1 + rng_below(&rng, 1U << rng_below(&rng, 21));
-        question.groups.count = 1 + rng_below(&rng, 6);
+        question.limits.max_context = 1 + rng_below(&rng, 1U << rng_below(&rng, 21));
+        question.limits.groups.count = 1 + rng_below(&rng, 6);
         ranks[0].free_bytes = 16 * GB + rng_next(&rng) % (8 * GB);
         ranks[0].page_bytes = 1UL << (14 + rng_below(&rng, 11));
         if (!settle())
             continue;
         accepted++;
-        uint32_t needed = pages_for(plan.max_context) * question.groups.count;
+        uint32_t needed = pages_for(plan.max_context) * question.limits.groups.count;
         ck_assert_msg(plan.page_count >= needed, "seed %lu", seed);
         ck_assert_msg(17 * GB + plan.page_count * ranks[0].page_bytes < ranks[0].free_bytes,
                       "seed %lu", seed);

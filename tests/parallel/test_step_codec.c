@@ -12,7 +12,7 @@ static const struct step_limits limits = {
     .max_sequences = 2,
     .max_outputs = 3,
     .max_history = 128,
-    .page_groups = 2,
+    .groups = {.count = 2, .windows = {0, PAGE_TOKENS}},
     .page_count = 9,
 };
 
@@ -133,6 +133,7 @@ static const struct {
     {&tokens[1], 40, "tokens"},
     {&tokens[1], -2, "tokens"},
     {&pages[0], 9, "pages"},
+    {&pages[0], NO_PAGE, "sequences"},
     {&pages[3], NO_PAGE, "sequences"},
     {&sequences[0].slot, 2, "sequences"},
     {&sequences[0].first_position, 128, "sequences"},

@@ -7,7 +7,8 @@
 static bool check_room(const struct backend_config *config, enum activation activation,
                        uint32_t row_count, struct error *err)
 {
-    uint32_t room = activation == ACTIVATION_LOGITS ? config->max_outputs : config->max_rows;
+    uint32_t room =
+        activation == ACTIVATION_LOGITS ? config->limits.max_outputs : config->limits.max_rows;
     if (row_count > room)
         return error_set(err, ERROR_INVALID, "the activation has %u rows, not %u", room, row_count);
     return true;

@@ -53,11 +53,12 @@ void memory_measure(struct cpu *cpu)
     cpu->activations[ACTIVATION_QUERY] = rows_of_width(shape->query_heads * head_size);
     cpu->activations[ACTIVATION_ATTENDED] = rows_of_width(shape->query_heads * head_size);
     cpu->activations[ACTIVATION_INNER] = rows_of_width(shape->inner);
-    cpu->activations[ACTIVATION_LOGITS] = rows_of_width(backend_vocabulary(config));
+    cpu->activations[ACTIVATION_LOGITS] = rows_of_width(config->limits.vocabulary);
     cpu->projected = rows_of_width((shape->query_heads + 2 * shape->kv_heads) * head_size);
 
     size_t widest_share = 0;
-    for (uint32_t rank = 0; config->rank_count > 1 && rank < config->rank_count; rank++) {
+    for (uint32_t rank = 0;
+         config->arithmetic.rank_count > 1 && rank < config->arithmetic.rank_count; rank++) {
         const uint32_t *starts = &shape->vocabulary_starts[rank];
         widest_share = MAX(widest_share, starts[1] - starts[0]);
     }
@@ -76,7 +77,7 @@ static struct region region_of(struct rows *rows, size_t count)
 static size_t gathered_bytes(const struct backend_config *config, const struct region *regions)
 {
     size_t block = MAX(regions[ACTIVATION_DELTA].bytes, regions[REGION_LOGIT_SHARE].bytes);
-    return config->rank_count > 1 ? config->rank_count * block : 0;
+    return config->arithmetic.rank_count > 1 ? config->arithmetic.rank_count * block : 0;
 }
 
 static size_t product_input_bytes(const struct cpu *cpu, size_t rows)
@@ -110,12 +111,13 @@ static void list_regions(struct cpu *cpu, size_t rows, size_t outputs,
     regions[REGION_RESULTS] =
         (struct region){&cpu->queue.results, results * sizeof(struct output_result)};
     regions[REGION_SLOT_TOKENS] =
-        (struct region){&cpu->slot_tokens, config->max_sequences * sizeof(int32_t)};
+        (struct region){&cpu->slot_tokens, config->limits.max_sequences * sizeof(int32_t)};
 }
 
 static void list_whole_regions(struct cpu *cpu, struct region regions[REGIONS])
 {
-    list_regions(cpu, cpu->base.config.max_rows, cpu->base.config.max_outputs, regions);
+    list_regions(cpu, cpu->base.config.limits.max_rows, cpu->base.config.limits.max_outputs,
+                 regions);
 }
 
 static void *region_memory(struct region region)
@@ -127,7 +129,7 @@ static void *region_memory(struct region region)
 
 static size_t penalty_bytes(const struct backend_config *config)
 {
-    return sizeof(uint32_t) * config->max_sequences * backend_vocabulary(config);
+    return sizeof(uint32_t) * config->limits.max_sequences * config->limits.vocabulary;
 }
 
 bool cpu_plan(struct backend *backend, struct memory_plan *plan, struct error *err)
@@ -175,7 +177,7 @@ static bool allocate_regions(struct cpu *cpu, struct error *err)
                              regions[i].bytes);
         memcpy(regions[i].owner, &memory, sizeof memory);
     }
-    memset(cpu->slot_tokens, 0, cpu->base.config.max_sequences * sizeof(int32_t));
+    memset(cpu->slot_tokens, 0, cpu->base.config.limits.max_sequences * sizeof(int32_t));
     return true;
 }
 
@@ -184,13 +186,14 @@ bool cpu_allocate(struct backend *backend, uint32_t page_count, struct collectiv
 {
     struct cpu *cpu = cpu_of(backend);
     const struct backend_config *config = &backend->config;
-    if (config->rank_count > 1 && !collective)
-        return error_set(err, ERROR_INVALID, "%u ranks need a collective", config->rank_count);
+    if (config->arithmetic.rank_count > 1 && !collective)
+        return error_set(err, ERROR_INVALID, "%u ranks need a collective",
+                         config->arithmetic.rank_count);
     size_t pool_bytes;
     if (__builtin_mul_overflow(page_count, page_bytes(cpu), &pool_bytes))
         return error_set(err, ERROR_MEMORY, "%u KV pages cannot be addressed", page_count);
-    cpu->collective = config->rank_count > 1 ? collective : NULL;
-    cpu->page_count = page_count;
+    cpu->collective = config->arithmetic.rank_count > 1 ? collective : NULL;
+    cpu->base.config.limits.page_count = page_count;
     cpu->page_written = calloc(MAX(page_count, 1), sizeof(bool));
     if (!cpu->page_written)
         return error_out_of_memory(err);
@@ -216,8 +219,8 @@ bool cpu_warm_up(struct backend *backend, const struct forward_pass *pass, struc
 void memory_poison_scratch(struct cpu *cpu)
 {
     struct region regions[REGIONS];
-    size_t rows = MIN(cpu->step.row_count + TILE_ROWS, cpu->base.config.max_rows);
-    size_t outputs = MIN(cpu->step.output_count + 1, cpu->base.config.max_outputs);
+    size_t rows = MIN(cpu->step.row_count + TILE_ROWS, cpu->base.config.limits.max_rows);
+    size_t outputs = MIN(cpu->step.output_count + 1, cpu->base.config.limits.max_outputs);
     list_regions(cpu, rows, outputs, regions);
     for (int i = 0; i < SCRATCH_REGIONS; i++)
         memset(region_memory(regions[i]), POISON_BYTE, regions[i].bytes);

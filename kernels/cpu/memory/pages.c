@@ -61,7 +61,7 @@ void pages_prepare(struct cpu *cpu, const struct batch *batch)
     }
     for (uint32_t i = 0; i < batch->sequence_count; i++) {
         const struct batch_sequence *sequence = &batch->sequences[i];
-        for (uint32_t group = 0; group < cpu->base.config.shape.page_groups; group++) {
+        for (uint32_t group = 0; group < cpu->base.config.limits.groups.count; group++) {
             const int32_t *table = page_table(cpu, sequence, group);
             uint32_t first = sequence->first_position / PAGE_TOKENS;
             for (uint32_t entry = first; entry < sequence_table_length(sequence); entry++)
@@ -123,8 +123,9 @@ void head_cache_write(const struct head_cache *cache, uint32_t position, const f
 bool cpu_read_page(struct backend *backend, uint32_t page, void *bytes, struct error *err)
 {
     const struct cpu *cpu = cpu_of(backend);
-    if (page >= cpu->page_count)
-        return error_set(err, ERROR_INVALID, "there is no page %u of %u", page, cpu->page_count);
+    if (page >= cpu->base.config.limits.page_count)
+        return error_set(err, ERROR_INVALID, "there is no page %u of %u", page,
+                         cpu->base.config.limits.page_count);
     memcpy(bytes, page_at(cpu, page), page_bytes(cpu));
     return true;
 }

@@ -48,7 +48,7 @@ struct group {
 size_t attend_scratch_bytes(const struct backend_config *config)
 {
     size_t slices = DIVIDE_UP((size_t)config->shape.head_size, TILE_COLUMNS);
-    size_t score_tiles = DIVIDE_UP((size_t)config->max_context, TILE_COLUMNS);
+    size_t score_tiles = DIVIDE_UP((size_t)config->limits.max_context, TILE_COLUMNS);
     return (2 * slices + score_tiles) * sizeof(struct tile);
 }
 
@@ -215,31 +215,9 @@ static void attend_span(void *context, uint32_t task, uint32_t thread)
         attend_group(&group, job->args->scale);
 }
 
-/* Only here is the window known, and so which entries of a table may be NO_PAGE. */
-static bool check_pages(const struct cpu *cpu, const struct attend_args *args, struct error *err)
-{
-    const struct batch *batch = cpu->step.batch;
-    for (uint32_t i = 0; i < batch->sequence_count; i++) {
-        const struct batch_sequence *sequence = &batch->sequences[i];
-        const int32_t *table = page_table(cpu, sequence, args->cache.group);
-        uint32_t first =
-            first_visible_position(sequence->first_position, args->window) / PAGE_TOKENS;
-        for (uint32_t entry = first; entry < sequence->first_position / PAGE_TOKENS; entry++) {
-            if (table[entry] == NO_PAGE)
-                return error_set(err, ERROR_INVALID, "slot %u lacks page %u, inside its window",
-                                 sequence->slot, entry);
-        }
-    }
-    return true;
-}
-
 void cpu_attend(struct backend *backend, const struct attend_args *args)
 {
     struct cpu *cpu = cpu_of(backend);
-    if (!check_pages(cpu, args, &cpu->step.failure)) {
-        cpu->step.failed = true;
-        return;
-    }
     struct job job = {.cpu = cpu, .args = args};
     uint32_t task_count = cpu->step.span_count * backend->config.shape.kv_heads;
     thread_pool_run(cpu->pool, task_count, attend_span, &job);

@@ -10,7 +10,7 @@ static void join_shares(void *context, uint32_t row, uint32_t thread)
     const struct cpu *cpu = context;
     const uint32_t *starts = cpu->base.config.shape.vocabulary_starts;
     float *logits = row_of(&cpu->activations[ACTIVATION_LOGITS], row);
-    for (uint32_t rank = 0; rank < cpu->base.config.rank_count; rank++)
+    for (uint32_t rank = 0; rank < cpu->base.config.arithmetic.rank_count; rank++)
         memcpy(logits + starts[rank], step_gathered_row(cpu, &cpu->logit_share, rank, row),
                (starts[rank + 1] - starts[rank]) * sizeof(float));
 }

@@ -23,7 +23,7 @@ static void sum_ranks(const struct cpu *cpu, uint32_t row, float *sum)
         return;
     }
     memcpy(sum, step_gathered_row(cpu, delta, 0, row), delta->width * sizeof(float));
-    for (uint32_t rank = 1; rank < cpu->base.config.rank_count; rank++)
+    for (uint32_t rank = 1; rank < cpu->base.config.arithmetic.rank_count; rank++)
         cpu->routines->add(sum, step_gathered_row(cpu, delta, rank, row), delta->width);
     cpu->routines->round(sum, sum, delta->width, cpu->format.dtype);
 }

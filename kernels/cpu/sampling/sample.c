@@ -32,7 +32,7 @@ struct job {
 
 size_t sample_scratch_bytes(const struct backend_config *config)
 {
-    size_t width = ROUND_UP((size_t)backend_vocabulary(config), TILE_COLUMNS);
+    size_t width = ROUND_UP((size_t)config->limits.vocabulary, TILE_COLUMNS);
     return SCRATCH_ARRAYS * width * sizeof(float);
 }
 
@@ -170,7 +170,7 @@ void sample_outputs(struct cpu *cpu, const struct sampling *sampling, struct out
         .cpu = cpu,
         .sampling = sampling,
         .results = results,
-        .vocabulary = backend_vocabulary(&cpu->base.config),
+        .vocabulary = cpu->base.config.limits.vocabulary,
     };
     for (uint32_t i = 0; i < sampling->reset_count; i++)
         reset_slot(&job, &sampling->resets[i]);

@@ -17,13 +17,13 @@ struct spreading {
 
 size_t most_decode_tasks(const struct backend_config *config)
 {
-    return (size_t)config->max_sequences + most_spread_parts(&config->shape);
+    return (size_t)config->limits.max_sequences + most_spread_parts(&config->shape);
 }
 
 size_t most_prefill_tasks(const struct backend_config *config)
 {
-    size_t queries = (size_t)config->max_rows * config->shape.heads_per_kv;
-    return config->max_sequences + queries / FEWEST_TASK_QUERIES;
+    size_t queries = (size_t)config->limits.max_rows * config->shape.heads_per_kv;
+    return config->limits.max_sequences + queries / FEWEST_TASK_QUERIES;
 }
 
 /* A sequence is spread if walking it would keep one block busy well after the others. */

@@ -36,7 +36,8 @@ void step_change_pages(struct cuda_backend *cuda, const struct batch *batch)
     struct pages_launch pages = {
         .pool = cuda->memory.pool.bytes,
         .layer_count = config->shape.page_layers,
-        .layer_bytes = (size_t)cuda->page_count * page_layer_bytes(&config->shape),
+        .layer_bytes =
+            (size_t)cuda->base.config.limits.page_count * page_layer_bytes(&config->shape),
         .bytes = page_layer_bytes(&config->shape),
         .count = batch->wipe_count,
         .wipes = cuda->batch.wipes,
@@ -92,7 +93,7 @@ void step_enqueue_sampling(struct cuda_backend *cuda, const struct sampling *upl
                            struct output_result *results)
 {
     struct sample_launch launch = {
-        .vocabulary = backend_vocabulary(&cuda->base.config),
+        .vocabulary = cuda->base.config.limits.vocabulary,
         .stride = logits_stride(&cuda->base.config),
         .logits = cuda->scratch.logits,
         .adjusted = cuda->scratch.adjusted_logits,

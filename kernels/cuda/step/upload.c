@@ -14,26 +14,26 @@ enum {
 
 static size_t mask_bytes(const struct backend_config *config)
 {
-    return mask_words(backend_vocabulary(config)) * sizeof(uint32_t);
+    return mask_words(config->limits.vocabulary) * sizeof(uint32_t);
 }
 
 size_t batch_upload_capacity(const struct backend_config *config)
 {
-    size_t tables = (size_t)config->max_sequences * config->shape.page_groups;
-    return (size_t)MOST_ARRAYS * ALIGNMENT + config->max_rows * sizeof(struct row_place) +
+    size_t tables = (size_t)config->limits.max_sequences * config->limits.groups.count;
+    return (size_t)MOST_ARRAYS * ALIGNMENT + config->limits.max_rows * sizeof(struct row_place) +
            most_decode_tasks(config) * sizeof(struct decode_task) +
            most_prefill_tasks(config) * sizeof(struct prefill_task) +
-           tables * pages_for(config->max_context) * sizeof(int32_t) +
-           (config->max_outputs + MOST_PAGE_CHANGES) * sizeof(uint32_t);
+           tables * pages_for(config->limits.max_context) * sizeof(int32_t) +
+           (config->limits.max_outputs + MOST_PAGE_CHANGES) * sizeof(uint32_t);
 }
 
 size_t sampling_upload_capacity(const struct backend_config *config)
 {
     size_t output_bytes = sizeof(struct output_request) + mask_bytes(config) +
                           MAX_EDITS_PER_OUTPUT * sizeof(struct logit_edit);
-    return (size_t)MOST_ARRAYS * ALIGNMENT + config->max_outputs * output_bytes +
-           config->max_sequences * sizeof(struct slot_reset) +
-           config->max_history * sizeof(int32_t);
+    return (size_t)MOST_ARRAYS * ALIGNMENT + config->limits.max_outputs * output_bytes +
+           config->limits.max_sequences * sizeof(struct slot_reset) +
+           config->limits.max_history * sizeof(int32_t);
 }
 
 /* Returns the array's offset. A length beyond the capacity marks a failure. */

@@ -70,10 +70,11 @@ bool cuda_warm_up(struct backend *backend, const struct forward_pass *pass, stru
 {
     struct cuda_backend *cuda = cuda_of(backend);
     const struct backend_config *config = &backend->config;
-    uint32_t largest = MIN(config->max_rows, MIN(config->max_sequences, config->max_outputs));
+    uint32_t largest =
+        MIN(config->limits.max_rows, MIN(config->limits.max_sequences, config->limits.max_outputs));
     load_other_kernels(cuda);
-    if (!rehearse(cuda, pass, config->max_rows, 0, err) || !rehearse(cuda, pass, 1, 1, err) ||
-        !rehearse(cuda, pass, largest, largest, err))
+    if (!rehearse(cuda, pass, config->limits.max_rows, 0, err) ||
+        !rehearse(cuda, pass, 1, 1, err) || !rehearse(cuda, pass, largest, largest, err))
         return false;
 
     /* With weights in host memory the link sets the pace, and graphs would gain nothing. */

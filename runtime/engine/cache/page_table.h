@@ -8,12 +8,6 @@
 #include "runtime/engine/cache/page_pool.h"
 #include "runtime/model/describe/page_groups.h"
 
-/* The first page that the row at `position` reads. A window of 0 sees all. */
-static inline uint32_t first_visible_page(uint32_t position, uint32_t window)
-{
-    return first_visible_position(position, window) / PAGE_TOKENS;
-}
-
 struct page_table {
     struct page_pool *pool;
     const struct page_groups *groups;

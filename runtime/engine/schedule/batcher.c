@@ -18,7 +18,7 @@ struct batcher {
     struct engine_statistics counters;
 };
 
-struct batcher *batcher_new(const struct engine_limits *limits, const struct batcher_hooks *hooks,
+struct batcher *batcher_new(const struct step_limits *limits, const struct batcher_hooks *hooks,
                             struct outbox *outbox, struct error *err)
 {
     SCOPED(batcher) *batcher = calloc(1, sizeof *batcher);

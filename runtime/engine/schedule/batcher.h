@@ -7,7 +7,6 @@
 #include "kernels/step.h"
 #include "runtime/engine/request/outbox.h"
 #include "runtime/engine/request/request.h"
-#include "runtime/engine/schedule/engine_limits.h"
 #include "runtime/engine/schedule/engine_statistics.h"
 #include "runtime/engine/schedule/roster.h"
 
@@ -25,7 +24,7 @@ struct batcher_hooks {
 struct batcher;
 
 /* Borrows the outbox. */
-struct batcher *batcher_new(const struct engine_limits *limits, const struct batcher_hooks *hooks,
+struct batcher *batcher_new(const struct step_limits *limits, const struct batcher_hooks *hooks,
                             struct outbox *outbox, struct error *err);
 void batcher_free(struct batcher *batcher); /* Every request must be done. Accepts NULL. */
 DEFINE_SCOPED(batcher)

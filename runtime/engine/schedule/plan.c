@@ -6,7 +6,7 @@
 
 /* Every array has room for the largest step. The system backs only the part that gets used. */
 struct plan {
-    const struct engine_limits *limits;
+    const struct step_limits *limits;
     struct batch batch;
     uint32_t *wipes;
     struct batch_sequence *sequences;
@@ -24,8 +24,8 @@ struct plan {
 
 static bool allocate_arrays(struct plan *plan)
 {
-    const struct engine_limits *limits = plan->limits;
-    size_t slots = limits->slot_count;
+    const struct step_limits *limits = plan->limits;
+    size_t slots = limits->max_sequences;
     size_t table_entries = (size_t)pages_for(limits->max_context) * limits->groups.count;
     plan->wipes = calloc(limits->page_count, sizeof *plan->wipes);
     plan->sequences = calloc(slots, sizeof *plan->sequences);
@@ -41,7 +41,7 @@ static bool allocate_arrays(struct plan *plan)
            plan->resets && plan->history && plan->outputs && plan->edits && plan->masks;
 }
 
-struct plan *plan_new(const struct engine_limits *limits, struct error *err)
+struct plan *plan_new(const struct step_limits *limits, struct error *err)
 {
     SCOPED(plan) *plan = calloc(1, sizeof *plan);
     if (plan)

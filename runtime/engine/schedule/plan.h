@@ -6,13 +6,12 @@
 
 #include "kernels/step.h"
 #include "runtime/engine/cache/page_pool.h"
-#include "runtime/engine/schedule/engine_limits.h"
 #include "runtime/engine/schedule/scheduled_step.h"
 
 struct plan;
 
-struct plan *plan_new(const struct engine_limits *limits, struct error *err); /* Borrows them. */
-void plan_free(struct plan *plan);                                            /* Accepts NULL. */
+struct plan *plan_new(const struct step_limits *limits, struct error *err); /* Borrows them. */
+void plan_free(struct plan *plan);                                          /* Accepts NULL. */
 DEFINE_SCOPED(plan)
 
 /* Takes the pool's wipes along. */

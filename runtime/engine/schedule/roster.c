@@ -4,14 +4,14 @@
 
 static bool allocate_slots(struct roster *roster)
 {
-    const struct engine_limits *limits = &roster->limits;
-    roster->seated = calloc(limits->slot_count, sizeof(struct sequence *));
-    roster->free_slots = calloc(limits->slot_count, sizeof *roster->free_slots);
-    roster->tables = calloc(limits->slot_count, sizeof(struct page_table *));
+    const struct step_limits *limits = &roster->limits;
+    roster->seated = calloc(limits->max_sequences, sizeof(struct sequence *));
+    roster->free_slots = calloc(limits->max_sequences, sizeof *roster->free_slots);
+    roster->tables = calloc(limits->max_sequences, sizeof(struct page_table *));
     if (!roster->seated || !roster->free_slots || !roster->tables)
         return false;
-    for (uint32_t slot = 0; slot < limits->slot_count; slot++) {
-        roster->free_slots[limits->slot_count - 1 - slot] = slot;
+    for (uint32_t slot = 0; slot < limits->max_sequences; slot++) {
+        roster->free_slots[limits->max_sequences - 1 - slot] = slot;
         roster->tables[slot] =
             page_table_new(roster->pool, &limits->groups, pages_for(limits->max_context));
         if (!roster->tables[slot])
@@ -20,7 +20,7 @@ static bool allocate_slots(struct roster *roster)
     return true;
 }
 
-struct roster *roster_new(const struct engine_limits *limits, struct error *err)
+struct roster *roster_new(const struct step_limits *limits, struct error *err)
 {
     SCOPED(roster) *roster = calloc(1, sizeof *roster);
     if (roster) {
@@ -39,7 +39,7 @@ void roster_free(struct roster *roster)
 {
     if (!roster)
         return;
-    for (uint32_t slot = 0; roster->tables && slot < roster->limits.slot_count; slot++)
+    for (uint32_t slot = 0; roster->tables && slot < roster->limits.max_sequences; slot++)
         free(roster->tables[slot]);
     free(roster->tables);
     free(roster->free_slots);
@@ -76,7 +76,7 @@ static void stop_waiting(struct roster *roster, struct request *request)
 
 static uint32_t *next_free_slot(struct roster *roster)
 {
-    return &roster->free_slots[roster->limits.slot_count - roster->seated_count - 1];
+    return &roster->free_slots[roster->limits.max_sequences - roster->seated_count - 1];
 }
 
 struct page_table *roster_next_table(struct roster *roster)

@@ -7,14 +7,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "kernels/step.h"
 #include "runtime/engine/cache/page_table.h"
 #include "runtime/engine/request/request.h"
-#include "runtime/engine/schedule/engine_limits.h"
 #include "runtime/engine/schedule/fair_queue.h"
 
 /* Others read these fields; only roster.c writes them. */
 struct roster {
-    struct engine_limits limits;
+    struct step_limits limits;
     struct page_pool *pool;
     struct fair_queue queue;
     struct sequence **seated; /* Running or draining, in order of admission. */
@@ -25,7 +25,7 @@ struct roster {
     struct request_list ended;
 };
 
-struct roster *roster_new(const struct engine_limits *limits, struct error *err);
+struct roster *roster_new(const struct step_limits *limits, struct error *err);
 void roster_free(struct roster *roster); /* Every request must have ended. Accepts NULL. */
 DEFINE_SCOPED(roster)
 

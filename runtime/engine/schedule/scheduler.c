@@ -26,13 +26,13 @@ struct scheduler {
 
 struct scheduler *scheduler_new(struct roster *roster, struct error *err)
 {
-    const struct engine_limits *limits = &roster->limits;
+    const struct step_limits *limits = &roster->limits;
     SCOPED(scheduler) *scheduler = calloc(1, sizeof *scheduler);
     bool allocated = scheduler != NULL;
     for (int i = 0; allocated && i < MAX_STEPS_IN_FLIGHT; i++) {
         struct scheduled_step *step = &scheduler->steps[i];
-        step->parts = calloc(limits->slot_count, sizeof *step->parts);
-        step->copies = calloc(limits->slot_count, limits->groups.count * sizeof *step->copies);
+        step->parts = calloc(limits->max_sequences, sizeof *step->parts);
+        step->copies = calloc(limits->max_sequences, limits->groups.count * sizeof *step->copies);
         allocated = step->parts && step->copies;
     }
     if (!allocated) {
@@ -108,7 +108,7 @@ static void admit_newcomers(struct scheduler *scheduler, struct step_draft *draf
     struct roster *roster = scheduler->roster;
     for (struct sequence *first; (first = next_newcomer(scheduler, UINT32_MAX));) {
         struct sequence *sequence = next_newcomer(scheduler, draft->longest_newcomer);
-        bool has_slot = roster->seated_count < roster->limits.slot_count;
+        bool has_slot = roster->seated_count < roster->limits.max_sequences;
         if (!sequence || (has_slot && !step_draft_has_room(draft, sequence)))
             break;
         if (!has_slot || !seat(roster, sequence, draft)) {

@@ -101,7 +101,7 @@ static void limit_prompt_rows(struct step_budget *budget, bool has_streams, uint
 
 struct step_draft step_draft_begin(const struct roster *roster, struct scheduled_step *step)
 {
-    const struct engine_limits *limits = &roster->limits;
+    const struct step_limits *limits = &roster->limits;
     *step = (struct scheduled_step){.parts = step->parts, .copies = step->copies};
     struct step_draft draft = {
         .roster = roster,

@@ -253,24 +253,10 @@ static double choose_step_timeout(const struct engine_options *options,
     if (options->config->step_timeout != CONFIG_AUTO)
         return options->config->step_timeout;
     /* The largest step: a multiplication and an addition for each parameter and row. */
-    double operations = 2.0 * (double)options->description->parameter_count * facts->max_rows;
+    double operations =
+        2.0 * (double)options->description->parameter_count * facts->limits.max_rows;
     return LEAST_STEP_TIMEOUT_SECONDS +
            operations / (facts->on_cuda ? SLOW_GPU_SPEED : SLOW_CPU_SPEED);
-}
-
-static struct engine_limits derive_limits(const struct executor_facts *facts,
-                                          const struct model_description *description)
-{
-    return (struct engine_limits){
-        .vocabulary = facts->vocabulary,
-        .max_context = facts->max_context,
-        .max_rows = facts->max_rows,
-        .max_outputs = facts->max_outputs,
-        .max_history = facts->max_history,
-        .slot_count = MIN(facts->max_sequences, MIN(facts->max_rows, facts->max_outputs)),
-        .page_count = facts->page_count,
-        .groups = description->page_groups,
-    };
 }
 
 static bool start(struct driver *driver, struct error *err)
@@ -291,12 +277,12 @@ static bool start(struct driver *driver, struct error *err)
 
     uint32_t threads = host_processor_count() / 2;
     threads = MIN(MAX(threads, FEWEST_MASK_THREADS), MOST_MASK_THREADS);
-    driver->masks = mask_pool_new(facts->vocabulary, threads, driver_ring, driver->link, err);
+    driver->masks =
+        mask_pool_new(facts->limits.vocabulary, threads, driver_ring, driver->link, err);
     if (!driver->masks)
         return false;
-    struct engine_limits limits = derive_limits(facts, options->description);
     struct batcher_hooks hooks = {driver, on_dequeued, on_want_mask, on_ended};
-    driver->batcher = batcher_new(&limits, &hooks, driver->link->outbox, err);
+    driver->batcher = batcher_new(&facts->limits, &hooks, driver->link->outbox, err);
     if (!driver->batcher)
         return false;
     publish(driver);

@@ -51,7 +51,7 @@ static bool run_step(struct executor *executor, const struct executor_options *o
 static bool try_workers(struct executor *executor, const struct executor_options *options,
                         double timeout, struct error *err)
 {
-    uint32_t groups = executor_facts(executor)->page_groups;
+    uint32_t groups = executor_facts(executor)->limits.groups.count;
     int32_t pages[MAX_PAGE_GROUPS];
     uint32_t wipes[MAX_PAGE_GROUPS];
     for (uint32_t group = 0; group < groups; group++) {

@@ -228,11 +228,11 @@ bool architecture_read(const json_t *config, struct architecture *architecture, 
     return read_outer_settings(config, architecture, err);
 }
 
-struct page_groups architecture_page_groups(const struct architecture *model)
+struct page_groups architecture_page_groups(const struct architecture *model, uint32_t *page_layers)
 {
     uint32_t sliding_layers = 0;
     for (uint32_t i = 0; i < model->layer_count; i++)
         sliding_layers += model->windows[model->layer_kinds[i]] > 0;
     return page_groups_plan(model->layer_count - sliding_layers, sliding_layers,
-                            model->windows[LAYER_SLIDING]);
+                            model->windows[LAYER_SLIDING], page_layers);
 }

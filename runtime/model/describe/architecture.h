@@ -48,4 +48,5 @@ struct architecture {
 
 /* Refuses, by name, any setting that changes the mathematics and that we do not implement. */
 bool architecture_read(const json_t *config, struct architecture *architecture, struct error *err);
-struct page_groups architecture_page_groups(const struct architecture *model);
+struct page_groups architecture_page_groups(const struct architecture *model,
+                                            uint32_t *page_layers);

@@ -3,7 +3,8 @@
 #include "base/arithmetic.h"
 #include "kernels/step.h"
 
-struct page_groups page_groups_plan(uint32_t full_layers, uint32_t sliding_layers, uint32_t window)
+struct page_groups page_groups_plan(uint32_t full_layers, uint32_t sliding_layers, uint32_t window,
+                                    uint32_t *page_layers)
 {
     /* With pages sized for the rarer kind of layer, that kind leaves nothing unused. */
     uint32_t layers = full_layers + sliding_layers;
@@ -12,21 +13,22 @@ struct page_groups page_groups_plan(uint32_t full_layers, uint32_t sliding_layer
     while (DIVIDE_UP(full_layers, layers) + DIVIDE_UP(sliding_layers, layers) > MAX_PAGE_GROUPS)
         layers++;
 
-    struct page_groups groups = {.count = DIVIDE_UP(full_layers, layers), .layers = layers};
+    struct page_groups groups = {.count = DIVIDE_UP(full_layers, layers)};
+    *page_layers = layers;
     for (uint32_t placed = 0; placed < sliding_layers; placed += layers)
         groups.windows[groups.count++] = window;
     return groups;
 }
 
-struct cache_place page_groups_place(const struct page_groups *groups, uint32_t window,
-                                     uint32_t index)
+struct cache_place page_groups_place(const struct page_groups *groups, uint32_t page_layers,
+                                     uint32_t window, uint32_t index)
 {
     uint32_t first_group = 0;
     while (groups->windows[first_group] != window)
         first_group++;
     return (struct cache_place){
-        .group = first_group + index / groups->layers,
-        .layer = index % groups->layers,
+        .group = first_group + index / page_layers,
+        .layer = index % page_layers,
     };
 }
 

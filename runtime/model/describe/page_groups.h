@@ -6,23 +6,14 @@
 #include <stdint.h>
 
 #include "kernels/operations.h"
-
-enum {
-    MAX_PAGE_GROUPS = 8
-};
-
-struct page_groups {
-    uint32_t count;
-    uint32_t layers; /* In each page. The last group of each window may leave some unused. */
-    /* How many positions a row sees, its own included. 0 is all; such groups come first. */
-    uint32_t windows[MAX_PAGE_GROUPS];
-};
+#include "kernels/step.h"
 
 /* Groups `full_layers` that see everything and `sliding_layers` that see `window` positions. */
-struct page_groups page_groups_plan(uint32_t full_layers, uint32_t sliding_layers, uint32_t window);
+struct page_groups page_groups_plan(uint32_t full_layers, uint32_t sliding_layers, uint32_t window,
+                                    uint32_t *page_layers);
 /* The place of the layer that comes after `index` others with the same window. */
-struct cache_place page_groups_place(const struct page_groups *groups, uint32_t window,
-                                     uint32_t index);
+struct cache_place page_groups_place(const struct page_groups *groups, uint32_t page_layers,
+                                     uint32_t window, uint32_t index);
 
 /* The most that a group with a window grows by, since it gives pages back as it goes. */
 uint32_t page_groups_window_growth(uint32_t window, uint32_t max_rows);

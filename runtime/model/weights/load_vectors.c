@@ -48,7 +48,7 @@ static bool load_module_vectors(const struct weights *weights, const struct modu
 static bool load_rotation(const struct rotation *rotation, struct vector *vector,
                           struct backend *backend, struct error *err)
 {
-    uint32_t context = backend->config.max_context;
+    uint32_t context = backend->config.arithmetic.max_context;
     SCOPED_MEMORY float *table = malloc((size_t)context * rotation->size * sizeof *table);
     if (!table)
         return error_out_of_memory(err);

@@ -155,7 +155,7 @@ static void plan_modules(struct weights *weights, struct shard shard, const stru
     *next = plan_table(&unprefixed, naming->output, vocabulary);
 }
 
-static void place_caches(struct weights *weights, const struct page_groups *groups)
+static void place_caches(struct weights *weights, const struct model_description *description)
 {
     const struct architecture *model = weights->architecture;
     uint32_t full_layers = 0;
@@ -164,15 +164,16 @@ static void place_caches(struct weights *weights, const struct page_groups *grou
         struct layer *layer = &weights->layers[i];
         layer->kind = model->layer_kinds[i];
         uint32_t window = model->windows[layer->kind];
-        layer->cache = page_groups_place(groups, window, window ? sliding_layers++ : full_layers++);
+        layer->cache = page_groups_place(&description->page_groups, description->page_layers,
+                                         window, window ? sliding_layers++ : full_layers++);
     }
 }
 
 /* An FP8 checkpoint may leave some matrices unquantized, and they stay so under any settings. */
 static enum dtype choose_dtype(const struct module *module, const struct model_description *source,
-                               const struct weight_settings *settings)
+                               const struct arithmetic_settings *settings)
 {
-    bool fp8 = source->architecture->fp8_checkpoint ? !source->checkpoint : settings->fp8;
+    bool fp8 = source->architecture->fp8_checkpoint ? !source->checkpoint : settings->fp8_weights;
     for (uint32_t i = 0; i < module->piece_count; i++)
         fp8 |= module->pieces[i].scale != NULL;
     return fp8 && module->kind == MODULE_PRODUCT ? DTYPE_FP8 : settings->dtype;
@@ -200,11 +201,11 @@ static void offload_layers(struct weights *weights, uint64_t offload_bytes)
     }
 }
 
-struct weights *weights_plan(const struct model_description *description,
-                             const struct weight_settings *settings, uint32_t rank,
-                             uint32_t rank_count, struct error *err)
+struct weights *weights_plan(const struct model_description *description, const struct share *share,
+                             struct error *err)
 {
     const struct architecture *model = description->architecture;
+    uint32_t rank_count = share->arithmetic.rank_count;
     struct naming naming;
     if (!shard_check(&model->sizes, rank_count, err) ||
         !naming_find(model, description->checkpoint, &naming, err))
@@ -218,16 +219,16 @@ struct weights *weights_plan(const struct model_description *description,
     }
     weights->architecture = model;
     weights->module_count = module_count;
-    plan_modules(weights, shard_plan(&model->sizes, rank, rank_count), &naming);
-    place_caches(weights, &description->page_groups);
+    plan_modules(weights, shard_plan(&model->sizes, share->rank, rank_count), &naming);
+    place_caches(weights, description);
 
     for (uint32_t i = 0; i < module_count; i++) {
         struct module *module = &weights->modules[i];
         if (description->checkpoint && !module_find_tensors(module, description->checkpoint, err))
             return NULL;
-        module->spec.dtype = choose_dtype(module, description, settings);
+        module->spec.dtype = choose_dtype(module, description, &share->arithmetic);
     }
-    offload_layers(weights, settings->offload_bytes);
+    offload_layers(weights, share->offload_bytes);
     return MOVE(weights);
 }
 

@@ -86,9 +86,8 @@ struct weights {
 
 /* Fails if the description's checkpoint lacks a tensor, or has one of another shape or type.
  * The caller frees the result, which the description must outlive. */
-struct weights *weights_plan(const struct model_description *description,
-                             const struct weight_settings *settings, uint32_t rank,
-                             uint32_t rank_count, struct error *err);
+struct weights *weights_plan(const struct model_description *description, const struct share *share,
+                             struct error *err);
 
 uint64_t module_matrix_bytes(const struct module *module); /* 0 if it has no matrix. */
 uint64_t module_vector_bytes(const struct module *module);

@@ -46,7 +46,7 @@ static bool start_workers(struct crew *crew, struct error *err)
 {
     uint32_t count = crew->worker_count;
     SCOPED_DESCRIPTOR shared = -1;
-    if (count > 1 && !crew->placement.on_cuda) {
+    if (count > 1 && !crew->placement.arithmetic.on_cuda) {
         shared = shared_collective_create(count, err);
         if (shared < 0)
             return false;
@@ -73,7 +73,7 @@ static void name_places(struct crew *crew, const struct device_info *cards)
     for (uint32_t rank = 0; rank < crew->worker_count; rank++) {
         struct rank_facts *facts = &crew->facts.ranks[rank];
         uint32_t card = crew->placement.cards[rank];
-        if (crew->placement.on_cuda)
+        if (crew->placement.arithmetic.on_cuda)
             (void)snprintf(facts->place, sizeof facts->place, "card %u (%s)", card,
                            cards[card].name);
         else
@@ -95,31 +95,35 @@ static bool place_ranks(struct crew *crew, struct group **probe, struct error *e
     if (!placement_choose(config, crew->options.description, &survey, &crew->placement, err))
         return false;
 
-    crew->worker_count = config->benchmark_one_rank ? 1 : crew->placement.rank_count;
+    crew->worker_count = config->benchmark_one_rank ? 1 : crew->placement.arithmetic.rank_count;
     name_places(crew, survey.found.cards);
     return start_workers(crew, err);
 }
 
-static void set_context(struct executor_facts *facts, uint32_t max_context)
+static void set_context(struct crew *crew, uint32_t max_context)
 {
-    facts->max_context = max_context;
+    struct step_limits *limits = &crew->facts.limits;
+    crew->placement.arithmetic.max_context = max_context;
+    limits->max_context = max_context;
     /* The longest sequence's tokens, and as many again for others that are admitted with it. */
-    facts->max_history = 2 * max_context + facts->max_rows;
+    limits->max_history = 2 * max_context + limits->max_rows;
 }
 
 static void set_limits(struct crew *crew, uint32_t max_context)
 {
     const struct config *config = crew->options.config;
     const struct model_description *description = crew->options.description;
-    struct executor_facts *facts = &crew->facts;
-    facts->on_cuda = crew->placement.on_cuda;
-    facts->rank_count = crew->worker_count;
-    facts->vocabulary = description->sizes.vocabulary;
-    facts->page_groups = description->page_groups.count;
-    facts->max_rows = crew->placement.max_rows;
-    facts->max_sequences = crew->placement.max_sequences;
-    facts->max_outputs = MIN(facts->max_rows, MAX(facts->max_sequences, SCORED_ROWS));
-    set_context(facts, max_context);
+    const struct placement *placement = &crew->placement;
+    crew->facts.on_cuda = placement->arithmetic.on_cuda;
+    crew->facts.rank_count = crew->worker_count;
+    crew->facts.limits = (struct step_limits){
+        .vocabulary = description->sizes.vocabulary,
+        .max_rows = placement->max_rows,
+        .max_sequences = placement->max_sequences,
+        .max_outputs = MIN(placement->max_rows, MAX(placement->max_sequences, SCORED_ROWS)),
+        .groups = description->page_groups,
+    };
+    set_context(crew, max_context);
 
     uint32_t threads = config->threads == CONFIG_AUTO ? host_processor_count() : config->threads;
     crew->threads = MAX(threads / crew->worker_count, 1);
@@ -162,12 +166,10 @@ static bool plan_pool(const struct crew *crew, struct pool_plan *pool, struct er
         ranks[rank] = crew->plans[rank].memory;
     struct pool_question question = {
         .config = crew->options.config,
-        .on_cuda = crew->placement.on_cuda,
-        .fp8_would_help = crew->placement.has_fp8_kernels && !crew->placement.weights.fp8,
-        .max_context = crew->facts.max_context,
-        .max_sequences = crew->facts.max_sequences,
-        .max_rows = crew->facts.max_rows,
-        .groups = crew->options.description->page_groups,
+        .on_cuda = crew->placement.arithmetic.on_cuda,
+        .fp8_would_help =
+            crew->placement.has_fp8_kernels && !crew->placement.arithmetic.fp8_weights,
+        .limits = crew->facts.limits,
         .host_free_bytes = host.available_bytes,
         .rank_count = crew->worker_count,
         .ranks = ranks,
@@ -178,14 +180,14 @@ static bool plan_pool(const struct crew *crew, struct pool_plan *pool, struct er
 static bool settle_pool(struct crew *crew, struct error *err)
 {
     struct executor_facts *facts = &crew->facts;
-    struct pool_plan pool = {.max_context = facts->max_context};
+    struct pool_plan pool = {.max_context = facts->limits.max_context};
     do {
-        set_context(facts, pool.max_context);
+        set_context(crew, pool.max_context);
         if (!gather_plans(crew, err) || !plan_pool(crew, &pool, err))
             return false;
-    } while (pool.max_context < facts->max_context);
+    } while (pool.max_context < facts->limits.max_context);
 
-    facts->page_count = pool.page_count;
+    facts->limits.page_count = pool.page_count;
     for (uint32_t rank = 0; rank < crew->worker_count; rank++) {
         const struct memory_plan *memory = &crew->plans[rank].memory;
         facts->ranks[rank].memory = *memory;
@@ -196,7 +198,7 @@ static bool settle_pool(struct crew *crew, struct error *err)
 
 static void send_allocate(struct crew *crew)
 {
-    struct allocate_message allocate = {crew->facts.page_count, crew->plans[0].ticket};
+    struct allocate_message allocate = {crew->facts.limits.page_count, crew->plans[0].ticket};
     for (uint32_t rank = 0; rank < crew->worker_count; rank++)
         send_message(crew, rank, MESSAGE_ALLOCATE, &allocate);
 }

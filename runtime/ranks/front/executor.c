@@ -30,7 +30,7 @@ static bool start(struct executor *executor, struct error *err)
         return false;
     for (size_t i = 0; i < MAX_STEPS_IN_FLIGHT; i++) {
         struct open_step *step = &executor->steps[i];
-        step->results = calloc(executor->crew.facts.max_outputs, sizeof *step->results);
+        step->results = calloc(executor->crew.facts.limits.max_outputs, sizeof *step->results);
         if (!step->results)
             return error_out_of_memory(err);
     }
@@ -112,14 +112,14 @@ void executor_sample(struct executor *executor, const struct sampling *sampling)
 {
     const struct executor_facts *facts = &executor->crew.facts;
     if (executor->sent - executor->returned == MAX_STEPS_IN_FLIGHT ||
-        sampling->output_count > facts->max_outputs) {
+        sampling->output_count > facts->limits.max_outputs) {
         error_write(&executor->failure, ERROR_INTERNAL, "a step exceeds the executor's limits");
         return;
     }
     struct open_step *step = step_at(executor, executor->sent++);
     step->output_count = sampling->output_count;
     step->answer_count = 0;
-    struct frame frame = sampling_write(sampling, facts->vocabulary, &executor->encoded);
+    struct frame frame = sampling_write(sampling, facts->limits.vocabulary, &executor->encoded);
     send_to_all(executor, &frame);
 }
 
@@ -130,8 +130,8 @@ static bool take_answer(struct executor *executor, uint32_t rank, const struct f
         return message_refuse(frame, err);
     struct open_step *step = step_at(executor, executor->answered[rank]);
     uint64_t checksum;
-    if (!results_read(frame, executor->crew.facts.vocabulary, rank == 0 ? step->output_count : 0,
-                      step->results, &checksum, err))
+    if (!results_read(frame, executor->crew.facts.limits.vocabulary,
+                      rank == 0 ? step->output_count : 0, step->results, &checksum, err))
         return false;
     /* Each rank feeds its own draw into its next step, so a difference would corrupt the reply. */
     if (step->answer_count > 0 && checksum != step->checksum)

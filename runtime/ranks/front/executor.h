@@ -36,14 +36,8 @@ struct rank_facts {
 /* Settled by the first start. They never change afterwards, so any thread may read them. */
 struct executor_facts {
     bool on_cuda;
-    uint32_t vocabulary;
-    uint32_t max_context; /* Shrunk to the pool, if it was a default that did not fit. */
-    uint32_t max_rows;    /* Of one step, like the next three. */
-    uint32_t max_sequences;
-    uint32_t max_outputs;
-    uint32_t max_history;
-    uint32_t page_groups;
-    uint32_t page_count; /* For all groups together. Enough for one sequence of max_context. */
+    /* The context has shrunk to the pool, if it was a default that did not fit. */
+    struct step_limits limits;
     /* Covers the build, libraries, model, kind of device, precision, context length and number of
      * ranks. The caller adds what the front applies: the tokenizer and the template. */
     struct digest fingerprint;

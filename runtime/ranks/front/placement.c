@@ -66,8 +66,8 @@ static bool choose_device(const struct config *config, const struct card_survey 
     if (!check_visible_devices(survey, err))
         return false;
 
-    placement->on_cuda = survey->found.count > 0;
-    if (placement->on_cuda)
+    placement->arithmetic.on_cuda = survey->found.count > 0;
+    if (placement->arithmetic.on_cuda)
         return true;
     if (config->device == CONFIG_DEVICE_AUTO && !names_cards) {
         explain_absence(survey, &placement->cpu_reason);
@@ -77,8 +77,9 @@ static bool choose_device(const struct config *config, const struct card_survey 
     return error_prefix(err, "%s needs a GPU", names_cards ? "--device-ids" : "--device cuda");
 }
 
-static void choose_weights(const struct config *config, const struct model_description *description,
-                           struct placement *placement)
+static void choose_arithmetic(const struct config *config,
+                              const struct model_description *description,
+                              struct placement *placement)
 {
     static const enum dtype named[] = {
         [CONFIG_DTYPE_BFLOAT16] = DTYPE_BFLOAT16,
@@ -87,44 +88,45 @@ static void choose_weights(const struct config *config, const struct model_descr
     };
     struct dtype_choice choice = {.dtype = named[config->dtype]};
     if (config->dtype == CONFIG_DTYPE_AUTO)
-        choice = model_description_choose_dtype(description, placement->on_cuda);
+        choice = model_description_choose_dtype(description, placement->arithmetic.on_cuda);
     placement->dtype_reason = choice.reason;
-    placement->weights = (struct weight_settings){
-        .dtype = choice.dtype,
-        .fp8 = config->quantization == CONFIG_QUANTIZATION_FP8 || description->stored_in_fp8,
-        .offload_bytes = (uint64_t)(config->cpu_offload_gb * (1 << 30)),
-    };
+    struct arithmetic_settings *arithmetic = &placement->arithmetic;
+    arithmetic->dtype = choice.dtype;
+    arithmetic->fp8_weights =
+        config->quantization == CONFIG_QUANTIZATION_FP8 || description->stored_in_fp8;
+    arithmetic->half_sums = config->compute_type == CONFIG_COMPUTE_FP16;
+    arithmetic->dummy_weights = config->load_format == CONFIG_LOAD_DUMMY;
+    arithmetic->without_peers = config->benchmark_one_rank;
+    placement->offload_bytes = (uint64_t)(config->cpu_offload_gb * (1 << 30));
 }
 
 static void choose_step(const struct config *config, struct placement *placement)
 {
     placement->max_rows = config->max_num_batched_tokens;
     if (placement->max_rows == CONFIG_AUTO)
-        placement->max_rows = placement->on_cuda ? CUDA_ROWS : CPU_ROWS;
+        placement->max_rows = placement->arithmetic.on_cuda ? CUDA_ROWS : CPU_ROWS;
     placement->max_sequences = config->max_num_seqs;
     if (placement->max_sequences == CONFIG_AUTO)
-        placement->max_sequences = placement->on_cuda ? CUDA_SEQUENCES : CPU_SEQUENCES;
+        placement->max_sequences = placement->arithmetic.on_cuda ? CUDA_SEQUENCES : CPU_SEQUENCES;
     /* Each sequence takes a row of every step, and a slot that costs memory. */
     placement->max_sequences = MIN(placement->max_sequences, placement->max_rows);
 }
 
-static bool check_precision(const struct config *config, const struct placement *placement,
-                            struct error *err)
+static bool check_precision(const struct placement *placement, struct error *err)
 {
-    const struct weight_settings *weights = &placement->weights;
-    bool sums_in_half = config->compute_type == CONFIG_COMPUTE_FP16;
-    if (sums_in_half && weights->dtype != DTYPE_FLOAT16)
+    const struct arithmetic_settings *arithmetic = &placement->arithmetic;
+    if (arithmetic->half_sums && arithmetic->dtype != DTYPE_FLOAT16)
         return error_set(err, ERROR_INVALID, "--compute-type fp16 needs --dtype float16");
-    if (placement->on_cuda)
-        return weights->dtype != DTYPE_FLOAT32 ||
+    if (placement->arithmetic.on_cuda)
+        return arithmetic->dtype != DTYPE_FLOAT32 ||
                error_set(err, ERROR_UNSUPPORTED, "--dtype float32 needs --device cpu");
 
     const char *feature = NULL;
-    if (weights->fp8)
+    if (arithmetic->fp8_weights)
         feature = "FP8";
-    else if (sums_in_half)
+    else if (arithmetic->half_sums)
         feature = "--compute-type fp16";
-    else if (weights->offload_bytes > 0)
+    else if (placement->offload_bytes > 0)
         feature = "--cpu-offload-gb";
     return !feature || error_set(err, ERROR_UNSUPPORTED,
                                  "%s needs a GPU, and the model is on the CPU", feature);
@@ -167,15 +169,16 @@ static bool ranks_hold_model(const struct config *config,
                              const struct device_info *cards, const struct placement *placement)
 {
     uint64_t pages = useful_pool_pages(config, description, placement->max_rows);
-    for (uint32_t rank = 0; rank < placement->rank_count; rank++) {
+    for (uint32_t rank = 0; rank < placement->arithmetic.rank_count; rank++) {
+        struct share share = {placement->arithmetic, rank, placement->offload_bytes};
         struct model_footprint footprint;
         struct error cannot_be_cut;
-        if (!model_measure(description, &placement->weights, rank, placement->rank_count,
-                           &footprint, &cannot_be_cut))
+        if (!model_measure(description, &share, &footprint, &cannot_be_cut))
             return false;
         uint64_t total = cards[placement->cards[rank]].total_bytes;
         uint64_t needed = footprint.weight_bytes + pages * footprint.page_bytes +
-                          SCRATCH_GUESS_BYTES + pool_card_slack(config, placement->rank_count);
+                          SCRATCH_GUESS_BYTES +
+                          pool_card_slack(config, placement->arithmetic.rank_count);
         if ((double)needed > config->gpu_memory_utilization * (double)total)
             return false;
     }
@@ -204,24 +207,24 @@ static bool choose_cards(const struct config *config, const struct model_descrip
         return false;
 
     if (config->ranks_share_card || config->benchmark_one_rank) {
-        for (uint32_t rank = 1; rank < placement->rank_count; rank++)
+        for (uint32_t rank = 1; rank < placement->arithmetic.rank_count; rank++)
             placement->cards[rank] = placement->cards[0];
     } else if (config->tensor_parallel_size == CONFIG_AUTO) {
         uint32_t most = MIN(candidates, description->sizes.query_heads);
-        while (placement->rank_count < most &&
+        while (placement->arithmetic.rank_count < most &&
                !ranks_hold_model(config, description, found->cards, placement))
-            placement->rank_count++;
-    } else if (placement->rank_count > candidates) {
+            placement->arithmetic.rank_count++;
+    } else if (placement->arithmetic.rank_count > candidates) {
         return error_set(
             err, ERROR_INVALID, "--tensor-parallel-size %u needs a card for each rank, but %s %u",
-            placement->rank_count,
+            placement->arithmetic.rank_count,
             config->device_ids.count ? "--device-ids names" : "the driver shows", candidates);
     }
 
     placement->has_fp8_kernels = true;
-    for (uint32_t rank = 0; rank < placement->rank_count; rank++) {
+    for (uint32_t rank = 0; rank < placement->arithmetic.rank_count; rank++) {
         uint32_t card = placement->cards[rank];
-        if (!check_card(found->cards, card, placement->weights.fp8, err))
+        if (!check_card(found->cards, card, placement->arithmetic.fp8_weights, err))
             return false;
         placement->has_fp8_kernels &= found->cards[card].capability == FP8_CAPABILITY;
     }
@@ -232,15 +235,16 @@ bool placement_choose(const struct config *config, const struct model_descriptio
                       const struct card_survey *survey, struct placement *placement,
                       struct error *err)
 {
-    *placement = (struct placement){.rank_count = MAX(config->tensor_parallel_size, 1)};
-    if (placement->rank_count > MAX_RANKS)
+    *placement = (struct placement){.arithmetic.rank_count = MAX(config->tensor_parallel_size, 1)};
+    if (placement->arithmetic.rank_count > MAX_RANKS)
         return error_set(err, ERROR_INVALID, "--tensor-parallel-size is at most %d", MAX_RANKS);
-    if (!shard_check(&description->sizes, placement->rank_count, err) ||
+    if (!shard_check(&description->sizes, placement->arithmetic.rank_count, err) ||
         !choose_device(config, survey, placement, err))
         return false;
-    choose_weights(config, description, placement);
+    choose_arithmetic(config, description, placement);
     choose_step(config, placement);
-    if (!check_precision(config, placement, err))
+    if (!check_precision(placement, err))
         return false;
-    return !placement->on_cuda || choose_cards(config, description, &survey->found, placement, err);
+    return !placement->arithmetic.on_cuda ||
+           choose_cards(config, description, &survey->found, placement, err);
 }

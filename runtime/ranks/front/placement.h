@@ -14,12 +14,11 @@ struct card_survey {
 };
 
 struct placement {
-    bool on_cuda;
-    uint32_t rank_count;
-    uint32_t cards[MAX_RANKS]; /* Each rank's, among the visible ones. */
-    uint32_t max_rows;         /* Of one step, like the next. */
+    struct arithmetic_settings arithmetic; /* Its context is left to be settled with the pool. */
+    uint32_t cards[MAX_RANKS];             /* Each rank's, among the visible ones. */
+    uint32_t max_rows;                     /* Of one step, like the next. */
     uint32_t max_sequences;
-    struct weight_settings weights;
+    uint64_t offload_bytes;   /* Of each rank. */
     bool has_fp8_kernels;     /* On every rank's card. */
     const char *dtype_reason; /* NULL if the user chose it. */
     struct error cpu_reason;  /* Why `--device auto` means the CPU. Otherwise ERROR_NONE. */

@@ -88,21 +88,21 @@ static struct memory find_tightest(const struct pool_question *question)
 
 static uint64_t context_pages(const struct pool_question *question, uint32_t context)
 {
-    return page_groups_least_pool(&question->groups, context, question->max_rows);
+    return page_groups_least_pool(&question->limits.groups, context, question->limits.max_rows);
 }
 
 static uint64_t needed_pages(const struct pool_question *question)
 {
     if (has_fixed_pool(question))
-        return page_groups_pool_of(&question->groups, question->config->kv_cache_tokens);
-    return context_pages(question, question->max_context);
+        return page_groups_pool_of(&question->limits.groups, question->config->kv_cache_tokens);
+    return context_pages(question, question->limits.max_context);
 }
 
 static void advise(const struct pool_question *question, const struct memory *memory,
                    uint64_t missing_bytes, struct buffer *advice)
 {
     const struct config *config = question->config;
-    if (pages_that_fit(memory) >= question->groups.count)
+    if (pages_that_fit(memory) >= question->limits.groups.count)
         buffer_printf(advice, "a lower %s, ",
                       has_fixed_pool(question) ? "--kv-cache-tokens" : "--max-model-len");
     if (!question->on_cuda) {
@@ -128,7 +128,7 @@ static bool refuse(const struct pool_question *question, const struct memory *me
 {
     const struct memory_plan *plan = &memory->plan;
     uint32_t tokens =
-        has_fixed_pool(question) ? question->config->kv_cache_tokens : question->max_context;
+        has_fixed_pool(question) ? question->config->kv_cache_tokens : question->limits.max_context;
     uint64_t pool_bytes = needed_pages(question) * plan->page_bytes;
     uint64_t needed = plan->weight_bytes + plan->scratch_bytes + pool_bytes;
     SCOPED_BUFFER advice = {0};
@@ -162,10 +162,10 @@ static bool check_offloaded(const struct pool_question *question, struct error *
  * its sequences could fill, unless that would leave little for the prefix cache. */
 static uint64_t default_pages(const struct pool_question *question, const struct memory *memory)
 {
-    uint64_t context = question->max_context;
+    uint64_t context = question->limits.max_context;
     uint64_t fitting = pages_that_fit(memory);
     uint64_t wanted = page_groups_pool_of(
-        &question->groups, MAX(context * question->max_sequences, AMPLE_POOL_TOKENS));
+        &question->limits.groups, MAX(context * question->limits.max_sequences, AMPLE_POOL_TOKENS));
     if (!question->on_cuda)
         wanted = MIN(wanted, MIN(usual_host_pool_bytes / memory->plan.page_bytes, fitting / 2));
     return MIN(MAX(wanted, needed_pages(question)), fitting);
@@ -175,8 +175,8 @@ static uint64_t default_pages(const struct pool_question *question, const struct
  * shrinks by at most half at a time, lest it overshoot. */
 static uint32_t shorter_context(const struct pool_question *question, uint64_t pages)
 {
-    uint32_t shortest = MAX(question->max_context / 2 / CONTEXT_UNIT, 1) * CONTEXT_UNIT;
-    uint32_t context = (question->max_context - 1) / CONTEXT_UNIT * CONTEXT_UNIT;
+    uint32_t shortest = MAX(question->limits.max_context / 2 / CONTEXT_UNIT, 1) * CONTEXT_UNIT;
+    uint32_t context = (question->limits.max_context - 1) / CONTEXT_UNIT * CONTEXT_UNIT;
     while (context > shortest && context_pages(question, context) > pages)
         context -= CONTEXT_UNIT;
     return context;
@@ -188,7 +188,7 @@ bool pool_plan(const struct pool_question *question, struct pool_plan *plan, str
         return false;
     const struct config *config = question->config;
     struct memory memory = find_tightest(question);
-    uint32_t context = question->max_context;
+    uint32_t context = question->limits.max_context;
     *plan = (struct pool_plan){.max_context = context};
 
     uint64_t pages = needed_pages(question);

@@ -9,10 +9,7 @@ struct pool_question {
     const struct config *config;
     bool on_cuda;
     bool fp8_would_help;
-    uint32_t max_context; /* That the ranks planned for. */
-    uint32_t max_sequences;
-    uint32_t max_rows;
-    struct page_groups groups;
+    struct step_limits limits; /* That the ranks planned for. */
     uint64_t host_free_bytes;
     uint32_t rank_count;
     const struct memory_plan *ranks;

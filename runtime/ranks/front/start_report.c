@@ -12,12 +12,12 @@ static void report_precision(const struct crew *crew)
     };
     const struct placement *placement = &crew->placement;
     SCOPED_BUFFER line = {0};
-    buffer_append_string(&line, names[placement->weights.dtype]);
+    buffer_append_string(&line, names[placement->arithmetic.dtype]);
     if (placement->dtype_reason)
         buffer_printf(&line, ", %s", placement->dtype_reason);
-    if (placement->weights.fp8)
+    if (placement->arithmetic.fp8_weights)
         buffer_append_string(&line, "; the layers' matrices in FP8");
-    if (crew->options.config->compute_type == CONFIG_COMPUTE_FP16)
+    if (placement->arithmetic.half_sums)
         buffer_append_string(&line, "; products sum in FP16");
     log_info("precision: %s", buffer_string(&line));
 }
@@ -43,16 +43,19 @@ static void report_limits(const struct crew *crew)
 {
     const struct config *config = crew->options.config;
     const struct executor_facts *facts = &crew->facts;
-    uint64_t pool_tokens = (uint64_t)facts->page_count / facts->page_groups * PAGE_TOKENS;
-    const char *windows = pool_tokens < facts->max_context ? ", since sliding layers forget" : "";
+    uint64_t pool_tokens =
+        (uint64_t)facts->limits.page_count / facts->limits.groups.count * PAGE_TOKENS;
+    const char *windows =
+        pool_tokens < facts->limits.max_context ? ", since sliding layers forget" : "";
     log_info("the KV pool holds %lu tokens; a context holds %u%s; a step takes up to %u tokens of "
              "%u sequences",
-             pool_tokens, facts->max_context, windows, facts->max_rows, facts->max_sequences);
+             pool_tokens, facts->limits.max_context, windows, facts->limits.max_rows,
+             facts->limits.max_sequences);
 
     uint32_t model_context = crew->options.description->max_context;
-    if (config->max_model_len == CONFIG_AUTO && facts->max_context < model_context)
+    if (config->max_model_len == CONFIG_AUTO && facts->limits.max_context < model_context)
         log_warning("the context shrank from the model's %u tokens to %u, to fit %s", model_context,
-                    facts->max_context,
+                    facts->limits.max_context,
                     config->kv_cache_tokens == CONFIG_AUTO ? "in memory" : "--kv-cache-tokens");
 }
 
@@ -65,7 +68,7 @@ void report_start(const struct crew *crew)
         log_warning("--ranks-share-card is for tests: the ranks take turns, and are very slow");
     if (config->benchmark_one_rank)
         log_warning("--benchmark-one-rank runs 1 of %u ranks: replies are meaningless",
-                    crew->placement.rank_count);
+                    crew->placement.arithmetic.rank_count);
     report_precision(crew);
     for (uint32_t rank = 0; rank < crew->worker_count; rank++)
         report_rank(crew, rank);

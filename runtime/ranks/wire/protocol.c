@@ -5,13 +5,21 @@
 
 #define IS_TERMINATED(text) (memchr(text, '\0', sizeof(text)) != NULL)
 
+static bool limits_are_sound(const struct step_limits *limits)
+{
+    return limits->vocabulary && limits->max_rows && limits->max_sequences && limits->max_outputs &&
+           limits->max_context && limits->max_history >= limits->max_context &&
+           limits->groups.count && limits->groups.count <= MAX_PAGE_GROUPS;
+}
+
 static bool setup_is_sound(const void *message)
 {
     const struct setup_message *setup = message;
-    bool has_limits = setup->max_rows && setup->max_sequences && setup->max_outputs &&
-                      setup->max_context && setup->max_history >= setup->max_context;
-    return has_limits && setup->dtype < DTYPE_FP8 && setup->rank < setup->rank_count &&
-           setup->rank_count <= MAX_RANKS && setup->threads && IS_TERMINATED(setup->folder);
+    const struct arithmetic_settings *arithmetic = &setup->arithmetic;
+    return limits_are_sound(&setup->limits) &&
+           arithmetic->max_context == setup->limits.max_context &&
+           arithmetic->dtype <= DTYPE_FLOAT16 && setup->rank < arithmetic->rank_count &&
+           arithmetic->rank_count <= MAX_RANKS && setup->threads && IS_TERMINATED(setup->folder);
 }
 
 static bool plan_is_sound(const void *message)

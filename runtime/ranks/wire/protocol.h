@@ -33,31 +33,21 @@ enum message_kind {
     MESSAGE_RESULTS,
 };
 
+/* None of these changes a bit that the worker's own account of its device would not show. */
 enum setup_flag {
-    SETUP_CUDA = 1 << 0,
-    SETUP_DUMMY_WEIGHTS = 1 << 1,
-    SETUP_FP8 = 1 << 2,
-    SETUP_HALF_ACCUMULATOR = 1 << 3,
-    SETUP_PORTABLE = 1 << 4,
-    SETUP_POISON = 1 << 5,
-    SETUP_SHARES_CARD = 1 << 6,
-    SETUP_OWN_CORES = 1 << 7,     /* The host has a processor for every thread of every rank. */
-    SETUP_WITHOUT_PEERS = 1 << 8, /* For benchmarks: the other ranks do not exist. */
+    SETUP_PORTABLE = 1 << 0,
+    SETUP_POISON = 1 << 1,
+    SETUP_SHARES_CARD = 1 << 2,
+    SETUP_OWN_CORES = 1 << 3, /* The host has a processor for every thread of every rank. */
 };
 
-/* The numbers are those of struct backend_config. */
 struct setup_message {
+    struct arithmetic_settings arithmetic;
+    struct step_limits limits;
     uint32_t flags;
-    uint32_t dtype;
     uint32_t rank;
-    uint32_t rank_count;
     uint32_t device;
     uint32_t threads;
-    uint32_t max_rows;
-    uint32_t max_sequences;
-    uint32_t max_outputs;
-    uint32_t max_context;
-    uint32_t max_history;
     uint64_t offload_bytes;
     struct digest stamp; /* Of the files as the front found them. */
     char folder[PATH_MAX];
@@ -65,7 +55,8 @@ struct setup_message {
 
 struct plan_message {
     struct memory_plan memory;
-    struct digest arithmetic;  /* All of this worker's code and device that could change a bit. */
+    struct digest
+        implementation;        /* All of this worker's code and device that could change a bit. */
     struct nccl_ticket ticket; /* From rank 0, where NCCL is in use. */
     char device_name[96];
 };

@@ -45,13 +45,15 @@ static bool sequence_is_sound(const struct batch *batch, const struct batch_sequ
         !lies_within(sequence->first_position, sequence->row_count, limits->max_context))
         return false;
     uint64_t table_length = sequence_table_length(sequence);
-    if (!lies_within(sequence->first_page, table_length * limits->page_groups, batch->page_count))
+    if (!lies_within(sequence->first_page, table_length * limits->groups.count, batch->page_count))
         return false;
 
-    /* The pages that its rows write to must exist. */
-    for (uint32_t group = 0; group < limits->page_groups; group++) {
+    /* The pages that its rows read or write must exist. */
+    for (uint32_t group = 0; group < limits->groups.count; group++) {
         const int32_t *table = batch->pages + sequence->first_page + group * table_length;
-        for (uint64_t i = sequence->first_position / PAGE_TOKENS; i < table_length; i++) {
+        uint32_t window = limits->groups.windows[group];
+        for (uint64_t i = first_visible_page(sequence->first_position, window); i < table_length;
+             i++) {
             if (table[i] == NO_PAGE)
                 return false;
         }
@@ -86,7 +88,7 @@ bool batch_check(const struct batch *batch, const struct step_limits *limits, st
     uint64_t longest_table = pages_for(limits->max_context);
     if (batch->row_count > limits->max_rows || batch->sequence_count > limits->max_sequences ||
         batch->output_count > limits->max_outputs ||
-        batch->page_count > longest_table * limits->page_groups * batch->sequence_count)
+        batch->page_count > longest_table * limits->groups.count * batch->sequence_count)
         return refuse("counts", err);
     if (!page_work_is_sound(batch, limits->page_count))
         return refuse("wipes or copies", err);

@@ -9,17 +9,6 @@
 #include "base/error.h"
 #include "kernels/step.h"
 
-struct step_limits {
-    uint32_t vocabulary;
-    uint32_t max_context;
-    uint32_t max_rows;
-    uint32_t max_sequences;
-    uint32_t max_outputs;
-    uint32_t max_history;
-    uint32_t page_groups;
-    uint32_t page_count;
-};
-
 bool batch_check(const struct batch *batch, const struct step_limits *limits, struct error *err);
 bool sampling_check(const struct sampling *sampling, const struct step_limits *limits,
                     struct error *err);

@@ -17,13 +17,13 @@ static bool has_flag(const struct rank *rank, enum setup_flag flag)
 
 static bool has_peers(const struct rank *rank)
 {
-    return rank->setup.rank_count > 1 && !has_flag(rank, SETUP_WITHOUT_PEERS);
+    return rank->setup.arithmetic.rank_count > 1 && !rank->setup.arithmetic.without_peers;
 }
 
 static struct nccl_member nccl_member(const struct rank *rank)
 {
     return (struct nccl_member){.rank = rank->setup.rank,
-                                .rank_count = rank->setup.rank_count,
+                                .rank_count = rank->setup.arithmetic.rank_count,
                                 .shares_card = has_flag(rank, SETUP_SHARES_CARD)};
 }
 
@@ -44,8 +44,7 @@ static void tell_progress(struct rank *rank, enum start_phase phase, uint32_t pe
 static bool open_description(struct rank *rank, struct error *err)
 {
     const struct setup_message *setup = &rank->setup;
-    rank->description =
-        model_description_open(setup->folder, has_flag(rank, SETUP_DUMMY_WEIGHTS), err);
+    rank->description = model_description_open(setup->folder, setup->arithmetic.dummy_weights, err);
     if (!rank->description && (err->code == ERROR_MEMORY || err->code == ERROR_SYSTEM))
         return false;
     if (rank->description && digest_equal(&rank->description->stamp, &setup->stamp))
@@ -59,7 +58,7 @@ static bool open_description(struct rank *rank, struct error *err)
 /* NCCL comes first, while the process still has one thread. */
 static bool load_modules(struct rank *rank, struct error *err)
 {
-    if (!has_flag(rank, SETUP_CUDA))
+    if (!rank->setup.arithmetic.on_cuda)
         return true;
     if (has_peers(rank)) {
         struct nccl_member member = nccl_member(rank);
@@ -75,40 +74,32 @@ static bool open_backend(struct rank *rank, struct error *err)
 {
     const struct setup_message *setup = &rank->setup;
     struct backend_config config = {
-        .dtype = (enum dtype)setup->dtype,
-        .half_accumulator = has_flag(rank, SETUP_HALF_ACCUMULATOR),
+        .arithmetic = setup->arithmetic,
+        .limits = setup->limits,
         .rank = setup->rank,
-        .rank_count = setup->rank_count,
         .device = setup->device,
         .threads = setup->threads,
-        .max_rows = setup->max_rows,
-        .max_sequences = setup->max_sequences,
-        .max_outputs = setup->max_outputs,
-        .max_context = setup->max_context,
-        .max_history = setup->max_history,
         .portable = has_flag(rank, SETUP_PORTABLE),
         .poison = has_flag(rank, SETUP_POISON),
     };
-    if (!model_shape(rank->description, setup->rank, setup->rank_count, &config.shape, err))
+    if (!model_shape(rank->description, setup->rank, setup->arithmetic.rank_count, &config.shape,
+                     err))
         return false;
     rank->backend = rank->cuda ? rank->cuda->open(&config, err) : cpu_backend_open(&config, err);
     if (!rank->backend)
         return false;
 
-    struct weight_settings weights = {.dtype = config.dtype,
-                                      .fp8 = has_flag(rank, SETUP_FP8),
-                                      .offload_bytes = setup->offload_bytes};
-    rank->model = model_declare(rank->description, &weights, rank->backend, err);
+    rank->model = model_declare(rank->description, setup->offload_bytes, rank->backend, err);
     return rank->model != NULL;
 }
 
-static bool digest_arithmetic(const struct rank *rank, struct digest *digest, struct error *err)
+static bool digest_implementation(const struct rank *rank, struct digest *digest, struct error *err)
 {
     static const char version[] = BULKHEAD_VERSION;
     SCOPED_BUFFER facts = {0};
     /* The C library computes the rotation tables. */
     buffer_printf(&facts, "%s, glibc %s, NCCL %d, %s", version, gnu_get_libc_version(),
-                  rank->nccl ? rank->nccl->version() : 0, rank->backend->arithmetic);
+                  rank->nccl ? rank->nccl->version() : 0, rank->backend->implementation);
     module_append_build_id(version, &facts);
     if (rank->cuda)
         module_append_build_id(rank->cuda, &facts);
@@ -144,7 +135,8 @@ static bool answer_setup(struct rank *rank, const struct frame *frame, struct er
     struct plan_message plan = {.ticket = rank->ticket};
     (void)snprintf(plan.device_name, sizeof plan.device_name, "%s", backend->device_name);
     return backend->calls->plan(backend, &plan.memory, err) &&
-           digest_arithmetic(rank, &plan.arithmetic, err) && tell(rank, MESSAGE_PLAN, &plan, err);
+           digest_implementation(rank, &plan.implementation, err) &&
+           tell(rank, MESSAGE_PLAN, &plan, err);
 }
 
 static bool move_nothing(struct collective *collective, const void *sent, void *received,
@@ -170,25 +162,14 @@ static struct collective *join_peers(const struct rank *rank, const struct nccl_
         return rank->nccl->join(&member, ticket, err);
     }
     struct shared_member member = {.rank = rank->setup.rank,
-                                   .rank_count = rank->setup.rank_count,
+                                   .rank_count = rank->setup.arithmetic.rank_count,
                                    .has_own_core = has_flag(rank, SETUP_OWN_CORES)};
     return shared_collective_join(GROUP_SHARED_DESCRIPTOR, &member, err);
 }
 
 static bool allocate(struct rank *rank, const struct allocate_message *message, struct error *err)
 {
-    const struct backend_config *config = &rank->backend->config;
-    rank->limits = (struct step_limits){
-        .vocabulary = backend_vocabulary(config),
-        .max_context = config->max_context,
-        .max_rows = config->max_rows,
-        .max_sequences = config->max_sequences,
-        .max_outputs = config->max_outputs,
-        .max_history = config->max_history,
-        .page_groups = config->shape.page_groups,
-        .page_count = message->page_count,
-    };
-    if (config->rank_count > 1) {
+    if (rank->setup.arithmetic.rank_count > 1) {
         rank->collective = join_peers(rank, &message->ticket, err);
         if (!rank->collective)
             return false;

@@ -4,7 +4,6 @@
 #include "parallel/link.h"
 #include "runtime/model/model.h"
 #include "runtime/ranks/wire/protocol.h"
-#include "runtime/ranks/wire/step_check.h"
 
 /* Nothing frees a rank: its process is killed, which is the only sure way to end CUDA and NCCL. */
 struct rank {
@@ -17,7 +16,6 @@ struct rank {
     struct collective *collective;
     struct backend *backend;
     struct model *model;
-    struct step_limits limits;
 };
 
 /* `rank` starts as zeros but for its link. Returns once it has told the front that it is ready. */

@@ -76,13 +76,14 @@ static bool queue_step(struct worker *worker, struct queued_step *step, struct e
     take_one(&worker->free_steps);
 
     struct batch batch;
-    if (!link_receive(rank->link, &frame, err) || !batch_read(&frame, &rank->limits, &batch, err) ||
+    if (!link_receive(rank->link, &frame, err) ||
+        !batch_read(&frame, &rank->backend->config.limits, &batch, err) ||
         !backend->calls->forward(backend, &batch, model_forward_pass(rank->model), err))
         return false;
 
     struct sampling sampling;
     if (!link_receive(rank->link, &frame, err) ||
-        !sampling_read(&frame, &rank->limits, batch.output_count, &sampling, err) ||
+        !sampling_read(&frame, &rank->backend->config.limits, batch.output_count, &sampling, err) ||
         !backend->calls->sample(backend, &sampling, err))
         return false;
 
@@ -94,7 +95,7 @@ static bool queue_step(struct worker *worker, struct queued_step *step, struct e
 
 static bool start_replying(struct worker *worker, struct error *err)
 {
-    uint32_t max_outputs = worker->rank.limits.max_outputs;
+    uint32_t max_outputs = worker->rank.backend->config.limits.max_outputs;
     worker->results = calloc(max_outputs, sizeof *worker->results);
     if (!worker->results)
         return error_out_of_memory(err);
