@@ -1,4 +1,4 @@
-base_needs = [jansson, libcrypto, libm, threads]
+base_needs = [jansson, libcrypto, libm, threads, utf8proc]
 base_library = static_library(
   'base',
   files(

@@ -1,63 +1,53 @@
 #include "base/utf8.h"
 
 #include <string.h>
+#include <utf8proc.h>
 
-static struct utf8_character broken(enum utf8_status status, uint32_t length)
+/* Whether two or three bytes are the start of a longer character. */
+static bool could_be_completed(const char *text, uint32_t length)
 {
-    return (struct utf8_character){.status = status, .code_point = 0xFFFD, .length = length};
+    uint8_t padded[4] = {0x80, 0x80, 0x80, 0x80};
+    memcpy(padded, text, length);
+    int32_t code_point;
+    return utf8proc_iterate(padded, sizeof padded, &code_point) > length;
+}
+
+/* utf8proc says neither how long a broken character is nor whether it is merely cut off. */
+static struct utf8_character measure_broken(const char *text, size_t length)
+{
+    uint32_t begun = 1;
+    while (begun < length && could_be_completed(text, begun + 1))
+        begun++;
+    bool has_lead = (uint8_t)text[0] >= 0xC2 && (uint8_t)text[0] <= 0xF4;
+    enum utf8_status status = has_lead && begun == length ? UTF8_INCOMPLETE : UTF8_INVALID;
+    return (struct utf8_character){.status = status, .code_point = 0xFFFD, .length = begun};
 }
 
 struct utf8_character utf8_decode(const char *text, size_t length)
 {
-    const uint8_t *bytes = (const uint8_t *)text;
-    uint8_t lead = bytes[0];
-    if (lead < 0x80)
-        return (struct utf8_character){.code_point = lead, .length = 1};
-    if (lead < 0xC2 || lead > 0xF4)
-        return broken(UTF8_INVALID, 1);
-
-    uint32_t needed = 2 + (lead >= 0xE0) + (lead >= 0xF0);
-    /* The second byte's range rules out overlong forms, surrogates and values too large. */
-    uint8_t lowest = 0x80;
-    uint8_t highest = 0xBF;
-    if (lead == 0xE0)
-        lowest = 0xA0;
-    else if (lead == 0xF0)
-        lowest = 0x90;
-    else if (lead == 0xED)
-        highest = 0x9F;
-    else if (lead == 0xF4)
-        highest = 0x8F;
-
-    uint32_t code_point = lead & (0x7FU >> needed);
-    for (uint32_t i = 1; i < needed; i++) {
-        if (i == length)
-            return broken(UTF8_INCOMPLETE, i);
-        if (bytes[i] < lowest || bytes[i] > highest)
-            return broken(UTF8_INVALID, i);
-        code_point = code_point << 6 | (bytes[i] & 0x3FU);
-        lowest = 0x80;
-        highest = 0xBF;
-    }
-    return (struct utf8_character){.code_point = code_point, .length = needed};
+    if ((uint8_t)text[0] < 0x80)
+        return (struct utf8_character){.code_point = (uint8_t)text[0], .length = 1};
+    int32_t code_point;
+    utf8proc_ssize_t read =
+        utf8proc_iterate((const uint8_t *)text, (utf8proc_ssize_t)length, &code_point);
+    if (read < 0)
+        return measure_broken(text, length);
+    return (struct utf8_character){.code_point = (uint32_t)code_point, .length = (uint32_t)read};
 }
 
 size_t utf8_encode(uint32_t code_point, char bytes[4])
 {
-    static const uint8_t lead_marks[] = {0, 0x00, 0xC0, 0xE0, 0xF0};
-    size_t length = 1 + (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
-    for (size_t i = length - 1; i > 0; i--) {
-        bytes[i] = (char)(0x80 | (code_point & 0x3F));
-        code_point >>= 6;
-    }
-    bytes[0] = (char)(lead_marks[length] | code_point);
-    return length;
+    return (size_t)utf8proc_encode_char((int32_t)code_point, (uint8_t *)bytes);
 }
 
 size_t utf8_valid_length(const char *text, size_t length)
 {
     size_t at = 0;
     while (at < length) {
+        if ((uint8_t)text[at] < 0x80) {
+            at++;
+            continue;
+        }
         struct utf8_character character = utf8_decode(text + at, length - at);
         if (character.status != UTF8_OK)
             break;

@@ -29,7 +29,10 @@ static void push_byte(struct detokenizer *detokenizer, char byte, struct buffer 
         struct utf8_character character = utf8_decode(pending, detokenizer->pending_length);
         if (character.status == UTF8_INCOMPLETE)
             return;
-        buffer_append_as_utf8(text, pending, character.length);
+        if (character.status == UTF8_OK)
+            buffer_append(text, pending, character.length);
+        else
+            buffer_append_string(text, UTF8_REPLACEMENT);
         detokenizer->pending_length -= character.length;
         memmove(pending, pending + character.length, detokenizer->pending_length);
     }
