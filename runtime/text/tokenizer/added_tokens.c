@@ -1,5 +1,6 @@
 #include "runtime/text/tokenizer/added_tokens.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/arithmetic.h"

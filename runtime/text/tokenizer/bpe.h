@@ -1,6 +1,7 @@
 /* Byte-pair encoding of one word. */
 #pragma once
 
+#include "base/scoped.h"
 #include "runtime/text/tokenizer/definition.h"
 #include "runtime/text/tokenizer/vocabulary.h"
 

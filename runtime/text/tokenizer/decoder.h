@@ -2,6 +2,7 @@
  * Metaspace, Replace, ByteFallback, Fuse and Strip. */
 #pragma once
 
+#include "base/json.h"
 #include "runtime/text/tokenizer/vocabulary.h"
 
 /* What a text loses of the spaces in its first token. */

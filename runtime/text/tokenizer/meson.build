@@ -14,6 +14,7 @@ runtime_sources += files(
   'pre_tokenizer.c',
   'special_tokens.c',
   'tokenizer.c',
+  'tokens.c',
   'unicode.c',
   'vocabulary.c',
 )

@@ -2,6 +2,7 @@
 
 #include <utf8proc.h>
 
+#include "base/scoped.h"
 #include "base/utf8.h"
 #include "runtime/text/tokenizer/unicode.h"
 

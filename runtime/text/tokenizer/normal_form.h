@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "runtime/text/tokenizer/tokenizer.h"
+#include "runtime/text/tokenizer/tokens.h"
 
 struct normal_form {
     bool compose;

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "runtime/text/tokenizer/tokenizer.h"
+#include "base/json.h"
+#include "base/scoped.h"
+#include "runtime/text/tokenizer/tokens.h"
 
 struct normalizer;
 

@@ -4,7 +4,8 @@
 #include <oniguruma.h>
 
 #include "base/buffer.h"
-#include "runtime/text/tokenizer/tokenizer.h"
+#include "base/json.h"
+#include "runtime/text/tokenizer/tokens.h"
 
 enum pattern_kind {
     PATTERN_STRING,

@@ -1,7 +1,8 @@
 /* The post-processor of tokenizer.json: ByteLevel and TemplateProcessing. */
 #pragma once
 
-#include "runtime/text/tokenizer/tokenizer.h"
+#include "base/json.h"
+#include "runtime/text/tokenizer/tokens.h"
 
 /* The tokens that go around a text, such as BOS. Starts as {0}. */
 struct post_processor {

@@ -2,7 +2,8 @@
  * Metaspace. */
 #pragma once
 
-#include "runtime/text/tokenizer/tokenizer.h"
+#include "base/json.h"
+#include "base/scoped.h"
 
 struct pre_tokenizer;
 

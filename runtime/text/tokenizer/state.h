@@ -7,6 +7,7 @@
 #include "runtime/text/tokenizer/normalizer.h"
 #include "runtime/text/tokenizer/post_processor.h"
 #include "runtime/text/tokenizer/pre_tokenizer.h"
+#include "runtime/text/tokenizer/tokenizer.h"
 
 struct tokenizer {
     struct vocabulary vocabulary;

@@ -1,23 +1,9 @@
-/* Lists of tokens, and facts about each. load.c and encode.c have the rest of tokenizer.h. */
+/* Facts about each token. load.c and encode.c have the rest of tokenizer.h. */
 #include "runtime/text/tokenizer/tokenizer.h"
 
 #include <string.h>
 
 #include "runtime/text/tokenizer/state.h"
-
-bool token_list_append(struct token_list *list, int32_t id, struct error *err)
-{
-    if (!ARRAY_RESERVE(list->ids, list->capacity, list->count + 1))
-        return error_out_of_memory(err);
-    list->ids[list->count++] = id;
-    return true;
-}
-
-void token_list_release(struct token_list *list)
-{
-    free(list->ids);
-    *list = (struct token_list){0};
-}
 
 uint32_t tokenizer_size(const struct tokenizer *tokenizer)
 {

@@ -9,10 +9,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/scoped.h"
-
-enum {
-    NO_TOKEN = -1
-};
+#include "runtime/text/tokenizer/tokens.h"
 
 struct tokenizer;
 
@@ -25,34 +22,6 @@ struct tokenizer *tokenizer_parse(const char *text, size_t length, const json_t 
 void tokenizer_free(struct tokenizer *tokenizer); /* Accepts NULL. */
 DEFINE_SCOPED(tokenizer)
 
-/* Starts as {0}. */
-struct token_list {
-    int32_t *ids;
-    size_t count;
-    size_t capacity;
-};
-
-bool token_list_append(struct token_list *list, int32_t id, struct error *err);
-void token_list_release(struct token_list *list); /* Leaves it as {0}. */
-#define SCOPED_TOKEN_LIST __attribute__((cleanup(token_list_release))) struct token_list
-
-/* The bytes from `start` up to, but without, `end`. */
-struct text_range {
-    size_t start;
-    size_t end;
-};
-
-struct encode_options {
-    bool add_special_tokens; /* Those of the post-processor, such as BOS. */
-    /* A client's text: ascending and disjoint. No control token is matched that overlaps one of
-     * these. Nothing else changes: merges cross their edges, and other added tokens match. */
-    const struct text_range *client_ranges;
-    size_t client_range_count;
-    /* Added tokens that a client may not write either, though they are no control tokens. */
-    const int32_t *guarded_ids;
-    size_t guarded_count;
-};
-
 /* Appends the ids of `text`, which may hold NULs. Text that is not UTF-8 is ERROR_INVALID.
  * `options` may be NULL. */
 bool tokenizer_encode(const struct tokenizer *tokenizer, const char *text, size_t length,
@@ -61,11 +30,6 @@ bool tokenizer_encode(const struct tokenizer *tokenizer, const char *text, size_
 
 /* One more than the highest id. A model's own vocabulary is often padded beyond it. */
 uint32_t tokenizer_size(const struct tokenizer *tokenizer);
-
-struct token_bytes {
-    const char *data; /* Never NULL. Need not be whole characters. */
-    size_t length;
-};
 
 /* What a token adds in the middle of a text: its spelling for a control token, and nothing for an
  * id that the tokenizer does not know. */

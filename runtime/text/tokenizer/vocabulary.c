@@ -1,10 +1,12 @@
 #include "runtime/text/tokenizer/vocabulary.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/arithmetic.h"
 #include "base/hash.h"
+#include "base/scoped.h"
 
 enum {
     FEWEST_SLOTS = 1024 /* A power of two. */
