@@ -16,7 +16,11 @@ parallel                             kernels
 
 runtime/hub                          parallel
 
-runtime/text/tokenizer               parallel
+runtime/text/tokenizer/tokens        parallel
+runtime/text/tokenizer/file          runtime/text/tokenizer/tokens
+runtime/text/tokenizer/characters    runtime/text/tokenizer/tokens
+runtime/text/tokenizer/stages        runtime/text/tokenizer/file runtime/text/tokenizer/characters
+runtime/text/tokenizer               runtime/text/tokenizer/stages
 runtime/text/template/jinja/values   runtime/text/tokenizer
 runtime/text/template/jinja/library  runtime/text/template/jinja/values
 runtime/text/template/jinja/syntax   runtime/text/template/jinja/library

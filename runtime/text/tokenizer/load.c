@@ -1,6 +1,6 @@
 /* Puts a tokenizer together from a model's files, and takes it apart. */
 #include "base/file.h"
-#include "runtime/text/tokenizer/part.h"
+#include "runtime/text/tokenizer/file/part.h"
 #include "runtime/text/tokenizer/state.h"
 
 enum {

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/arithmetic.h"
-#include "runtime/text/tokenizer/part.h"
+#include "runtime/text/tokenizer/file/part.h"
 #include "runtime/text/tokenizer/state.h"
 
 /* A token is given as its spelling, or as an object with that as "content". */

@@ -1,12 +1,12 @@
 /* A tokenizer's parts, in the order in which a text meets them. For this folder only. */
 #pragma once
 
-#include "runtime/text/tokenizer/added_tokens.h"
-#include "runtime/text/tokenizer/bpe.h"
-#include "runtime/text/tokenizer/decoder.h"
-#include "runtime/text/tokenizer/normalizer.h"
-#include "runtime/text/tokenizer/post_processor.h"
-#include "runtime/text/tokenizer/pre_tokenizer.h"
+#include "runtime/text/tokenizer/stages/added_tokens.h"
+#include "runtime/text/tokenizer/stages/bpe.h"
+#include "runtime/text/tokenizer/stages/decoder.h"
+#include "runtime/text/tokenizer/stages/normalizer.h"
+#include "runtime/text/tokenizer/stages/post_processor.h"
+#include "runtime/text/tokenizer/stages/pre_tokenizer.h"
 #include "runtime/text/tokenizer/tokenizer.h"
 
 struct tokenizer {

@@ -1,4 +1,4 @@
-#include "runtime/text/tokenizer/bpe.h"
+#include "runtime/text/tokenizer/stages/bpe.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -6,7 +6,7 @@
 #include "base/arithmetic.h"
 #include "base/rng.h"
 #include "base/utf8.h"
-#include "runtime/text/tokenizer/part.h"
+#include "runtime/text/tokenizer/file/part.h"
 
 enum {
     DIRECT_CHARACTERS = 0x180, /* Holds the byte-level alphabet. */

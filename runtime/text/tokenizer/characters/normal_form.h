@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "runtime/text/tokenizer/tokens.h"
+#include "runtime/text/tokenizer/tokens/tokens.h"
 
 struct normal_form {
     bool compose;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "runtime/text/tokenizer/tokens.h"
+#include "runtime/text/tokenizer/tokens/tokens.h"
 
 struct added_token {
     struct buffer spelling;

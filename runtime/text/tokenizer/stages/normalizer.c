@@ -1,11 +1,11 @@
-#include "runtime/text/tokenizer/normalizer.h"
+#include "runtime/text/tokenizer/stages/normalizer.h"
 
 #include <string.h>
 
 #include "base/arithmetic.h"
-#include "runtime/text/tokenizer/normal_form.h"
-#include "runtime/text/tokenizer/part.h"
-#include "runtime/text/tokenizer/pattern.h"
+#include "runtime/text/tokenizer/characters/normal_form.h"
+#include "runtime/text/tokenizer/characters/pattern.h"
+#include "runtime/text/tokenizer/file/part.h"
 
 enum {
     MAX_STEPS = 8

@@ -1,12 +1,12 @@
-#include "runtime/text/tokenizer/decoder.h"
+#include "runtime/text/tokenizer/stages/decoder.h"
 
 #include <ctype.h>
 #include <string.h>
 
 #include "base/utf8.h"
-#include "runtime/text/tokenizer/byte_level.h"
-#include "runtime/text/tokenizer/part.h"
-#include "runtime/text/tokenizer/pre_tokenizer.h"
+#include "runtime/text/tokenizer/characters/byte_level.h"
+#include "runtime/text/tokenizer/file/part.h"
+#include "runtime/text/tokenizer/stages/pre_tokenizer.h"
 
 struct decoder {
     bool byte_level;

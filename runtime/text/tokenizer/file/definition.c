@@ -1,9 +1,9 @@
-#include "runtime/text/tokenizer/definition.h"
+#include "runtime/text/tokenizer/file/definition.h"
 
 #include <string.h>
 
 #include "base/utf8.h"
-#include "runtime/text/tokenizer/vocabulary.h"
+#include "runtime/text/tokenizer/tokens/vocabulary.h"
 
 static bool fail(struct definition_scanner *scanner, const char *expected)
 {

@@ -1,10 +1,10 @@
-#include "runtime/text/tokenizer/pattern.h"
+#include "runtime/text/tokenizer/characters/pattern.h"
 
 #include <pthread.h>
 #include <string.h>
 
 #include "base/utf8.h"
-#include "runtime/text/tokenizer/unicode.h"
+#include "runtime/text/tokenizer/characters/unicode.h"
 
 enum {
     MAX_BACKTRACK_ENTRIES = 1 << 22, /* A repetition keeps an entry for each character. */

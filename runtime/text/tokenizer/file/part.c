@@ -1,4 +1,4 @@
-#include "runtime/text/tokenizer/part.h"
+#include "runtime/text/tokenizer/file/part.h"
 
 enum {
     MAX_SEQUENCE_DEPTH = 8

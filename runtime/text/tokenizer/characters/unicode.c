@@ -1,4 +1,4 @@
-#include "runtime/text/tokenizer/unicode.h"
+#include "runtime/text/tokenizer/characters/unicode.h"
 
 #include <stdlib.h>
 #include <utf8proc.h>

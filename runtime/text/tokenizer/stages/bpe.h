@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/scoped.h"
-#include "runtime/text/tokenizer/definition.h"
-#include "runtime/text/tokenizer/vocabulary.h"
+#include "runtime/text/tokenizer/file/definition.h"
+#include "runtime/text/tokenizer/tokens/vocabulary.h"
 
 struct bpe;
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "runtime/text/tokenizer/tokens.h"
+#include "runtime/text/tokenizer/tokens/tokens.h"
 
 /* The tokens that go around a text, such as BOS. Starts as {0}. */
 struct post_processor {

@@ -1,4 +1,4 @@
-#include "runtime/text/tokenizer/tokens.h"
+#include "runtime/text/tokenizer/tokens/tokens.h"
 
 #include <stdlib.h>
 

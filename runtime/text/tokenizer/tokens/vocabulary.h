@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #include "base/buffer.h"
-#include "runtime/text/tokenizer/tokens.h"
+#include "runtime/text/tokenizer/tokens/tokens.h"
 
 enum {
     MAX_VOCABULARY = 1 << 21

@@ -1,10 +1,10 @@
-#include "runtime/text/tokenizer/normal_form.h"
+#include "runtime/text/tokenizer/characters/normal_form.h"
 
 #include <utf8proc.h>
 
 #include "base/scoped.h"
 #include "base/utf8.h"
-#include "runtime/text/tokenizer/unicode.h"
+#include "runtime/text/tokenizer/characters/unicode.h"
 
 enum {
     LONGEST_DECOMPOSITION = 18,

@@ -5,7 +5,7 @@
 
 #include "base/buffer.h"
 #include "base/json.h"
-#include "runtime/text/tokenizer/tokens.h"
+#include "runtime/text/tokenizer/tokens/tokens.h"
 
 enum pattern_kind {
     PATTERN_STRING,

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "runtime/text/tokenizer/vocabulary.h"
+#include "runtime/text/tokenizer/tokens/vocabulary.h"
 
 /* What a text loses of the spaces in its first token. */
 enum opening_rule {

@@ -1,12 +1,12 @@
-#include "runtime/text/tokenizer/pre_tokenizer.h"
+#include "runtime/text/tokenizer/stages/pre_tokenizer.h"
 
 #include <string.h>
 
 #include "base/arithmetic.h"
 #include "base/utf8.h"
-#include "runtime/text/tokenizer/byte_level.h"
-#include "runtime/text/tokenizer/part.h"
-#include "runtime/text/tokenizer/pattern.h"
+#include "runtime/text/tokenizer/characters/byte_level.h"
+#include "runtime/text/tokenizer/characters/pattern.h"
+#include "runtime/text/tokenizer/file/part.h"
 
 enum {
     MAX_STAGES = 16,

@@ -1,6 +1,6 @@
-#include "runtime/text/tokenizer/post_processor.h"
+#include "runtime/text/tokenizer/stages/post_processor.h"
 
-#include "runtime/text/tokenizer/part.h"
+#include "runtime/text/tokenizer/file/part.h"
 
 struct reader {
     struct post_processor *processor;

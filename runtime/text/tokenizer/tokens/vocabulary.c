@@ -1,4 +1,4 @@
-#include "runtime/text/tokenizer/vocabulary.h"
+#include "runtime/text/tokenizer/tokens/vocabulary.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,11 +1,11 @@
-#include "runtime/text/tokenizer/added_tokens.h"
+#include "runtime/text/tokenizer/stages/added_tokens.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/arithmetic.h"
 #include "base/utf8.h"
-#include "runtime/text/tokenizer/unicode.h"
+#include "runtime/text/tokenizer/characters/unicode.h"
 
 bool added_tokens_add(struct added_tokens *added, struct added_token token, struct error *err)
 {
