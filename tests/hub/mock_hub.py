@@ -28,7 +28,7 @@ class Seen:
 
 
 class MockHub:
-    def __init__(self, files):
+    def __init__(self, files, tls=None):
         self.commits = {}
         self.revisions = {}
         self.seen = []
@@ -44,8 +44,11 @@ class MockHub:
         for server, host in zip(self._servers, ["hub", "files"], strict=True):
             server.hub, server.host = self, host
             server.handle_error = lambda *_: None  # Clients hang up on purpose.
+            if tls:
+                server.socket = tls.wrap_socket(server.socket, server_side=True)
             threading.Thread(target=server.serve_forever, args=[0.005]).start()
-        self.url, self.files_url = (f"http://127.0.0.1:{s.server_port}" for s in self._servers)
+        scheme = "https" if tls else "http"
+        self.url, self.files_url = (f"{scheme}://127.0.0.1:{s.server_port}" for s in self._servers)
 
     def close(self):
         for server in self._servers:

@@ -12,7 +12,7 @@ def clean_environment(**variables):
 
 
 def bulkhead(*arguments, status=0, stdin="", **variables):
-    """Asserts the exit status, and returns the finished process."""
+    """Asserts the exit status, unless that is None, and returns the finished process."""
     result = subprocess.run(
         [str(part) for part in [BULKHEAD, *arguments]],
         input=stdin,
@@ -21,5 +21,5 @@ def bulkhead(*arguments, status=0, stdin="", **variables):
         env=clean_environment(**variables),
         timeout=PATIENCE,
     )
-    assert result.returncode == status, result.stdout + result.stderr
+    assert status in (result.returncode, None), result.stdout + result.stderr
     return result
