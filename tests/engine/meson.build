@@ -7,6 +7,7 @@ engine_fakes = declare_dependency(
   dependencies: runtime,
 )
 slow_masks = declare_dependency(link_args: '-Wl,--wrap=grammar_matcher_fill_mask')
+watched_assertions = declare_dependency(link_args: '-Wl,--wrap=__assert_fail')
 
 check_programs += {
   'engine': {
@@ -14,6 +15,10 @@ check_programs += {
     'needs': [engine_fakes, slow_masks],
   },
   'engine_requests': {'sources': files('test_requests.c'), 'needs': engine_fakes},
+  'invariants': {
+    'sources': files('test_invariants.c'),
+    'needs': [engine_fakes, watched_assertions],
+  },
   'reuse': {'sources': files('test_reuse.c'), 'needs': engine_fakes},
   'scheduling': {'sources': files('test_scheduling.c'), 'needs': engine_fakes},
   'simulation': {'sources': files('test_simulation.c'), 'needs': engine_fakes},

@@ -8,15 +8,15 @@ enum {
     MAX_PAGES = 512,
 };
 
-struct step_limits rig_limits(uint32_t max_rows, uint32_t slot_count, uint32_t page_count)
+struct step_limits rig_limits(uint32_t max_rows, uint32_t max_sequences, uint32_t page_count)
 {
     return (struct step_limits){
         .vocabulary = TOY_VOCABULARY,
         .max_context = MIN(page_count * PAGE_TOKENS, ORDER_MAX_TOKENS),
         .max_rows = max_rows,
         .max_outputs = max_rows,
-        .max_history = slot_count * ORDER_MAX_TOKENS,
-        .max_sequences = slot_count,
+        .max_history = max_sequences * ORDER_MAX_TOKENS,
+        .max_sequences = max_sequences,
         .page_count = page_count,
         .groups = {.count = 1},
     };

@@ -35,7 +35,7 @@ struct rig {
 };
 
 /* One group that sees everything, and room for a full step in every other respect. */
-struct step_limits rig_limits(uint32_t max_rows, uint32_t slot_count, uint32_t page_count);
+struct step_limits rig_limits(uint32_t max_rows, uint32_t max_sequences, uint32_t page_count);
 void rig_ignore_request(void *context, struct request *request); /* A hook that does nothing. */
 
 struct rig *rig_new(const struct step_limits *limits);

@@ -5,9 +5,9 @@
 #include "runtime/engine/thread/pacing.h"
 #include "tests/engine/rig.h"
 
-static struct rig *start(uint32_t max_rows, uint32_t slot_count, uint32_t page_count)
+static struct rig *start(uint32_t max_rows, uint32_t max_sequences, uint32_t page_count)
 {
-    struct step_limits limits = rig_limits(max_rows, slot_count, page_count);
+    struct step_limits limits = rig_limits(max_rows, max_sequences, page_count);
     return rig_new(&limits);
 }
 

@@ -2,8 +2,11 @@
 
 #include <sys/queue.h>
 
+#include "base/invariant.h"
+
 struct page {
     uint32_t owners;
+    bool dirty; /* An owner may have written to it since its last wipe. */
     bool wipe_due;
     TAILQ_ENTRY(page) cache_link;
 };
@@ -77,14 +80,22 @@ uint32_t page_pool_cached(const struct page_pool *pool)
     return pool->cached_count;
 }
 
+static struct page *page_at(const struct page_pool *pool, int32_t page)
+{
+    assert((uint32_t)page < pool->page_count);
+    return &pool->pages[page];
+}
+
 uint32_t page_pool_owners(const struct page_pool *pool, int32_t page)
 {
-    return pool->pages[page].owners;
+    return page_at(pool, page)->owners;
 }
 
 static void wipe_and_free(struct page_pool *pool, int32_t page)
 {
+    assert(pool->free_count < pool->page_count);
     if (!pool->pages[page].wipe_due) {
+        assert(pool->wipe_count < pool->page_count);
         pool->pages[page].wipe_due = true;
         pool->wipes[pool->wipe_count++] = page;
     }
@@ -99,25 +110,35 @@ static void leave_cache(struct page_pool *pool, int32_t page)
 
 int32_t page_pool_take(struct page_pool *pool)
 {
+    assert(page_pool_available(pool) > 0);
     if (pool->free_count == 0)
         page_pool_withdraw(pool, (int32_t)(TAILQ_FIRST(&pool->cache) - pool->pages));
     int32_t page = pool->free_pages[--pool->free_count];
-    pool->pages[page].owners = 1;
+    struct page *taken = page_at(pool, page);
+    assert(taken->owners == 0 && !prefix_index_holds(pool->index, page));
+    assert(!taken->dirty || taken->wipe_due);
+    taken->owners = 1;
+    taken->dirty = true;
     return page;
 }
 
 void page_pool_share(struct page_pool *pool, int32_t page)
 {
-    if (pool->pages[page].owners++ == 0)
-        leave_cache(pool, page);
+    if (page_at(pool, page)->owners++ > 0)
+        return;
+    bool is_cached = prefix_index_holds(pool->index, page);
+    assert(is_cached);
+    leave_cache(pool, page);
 }
 
 void page_pool_release(struct page_pool *pool, int32_t page)
 {
-    if (--pool->pages[page].owners > 0)
+    struct page *released = page_at(pool, page);
+    assert(released->owners > 0);
+    if (--released->owners > 0)
         return;
     if (prefix_index_holds(pool->index, page)) {
-        TAILQ_INSERT_TAIL(&pool->cache, &pool->pages[page], cache_link);
+        TAILQ_INSERT_TAIL(&pool->cache, released, cache_link);
         pool->cached_count++;
     } else {
         wipe_and_free(pool, page);
@@ -142,8 +163,12 @@ uint32_t page_pool_take_wipes(struct page_pool *pool, uint32_t *wipes)
 {
     uint32_t count = pool->wipe_count;
     for (uint32_t i = 0; i < count; i++) {
-        wipes[i] = (uint32_t)pool->wipes[i];
-        pool->pages[pool->wipes[i]].wipe_due = false;
+        int32_t page = pool->wipes[i];
+        assert(!prefix_index_holds(pool->index, page));
+        wipes[i] = (uint32_t)page;
+        pool->pages[page].wipe_due = false;
+        /* One that has been taken again is written right after this wipe. */
+        pool->pages[page].dirty = pool->pages[page].owners > 0;
     }
     pool->wipe_count = 0;
     return count;

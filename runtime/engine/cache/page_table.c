@@ -8,7 +8,7 @@ struct page_table *page_table_new(struct page_pool *pool, const struct page_grou
     struct page_table *table =
         malloc(sizeof *table + (size_t)capacity * groups->count * sizeof *table->entries);
     if (table)
-        *table = (struct page_table){.pool = pool, .groups = groups};
+        *table = (struct page_table){.pool = pool, .groups = groups, .capacity = capacity};
     return table;
 }
 
@@ -21,7 +21,11 @@ void page_table_clear(struct page_table *table)
                 page_pool_release(table->pool, page_table_get(table, index, group));
         }
     }
-    *table = (struct page_table){.pool = table->pool, .groups = table->groups};
+    *table = (struct page_table){
+        .pool = table->pool,
+        .groups = table->groups,
+        .capacity = table->capacity,
+    };
 }
 
 uint32_t page_table_missing(const struct page_table *table, uint32_t tokens)
@@ -51,9 +55,38 @@ void page_table_extend(struct page_table *table, uint32_t tokens)
     }
 }
 
+void page_table_claim(struct page_table *table, uint32_t start, uint32_t end, uint32_t lent_tokens)
+{
+    page_table_extend(table, end);
+    assert(start / PAGE_TOKENS >= table->adopted);
+    const struct prefix_index *published = page_pool_index(table->pool);
+    for (uint32_t index = start / PAGE_TOKENS; index < pages_for(end); index++) {
+        bool may_be_lent = index < pages_for(lent_tokens);
+        for (uint32_t group = 0; group < table->groups->count; group++) {
+            int32_t page = page_table_get(table, index, group);
+            assert(!prefix_index_holds(published, page));
+            assert(may_be_lent || page_pool_owners(table->pool, page) == 1);
+        }
+    }
+}
+
+void page_table_list(const struct page_table *table, uint32_t group, uint32_t start, uint32_t end,
+                     int32_t *pages)
+{
+    size_t first = first_visible_page(start, table->groups->windows[group]);
+    size_t length = pages_for(end);
+    assert(table->first[group] <= first && first <= length && length <= table->length);
+    for (size_t index = 0; index < first; index++)
+        pages[index] = NO_PAGE;
+    const int32_t *entries = &table->entries[(size_t)group * table->capacity];
+    memcpy(&pages[first], &entries[first], (length - first) * sizeof *pages);
+}
+
 void page_table_adopt(struct page_table *table, uint32_t length, uint32_t position)
 {
+    assert(table->length == 0);
     table->length = length;
+    table->adopted = length;
     for (uint32_t group = 0; group < table->groups->count; group++) {
         table->first[group] = first_visible_page(position, table->groups->windows[group]);
         for (uint32_t index = table->first[group]; index < length; index++)
@@ -64,8 +97,13 @@ void page_table_adopt(struct page_table *table, uint32_t length, uint32_t positi
 void page_table_share(struct page_table *table, const struct page_table *source, uint32_t length,
                       uint32_t position)
 {
-    memcpy(table->entries, source->entries,
-           (size_t)length * table->groups->count * sizeof *table->entries);
+    assert(length <= source->length);
+    for (uint32_t group = 0; group < table->groups->count; group++) {
+        uint32_t first = first_visible_page(position, table->groups->windows[group]);
+        assert(first >= source->first[group]);
+        for (uint32_t index = first; index < length; index++)
+            page_table_set(table, index, group, page_table_get(source, index, group));
+    }
     page_table_adopt(table, length, position);
 }
 
@@ -73,6 +111,7 @@ void page_table_slide(struct page_table *table, uint32_t position)
 {
     for (uint32_t group = 0; group < table->groups->count; group++) {
         uint32_t first = first_visible_page(position, table->groups->windows[group]);
+        assert(first <= table->length);
         for (; table->first[group] < first; table->first[group]++)
             page_pool_release(table->pool, page_table_get(table, table->first[group], group));
     }

@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "base/digest.h"
+#include "base/invariant.h"
 #include "kernels/step.h"
 #include "runtime/engine/cache/page_pool.h"
 #include "runtime/model/describe/page_groups.h"
@@ -11,12 +12,14 @@
 struct page_table {
     struct page_pool *pool;
     const struct page_groups *groups;
-    uint32_t length;                 /* In pages of one group. */
+    uint32_t capacity; /* In pages of one group, like the next two. */
+    uint32_t length;
+    uint32_t adopted; /* So many came from the cache or another table. It may only read them. */
     uint32_t first[MAX_PAGE_GROUPS]; /* The entries before it lay behind the window and are gone. */
     /* How far prefix_reuse.h has followed the tokens, and their digest up to there. */
     uint32_t chained;
     struct digest chain;
-    int32_t entries[]; /* [capacity, groups] */
+    int32_t entries[]; /* [groups, capacity] */
 };
 
 /* `capacity` is in pages of one group. NULL when memory runs out. Clear a table, then free() it. */
@@ -24,15 +27,21 @@ struct page_table *page_table_new(struct page_pool *pool, const struct page_grou
                                   uint32_t capacity);
 void page_table_clear(struct page_table *table);
 
+static inline bool page_table_is_empty(const struct page_table *table)
+{
+    return table->length == 0 && table->chained == 0;
+}
+
 static inline int32_t page_table_get(const struct page_table *table, uint32_t index, uint32_t group)
 {
-    return table->entries[index * table->groups->count + group];
+    return table->entries[group * table->capacity + index];
 }
 
 static inline void page_table_set(struct page_table *table, uint32_t index, uint32_t group,
                                   int32_t page)
 {
-    table->entries[index * table->groups->count + group] = page;
+    assert(index < table->capacity);
+    table->entries[group * table->capacity + index] = page;
 }
 
 /* The pages that page_table_extend would take. */
@@ -40,6 +49,13 @@ uint32_t page_table_missing(const struct page_table *table, uint32_t tokens);
 /* The most that it grows by on its way there in chunks. A window gives pages back as it goes. */
 uint32_t page_table_peak_growth(const struct page_table *table, uint32_t tokens, uint32_t max_rows);
 void page_table_extend(struct page_table *table, uint32_t tokens);
+/* Extends it for a step that writes the positions from `start` to `end`, and asserts that it may:
+ * it took their pages itself, the prefix index holds none, and it is their only owner, unless they
+ * hold some of the first `lent_tokens`. */
+void page_table_claim(struct page_table *table, uint32_t start, uint32_t end, uint32_t lent_tokens);
+/* Writes a group's table as a batch has it for the rows from `start` to `end`. */
+void page_table_list(const struct page_table *table, uint32_t group, uint32_t start, uint32_t end,
+                     int32_t *pages);
 
 /* For an empty table whose first `length` entries have been set: becomes an owner of those that
  * the row at `position` and later ones read. */

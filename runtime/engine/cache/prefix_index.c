@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/invariant.h"
 #include "kernels/step.h"
 
 struct entry {
@@ -80,6 +81,7 @@ void prefix_index_insert(struct prefix_index *index, const struct page_key *key,
 
 void prefix_index_remove(struct prefix_index *index, int32_t page)
 {
+    assert(prefix_index_holds(index, page));
     struct entry *entry = &index->entries[page];
     int32_t *link = bucket_of(index, &entry->key);
     while (*link != page)
@@ -90,5 +92,6 @@ void prefix_index_remove(struct prefix_index *index, int32_t page)
 
 bool prefix_index_holds(const struct prefix_index *index, int32_t page)
 {
+    assert((uint32_t)page < index->page_count);
     return index->entries[page].used;
 }

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/invariant.h"
+
 struct progress {
     uint32_t computed;      /* Positions whose step has returned. */
     uint32_t planned;       /* Those, and the positions in flight. */
@@ -40,6 +42,7 @@ static inline void progress_note_reset(struct progress *progress)
 /* Takes back the newest row, which is then to be redone. */
 static inline void progress_skip_draw(struct progress *progress)
 {
+    assert(progress->pending_draws > 0);
     progress->planned--;
     progress->pending_draws--;
     progress->awaits_redo = true;
@@ -47,6 +50,7 @@ static inline void progress_skip_draw(struct progress *progress)
 
 static inline void progress_close_step(struct progress *progress, uint32_t end, bool drew)
 {
+    assert(progress->open_steps > 0);
     progress->computed = end;
     progress->open_steps--;
     progress->pending_draws -= drew;

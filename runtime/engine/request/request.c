@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/invariant.h"
 #include "runtime/engine/request/stop_matcher.h"
 
 /* Scoring takes one sequence however many choices there are, and an empty reply takes none. */
@@ -112,6 +113,7 @@ struct request_outcome request_outcome_of(const struct request *request)
 void sequence_copy_tokens(const struct sequence *sequence, uint32_t first, uint32_t count,
                           int32_t *tokens)
 {
+    assert(first + count <= sequence_length(sequence));
     const struct request_input *input = &sequence->request->input;
     for (uint32_t position = first; position < first + count; position++) {
         *tokens++ = position < input->prompt_count

@@ -143,6 +143,12 @@ static inline bool request_is_scoring(const struct request *request)
     return request->input.score_prompt && request->output.scored < request->input.prompt_count - 1;
 }
 
+/* Of the prompt, for other choices. Each computes the last itself, for the sake of its logits. */
+static inline uint32_t request_shared_tokens(const struct request *request)
+{
+    return request->input.prompt_count - 1;
+}
+
 /* The tokens that are known: the prompt and those generated. */
 static inline uint32_t sequence_length(const struct sequence *sequence)
 {

@@ -1,5 +1,6 @@
 #include "runtime/engine/schedule/admission.h"
 
+#include "base/invariant.h"
 #include "runtime/engine/cache/prefix_reuse.h"
 
 /* Returns the first position left to compute. A hit ends before any row whose logits are needed. */
@@ -7,7 +8,7 @@ static uint32_t attach_pages(struct page_table *table, const struct sequence *se
 {
     const struct request *request = sequence->request;
     if (request->roster.shared_prompt) {
-        uint32_t shared = request->input.prompt_count - 1;
+        uint32_t shared = request_shared_tokens(request);
         page_table_share(table, request->roster.shared_prompt, shared / PAGE_TOKENS, shared);
         return shared;
     }
@@ -18,8 +19,9 @@ static uint32_t attach_pages(struct page_table *table, const struct sequence *se
 
 /* The leader goes on writing to the prompt's last page, so every other choice gets a copy. */
 static void copy_partial_page(struct page_table *table, const struct page_table *prompt,
-                              struct scheduled_step *step)
+                              struct step_draft *draft)
 {
+    struct scheduled_step *step = draft->step;
     uint32_t index = table->length;
     if (index == prompt->length)
         return;
@@ -29,6 +31,7 @@ static void copy_partial_page(struct page_table *table, const struct page_table 
             continue;
         int32_t source = page_table_get(prompt, index, group);
         page_pool_share(table->pool, source);
+        assert(step->copy_count < draft->roster->limits.max_sequences * table->groups->count);
         step->copies[step->copy_count++] = (struct page_copy){
             .from = (uint32_t)source,
             .to = (uint32_t)page_table_get(table, index, group),
@@ -59,7 +62,7 @@ bool admission_try(struct roster *roster, struct sequence *sequence, struct step
     }
 
     if (request->roster.shared_prompt)
-        copy_partial_page(table, request->roster.shared_prompt, draft->step);
+        copy_partial_page(table, request->roster.shared_prompt, draft);
     roster_seat(roster, sequence, start);
     return true;
 }

@@ -1,5 +1,6 @@
 #include "runtime/engine/schedule/batcher.h"
 
+#include "base/invariant.h"
 #include "runtime/engine/schedule/output.h"
 #include "runtime/engine/schedule/plan.h"
 #include "runtime/engine/schedule/recovery.h"
@@ -102,6 +103,7 @@ void batcher_finish_requests(struct batcher *batcher, double now)
 
 static void ask_for_mask(struct batcher *batcher, struct sequence *sequence)
 {
+    assert(sequence->mask_state != MASK_COMING);
     sequence->mask_state = MASK_COMING;
     if (batcher->hooks.want_mask(batcher->hooks.context, sequence)) {
         sequence->request->batcher.mask_jobs++;
@@ -115,6 +117,7 @@ static void ask_for_mask(struct batcher *batcher, struct sequence *sequence)
 void batcher_mask_done(struct batcher *batcher, struct sequence *sequence,
                        const struct error *failure)
 {
+    assert(sequence->mask_state == MASK_COMING);
     sequence->request->batcher.mask_jobs--;
     if (failure)
         roster_fail_request(batcher->roster, sequence->request, failure);
@@ -202,6 +205,7 @@ const struct sampling *batcher_next_sampling(struct batcher *batcher)
 bool batcher_apply_results(struct batcher *batcher, const struct output_result *results, double now)
 {
     struct scheduled_step *step = scheduler_oldest_step(batcher->scheduler);
+    assert(step != batcher->unsampled);
     bool progress = false;
     uint32_t first_result = 0;
     for (uint32_t i = 0; i < step->part_count; i++) {

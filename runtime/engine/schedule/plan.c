@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/invariant.h"
 #include "runtime/engine/cache/page_table.h"
 
 /* Every array has room for the largest step. The system backs only the part that gets used. */
@@ -72,16 +73,10 @@ void plan_free(struct plan *plan)
 
 static void add_page_tables(struct plan *plan, const struct step_part *part)
 {
-    const struct page_groups *groups = &plan->limits->groups;
-    uint32_t length = pages_for(part->end);
-    for (uint32_t group = 0; group < groups->count; group++) {
+    for (uint32_t group = 0; group < plan->limits->groups.count; group++) {
         int32_t *pages = &plan->pages[plan->batch.page_count];
-        uint32_t first = first_visible_page(part->start, groups->windows[group]);
-        for (uint32_t index = 0; index < first; index++)
-            pages[index] = NO_PAGE;
-        for (uint32_t index = first; index < length; index++)
-            pages[index] = page_table_get(part->sequence->seat.table, index, group);
-        plan->batch.page_count += length;
+        page_table_list(part->sequence->seat.table, group, part->start, part->end, pages);
+        plan->batch.page_count += pages_for(part->end);
     }
 }
 
@@ -90,6 +85,11 @@ static void add_rows(struct plan *plan, const struct step_part *part)
     struct batch *batch = &plan->batch;
     const struct sequence *sequence = part->sequence;
     uint32_t row_count = part->end - part->start;
+    const struct step_limits *limits = plan->limits;
+    assert(batch->sequence_count < limits->max_sequences);
+    assert(part->end <= limits->max_context); /* With the line above, this bounds the pages. */
+    assert(row_count <= limits->max_rows - batch->row_count);
+    assert(part->output_count <= limits->max_outputs - batch->output_count);
     plan->sequences[batch->sequence_count++] = (struct batch_sequence){
         .slot = sequence->seat.slot,
         .first_row = batch->row_count,
@@ -110,6 +110,7 @@ static void add_rows(struct plan *plan, const struct step_part *part)
 const struct batch *plan_batch(struct plan *plan, const struct scheduled_step *step,
                                struct page_pool *pool)
 {
+    assert(page_pool_wipes_due(pool) <= plan->limits->page_count);
     plan->batch = (struct batch){
         .wipe_count = page_pool_take_wipes(pool, plan->wipes),
         .copy_count = step->copy_count,
@@ -129,6 +130,7 @@ const struct batch *plan_batch(struct plan *plan, const struct scheduled_step *s
 static struct output_request *add_output(struct plan *plan, const struct sequence *sequence,
                                          enum output_kind kind, uint32_t position)
 {
+    assert(plan->sampling.output_count < plan->limits->max_outputs);
     struct output_request *output = &plan->outputs[plan->sampling.output_count++];
     *output = (struct output_request){
         .params = sequence->request->input.sampling,
@@ -144,13 +146,15 @@ static struct output_request *add_output(struct plan *plan, const struct sequenc
 static void add_reset(struct plan *plan, struct sequence *sequence)
 {
     struct sampling *sampling = &plan->sampling;
+    uint32_t length = sequence_length(sequence);
+    assert(sampling->reset_count < plan->limits->max_sequences);
+    assert(length <= plan->limits->max_history - sampling->history_count);
     plan->resets[sampling->reset_count++] = (struct slot_reset){
         .slot = sequence->seat.slot,
         .first_token = sampling->history_count,
         .prompt_count = sequence->request->input.prompt_count,
         .generated_count = (uint32_t)sequence->output.generated.count,
     };
-    uint32_t length = sequence_length(sequence);
     sequence_copy_tokens(sequence, 0, length, &plan->history[sampling->history_count]);
     sampling->history_count += length;
     progress_note_reset(&sequence->progress);
@@ -166,6 +170,8 @@ static void add_edits(struct plan *plan, const struct sequence *sequence,
     const struct edit_list *edits = early ? &input->early_edits : &input->edits;
     if (edits->count == 0)
         return;
+    assert(plan->sampling.edit_count + edits->count <=
+           (size_t)plan->limits->max_sequences * MAX_EDITS_PER_OUTPUT);
     output->first_edit = plan->sampling.edit_count;
     output->edit_count = edits->count;
     memcpy(&plan->edits[output->first_edit], edits->items, edits->count * sizeof *edits->items);
@@ -183,7 +189,9 @@ static void add_draw(struct plan *plan, const struct step_part *part)
     if (sequence->progress.needs_reset)
         add_reset(plan, sequence);
     add_edits(plan, sequence, output);
-    if (sequence->mask.bits) {
+    if (sequence->request->input.grammar) {
+        assert(sequence->mask_state == MASK_READY);
+        assert(plan->sampling.mask_count < plan->limits->max_sequences);
         size_t words = mask_words(plan->limits->vocabulary);
         output->mask = (int32_t)plan->sampling.mask_count++;
         memcpy(&plan->masks[(size_t)output->mask * words], sequence->mask.bits,
@@ -204,6 +212,7 @@ const struct sampling *plan_sampling(struct plan *plan, const struct scheduled_s
         const struct step_part *part = &step->parts[i];
         const struct sequence *sequence = part->sequence;
         for (uint32_t at = part->end - part->output_count; at < part->end - part->draws; at++) {
+            assert(at + 1 < sequence->request->input.prompt_count);
             struct output_request *output = add_output(plan, sequence, OUTPUT_SCORE, at + 1);
             output->target = sequence->request->input.prompt[at + 1];
         }

@@ -2,19 +2,21 @@
 
 #include <string.h>
 
+#include "base/invariant.h"
+
 static bool allocate_slots(struct roster *roster)
 {
     const struct step_limits *limits = &roster->limits;
     roster->seated = calloc(limits->max_sequences, sizeof(struct sequence *));
     roster->free_slots = calloc(limits->max_sequences, sizeof *roster->free_slots);
-    roster->tables = calloc(limits->max_sequences, sizeof(struct page_table *));
-    if (!roster->seated || !roster->free_slots || !roster->tables)
+    roster->slots = calloc(limits->max_sequences, sizeof *roster->slots);
+    if (!roster->seated || !roster->free_slots || !roster->slots)
         return false;
     for (uint32_t slot = 0; slot < limits->max_sequences; slot++) {
         roster->free_slots[limits->max_sequences - 1 - slot] = slot;
-        roster->tables[slot] =
+        roster->slots[slot].table =
             page_table_new(roster->pool, &limits->groups, pages_for(limits->max_context));
-        if (!roster->tables[slot])
+        if (!roster->slots[slot].table)
             return false;
     }
     return true;
@@ -39,9 +41,9 @@ void roster_free(struct roster *roster)
 {
     if (!roster)
         return;
-    for (uint32_t slot = 0; roster->tables && slot < roster->limits.max_sequences; slot++)
-        free(roster->tables[slot]);
-    free(roster->tables);
+    for (uint32_t slot = 0; roster->slots && slot < roster->limits.max_sequences; slot++)
+        free(roster->slots[slot].table);
+    free(roster->slots);
     free(roster->free_slots);
     free(roster->seated);
     page_pool_free(roster->pool);
@@ -76,26 +78,31 @@ static void stop_waiting(struct roster *roster, struct request *request)
 
 static uint32_t *next_free_slot(struct roster *roster)
 {
+    assert(roster->seated_count < roster->limits.max_sequences);
     return &roster->free_slots[roster->limits.max_sequences - roster->seated_count - 1];
 }
 
 struct page_table *roster_next_table(struct roster *roster)
 {
-    return roster->tables[*next_free_slot(roster)];
+    struct page_table *table = roster->slots[*next_free_slot(roster)].table;
+    assert(page_table_is_empty(table));
+    return table;
 }
 
 void roster_turn_away(struct roster *roster, struct request *request, uint32_t pages_wanted)
 {
-    page_table_clear(roster->tables[*next_free_slot(roster)]);
+    page_table_clear(roster->slots[*next_free_slot(roster)].table);
     request->roster.pages_wanted = pages_wanted;
 }
 
 void roster_seat(struct roster *roster, struct sequence *sequence, uint32_t start)
 {
     struct request *request = sequence->request;
-    sequence->seat.state = SEQUENCE_RUNNING;
-    sequence->seat.slot = *next_free_slot(roster);
-    sequence->seat.table = roster->tables[sequence->seat.slot];
+    uint32_t number = *next_free_slot(roster);
+    struct slot *slot = &roster->slots[number];
+    assert(sequence->seat.state == SEQUENCE_WAITING && !slot->holder);
+    slot->holder = sequence;
+    sequence->seat = (struct sequence_seat){SEQUENCE_RUNNING, number, slot->table};
     progress_begin(&sequence->progress, start, has_penalty(&request->input.sampling));
     if (!request->batcher.started)
         request->roster.cached_tokens = start;
@@ -112,6 +119,11 @@ void roster_seat(struct roster *roster, struct sequence *sequence, uint32_t star
 static void unseat(struct roster *roster, struct sequence *sequence)
 {
     struct request *request = sequence->request;
+    struct slot *slot = &roster->slots[sequence->seat.slot];
+    assert(slot->holder == sequence);
+    assert(sequence->progress.open_steps == 0);
+    slot->holder = NULL;
+
     uint32_t at = roster->seated_count - 1;
     while (roster->seated[at] != sequence)
         at--;
@@ -185,8 +197,7 @@ void roster_share_prompt(struct roster *roster, struct sequence *leader)
     request->roster.leader = NULL;
     if (request->roster.waiting_count == 0)
         return;
-    /* Each choice computes the last token itself, for the sake of its logits. */
-    uint32_t shared = request->input.prompt_count - 1;
+    uint32_t shared = request_shared_tokens(request);
     request->roster.pages_wanted = 0;
     request->roster.shared_prompt =
         page_table_new(roster->pool, &roster->limits.groups, pages_for(shared));
@@ -224,6 +235,7 @@ void roster_reset(struct roster *roster)
 {
     while (roster->seated_count > 0) {
         struct sequence *sequence = roster->seated[roster->seated_count - 1];
+        progress_forget(&sequence->progress);
         if (sequence->seat.state == SEQUENCE_DRAINING)
             retire(roster, sequence);
         else

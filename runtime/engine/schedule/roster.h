@@ -12,6 +12,11 @@
 #include "runtime/engine/request/request.h"
 #include "runtime/engine/schedule/fair_queue.h"
 
+struct slot {
+    struct page_table *table;
+    const struct sequence *holder; /* Or NULL. */
+};
+
 /* Others read these fields; only roster.c writes them. */
 struct roster {
     struct step_limits limits;
@@ -20,8 +25,8 @@ struct roster {
     struct sequence **seated; /* Running or draining, in order of admission. */
     uint32_t seated_count;
     uint32_t seated_requests;
-    uint32_t *free_slots;       /* As many as are not seated. The last is the next. */
-    struct page_table **tables; /* One for each slot. */
+    uint32_t *free_slots; /* As many as are not seated. The last is the next. */
+    struct slot *slots;
     struct request_list ended;
 };
 

@@ -5,6 +5,7 @@
  * idles the device for a moment but means that a waiting sequence never has a result on its way. */
 #include "runtime/engine/schedule/scheduler.h"
 
+#include "base/invariant.h"
 #include "runtime/engine/cache/prefix_reuse.h"
 #include "runtime/engine/schedule/admission.h"
 #include "runtime/engine/schedule/recovery.h"
@@ -196,7 +197,7 @@ static void share_finished_prompts(struct roster *roster, const struct scheduled
         struct sequence *sequence = step->parts[i].sequence;
         const struct request *request = sequence->request;
         if (request->roster.leader == sequence &&
-            sequence->progress.planned >= request->input.prompt_count - 1)
+            sequence->progress.planned >= request_shared_tokens(request))
             roster_share_prompt(roster, sequence);
     }
 }
@@ -239,6 +240,7 @@ uint32_t scheduler_open_steps(const struct scheduler *scheduler)
 
 struct scheduled_step *scheduler_oldest_step(struct scheduler *scheduler)
 {
+    assert(scheduler->open_count > 0);
     return &scheduler->steps[scheduler->oldest];
 }
 

@@ -1,5 +1,7 @@
 #include "runtime/engine/schedule/step_draft.h"
 
+#include "base/invariant.h"
+
 enum {
     PREFILL_SHARE = 4, /* Beside streams, prompts get this fraction of the row budget. */
     ROW_TILE = 256,    /* Products are fastest at multiples of this many rows. */
@@ -44,6 +46,7 @@ static uint32_t add_part(struct step_draft *draft, struct sequence *sequence, ui
     if (end == start)
         return 0;
 
+    assert(draft->step->part_count < draft->roster->limits.max_sequences);
     struct step_part *part = &draft->step->parts[draft->step->part_count++];
     *part = (struct step_part){
         .sequence = sequence,
@@ -168,7 +171,10 @@ static void settle_loans(struct scheduled_step *step)
 static void commit_part(const struct step_part *part)
 {
     struct sequence *sequence = part->sequence;
-    page_table_extend(sequence->seat.table, part->end);
+    assert(sequence->seat.state == SEQUENCE_RUNNING);
+    assert(part->start == sequence->progress.planned && part->start < part->end);
+    page_table_claim(sequence->seat.table, part->start, part->end,
+                     request_shared_tokens(sequence->request));
     progress_open_step(&sequence->progress, part->end, part->draws);
 }
 
