@@ -85,7 +85,7 @@ static const struct option_spec serve_options[] = {
     {.name = "dtype", CHOICE(dtype, dtypes), .initial = "auto",
      .help = "Precision of weights and activations. float32 is for the CPU."},
     {.name = "compute-type", CHOICE(compute_type, compute_types), .initial = "fp32",
-     .help = "Precision of the sums in the GPU's products. fp16 needs --dtype float16."},
+     .help = "Precision of the sums in products. fp16 needs --dtype float16."},
     {.name = "quantization", .short_name = "q", CHOICE(quantization, quantizations),
      .initial = "auto",
      .help = "fp8 converts the weights while loading. auto takes the checkpoint as it is."},

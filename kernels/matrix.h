@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "kernels/dtype.h"
+#include "kernels/weight_format.h"
 
 enum {
     LOAD_LANES = 8,
@@ -15,18 +15,19 @@ enum {
 struct matrix_spec {
     uint32_t rows;
     uint32_t columns;
-    enum dtype dtype; /* The back end's, or DTYPE_FP8. */
+    struct weight_format format;
     bool gated;
     bool in_host_memory; /* On CUDA: streamed to the card for each use. */
 };
 
-/* Whole rows, packed in a lane's staging memory. The back end converts them. */
+/* Whole rows, packed in a lane's staging memory. The back end converts them to the
+ * matrix's format. */
 struct matrix_rows {
     uint32_t lane;
     uint32_t first;
     uint32_t count;
-    enum dtype dtype;
-    const float *scales; /* One for each row, with DTYPE_FP8. */
+    enum element element;
+    const float *scales; /* With ELEMENT_E4M3, one for each row. Otherwise NULL. */
 };
 
 /* Element (first + r, c) = deviation * weight_noise(seed, noise_row + r, noise_column + c). */
@@ -38,6 +39,23 @@ struct random_rows {
     uint64_t seed;
     float deviation;
 };
+
+static inline bool matrix_is_fp8(const struct matrix_spec *spec)
+{
+    return spec->format.element == ELEMENT_E4M3;
+}
+
+/* These are the formats that every back end multiplies. */
+static inline bool matrix_check_format(const struct matrix_spec *spec, enum dtype dtype,
+                                       struct error *err)
+{
+    if (weight_format_equal(spec->format, unscaled_format(element_of(dtype))) ||
+        weight_format_equal(spec->format, row_scaled_fp8()))
+        return true;
+    return error_set(
+        err, ERROR_UNSUPPORTED,
+        "a matrix must be in the type of the arithmetic, or in FP8 with a scale for each row");
+}
 
 static inline bool matrix_check_range(const struct matrix_spec *spec, uint32_t first,
                                       uint32_t count, struct error *err)
@@ -54,7 +72,7 @@ static inline bool matrix_check_rows(const struct matrix_spec *spec, const struc
 {
     if (!matrix_check_range(spec, rows->first, rows->count, err))
         return false;
-    size_t row_bytes = spec->columns * dtype_size(rows->dtype);
+    size_t row_bytes = spec->columns * element_bytes(rows->element);
     if (rows->lane >= LOAD_LANES || rows->count * row_bytes > LOAD_LANE_BYTES)
         return error_set(err, ERROR_INVALID, "%u rows of %zu bytes do not fit lane %u", rows->count,
                          row_bytes, rows->lane);

@@ -7,7 +7,9 @@
  *   - in project_qkv: the product with its bias, then K and V as they enter their pages;
  *   - in attend, on CUDA: the probabilities, before they weigh V;
  *   - in update_residual: the sum over ranks.
- * A product with FP8 weights also rounds each input row to FP8, under that row's own scale. */
+ * A product with FP8 weights also rounds each input row to FP8, under that row's own scale, and
+ * multiplies its sums by the product of the two scales. With `half_sums`, any other product rounds
+ * its sums to FP16 after every 16 terms. */
 #pragma once
 
 #include <stdbool.h>

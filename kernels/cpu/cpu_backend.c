@@ -58,11 +58,6 @@ static const struct operations operations = {
 static bool check_config(const struct backend_config *config, struct error *err)
 {
     const struct backend_shape *shape = &config->shape;
-    if (config->arithmetic.dtype == DTYPE_FP8)
-        return error_set(err, ERROR_UNSUPPORTED, "the CPU cannot compute in FP8");
-    if (config->arithmetic.half_sums)
-        return error_set(err, ERROR_UNSUPPORTED,
-                         "sums in FP16 need a GPU; the CPU always sums in FP32");
     if (config->threads == 0)
         return error_set(err, ERROR_INVALID, "the CPU back end needs at least one thread");
     if (config->rank >= config->arithmetic.rank_count || config->arithmetic.rank_count > MAX_RANKS)
@@ -96,11 +91,12 @@ struct backend *cpu_backend_open_with(const struct backend_config *config,
         return NULL;
     }
     const struct routines *routines = processor_routines(instructions);
-    bool paired = routines->multiply_pairs && config->arithmetic.dtype == DTYPE_BFLOAT16;
+    enum element element = element_of(config->arithmetic.dtype);
+    bool paired = routines->multiply_pairs && element == ELEMENT_BFLOAT16;
     *cpu = (struct cpu){
         .base = {.calls = &calls, .operations = &operations, .config = *config},
         .routines = routines,
-        .format = {.routines = routines, .dtype = config->arithmetic.dtype, .paired = paired},
+        .format = {.routines = routines, .element = element, .paired = paired},
         .queue = {.lock = PTHREAD_MUTEX_INITIALIZER, .filled = PTHREAD_COND_INITIALIZER},
     };
     processor_name(cpu->base.device_name, sizeof cpu->base.device_name);

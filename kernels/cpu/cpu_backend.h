@@ -1,5 +1,5 @@
-/* The back end for processors. It computes in float32, bfloat16 or float16, and refuses FP8
- * matrices, half accumulators and matrices in host memory with ERROR_UNSUPPORTED.
+/* The back end for processors. It has every number format, and refuses only matrices in host
+ * memory, with ERROR_UNSUPPORTED.
  *
  * `forward` and `sample` do their work before they return, on the calling thread and
  * config->threads - 1 others. KV pages and scratch memory are committed as they are first used.

@@ -86,6 +86,7 @@ struct cpu {
     struct rows logit_share; /* This rank's logits, when there are several ranks. */
     float *gathered;         /* A block from each rank. */
     char *product_inputs;
+    float *input_scales; /* For each row, with FP8. */
     char *thread_scratch;
     size_t thread_scratch_bytes; /* For each thread. */
 

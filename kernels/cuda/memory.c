@@ -23,7 +23,7 @@ static void lay_out_weights(struct cuda_backend *cuda)
         struct region *home = matrix->offloaded.berth ? &memory->host_weights : &memory->weights;
         stored->values.bytes = carve(home, matrix_bytes(matrix));
         matrix->offloaded.host = stored->values.bytes;
-        if (matrix->spec.dtype == DTYPE_FP8)
+        if (matrix_is_fp8(&matrix->spec))
             stored->scales = carve(&memory->weights, row_count * sizeof(float));
     }
     for (struct vector *vector = cuda->weights.vectors; vector; vector = vector->next)

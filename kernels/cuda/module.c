@@ -67,8 +67,6 @@ static bool check_config(const struct backend_config *config, struct error *err)
     if (config->arithmetic.dtype != DTYPE_BFLOAT16 && config->arithmetic.dtype != DTYPE_FLOAT16)
         return error_set(err, ERROR_UNSUPPORTED,
                          "on CUDA the dtype must be bfloat16 or float16; float32 runs on the CPU");
-    if (config->arithmetic.half_sums && config->arithmetic.dtype != DTYPE_FLOAT16)
-        return error_set(err, ERROR_UNSUPPORTED, "products can sum in FP16 only with float16");
     return check_size("hidden size", shape->hidden, 8, MAX_HIDDEN, err) &&
            check_size("MLP size", shape->inner, 8, UINT32_MAX, err) &&
            check_size("head size", shape->head_size, 8, MAX_HEAD_SIZE, err) &&

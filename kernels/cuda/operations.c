@@ -69,7 +69,7 @@ static void multiply(struct cuda_backend *cuda, const struct matrix *weights,
     product.depth = weights->depth;
     product.weights = weights->stored.values;
     product.output_count = weights->spec.gated ? weights->spec.rows / 2 : weights->spec.rows;
-    if (weights->spec.dtype == DTYPE_FP8)
+    if (matrix_is_fp8(&weights->spec))
         quantize_input(cuda, weights, &product);
 
     const struct offloaded *offloaded = &weights->offloaded;

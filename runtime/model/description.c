@@ -84,13 +84,13 @@ static bool summarize_weights(struct model_description *description, struct erro
         return error_prefix(err, "%s", description->folder);
 
     const struct tensor *embedding = weights->embedding->pieces[0].weight;
-    description->stored_dtype =
-        embedding ? embedding->dtype : description->architecture->stated_dtype;
+    description->stored_element =
+        embedding ? embedding->element : element_of(description->architecture->stated_dtype);
     for (uint32_t i = 0; i < weights->module_count; i++) {
         const struct module *module = &weights->modules[i];
         uint64_t row_values = module->spec.columns + module->has_bias;
         description->parameter_count += module->spec.rows * row_values;
-        description->stored_in_fp8 |= module->spec.dtype == DTYPE_FP8;
+        description->stored_in_fp8 |= matrix_is_fp8(&module->spec);
     }
     return true;
 }
@@ -158,7 +158,11 @@ bool model_description_identify(const struct model_description *description,
 struct dtype_choice model_description_choose_dtype(const struct model_description *description,
                                                    bool on_gpu)
 {
-    enum dtype stored = description->stored_dtype;
+    enum dtype stored = DTYPE_FLOAT32;
+    if (description->stored_element == ELEMENT_BFLOAT16)
+        stored = DTYPE_BFLOAT16;
+    if (description->stored_element == ELEMENT_FLOAT16)
+        stored = DTYPE_FLOAT16;
     if (stored == DTYPE_FLOAT32 && on_gpu)
         return (struct dtype_choice){DTYPE_BFLOAT16, "which has the range of the stored float32"};
     if (stored == DTYPE_FLOAT16 && description->architecture->family->overflows_float16)

@@ -8,7 +8,7 @@
 #include "base/digest.h"
 #include "base/error.h"
 #include "base/scoped.h"
-#include "kernels/dtype.h"
+#include "kernels/element.h"
 #include "parallel/shard.h"
 #include "runtime/model/describe/generation.h"
 #include "runtime/model/describe/page_groups.h"
@@ -22,7 +22,7 @@ struct model_description {
     struct shard_sizes sizes; /* Heads and vocabulary. The tokenizer may know fewer tokens. */
     uint32_t max_context;     /* The longest that the model is made for. */
     uint64_t parameter_count;
-    bool stored_in_fp8; /* Its products need FP8 units whatever the settings. */
+    bool stored_in_fp8; /* Some of its products are FP8 whatever the settings. */
     struct page_groups page_groups;
     uint32_t page_layers;
     struct generation_defaults generation;
@@ -34,7 +34,7 @@ struct model_description {
     struct architecture *architecture;
     struct checkpoint *checkpoint; /* NULL with dummy weights. */
     struct digest settings_digest; /* Of the two JSON files. */
-    enum dtype stored_dtype;       /* Of the embedding. */
+    enum element stored_element;   /* Of the embedding. */
 };
 
 /* Reads config.json, generation_config.json and the weights files' headers, and checks every tensor

@@ -49,7 +49,7 @@ bool model_measure(const struct model_description *description, const struct sha
     uint64_t token_values = 2 * kv_heads * description->architecture->head_size;
     *footprint = (struct model_footprint){
         .page_bytes = token_values * PAGE_TOKENS * description->page_layers *
-                      dtype_size(share->arithmetic.dtype),
+                      element_bytes(element_of(share->arithmetic.dtype)),
     };
     for (uint32_t i = 0; i < weights->module_count; i++) {
         const struct module *module = &weights->modules[i];

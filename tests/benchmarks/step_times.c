@@ -101,9 +101,9 @@ static void run_pass(struct backend *backend, const void *context)
 }
 
 static struct matrix *declare(struct model *model, uint32_t rows, uint32_t columns,
-                              enum dtype dtype, bool gated)
+                              struct weight_format format, bool gated)
 {
-    struct matrix_spec spec = {rows, columns, dtype, gated, false};
+    struct matrix_spec spec = {rows, columns, format, gated, false};
     struct matrix *matrix = model->backend->calls->declare_matrix(model->backend, &spec, &err);
     require(matrix);
     model->matrix_rows[model->matrix_count] = rows;
@@ -126,19 +126,20 @@ static void randomize_pages(struct cuda_backend *cuda)
     require(queue_finish(&cuda->queue, &err));
 }
 
-static void load(struct model *model, enum dtype dtype)
+static void load(struct model *model, struct weight_format format)
 {
     struct backend *backend = model->backend;
     const struct backend_calls *calls = backend->calls;
     const struct backend_shape *shape = &backend->config.shape;
     for (uint32_t i = 0; i < shape->page_layers; i++) {
         struct layer *layer = &model->layers[i];
-        layer->qkv = declare(model, 48 * shape->head_size, shape->hidden, dtype, false);
-        layer->output = declare(model, shape->hidden, shape->hidden, dtype, false);
-        layer->inner = declare(model, 2 * shape->inner, shape->hidden, dtype, true);
-        layer->down = declare(model, shape->hidden, shape->inner, dtype, false);
+        layer->qkv = declare(model, 48 * shape->head_size, shape->hidden, format, false);
+        layer->output = declare(model, shape->hidden, shape->hidden, format, false);
+        layer->inner = declare(model, 2 * shape->inner, shape->hidden, format, true);
+        layer->down = declare(model, shape->hidden, shape->inner, format, false);
     }
-    model->table = declare(model, VOCABULARY, shape->hidden, DTYPE_BFLOAT16, false);
+    model->table =
+        declare(model, VOCABULARY, shape->hidden, unscaled_format(ELEMENT_BFLOAT16), false);
     size_t length = (size_t)MOST_CONTEXT * shape->head_size;
     model->gain = calls->declare_vector(backend, shape->hidden, &err);
     model->rotation = calls->declare_vector(backend, length, &err);
@@ -237,13 +238,13 @@ static double time_step(struct backend *backend, const struct forward_pass *pass
     return seconds;
 }
 
-static void time_cases(const struct backend_config *config, enum dtype dtype, const char *parts,
-                       char **cases)
+static void time_cases(const struct backend_config *config, struct weight_format format,
+                       const char *parts, char **cases)
 {
     static struct step step;
     struct model model = {.backend = bulkhead_cuda_module.open(config, &err), .parts = parts};
     require(model.backend);
-    load(&model, dtype);
+    load(&model, format);
     struct forward_pass pass = {run_pass, &model};
     require(model.backend->calls->warm_up(model.backend, &pass, &err));
     printf("%-9s", parts);
@@ -282,9 +283,10 @@ int main(int argc, char **argv)
                    .groups.count = 1},
         .portable = strcmp(argv[2], "portable") == 0,
     };
-    enum dtype dtype = strcmp(argv[2], "fp8") == 0 ? DTYPE_FP8 : DTYPE_BFLOAT16;
+    struct weight_format format =
+        strcmp(argv[2], "fp8") == 0 ? row_scaled_fp8() : unscaled_format(ELEMENT_BFLOAT16);
     char *rest = argv[3];
     while (rest)
-        time_cases(&config, dtype, strsep(&rest, ","), argv + 4);
+        time_cases(&config, format, strsep(&rest, ","), argv + 4);
     return EXIT_SUCCESS;
 }

@@ -53,7 +53,7 @@ def test_a_port_in_use():
         (["--max-model-len", 5000], "made for at most 4096 tokens"),
         (["--max-model-len", 1024, "--kv-cache-tokens", 512], "cannot hold one sequence"),
         (["--kv-cache-tokens", 2_000_000_000], "does not fit"),
-        (["--quantization", "fp8"], "FP8 needs a GPU"),
+        (["--cpu-offload-gb", "1"], "--cpu-offload-gb needs a GPU"),
     ],
 )
 def test_settings_that_cannot_work(flags, words):

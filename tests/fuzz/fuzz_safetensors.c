@@ -15,8 +15,8 @@ static void read_whole(const struct tensor *tensor)
     struct byte_runs every_other_byte = {.length = 1, .stride = 2, .count = tensor->bytes / 2};
     if (!values || !tensor_read(tensor, every_other_byte, values, &err))
         abort();
-    if (tensor->readable && tensor->dtype != DTYPE_FP8 && tensor->elements > 0 &&
-        !tensor_read_floats(tensor, 0, tensor->elements, values, &err))
+    if (tensor->element != ELEMENT_NONE && tensor->element != ELEMENT_E4M3 &&
+        tensor->elements > 0 && !tensor_read_floats(tensor, 0, tensor->elements, values, &err))
         abort();
 }
 

@@ -146,7 +146,7 @@ static void finish_heads(const struct rig *rig, const struct layer *layer, uint3
             reference_rotate(head, layer->rotation->values + (size_t)position * rotary_size,
                              rotary_size);
         for (uint32_t i = 0; i < shape->head_size; i++)
-            head[i] = estimate_rounded(head[i], rig->variant->dtype);
+            head[i] = estimate_rounded(head[i], rig->element);
     }
 }
 
@@ -207,7 +207,7 @@ static void check_qkv(struct rig *rig, const struct layer *layer)
     const struct product_case *settings = layer->settings;
     struct expected projected =
         expect_product(rig, layer, layer->normed, layer->qkv, layer->qkv_bias);
-    reference_round(&projected, rig->variant->dtype);
+    reference_round(&projected, rig->element);
     for (uint32_t row = 0; row < layer->row_count; row++) {
         if (projected.rows[row])
             finish_heads(rig, layer, row, projected.rows[row]);
@@ -234,7 +234,7 @@ static void check_inner(struct rig *rig, const struct layer *layer)
                 values[i] = estimate_product(values[i], values[inner + i]);
         }
     }
-    reference_round(&sums, rig->variant->dtype);
+    reference_round(&sums, rig->element);
     char name[96];
     (void)snprintf(name, sizeof name, "project_inner (bias %d, gated %d, %s)", settings->bias,
                    settings->gated, settings->nonlinearity == NONLINEARITY_SILU ? "SiLU" : "GELU");
@@ -248,7 +248,7 @@ static void check_delta(struct rig *rig, const struct layer *layer, enum activat
     const struct weights *weights = from == ACTIVATION_INNER ? layer->down : layer->out;
     struct table input = rig_random_rows(rig, from, layer->row_count);
     struct expected sums = expect_product(rig, layer, input, weights, NULL);
-    reference_round(&sums, rig->variant->dtype);
+    reference_round(&sums, rig->element);
     struct delta_args args = {from, weights->matrix};
     struct row_check check = {
         .name = from == ACTIVATION_INNER ? "project_delta of INNER" : "project_delta of ATTENDED",

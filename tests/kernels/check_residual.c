@@ -97,7 +97,7 @@ static void check_update(struct rig *rig, const struct update *update, struct ta
         if (expected.rows[row])
             reference_norm(expected.rows[row], delta.columns, update->norm);
     }
-    reference_round(&expected, rig->variant->dtype);
+    reference_round(&expected, rig->element);
     (void)snprintf(name, sizeof name, "update_residual's NORMED (%s)", stages);
     check.output = ACTIVATION_NORMED;
     run_row_check(rig, &check);

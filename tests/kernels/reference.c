@@ -41,10 +41,10 @@ struct expected expected_like(struct rig *rig, const struct expected *model, uin
     return expected;
 }
 
-struct estimate estimate_rounded(struct estimate x, enum dtype dtype)
+struct estimate estimate_rounded(struct estimate x, enum element element)
 {
     if (isfinite(x.error))
-        x.error += spacing(dtype, fabs(x.value) + x.error) / 2;
+        x.error += spacing(element, fabs(x.value) + x.error) / 2;
     return x;
 }
 
@@ -76,8 +76,10 @@ struct estimate estimate_nonlinear(struct estimate x, enum nonlinearity nonlinea
 
 static double sum_error(const struct rig *rig, const struct weights *weights)
 {
-    if (weights->spec.dtype == DTYPE_FP8)
-        return weights->on_device ? FP8_NOISE_ERROR : FP8_SUM_ERROR;
+    if (matrix_is_fp8(&weights->spec) && weights->on_device)
+        return FP8_NOISE_ERROR;
+    if (matrix_is_fp8(&weights->spec))
+        return rig->variant->cuda ? FP8_SUM_ERROR : SUM_ERROR;
     return rig->variant->half_accumulator ? HALF_SUM_ERROR : SUM_ERROR;
 }
 
@@ -109,7 +111,7 @@ void reference_product(struct rig *rig, struct table input, const struct weights
     double **inputs = RIG_ARRAY(rig, double *, sums->row_count);
     for (uint32_t row = 0; row < sums->row_count; row++) {
         if (sums->rows[row])
-            inputs[row] = input_row(rig, input, row, spec->dtype == DTYPE_FP8);
+            inputs[row] = input_row(rig, input, row, matrix_is_fp8(spec));
     }
     /* A gate's column and its partner are sampled alike, since inner is a multiple of the step. */
     bool sampled = (size_t)spec->rows * spec->columns > LARGE_MATRIX;
@@ -129,11 +131,11 @@ void reference_product(struct rig *rig, struct table input, const struct weights
     }
 }
 
-void reference_round(struct expected *expected, enum dtype dtype)
+void reference_round(struct expected *expected, enum element element)
 {
     for (uint32_t row = 0; row < expected->row_count; row++) {
         for (uint32_t i = 0; expected->rows[row] && i < expected->columns; i++)
-            expected->rows[row][i] = estimate_rounded(expected->rows[row][i], dtype);
+            expected->rows[row][i] = estimate_rounded(expected->rows[row][i], element);
     }
 }
 
@@ -214,7 +216,7 @@ static void attend_head(const struct rig *rig, const struct head_view *view, dou
                         struct estimate *attended)
 {
     uint32_t size = rig->shape->head_size;
-    enum dtype dtype = rig->variant->dtype;
+    enum element element = rig->element;
     SCOPED_MEMORY double *weights = calloc(view->count, sizeof *weights);
     if (!weights)
         ck_abort_msg("out of memory");
@@ -222,7 +224,7 @@ static void attend_head(const struct rig *rig, const struct head_view *view, dou
     /* A weight is a ratio, so the scores' error counts above the line and below it. */
     double weight_error = expm1(2 * score_error) + SUM_ERROR;
     if (rig->variant->cuda)
-        weight_error += spacing(dtype, 1);
+        weight_error += spacing(element, 1);
     for (uint32_t p = 0; p < view->count; p++) {
         const struct estimate *value = view->positions[p] + view->value_column;
         for (uint32_t i = 0; i < size; i++) {
@@ -232,7 +234,7 @@ static void attend_head(const struct rig *rig, const struct head_view *view, dou
         }
     }
     for (uint32_t i = 0; i < size; i++)
-        attended[i] = estimate_rounded(attended[i], dtype);
+        attended[i] = estimate_rounded(attended[i], element);
 }
 
 void reference_attend(struct rig *rig, const float *query, const struct expected *projected,

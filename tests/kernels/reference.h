@@ -21,7 +21,7 @@ struct expected expected_new(struct rig *rig, uint32_t row_count, uint32_t colum
 /* The same rows, with other columns. */
 struct expected expected_like(struct rig *rig, const struct expected *model, uint32_t columns);
 
-struct estimate estimate_rounded(struct estimate x, enum dtype dtype);
+struct estimate estimate_rounded(struct estimate x, enum element element);
 struct estimate estimate_sum(struct estimate left, struct estimate right);
 struct estimate estimate_product(struct estimate left, struct estimate right);
 struct estimate estimate_nonlinear(struct estimate x, enum nonlinearity nonlinearity);
@@ -34,7 +34,7 @@ static inline struct estimate exactly(double value)
 /* input x weights + bias, unrounded. Of a very large matrix, only some outputs. */
 void reference_product(struct rig *rig, struct table input, const struct weights *weights,
                        const struct factors *bias, struct expected *sums);
-void reference_round(struct expected *expected, enum dtype dtype);
+void reference_round(struct expected *expected, enum element element);
 void reference_norm(struct estimate *values, uint32_t count, struct test_norm norm);
 void reference_rotate(struct estimate *head, const float *cosines_and_sines, uint32_t rotary_size);
 /* One row of ATTENDED. `projected` has q, k and v for every position that the row sees. */

@@ -84,6 +84,7 @@ struct rig *rig_open(const struct variant *variant, struct backend_config config
     if (!rig->backend)
         ck_abort_msg("open failed [%s]: %s", rig->label, err.message);
     rig->variant = variant;
+    rig->element = element_of(variant->dtype);
     rig->shape = &rig->backend->config.shape;
     rig->vocabulary = config.limits.vocabulary;
     return rig;
@@ -153,12 +154,12 @@ struct table rig_random_rows(struct rig *rig, enum activation activation, uint32
 {
     struct table table = rig_table(rig, rows, rig_width(rig, activation));
     bool exact = activation == ACTIVATION_RESIDUAL || activation == ACTIVATION_LOGITS;
-    enum dtype dtype = exact ? DTYPE_FLOAT32 : rig->variant->dtype;
+    enum element element = exact ? ELEMENT_FLOAT32 : rig->element;
     uint64_t seed = rng_next(&rig->rng);
     for (uint32_t row = 0; row < rows; row++) {
         float *values = table_row(table, row);
         for (uint32_t column = 0; column < table.columns; column++)
-            values[column] = (float)round_as(dtype, weight_noise(seed, row, column));
+            values[column] = (float)round_as(element, weight_noise(seed, row, column));
         if (rig->variant->fp8)
             clear_fp8_ties(values, table.columns);
     }

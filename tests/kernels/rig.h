@@ -23,6 +23,7 @@ struct rig {
     const struct variant *variant;
     struct backend *backend;
     const struct backend_shape *shape;
+    enum element element; /* Of the variant's dtype. */
     uint32_t vocabulary;
     uint32_t page_count;
     struct memory_plan plan;

@@ -18,28 +18,21 @@ static void assert_refused(bool accepted, const struct error *err, const char *c
     ASSERT_SAYS(*err, cause);
 }
 
-START_TEST(what_needs_a_gpu_is_refused_by_name)
+START_TEST(what_it_cannot_hold_is_refused_by_name)
 {
     SCOPED(rig) *rig = rig_open(&bfloat16, (struct backend_config){0});
     struct backend *backend = rig->backend;
     struct error err = {0};
-    struct backend_config config = backend->config;
-    config.arithmetic.dtype = DTYPE_FLOAT16;
-    config.arithmetic.half_sums = true;
-    assert_refused(cpu_backend_open(&config, &err), &err, "sums in FP16");
-
-    struct matrix_spec spec = {.rows = 8, .columns = 8, .dtype = DTYPE_FP8};
-    assert_refused(backend->calls->declare_matrix(backend, &spec, &err), &err, "FP8");
-    spec.dtype = DTYPE_BFLOAT16;
+    struct matrix_spec spec = {.rows = 8, .columns = 8, .format = row_scaled_fp8()};
+    spec.format.group_columns = 4;
+    assert_refused(backend->calls->declare_matrix(backend, &spec, &err), &err, "each row");
+    spec.format = unscaled_format(ELEMENT_BFLOAT16);
     spec.in_host_memory = true;
     assert_refused(backend->calls->declare_matrix(backend, &spec, &err), &err, "offloading");
 
     struct matrix *matrix = rig_weights(rig, 8, 8, 0)->matrix;
     rig_start(rig, 1, NULL);
-    struct matrix_rows rows = {.count = 1, .dtype = DTYPE_FP8};
-    assert_refused(backend->calls->write_rows(backend, matrix, &rows, &err), &err, "FP8");
-    ck_assert_int_eq(err.code, ERROR_UNSUPPORTED);
-    rows = (struct matrix_rows){.first = 8, .count = 1};
+    struct matrix_rows rows = {.first = 8, .count = 1};
     assert_refused(backend->calls->write_rows(backend, matrix, &rows, &err), &err, "do not fit");
 }
 END_TEST
@@ -151,7 +144,7 @@ END_TEST
 Suite *test_suite(void)
 {
     TCase *cases = tcase_create("backend");
-    tcase_add_test(cases, what_needs_a_gpu_is_refused_by_name);
+    tcase_add_test(cases, what_it_cannot_hold_is_refused_by_name);
     tcase_add_test(cases, the_arithmetic_names_what_changes_bits);
     tcase_add_loop_test(cases, untouched_pages_stay_uncommitted_even_when_wiped, 0, 2);
     tcase_add_test(cases, poison_shows_a_read_of_what_was_never_written);

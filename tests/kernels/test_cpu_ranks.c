@@ -142,7 +142,7 @@ START_TEST(ranks_are_added_in_order_and_rounded_once)
 {
     struct group group;
     open_nth_group(&group, _i);
-    enum dtype dtype = group.ranks[0].rig->variant->dtype;
+    enum element element = group.ranks[0].rig->element;
     struct table sums = rig_table(group.ranks[0].rig, ROWS, HIDDEN);
     for (uint32_t i = 0; i < group.count; i++) {
         struct table delta = rig_random_rows(group.ranks[i].rig, ACTIVATION_DELTA, ROWS);
@@ -151,7 +151,7 @@ START_TEST(ranks_are_added_in_order_and_rounded_once)
             sums.values[j] += delta.values[j];
     }
     for (int j = 0; j < ROWS * HIDDEN; j++)
-        sums.values[j] = (float)round_as(dtype, sums.values[j]);
+        sums.values[j] = (float)round_as(element, sums.values[j]);
     step_together(&group, run_sum);
     expect_on_every_rank(&group, ACTIVATION_RESIDUAL, sums);
     close_group(&group);

@@ -22,10 +22,10 @@ static void choose_source(const struct rig *rig, struct weights *weights)
     const struct matrix_spec *spec = &weights->spec;
     if ((size_t)spec->rows * spec->columns > MOST_ELEMENTS_TO_SEND && !weights->selecting) {
         weights->on_device = true;
-    } else if (spec->dtype == DTYPE_FP8) {
-        weights->source = turn % 2 ? DTYPE_FP8 : DTYPE_BFLOAT16;
+    } else if (matrix_is_fp8(spec)) {
+        weights->source = turn % 2 ? ELEMENT_E4M3 : ELEMENT_BFLOAT16;
     } else {
-        static const enum dtype sources[] = {DTYPE_BFLOAT16, DTYPE_FLOAT16, DTYPE_FLOAT32};
+        static const enum element sources[] = {ELEMENT_BFLOAT16, ELEMENT_FLOAT16, ELEMENT_FLOAT32};
         weights->on_device = turn % 4 == 3 && !weights->selecting;
         weights->source = sources[MIN(turn % 4, 2)];
     }
@@ -38,7 +38,8 @@ const struct weights *rig_weights(struct rig *rig, uint32_t rows, uint32_t colum
     weights->spec = (struct matrix_spec){
         .rows = rows,
         .columns = columns,
-        .dtype = traits & OF_A_LAYER && variant->fp8 ? DTYPE_FP8 : variant->dtype,
+        .format =
+            traits & OF_A_LAYER && variant->fp8 ? row_scaled_fp8() : unscaled_format(rig->element),
         .gated = traits & GATED,
         .in_host_memory = traits & OF_A_LAYER && variant->in_host_memory,
     };
@@ -95,13 +96,13 @@ static float *source_row(const struct weights *weights, uint32_t row)
         values[row % columns] = 1;
         return values;
     }
-    enum dtype dtype = weights->source == DTYPE_FP8 ? DTYPE_FLOAT32 : weights->source;
+    enum element element = weights->source == ELEMENT_E4M3 ? ELEMENT_FLOAT32 : weights->source;
     float deviation = deviation_of(weights);
     for (uint32_t i = 0; i < columns; i++) {
         float value = deviation * weight_noise(weights->seed, NOISE_ROW + row, NOISE_COLUMN + i);
-        values[i] = (float)round_as(dtype, value);
+        values[i] = (float)round_as(element, value);
     }
-    if (weights->spec.dtype == DTYPE_FP8 && !weights->on_device)
+    if (matrix_is_fp8(&weights->spec) && !weights->on_device)
         clear_fp8_ties(values, columns);
     return values;
 }
@@ -109,29 +110,30 @@ static float *source_row(const struct weights *weights, uint32_t row)
 void weights_row(const struct weights *weights, uint32_t row, double *values)
 {
     SCOPED_MEMORY float *source = source_row(weights, row);
-    if (weights->spec.dtype == DTYPE_FP8) {
+    if (matrix_is_fp8(&weights->spec)) {
         quantize_row(source, weights->spec.columns, values);
         return;
     }
     for (uint32_t i = 0; i < weights->spec.columns; i++)
-        values[i] = round_as(weights->spec.dtype, source[i]);
+        values[i] = round_as(weights->spec.format.element, source[i]);
 }
 
 static void send_rows(struct rig *rig, const struct weights *weights, struct matrix_rows rows)
 {
     float scales[ROWS_PER_WRITE];
-    size_t size = dtype_size(rows.dtype);
+    size_t size = element_bytes(rows.element);
     char *staging = rig->backend->calls->staging(rig->backend, rows.lane);
     for (uint32_t row = 0; row < rows.count; row++) {
         SCOPED_MEMORY float *source = source_row(weights, rows.first + row);
-        scales[row] = rows.dtype == DTYPE_FP8 ? (float)fp8_scale(source, weights->spec.columns) : 1;
+        scales[row] =
+            rows.element == ELEMENT_E4M3 ? (float)fp8_scale(source, weights->spec.columns) : 1;
         for (uint32_t i = 0; i < weights->spec.columns; i++, staging += size) {
             uint32_t bits =
-                encode_as(rows.dtype, round_as(rows.dtype, (double)source[i] / scales[row]));
+                encode_as(rows.element, round_as(rows.element, (double)source[i] / scales[row]));
             memcpy(staging, &bits, size);
         }
     }
-    rows.scales = rows.dtype == DTYPE_FP8 ? scales : NULL;
+    rows.scales = rows.element == ELEMENT_E4M3 ? scales : NULL;
     RIG_CALL(rig, write_rows, weights->matrix, &rows);
 }
 

@@ -13,8 +13,8 @@ struct weights {
     struct weights *next;
     struct matrix *matrix;
     struct matrix_spec spec;
-    enum dtype source; /* What the loader is given. Successive matrices take turns. */
-    bool on_device;    /* Made by randomize_rows instead. */
+    enum element source; /* What the loader is given. Successive matrices take turns. */
+    bool on_device;      /* Made by randomize_rows instead. */
     bool selecting;
     uint64_t seed;
 };

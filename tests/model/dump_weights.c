@@ -85,7 +85,7 @@ static void *staging(struct backend *backend, uint32_t lane)
 static bool write_rows(struct backend *backend, struct matrix *matrix,
                        const struct matrix_rows *rows, struct error *err)
 {
-    size_t row_bytes = matrix->spec.columns * dtype_size(rows->dtype);
+    size_t row_bytes = matrix->spec.columns * element_bytes(rows->element);
     if (rows->scales && !save("scales", matrix - matrices, rows->first * sizeof(float),
                               rows->scales, rows->count * sizeof(float), err))
         return false;
@@ -127,7 +127,7 @@ static json_t *describe_matrices(void)
     for (size_t i = 0; i < matrix_count; i++) {
         const struct matrix_spec *spec = &matrices[i].spec;
         json_array_append_new(list, json_pack("{si,si,sb,sb}", "rows", spec->rows, "columns",
-                                              spec->columns, "fp8", spec->dtype == DTYPE_FP8,
+                                              spec->columns, "fp8", matrix_is_fp8(spec),
                                               "offloaded", spec->in_host_memory));
     }
     return list;

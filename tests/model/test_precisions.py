@@ -1,4 +1,4 @@
-"""What only a GPU has: FP16 sums, FP8 and weights in host memory."""
+"""FP16 sums, FP8, and weights in host memory."""
 
 import pytest
 from model_folders import save_fp8_checkpoint
@@ -17,17 +17,25 @@ from support.models import tiny_model
 from support.server import DEVICE, Server
 from support.workers import ranks_flags
 
-pytestmark = [pytest.mark.device, pytest.mark.skipif(DEVICE != "cuda", reason="needs a GPU")]
+pytestmark = pytest.mark.device
 
 
-def test_float16_accumulator(real_model):
+def assert_sums_in_float16(folder, ids):
     """transformers never sums in FP16, so the yardstick is its coarser BF16."""
-    ids = prose_ids(real_model, 2000)
-    with Server(real_model, "--dtype", "float16", "--compute-type", "fp16") as server:
+    with Server(folder, "--dtype", "float16", "--compute-type", "fp16") as server:
         scores = served_scores(server, ids)
-        assert_matches_transformers(scores, real_model, ids, "bfloat16")
+        assert_matches_transformers(scores, folder, ids, "bfloat16")
         assert_decoding_equals_prefill(server)
         assert_verifies(server)
+
+
+def test_float16_accumulator():
+    assert_sums_in_float16(tiny_model("llama"), RANDOM_IDS)
+
+
+@pytest.mark.skipif(DEVICE != "cuda", reason="FP16 sums are slow without a GPU")
+def test_float16_accumulator_with_real_weights(real_model):
+    assert_sums_in_float16(real_model, prose_ids(real_model, 2000))
 
 
 def assert_matches_fp8_in_pytorch(server, folder, scales):
@@ -70,6 +78,7 @@ def test_fp8_perplexity_is_within_a_percent_of_pytorch(real_model):
     assert ours == pytest.approx(theirs, rel=0.01)
 
 
+@pytest.mark.skipif(DEVICE != "cuda", reason="only a GPU has weights in host memory")
 @pytest.mark.parametrize("quantization", [[], ["--quantization", "fp8"]])
 def test_offloaded_weights_give_the_same_bits(real_model, quantization):
     def replies(gigabytes):

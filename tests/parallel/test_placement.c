@@ -164,12 +164,12 @@ START_TEST(each_device_refuses_what_it_lacks)
     config.compute_type = CONFIG_COMPUTE_FP16;
     assert_refused("--compute-type fp16 needs --dtype float16");
     config.dtype = CONFIG_DTYPE_FLOAT16;
-    assert_refused("--compute-type fp16 needs a GPU");
+    config.quantization = CONFIG_QUANTIZATION_FP8;
+    ck_assert_uint_eq(chosen_cards(), 0);
+    ck_assert(placement.arithmetic.half_sums && placement.arithmetic.fp8_weights);
     config.compute_type = CONFIG_COMPUTE_FP32;
     config.cpu_offload_gb = 1;
     assert_refused("--cpu-offload-gb needs a GPU");
-    config.quantization = CONFIG_QUANTIZATION_FP8;
-    assert_refused("FP8 needs a GPU");
     set_cards(1, 90, 80);
     config.dtype = CONFIG_DTYPE_FLOAT32;
     assert_refused("--dtype float32 needs --device cpu");

@@ -22,7 +22,7 @@ bool cpu_write_activation(struct backend *backend, enum activation activation, u
     const struct cpu *cpu = cpu_of(backend);
     const struct rows *rows = &cpu->activations[activation];
     bool exact = activation == ACTIVATION_RESIDUAL || activation == ACTIVATION_LOGITS;
-    enum dtype precision = exact ? DTYPE_FLOAT32 : cpu->format.dtype;
+    enum element precision = exact ? ELEMENT_FLOAT32 : cpu->format.element;
     for (uint32_t row = 0; row < row_count; row++)
         cpu->routines->round(row_of(rows, row), values + row * rows->width, rows->width, precision);
     return true;

@@ -28,6 +28,7 @@ enum {
     REGION_LOGIT_SHARE,
     REGION_GATHERED,
     REGION_PRODUCT_INPUTS,
+    REGION_INPUT_SCALES,
     REGION_THREAD_SCRATCH,
     SCRATCH_REGIONS,
     REGION_PLACES = SCRATCH_REGIONS,
@@ -64,7 +65,8 @@ void memory_measure(struct cpu *cpu)
     }
     cpu->logit_share = rows_of_width(widest_share);
 
-    size_t residual_scratch = 2 * sizeof(float) * shape->hidden; /* A term and a position. */
+    size_t residual_scratch =
+        sizeof(float) * MAX(2 * shape->hidden, MAX(shape->inner, shape->query_heads * head_size));
     size_t largest = MAX(attend_scratch_bytes(config), sample_scratch_bytes(config));
     cpu->thread_scratch_bytes = ROUND_UP(MAX(largest, residual_scratch), CACHE_LINE);
 }
@@ -85,7 +87,7 @@ static size_t product_input_bytes(const struct cpu *cpu, size_t rows)
     const struct backend_shape *shape = &cpu->base.config.shape;
     size_t widest = MAX(shape->hidden, shape->inner);
     widest = MAX(widest, cpu->activations[ACTIVATION_ATTENDED].width);
-    return DIVIDE_UP(rows, TILE_ROWS) * panel_input_bytes(&cpu->format, widest);
+    return DIVIDE_UP(rows, TILE_ROWS) * DIVIDE_UP(widest, TILE_COLUMNS) * sizeof(struct tile);
 }
 
 /* The regions, as a step of this size uses them. */
@@ -102,6 +104,7 @@ static void list_regions(struct cpu *cpu, size_t rows, size_t outputs,
     regions[REGION_GATHERED] = (struct region){&cpu->gathered, gathered_bytes(config, regions)};
     regions[REGION_PRODUCT_INPUTS] =
         (struct region){&cpu->product_inputs, product_input_bytes(cpu, rows)};
+    regions[REGION_INPUT_SCALES] = (struct region){&cpu->input_scales, rows * sizeof(float)};
     regions[REGION_THREAD_SCRATCH] =
         (struct region){&cpu->thread_scratch, config->threads * cpu->thread_scratch_bytes};
 

@@ -111,12 +111,12 @@ void head_cache_write(const struct head_cache *cache, uint32_t position, const f
         .lane = position % TILE_COLUMNS,
         .count = head_size,
     };
-    panel_write(&cpu->format, lane, key, DTYPE_FLOAT32);
+    panel_write(&cpu->format, lane, key, ELEMENT_FLOAT32);
     for (uint32_t done = 0; done < head_size; done += TILE_COLUMNS) {
         char *line = head_cache_values(cache, position, done / TILE_COLUMNS) +
                      panel_bytes(&cpu->format, position % PAGE_TOKENS);
         size_t count = MIN(head_size - done, (uint32_t)TILE_COLUMNS);
-        cpu->routines->narrow(line, value + done, count, cpu->format.dtype);
+        cpu->routines->narrow(line, value + done, count, cpu->format.element);
     }
 }
 

@@ -11,7 +11,7 @@ enum {
 /* A cell is what a lane holds in one piece: an element, or a pair. */
 static size_t cell_bytes(const struct panel_format *format)
 {
-    return dtype_size(format->dtype) * (format->paired ? 2 : 1);
+    return element_bytes(format->element) * (format->paired ? 2 : 1);
 }
 
 static char *cell_at(const struct panel_format *format, struct panel_span span, size_t column)
@@ -20,29 +20,35 @@ static char *cell_at(const struct panel_format *format, struct panel_span span, 
            span.lane * cell_bytes(format);
 }
 
-/* Steps are in cells. */
+/* Steps are in cells. Inlined, so that a constant size makes each copy one instruction. */
+static inline void copy_cells_of(size_t size, char *to, size_t to_step, const char *from,
+                                 size_t from_step, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        memcpy(to + i * to_step * size, from + i * from_step * size, size);
+}
+
 static void copy_cells(const struct panel_format *format, void *to, size_t to_step,
                        const void *from, size_t from_step, size_t columns)
 {
     size_t count = format->paired ? columns / 2 : columns;
-    if (cell_bytes(format) == 4) {
-        for (size_t i = 0; i < count; i++)
-            memcpy((char *)to + i * to_step * 4, (const char *)from + i * from_step * 4, 4);
-    } else {
-        for (size_t i = 0; i < count; i++)
-            memcpy((char *)to + i * to_step * 2, (const char *)from + i * from_step * 2, 2);
-    }
+    if (cell_bytes(format) == 4)
+        copy_cells_of(4, to, to_step, from, from_step, count);
+    else if (cell_bytes(format) == 2)
+        copy_cells_of(2, to, to_step, from, from_step, count);
+    else
+        copy_cells_of(1, to, to_step, from, from_step, count);
 }
 
 size_t panel_bytes(const struct panel_format *format, size_t columns)
 {
-    return columns * TILE_COLUMNS * dtype_size(format->dtype);
+    return columns * TILE_COLUMNS * element_bytes(format->element);
 }
 
 void panel_write(const struct panel_format *format, struct panel_span span, const void *elements,
-                 enum dtype dtype)
+                 enum element element)
 {
-    if (dtype == format->dtype) {
+    if (element == format->element) {
         copy_cells(format, cell_at(format, span, 0), TILE_COLUMNS, elements, 1, span.count);
         return;
     }
@@ -50,9 +56,9 @@ void panel_write(const struct panel_format *format, struct panel_span span, cons
         size_t count = MIN(span.count - done, (size_t)CHUNK);
         float wide[CHUNK];
         char cells[sizeof wide];
-        const char *source = (const char *)elements + done * dtype_size(dtype);
-        format->routines->widen(wide, source, count, dtype);
-        format->routines->narrow(cells, wide, count, format->dtype);
+        const char *source = (const char *)elements + done * element_bytes(element);
+        format->routines->widen(wide, source, count, element);
+        format->routines->narrow(cells, wide, count, format->element);
         copy_cells(format, cell_at(format, span, done), TILE_COLUMNS, cells, 1, count);
     }
 }
@@ -63,7 +69,7 @@ void panel_read(const struct panel_format *format, struct panel_span span, float
         size_t count = MIN(span.count - done, (size_t)CHUNK);
         char cells[CHUNK * sizeof(float)];
         copy_cells(format, cells, 1, cell_at(format, span, done), TILE_COLUMNS, count);
-        format->routines->widen(values + done, cells, count, format->dtype);
+        format->routines->widen(values + done, cells, count, format->element);
     }
 }
 
@@ -92,5 +98,5 @@ void panel_multiply(const struct panel_format *format, const struct tile_product
     if (format->paired)
         format->routines->multiply_pairs(product);
     else
-        format->routines->multiply(product, format->dtype);
+        format->routines->multiply(product, format->element);
 }

@@ -9,7 +9,7 @@
 
 struct panel_format {
     const struct routines *routines;
-    enum dtype dtype;
+    enum element element;
     bool paired;
 };
 
@@ -22,12 +22,12 @@ struct panel_span {
 };
 
 size_t panel_bytes(const struct panel_format *format, size_t columns);
-/* Converts the elements from their dtype. Threads may write different lanes at once. */
+/* Converts the elements from their type. Threads may write different lanes at once. */
 void panel_write(const struct panel_format *format, struct panel_span span, const void *elements,
-                 enum dtype dtype);
+                 enum element element);
 void panel_read(const struct panel_format *format, struct panel_span span, float *values);
 
-/* The other operand: up to TILE_ROWS rows of values that the format's dtype holds exactly. */
+/* The other operand: up to TILE_ROWS rows of values that the format's element holds exactly. */
 size_t panel_input_bytes(const struct panel_format *format, size_t columns);
 void panel_set_input(const struct panel_format *format, void *inputs, uint32_t row,
                      const float *values, size_t columns);

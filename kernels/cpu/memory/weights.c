@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "base/arithmetic.h"
+#include "base/invariant.h"
+#include "base/scoped.h"
 #include "kernels/cpu/calls.h"
 #include "kernels/noise.h"
 
@@ -13,20 +15,13 @@ enum {
 
 static const uint64_t most_matrix_values = 1ULL << 40; /* So that no sum of sizes overflows. */
 
-static bool refuse_fp8(struct error *err)
-{
-    return error_set(err, ERROR_UNSUPPORTED, "FP8 weights need a GPU; the CPU cannot use them");
-}
-
 static bool check_spec(const struct cpu *cpu, const struct matrix_spec *spec, struct error *err)
 {
-    if (spec->dtype == DTYPE_FP8)
-        return refuse_fp8(err);
+    if (!matrix_check_format(spec, cpu->base.config.arithmetic.dtype, err))
+        return false;
     if (spec->in_host_memory)
         return error_set(err, ERROR_UNSUPPORTED,
                          "offloading needs a GPU; on the CPU all weights are in host memory");
-    if (spec->dtype != cpu->format.dtype)
-        return error_set(err, ERROR_INVALID, "a matrix must have its back end's dtype");
     if (spec->columns % 2 != 0 || (spec->gated && spec->rows % 2 != 0))
         return error_set(err, ERROR_UNSUPPORTED, "a matrix of %u by %u has an odd size", spec->rows,
                          spec->columns);
@@ -50,11 +45,15 @@ struct matrix *cpu_declare_matrix(struct backend *backend, const struct matrix_s
     *matrix = (struct matrix){
         .next = cpu->matrices,
         .spec = *spec,
+        .format = cpu->format,
         .offset = cpu->matrix_bytes,
         .panel_count = (uint32_t)DIVIDE_UP((size_t)spec->rows, TILE_COLUMNS),
     };
+    if (matrix_is_fp8(spec))
+        matrix->format = (struct panel_format){cpu->routines, ELEMENT_E4M3, .paired = false};
     cpu->matrices = matrix;
-    cpu->matrix_bytes += matrix->panel_count * panel_bytes(&cpu->format, spec->columns);
+    cpu->matrix_bytes += weight_format_bytes(
+        spec->format, (uint64_t)matrix->panel_count * TILE_COLUMNS, spec->columns);
     return matrix;
 }
 
@@ -91,23 +90,32 @@ void weights_free(struct cpu *cpu)
 char *matrix_panel(const struct cpu *cpu, const struct matrix *matrix, uint32_t panel)
 {
     return cpu->weights.bytes + matrix->offset +
-           panel * panel_bytes(&cpu->format, matrix->spec.columns);
+           panel * panel_bytes(&matrix->format, matrix->spec.columns);
+}
+
+float *matrix_scales(const struct cpu *cpu, const struct matrix *matrix, uint32_t panel)
+{
+    float *scales = (float *)matrix_panel(cpu, matrix, matrix->panel_count);
+    return scales + (size_t)panel * TILE_COLUMNS;
+}
+
+/* Among all the lanes of the matrix's panels. */
+static uint32_t lane_of_row(const struct matrix *matrix, uint32_t row)
+{
+    if (!matrix->spec.gated)
+        return row;
+    uint32_t half = matrix->spec.rows / 2;
+    uint32_t output = row % half;
+    return output / GATE_LANES * TILE_COLUMNS + output % GATE_LANES + (row < half ? 0 : GATE_LANES);
 }
 
 static struct panel_span locate_row(const struct cpu *cpu, const struct matrix *matrix,
                                     uint32_t row)
 {
-    uint32_t panel = row / TILE_COLUMNS;
-    uint32_t lane = row % TILE_COLUMNS;
-    if (matrix->spec.gated) {
-        uint32_t half = matrix->spec.rows / 2;
-        uint32_t output = row % half;
-        panel = output / GATE_LANES;
-        lane = output % GATE_LANES + (row < half ? 0 : GATE_LANES);
-    }
+    uint32_t lane = lane_of_row(matrix, row);
     return (struct panel_span){
-        .panel = matrix_panel(cpu, matrix, panel),
-        .lane = lane,
+        .panel = matrix_panel(cpu, matrix, lane / TILE_COLUMNS),
+        .lane = lane % TILE_COLUMNS,
         .count = matrix->spec.columns,
     };
 }
@@ -115,7 +123,27 @@ static struct panel_span locate_row(const struct cpu *cpu, const struct matrix *
 void matrix_read_row(const struct cpu *cpu, const struct matrix *matrix, uint32_t row,
                      float *values)
 {
-    panel_read(&cpu->format, locate_row(cpu, matrix, row), values);
+    assert(!matrix_is_fp8(&matrix->spec));
+    panel_read(&matrix->format, locate_row(cpu, matrix, row), values);
+}
+
+/* The values are stored as they are, and `scale` with them if the format has one. */
+static void store_row(const struct cpu *cpu, const struct matrix *matrix, uint32_t row,
+                      const void *values, enum element element, float scale)
+{
+    panel_write(&matrix->format, locate_row(cpu, matrix, row), values, element);
+    if (matrix_is_fp8(&matrix->spec))
+        matrix_scales(cpu, matrix, 0)[lane_of_row(matrix, row)] = scale;
+}
+
+/* Consumes the values. */
+static void store_floats(const struct cpu *cpu, const struct matrix *matrix, uint32_t row,
+                         float *values)
+{
+    float scale = 1;
+    if (matrix_is_fp8(&matrix->spec))
+        scale = cpu->routines->fit_to_e4m3(values, values, matrix->spec.columns);
+    store_row(cpu, matrix, row, values, ELEMENT_FLOAT32, scale);
 }
 
 void *cpu_staging(struct backend *backend, uint32_t lane)
@@ -127,33 +155,41 @@ bool cpu_write_rows(struct backend *backend, struct matrix *matrix, const struct
                     struct error *err)
 {
     const struct cpu *cpu = cpu_of(backend);
-    if (rows->dtype == DTYPE_FP8)
-        return refuse_fp8(err);
     if (!matrix_check_rows(&matrix->spec, rows, err))
         return false;
-    size_t row_bytes = matrix->spec.columns * dtype_size(rows->dtype);
+    size_t columns = matrix->spec.columns;
+    SCOPED_MEMORY float *values = malloc(columns * sizeof *values);
+    if (!values)
+        return error_out_of_memory(err);
+
+    bool keeps_scaling = (rows->scales != NULL) == matrix_is_fp8(&matrix->spec);
     const char *source = cpu_staging(backend, rows->lane);
-    for (uint32_t row = 0; row < rows->count; row++, source += row_bytes)
-        panel_write(&cpu->format, locate_row(cpu, matrix, rows->first + row), source, rows->dtype);
+    for (uint32_t i = 0; i < rows->count; i++, source += columns * element_bytes(rows->element)) {
+        float scale = rows->scales ? rows->scales[i] : 1;
+        if (keeps_scaling) {
+            store_row(cpu, matrix, rows->first + i, source, rows->element, scale);
+            continue;
+        }
+        cpu->routines->widen(values, source, columns, rows->element);
+        cpu->routines->scale(values, scale, columns);
+        store_floats(cpu, matrix, rows->first + i, values);
+    }
     return true;
 }
 
 bool cpu_randomize_rows(struct backend *backend, struct matrix *matrix,
                         const struct random_rows *rows, struct error *err)
 {
-    const struct cpu *cpu = cpu_of(backend);
     if (!matrix_check_range(&matrix->spec, rows->first, rows->count, err))
         return false;
+    SCOPED_MEMORY float *values = malloc(matrix->spec.columns * sizeof *values);
+    if (!values)
+        return error_out_of_memory(err);
     for (uint32_t row = 0; row < rows->count; row++) {
-        struct panel_span span = locate_row(cpu, matrix, rows->first + row);
-        for (; span.first < matrix->spec.columns; span.first += span.count) {
-            float values[256];
-            span.count = MIN(matrix->spec.columns - span.first, (uint32_t)COUNT_OF(values));
-            for (uint32_t i = 0; i < span.count; i++)
-                values[i] = rows->deviation * weight_noise(rows->seed, rows->noise_row + row,
-                                                           rows->noise_column + span.first + i);
-            panel_write(&cpu->format, span, values, DTYPE_FLOAT32);
-        }
+        for (uint32_t i = 0; i < matrix->spec.columns; i++)
+            values[i] = rows->deviation *
+                        weight_noise(rows->seed, rows->noise_row + row, rows->noise_column + i);
+        store_floats(cpu_of(backend), matrix, rows->first + row, values);
     }
     return true;
 }

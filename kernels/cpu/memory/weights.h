@@ -8,7 +8,8 @@
 struct matrix {
     struct matrix *next;
     struct matrix_spec spec;
-    size_t offset; /* In the weights' mapping. */
+    struct panel_format format;
+    size_t offset; /* In the weights' mapping. Any scales follow the panels. */
     uint32_t panel_count;
 };
 
@@ -19,6 +20,9 @@ struct vector {
 };
 
 char *matrix_panel(const struct cpu *cpu, const struct matrix *matrix, uint32_t panel);
+/* With FP8: one for each of the panel's lanes. */
+float *matrix_scales(const struct cpu *cpu, const struct matrix *matrix, uint32_t panel);
+/* Not with FP8. */
 void matrix_read_row(const struct cpu *cpu, const struct matrix *matrix, uint32_t row,
                      float *values);
 void weights_free(struct cpu *cpu);

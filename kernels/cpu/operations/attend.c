@@ -130,7 +130,7 @@ static void add_values(const struct group *group, uint32_t first_query, uint32_t
             product.prefetch = slice + 1 < group->slice_count
                                    ? head_cache_values(&group->cache, page_start, slice + 1)
                                    : head_cache_values(&group->cache, next_page, 0);
-            cpu->routines->multiply(&product, cpu->format.dtype);
+            cpu->routines->multiply(&product, cpu->format.element);
         }
         range.first = page_start + PAGE_TOKENS;
     }
@@ -174,7 +174,7 @@ static void attend_group(const struct group *group, float scale)
             float *sums = group->sums[done / TILE_COLUMNS].values[i];
             size_t count = MIN(head_size - done, (uint32_t)TILE_COLUMNS);
             cpu->routines->scale(sums, 1 / totals[i], count);
-            cpu->routines->round(output + done, sums, count, cpu->format.dtype);
+            cpu->routines->round(output + done, sums, count, cpu->format.element);
         }
     }
 }

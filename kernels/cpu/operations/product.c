@@ -5,7 +5,8 @@
  *   output   [rows, outputs]
  *
  * A task is a block of rows by a run of panels, and sums each of its outputs over all of k in
- * order. How the work is cut therefore changes no bit. */
+ * order. How the work is cut therefore changes no bit. With FP8 weights, the inputs are rounded to
+ * FP8 too, and the sums are scaled last. */
 #include "kernels/cpu/operations/product.h"
 
 #include <string.h>
@@ -18,6 +19,7 @@ enum {
     BLOCK_BYTES = 384 << 10, /* Of inputs, which stay in a core's cache as the panels pass. */
     TASKS_PER_THREAD = 8,
     PREFETCH_DISTANCE = 8192,
+    HALF_SUM_TERMS = 16, /* What a tensor core adds before it rounds. */
 };
 
 struct job {
@@ -31,12 +33,40 @@ struct job {
 
 static void pack_row(void *context, uint32_t row, uint32_t thread)
 {
-    (void)thread;
     const struct job *job = context;
-    const struct product *product = job->product;
-    char *inputs = job->cpu->product_inputs + row / TILE_ROWS * job->tile_bytes;
-    panel_set_input(&job->cpu->format, inputs, row % TILE_ROWS, row_of(product->input, row),
-                    product->weights->spec.columns);
+    const struct cpu *cpu = job->cpu;
+    const struct matrix *weights = job->product->weights;
+    const float *values = row_of(job->product->input, row);
+    if (matrix_is_fp8(&weights->spec)) {
+        float *rounded = scratch_of(cpu, thread);
+        cpu->input_scales[row] = cpu->routines->fit_to_e4m3(rounded, values, weights->spec.columns);
+        values = rounded;
+    }
+    char *inputs = cpu->product_inputs + row / TILE_ROWS * job->tile_bytes;
+    panel_set_input(&weights->format, inputs, row % TILE_ROWS, values, weights->spec.columns);
+}
+
+static void multiply_with_half_sums(const struct job *job, struct tile_product work)
+{
+    const struct routines *routines = job->cpu->routines;
+    float *sums = work.sums->values[0];
+    for (uint32_t columns = work.end; work.first < columns; work.first = work.end) {
+        work.end = MIN(work.first + HALF_SUM_TERMS, columns);
+        work.fresh = work.first == 0;
+        panel_multiply(&job->product->weights->format, &work);
+        routines->round(sums, sums, (size_t)work.row_count * TILE_COLUMNS, ELEMENT_FLOAT16);
+    }
+}
+
+static void apply_scales(const struct job *job, struct tile *sums, uint32_t first_row,
+                         uint32_t row_count, uint32_t panel)
+{
+    const float *weight_scales = matrix_scales(job->cpu, job->product->weights, panel);
+    for (uint32_t row = 0; row < row_count; row++) {
+        float input_scale = job->cpu->input_scales[first_row + row];
+        for (uint32_t lane = 0; lane < TILE_COLUMNS; lane++)
+            sums->values[row][lane] *= input_scale * weight_scales[lane];
+    }
 }
 
 static void add_bias(const struct job *job, struct tile *sums, uint32_t row_count, uint32_t panel)
@@ -56,7 +86,7 @@ static void add_bias(const struct job *job, struct tile *sums, uint32_t row_coun
 static void plan_prefetch(const struct job *job, struct tile_product *work, uint32_t turn,
                           uint32_t turns)
 {
-    size_t bytes = panel_bytes(&job->cpu->format, work->end);
+    size_t bytes = panel_bytes(&job->product->weights->format, work->end);
     size_t distance = turns == 1 ? PREFETCH_DISTANCE : bytes + bytes * turn / turns;
     work->prefetch = (const char *)work->panel + distance;
     work->prefetch_pace = DIVIDE_UP(CACHE_LINE, turns);
@@ -86,7 +116,14 @@ static void compute_tile(const struct job *job, struct block block, uint32_t til
         .fresh = true,
     };
     plan_prefetch(job, &work, tile - block.first, block.end - block.first);
-    panel_multiply(&cpu->format, &work);
+    if (matrix_is_fp8(spec)) {
+        panel_multiply(&product->weights->format, &work);
+        apply_scales(job, &sums, first_row, row_count, panel);
+    } else if (cpu->base.config.arithmetic.half_sums) {
+        multiply_with_half_sums(job, work);
+    } else {
+        panel_multiply(&product->weights->format, &work);
+    }
     if (product->bias)
         add_bias(job, &sums, row_count, panel);
     if (product->nonlinearity)
@@ -128,7 +165,7 @@ void product_run(struct cpu *cpu, const struct product *product)
     struct job job = {
         .cpu = cpu,
         .product = product,
-        .tile_bytes = panel_input_bytes(&cpu->format, product->weights->spec.columns),
+        .tile_bytes = panel_input_bytes(&product->weights->format, product->weights->spec.columns),
         .tile_count = DIVIDE_UP(cpu->step.row_count, TILE_ROWS),
     };
     size_t block_tiles = MAX(BLOCK_BYTES / MAX(job.tile_bytes, 1), 2);

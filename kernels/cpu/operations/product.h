@@ -8,7 +8,7 @@ struct product {
     const struct matrix *weights;
     const struct vector *bias;             /* May be NULL. */
     const enum nonlinearity *nonlinearity; /* May be NULL. */
-    enum dtype precision;
+    enum element precision;
     const struct rows *output;
 };
 

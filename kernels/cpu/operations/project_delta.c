@@ -7,7 +7,7 @@ void cpu_project_delta(struct backend *backend, const struct delta_args *args)
     struct product product = {
         .input = &cpu->activations[args->input],
         .weights = args->weights,
-        .precision = cpu->format.dtype,
+        .precision = cpu->format.element,
         .output = &cpu->activations[ACTIVATION_DELTA],
     };
     product_run(cpu, &product);

@@ -9,7 +9,7 @@ void cpu_project_inner(struct backend *backend, const struct inner_args *args)
         .weights = args->weights,
         .bias = args->bias,
         .nonlinearity = &args->nonlinearity,
-        .precision = cpu->format.dtype,
+        .precision = cpu->format.element,
         .output = &cpu->activations[ACTIVATION_INNER],
     };
     product_run(cpu, &product);

@@ -22,7 +22,7 @@ void cpu_project_logits(struct backend *backend, const struct logits_args *args)
     struct product product = {
         .input = &cpu->activations[ACTIVATION_NORMED],
         .weights = args->weights,
-        .precision = DTYPE_FLOAT32,
+        .precision = ELEMENT_FLOAT32,
         .output = cpu->collective ? &cpu->logit_share : &cpu->activations[ACTIVATION_LOGITS],
     };
     product_run(cpu, &product);

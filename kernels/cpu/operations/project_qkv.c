@@ -40,7 +40,7 @@ static void finish_row(void *context, uint32_t row, uint32_t thread)
     float *queries = row_of(&cpu->projected, row);
     for (uint32_t head = 0; head < shape->query_heads; head++)
         finish_head(job, &job->args->query_norm, place->position, queries + head * head_size);
-    cpu->routines->round(row_of(query, row), queries, query->width, cpu->format.dtype);
+    cpu->routines->round(row_of(query, row), queries, query->width, cpu->format.element);
 
     for (uint32_t head = 0; head < shape->kv_heads; head++) {
         float *key = queries + query->width + head * head_size;
@@ -57,7 +57,7 @@ void cpu_project_qkv(struct backend *backend, const struct qkv_args *args)
         .input = &cpu->activations[ACTIVATION_NORMED],
         .weights = args->weights,
         .bias = args->bias,
-        .precision = cpu->format.dtype,
+        .precision = cpu->format.element,
         .output = &cpu->projected,
     };
     product_run(cpu, &product);

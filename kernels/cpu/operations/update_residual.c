@@ -25,7 +25,7 @@ static void sum_ranks(const struct cpu *cpu, uint32_t row, float *sum)
     memcpy(sum, step_gathered_row(cpu, delta, 0, row), delta->width * sizeof(float));
     for (uint32_t rank = 1; rank < cpu->base.config.arithmetic.rank_count; rank++)
         cpu->routines->add(sum, step_gathered_row(cpu, delta, rank, row), delta->width);
-    cpu->routines->round(sum, sum, delta->width, cpu->format.dtype);
+    cpu->routines->round(sum, sum, delta->width, cpu->format.element);
 }
 
 static void update_row(void *context, uint32_t row, uint32_t thread)
@@ -57,7 +57,7 @@ static void update_row(void *context, uint32_t row, uint32_t thread)
 
     float *normed = row_of(&cpu->activations[ACTIVATION_NORMED], row);
     apply_norm(cpu, &args->norm, normed, residual, hidden);
-    routines->round(normed, normed, hidden, cpu->format.dtype);
+    routines->round(normed, normed, hidden, cpu->format.element);
 }
 
 void cpu_update_residual(struct backend *backend, const struct residual_args *args)

@@ -1,7 +1,7 @@
 /* A tile of sums from a plain panel.
  *
  *   inputs  [rows, k]  FP32, in tiles
- *   panel   [k, 32]    any dtype
+ *   panel   [k, 32]    any element
  *   sums    [rows, 32] FP32
  *
  * Each sum has a lane to itself and takes its terms in the order of k, so its bits cannot depend
@@ -51,7 +51,7 @@ SPECIALIZED const char *prefetch(const char *ahead, size_t pace, size_t bytes)
 }
 
 /* A patch is the part of a tile that fits in registers. */
-SPECIALIZED void multiply_patch(const struct tile_product *product, enum dtype dtype,
+SPECIALIZED void multiply_patch(const struct tile_product *product, enum element element,
                                 uint32_t first_row, int rows, size_t first_column, size_t vectors)
 {
     floats sums[REGISTER_ROWS][MAX_REGISTER_VECTORS];
@@ -64,7 +64,7 @@ SPECIALIZED void multiply_patch(const struct tile_product *product, enum dtype d
     }
 
     const struct tile *inputs = product->inputs;
-    const size_t size = dtype_size(dtype);
+    const size_t size = element_bytes(element);
     const char *ahead = product->prefetch;
     const char *line = product->panel;
     line += ((size_t)product->first * TILE_COLUMNS + first_column) * size;
@@ -74,7 +74,7 @@ SPECIALIZED void multiply_patch(const struct tile_product *product, enum dtype d
         ahead = prefetch(ahead, product->prefetch_pace, TILE_COLUMNS * size);
         UNROLLED
         for (size_t v = 0; v < vectors; v++)
-            weights[v] = load_as(line + v * LANES * size, dtype);
+            weights[v] = load_as(line + v * LANES * size, element);
         UNROLLED
         for (int row = 0; row < rows; row++, input += TILE_COLUMNS) {
             UNROLLED
@@ -91,31 +91,33 @@ SPECIALIZED void multiply_patch(const struct tile_product *product, enum dtype d
     }
 }
 
-SPECIALIZED void multiply_rows(const struct tile_product *product, enum dtype dtype,
+SPECIALIZED void multiply_rows(const struct tile_product *product, enum element element,
                                uint32_t first_row, int rows)
 {
     /* Few rows take more columns, for enough independent sums to hide an addition's latency. */
     const size_t vectors = rows <= 2 ? MAX_REGISTER_VECTORS : 2;
     for (size_t column = 0; column < TILE_COLUMNS; column += vectors * LANES)
-        multiply_patch(product, dtype, first_row, rows, column, vectors);
+        multiply_patch(product, element, first_row, rows, column, vectors);
 }
 
-SPECIALIZED void multiply_as(const struct tile_product *product, enum dtype dtype)
+SPECIALIZED void multiply_as(const struct tile_product *product, enum element element)
 {
     for (uint32_t done = 0; done < product->row_count; done += REGISTER_ROWS) {
         uint32_t first_row = product->first_row + done;
-#define MULTIPLY(rows) multiply_rows(product, dtype, first_row, rows)
+#define MULTIPLY(rows) multiply_rows(product, element, first_row, rows)
         WITH_CONSTANT_ROWS(MIN(product->row_count - done, (uint32_t)REGISTER_ROWS), MULTIPLY);
 #undef MULTIPLY
     }
 }
 
-static void multiply(const struct tile_product *product, enum dtype dtype)
+static void multiply(const struct tile_product *product, enum element element)
 {
-    if (dtype == DTYPE_BFLOAT16)
-        multiply_as(product, DTYPE_BFLOAT16);
-    else if (dtype == DTYPE_FLOAT16)
-        multiply_as(product, DTYPE_FLOAT16);
+    if (element == ELEMENT_BFLOAT16)
+        multiply_as(product, ELEMENT_BFLOAT16);
+    else if (element == ELEMENT_FLOAT16)
+        multiply_as(product, ELEMENT_FLOAT16);
+    else if (element == ELEMENT_E4M3)
+        multiply_as(product, ELEMENT_E4M3);
     else
-        multiply_as(product, DTYPE_FLOAT32);
+        multiply_as(product, ELEMENT_FLOAT32);
 }

@@ -30,6 +30,7 @@ const struct routines ROUTINES = {
     .widen = widen,
     .narrow = narrow,
     .round = round_values,
+    .fit_to_e4m3 = fit_to_e4m3,
     .add = add,
     .scale = scale,
     .normalize = normalize,

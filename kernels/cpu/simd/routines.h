@@ -9,7 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "kernels/dtype.h"
+#include "kernels/element.h"
 #include "kernels/operations.h"
 
 enum {
@@ -63,7 +63,7 @@ struct routines {
     const char *name;
 
     /* Inputs are tiles, and the panel is plain. */
-    void (*multiply)(const struct tile_product *, enum dtype);
+    void (*multiply)(const struct tile_product *, enum element);
     /* Inputs are pair tiles, the panel is paired, and `first` is 0. NULL without AVX-512 BF16. */
     void (*multiply_pairs)(const struct tile_product *);
     /* Sets one row of an array of pair tiles. The values must be bfloat16 already. */
@@ -72,12 +72,15 @@ struct routines {
     void (*activate)(struct tile *, uint32_t row_count, enum nonlinearity, bool gated);
     /* Rounds the first `columns` of each row, a multiple of SUM_LANES, into `output`. */
     void (*store_tile)(float *output, size_t stride, const struct tile *, uint32_t row_count,
-                       uint32_t columns, enum dtype);
+                       uint32_t columns, enum element);
 
     /* These round to nearest, ties to even. `output` may be `input` where the types agree. */
-    void (*widen)(float *output, const void *input, size_t count, enum dtype);
-    void (*narrow)(void *output, const float *input, size_t count, enum dtype);
-    void (*round)(float *output, const float *input, size_t count, enum dtype);
+    void (*widen)(float *output, const void *input, size_t count, enum element);
+    void (*narrow)(void *output, const float *input, size_t count, enum element);
+    void (*round)(float *output, const float *input, size_t count, enum element);
+    /* Divides a row by the scale that makes its largest magnitude LARGEST_E4M3, and rounds it.
+     * Returns that scale. */
+    float (*fit_to_e4m3)(float *output, const float *input, size_t count);
 
     void (*add)(float *sums, const float *terms, size_t count);
     void (*scale)(float *values, float factor, size_t count);

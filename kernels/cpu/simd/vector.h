@@ -33,6 +33,7 @@ typedef float floats __attribute__((vector_size(LANES * 4)));
 typedef uint32_t words __attribute__((vector_size(LANES * 4)));
 typedef int32_t conditions __attribute__((vector_size(LANES * 4)));
 typedef uint16_t halves __attribute__((vector_size(LANES * 2)));
+typedef uint8_t octets __attribute__((vector_size(LANES)));
 
 SPECIALIZED floats splat(float value)
 {

@@ -5,9 +5,9 @@
 #include <cuda_fp8.h>
 
 #include "kernels/cuda/device/threads.cuh"
+#include "kernels/element.h"
 
 constexpr float LOG2_E = 1.4426950408889634F;
-constexpr float LARGEST_FP8 = 448;
 
 DEVICE float fast_exp2(float exponent)
 {
@@ -85,7 +85,7 @@ DEVICE float largest_magnitude(const Octet &octet, float largest)
 /* The scale under which a row's largest magnitude becomes the largest FP8 value. */
 DEVICE float fp8_scale(float largest)
 {
-    return largest > 0 ? largest / LARGEST_FP8 : 1;
+    return largest > 0 ? largest / LARGEST_E4M3 : 1;
 }
 
 DEVICE uint2 pack_fp8_octet(const Octet &octet, float scale)

@@ -1,6 +1,6 @@
 /* Converts dense or random rows into a stored matrix, one block for each row.
  *
- *   source  [rows, columns]  any dtype
+ *   source  [rows, columns]  any element
  *   matrix  [all rows, columns]  tiled, 16-bit or FP8
  *
  * Only a maximum is taken, for the scale of a row that becomes FP8. */
@@ -25,15 +25,15 @@ DEVICE Octet read_octet(const fill_launch &args, uint32_t column)
             octet.at[i] =
                 random.deviation * weight_noise(random.seed, random.noise_row + blockIdx.x,
                                                 random.noise_column + column + i);
-    } else if (args.source_dtype == DTYPE_FLOAT32) {
+    } else if (args.source_element == ELEMENT_FLOAT32) {
         octet = load_octet(static_cast<const float *>(args.source) + index);
-    } else if (args.source_dtype == DTYPE_FP8) {
+    } else if (args.source_element == ELEMENT_E4M3) {
         for (uint32_t i = 0; i < OCTET; i++)
             octet.at[i] = float(static_cast<const __nv_fp8_e4m3 *>(args.source)[index + i]) *
                           args.source_scales[blockIdx.x];
     } else {
         uint4 chunk = static_cast<const uint4 *>(args.source)[index / OCTET];
-        octet = unpack_octet(chunk, args.source_dtype == DTYPE_FLOAT16);
+        octet = unpack_octet(chunk, args.source_element == ELEMENT_FLOAT16);
     }
     return octet;
 }
@@ -53,7 +53,7 @@ static __global__ void __launch_bounds__(THREADS) fill(const __grid_constant__ f
             as<uint4>(tiled_at(matrix.values, row, at * 2)) =
                 pack_octet(read_octet(args, at), args.half);
         });
-    } else if (args.source && args.source_dtype == DTYPE_FP8) {
+    } else if (args.source && args.source_element == ELEMENT_E4M3) {
         each_octet([&](uint32_t at) {
             as<uint2>(tiled_at(matrix.values, row, at)) =
                 static_cast<const uint2 *>(args.source)[source_index(args, at) / OCTET];

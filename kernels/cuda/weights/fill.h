@@ -17,7 +17,7 @@ struct fill_launch {
     uint32_t first_row;
     uint32_t row_count;
     const void *source; /* Dense rows, or NULL for `random`. */
-    enum dtype source_dtype;
+    enum element source_element;
     const float *source_scales;
     struct random_rows random;
 };

@@ -7,11 +7,13 @@
 static bool check_spec(const struct cuda_backend *cuda, const struct matrix_spec *spec,
                        struct error *err)
 {
+    if (!matrix_check_format(spec, cuda->base.config.arithmetic.dtype, err))
+        return false;
     if (spec->columns % 8)
         return error_set(err, ERROR_UNSUPPORTED,
                          "a matrix has %u columns; on CUDA they must be a multiple of 8",
                          spec->columns);
-    if (spec->dtype == DTYPE_FP8 && !cuda->queue.card.hopper)
+    if (matrix_is_fp8(spec) && !cuda->queue.card.hopper)
         return error_set(err, ERROR_UNSUPPORTED,
                          "FP8 weights need the kernels for compute capability 9.0 (H100, H200), "
                          "which are not in use on this %s",
@@ -32,7 +34,8 @@ struct matrix *cuda_declare_matrix(struct backend *backend, const struct matrix_
     }
     uint32_t row_count = ROUND_UP(spec->rows, WEIGHT_ROW_UNIT);
     matrix->spec = *spec;
-    matrix->depth = (uint32_t)DIVIDE_UP(spec->columns * dtype_size(spec->dtype), BLOCK_BYTES);
+    matrix->depth =
+        (uint32_t)DIVIDE_UP(spec->columns * element_bytes(spec->format.element), BLOCK_BYTES);
     matrix->stored = (struct stored_matrix){
         .values.row_count = row_count,
         .columns = spec->columns,
@@ -40,7 +43,7 @@ struct matrix *cuda_declare_matrix(struct backend *backend, const struct matrix_
     };
     if (spec->in_host_memory)
         offload_add(&cuda->offload, &matrix->offloaded, matrix_bytes(matrix));
-    cuda->weights.has_fp8 |= spec->dtype == DTYPE_FP8;
+    cuda->weights.has_fp8 |= matrix_is_fp8(spec);
     matrix->next = cuda->weights.matrices;
     cuda->weights.matrices = matrix;
     return matrix;
@@ -73,19 +76,19 @@ bool cuda_write_rows(struct backend *backend, struct matrix *matrix, const struc
 
     struct lane *lane = &cuda->weights.lanes[rows->lane];
     struct queue *queue = &lane->queue;
-    size_t bytes = (size_t)rows->count * matrix->spec.columns * dtype_size(rows->dtype);
+    size_t bytes = (size_t)rows->count * matrix->spec.columns * element_bytes(rows->element);
     struct fill_launch fill = {
         .matrix = matrix->stored,
         .half = uses_half(cuda),
         .first_row = rows->first,
         .row_count = rows->count,
         .source = lane->device,
-        .source_dtype = rows->dtype,
+        .source_element = rows->element,
         .source_scales = (void *)(lane->device + LOAD_LANE_BYTES),
     };
     QUEUE_CALL(queue, cudaMemcpyAsync, lane->device, lane->host, bytes, cudaMemcpyHostToDevice,
                queue->stream);
-    if (rows->dtype == DTYPE_FP8)
+    if (rows->scales)
         QUEUE_CALL(queue, cudaMemcpyAsync, lane->device + LOAD_LANE_BYTES, rows->scales,
                    rows->count * sizeof(float), cudaMemcpyHostToDevice, queue->stream);
     launch_fill(queue, &fill);

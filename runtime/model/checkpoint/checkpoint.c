@@ -214,7 +214,7 @@ bool checkpoint_append_identity(const struct checkpoint *checkpoint, struct buff
             return false;
         digest_append_field(message, tensor->name, strlen(tensor->name));
         digest_append_field(message, tensor->type_name, strlen(tensor->type_name));
-        buffer_append(message, tensor->shape, sizeof tensor->shape);
+        digest_append_field(message, tensor->shape, tensor->dimensions * sizeof *tensor->shape);
         buffer_append(message, &digest, sizeof digest);
     }
     return true;

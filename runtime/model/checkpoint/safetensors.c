@@ -57,34 +57,28 @@ static bool to_size(const json_t *value, uint64_t *size)
 static bool parse_type(const json_t *type, struct tensor *tensor)
 {
     static const char *const names[] = {
-        [DTYPE_FLOAT32] = "F32",
-        [DTYPE_BFLOAT16] = "BF16",
-        [DTYPE_FLOAT16] = "F16",
-        [DTYPE_FP8] = "F8_E4M3",
+        [ELEMENT_FLOAT32] = "F32",
+        [ELEMENT_BFLOAT16] = "BF16",
+        [ELEMENT_FLOAT16] = "F16",
+        [ELEMENT_E4M3] = "F8_E4M3",
     };
     if (!json_is_string(type))
         return false;
     (void)snprintf(tensor->type_name, sizeof tensor->type_name, "%s", json_string_value(type));
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (json_string_is(type, names[i])) {
-            tensor->readable = true;
-            tensor->dtype = (enum dtype)i;
-        }
+    for (enum element element = ELEMENT_NONE + 1; element < COUNT_OF(names); element++) {
+        if (json_string_is(type, names[element]))
+            tensor->element = element;
     }
     return true;
 }
 
 static bool parse_shape(const json_t *shape, struct tensor *tensor)
 {
-    tensor->dimensions = (uint32_t)json_array_size(shape);
-    tensor->elements = tensor->shape[0] = tensor->shape[1] = 1;
+    tensor->elements = 1;
     for (uint32_t i = 0; i < tensor->dimensions; i++) {
-        uint64_t size;
-        if (!to_size(json_array_get(shape, i), &size) ||
-            __builtin_mul_overflow(tensor->elements, size, &tensor->elements))
+        if (!to_size(json_array_get(shape, i), &tensor->shape[i]) ||
+            __builtin_mul_overflow(tensor->elements, tensor->shape[i], &tensor->elements))
             return false;
-        if (i < COUNT_OF(tensor->shape))
-            tensor->shape[i] = size;
     }
     return json_is_array(shape);
 }
@@ -104,15 +98,19 @@ static bool parse_offsets(const json_t *offsets, uint64_t data_start, struct ten
 static bool parse_tensor(const char *name, const json_t *entry, uint64_t data_start,
                          uint64_t file_bytes, struct tensor *tensor, struct error *err)
 {
+    tensor->name = strdup(name);
+    tensor->dimensions = (uint32_t)json_array_size(json_member(entry, "shape"));
+    tensor->shape = calloc(MAX(tensor->dimensions, 1), sizeof *tensor->shape);
+    if (!tensor->name || !tensor->shape)
+        return error_out_of_memory(err);
     if (!parse_type(json_member(entry, "dtype"), tensor) ||
         !parse_shape(json_member(entry, "shape"), tensor) ||
         !parse_offsets(json_member(entry, "data_offsets"), data_start, tensor))
         return error_set(err, ERROR_INVALID,
                          "the tensor %.120s has no valid dtype, shape and data_offsets", name);
 
-    size_t element_bytes = dtype_size(tensor->dtype);
-    if (tensor->readable &&
-        (tensor->bytes % element_bytes != 0 || tensor->bytes / element_bytes != tensor->elements))
+    size_t size = element_bytes(tensor->element);
+    if (size > 0 && (tensor->bytes % size != 0 || tensor->bytes / size != tensor->elements))
         return error_set(err, ERROR_INVALID,
                          "the tensor %.120s has %" PRIu64 " bytes for %" PRIu64 " values of %s",
                          name, tensor->bytes, tensor->elements, tensor->type_name);
@@ -164,21 +162,20 @@ bool safetensors_read_header(int file, uint64_t file_bytes, struct tensor_list *
     json_object_foreach (header, name, entry) {
         if (strcmp(name, "__metadata__") == 0)
             continue;
-        struct tensor tensor = {.file = file};
-        if (!parse_tensor(name, entry, LENGTH_BYTES + length, file_bytes, &tensor, err))
+        struct tensor *tensor = &tensors->items[tensors->count++];
+        *tensor = (struct tensor){.file = file};
+        if (!parse_tensor(name, entry, LENGTH_BYTES + length, file_bytes, tensor, err))
             return false;
-        tensor.name = strdup(name);
-        if (!tensor.name)
-            return error_out_of_memory(err);
-        tensors->items[tensors->count++] = tensor;
     }
     return true;
 }
 
 void tensor_list_release(struct tensor_list *tensors)
 {
-    for (size_t i = 0; i < tensors->count; i++)
+    for (size_t i = 0; i < tensors->count; i++) {
         free(tensors->items[i].name);
+        free(tensors->items[i].shape);
+    }
     free(tensors->items);
     *tensors = (struct tensor_list){0};
 }
@@ -223,13 +220,13 @@ bool tensor_read(const struct tensor *tensor, struct byte_runs runs, void *packe
 bool tensor_read_floats(const struct tensor *tensor, uint64_t first, size_t count, float *values,
                         struct error *err)
 {
-    size_t size = dtype_size(tensor->dtype);
+    size_t size = element_bytes(tensor->element);
     struct byte_runs runs = {.offset = first * size, .length = count * size, .count = 1};
     SCOPED_MEMORY void *stored = malloc(runs.length);
     if (!stored)
         return error_out_of_memory(err);
     if (!tensor_read(tensor, runs, stored, err))
         return false;
-    dtype_to_floats(tensor->dtype, stored, count, values);
+    elements_to_floats(tensor->element, stored, count, values);
     return true;
 }

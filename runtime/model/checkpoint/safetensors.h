@@ -6,22 +6,21 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "kernels/dtype.h"
+#include "kernels/element.h"
 
 struct tensor {
     char *name;
-    char type_name[16]; /* As the file spells it. */
-    bool readable;      /* Whether `dtype` stands for that type. */
-    enum dtype dtype;
+    char type_name[16];   /* As the file spells it. */
+    enum element element; /* ELEMENT_NONE if we cannot read that type. */
     uint32_t dimensions;
-    uint64_t shape[2]; /* The first two dimensions; 1 for those that it lacks. */
+    uint64_t *shape;
     uint64_t elements;
     int file;        /* Borrowed. */
     uint64_t offset; /* From the file's start. */
     uint64_t bytes;
 };
 
-/* Starts as {0}. Owns the names. */
+/* Starts as {0}. Owns the names and the shapes. */
 struct tensor_list {
     struct tensor *items;
     size_t count;
@@ -31,7 +30,8 @@ struct tensor_list {
 void tensor_list_release(struct tensor_list *tensors);
 
 /* Appends a file's tensors. Each lies within the file, and a readable one has the bytes that its
- * shape asks for. The caller keeps `file` open, and names it in any error. */
+ * shape asks for. The caller keeps `file` open, and names it in any error. After an error
+ * the list is fit only for release. */
 bool safetensors_read_header(int file, uint64_t file_bytes, struct tensor_list *tensors,
                              struct error *err);
 

@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "kernels/dtype.h"
+#include "kernels/element.h"
 
 /* A sign, 5 bits of exponent with a bias of 15, and 10 bits of fraction. */
 static inline float float16_value(uint16_t bits)
@@ -31,15 +31,16 @@ static inline float bfloat16_value(uint16_t bits)
     return value;
 }
 
-/* Not for DTYPE_FP8. */
-static inline void dtype_to_floats(enum dtype dtype, const void *stored, size_t count,
-                                   float *values)
+/* Not for ELEMENT_E4M3. */
+static inline void elements_to_floats(enum element element, const void *stored, size_t count,
+                                      float *values)
 {
-    if (dtype == DTYPE_FLOAT32) {
+    if (element == ELEMENT_FLOAT32) {
         memcpy(values, stored, count * sizeof *values);
         return;
     }
     const uint16_t *halves = stored;
     for (size_t i = 0; i < count; i++)
-        values[i] = dtype == DTYPE_FLOAT16 ? float16_value(halves[i]) : bfloat16_value(halves[i]);
+        values[i] =
+            element == ELEMENT_FLOAT16 ? float16_value(halves[i]) : bfloat16_value(halves[i]);
 }

@@ -51,7 +51,7 @@ static bool take_chunk(struct loader *loader, struct chunk *chunk)
 
     const struct module *module = &weights->modules[loader->module];
     const struct piece *piece = &module->pieces[loader->piece];
-    size_t row_bytes = piece->columns.count * dtype_size(piece->weight->dtype);
+    size_t row_bytes = piece->columns.count * element_bytes(piece->weight->element);
     uint32_t room = (uint32_t)MIN(LOAD_LANE_BYTES / row_bytes, MAX_CHUNK_ROWS);
     uint32_t count = MIN(room, piece->rows.count - loader->piece_row);
     *chunk = (struct chunk){
@@ -78,7 +78,7 @@ static bool take_chunk(struct loader *loader, struct chunk *chunk)
 static bool read_rectangle(const struct tensor *tensor, struct range rows, struct range columns,
                            void *packed, struct error *err)
 {
-    size_t size = dtype_size(tensor->dtype);
+    size_t size = element_bytes(tensor->element);
     struct byte_runs runs = {
         .offset = (rows.first * tensor->shape[1] + columns.first) * size,
         .length = columns.count * size,
@@ -117,7 +117,7 @@ static bool read_rows(struct lane *lane, const struct chunk *chunk, void *stagin
     if (!read_rectangle(piece->weight, piece->columns, chunk->stored_rows, lane->untransposed, err))
         return false;
     transpose(lane->untransposed, staging, chunk->stored_rows.count, piece->columns.count,
-              dtype_size(piece->weight->dtype));
+              element_bytes(piece->weight->element));
     return true;
 }
 
@@ -147,7 +147,7 @@ static bool load_chunk(struct lane *lane, const struct chunk *chunk, struct erro
         .lane = lane->index,
         .first = chunk->matrix_row,
         .count = chunk->stored_rows.count,
-        .dtype = piece->weight->dtype,
+        .element = piece->weight->element,
         .scales = piece->scale ? scales : NULL,
     };
     return backend->calls->write_rows(backend, chunk->module->matrix, &rows, err);

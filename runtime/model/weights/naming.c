@@ -33,7 +33,7 @@ static struct naming find_layout(const struct module_names *names,
 static bool look_alike(const struct tensor *a, const struct tensor *b, bool *alike,
                        struct error *err)
 {
-    *alike = a->bytes == b->bytes && a->dtype == b->dtype;
+    *alike = a->bytes == b->bytes && a->element == b->element;
     size_t length = MIN(a->bytes, SAMPLE_BYTES);
     for (uint64_t i = 0; *alike && i <= SAMPLE_GAPS; i++) {
         struct byte_runs sample = {(a->bytes - length) * i / SAMPLE_GAPS, length, .count = 1};

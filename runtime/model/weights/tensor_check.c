@@ -2,30 +2,43 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
+
+#include "base/buffer.h"
 
 struct shape {
     uint32_t dimensions;
-    uint64_t sizes[2]; /* 1 for a dimension that it lacks. */
+    const uint64_t *sizes;
 };
 
 struct shape_text {
-    char text[64];
+    char text[96];
 };
 
-static struct shape_text describe(uint32_t dimensions, const uint64_t sizes[2])
+static struct shape shape_of(const struct tensor *tensor)
 {
-    struct shape_text shape = {"[]"};
-    if (dimensions == 1)
-        (void)snprintf(shape.text, sizeof shape.text, "[%" PRIu64 "]", sizes[0]);
-    if (dimensions > 1)
-        (void)snprintf(shape.text, sizeof shape.text, "[%" PRIu64 ", %" PRIu64 "%s]", sizes[0],
-                       sizes[1], dimensions > 2 ? ", ..." : "");
-    return shape;
+    return (struct shape){tensor->dimensions, tensor->shape};
+}
+
+static bool shapes_equal(struct shape a, struct shape b)
+{
+    return a.dimensions == b.dimensions &&
+           memcmp(a.sizes, b.sizes, a.dimensions * sizeof *a.sizes) == 0;
+}
+
+static struct shape_text describe(struct shape shape)
+{
+    SCOPED_BUFFER sizes = {0};
+    for (uint32_t i = 0; i < shape.dimensions; i++)
+        buffer_printf(&sizes, "%s%" PRIu64, i ? ", " : "", shape.sizes[i]);
+    struct shape_text described;
+    (void)snprintf(described.text, sizeof described.text, "[%s]", buffer_string(&sizes));
+    return described;
 }
 
 static bool check_type(const struct tensor *tensor, bool may_be_fp8, struct error *err)
 {
-    if (tensor->readable && (may_be_fp8 || tensor->dtype != DTYPE_FP8))
+    if (tensor->element != ELEMENT_NONE && (may_be_fp8 || tensor->element != ELEMENT_E4M3))
         return true;
     return error_set(err, ERROR_UNSUPPORTED, "the tensor %s is stored as %s; it may be BF16, F16%s",
                      tensor->name, tensor->type_name, may_be_fp8 ? ", F32 or F8_E4M3" : " or F32");
@@ -38,12 +51,10 @@ static bool find(const struct checkpoint *checkpoint, const char *module, const 
     const struct tensor *tensor = checkpoint_find(checkpoint, module, suffix);
     if (!tensor)
         return error_set(err, ERROR_INVALID, "the tensor %s%s is missing", module, suffix);
-    if (tensor->dimensions != wanted.dimensions || tensor->shape[0] != wanted.sizes[0] ||
-        tensor->shape[1] != wanted.sizes[1])
+    if (!shapes_equal(shape_of(tensor), wanted))
         return error_set(err, ERROR_INVALID,
                          "the tensor %s has the shape %s, but config.json implies %s", tensor->name,
-                         describe(tensor->dimensions, tensor->shape).text,
-                         describe(wanted.dimensions, wanted.sizes).text);
+                         describe(shape_of(tensor)).text, describe(wanted).text);
     *found = tensor;
     return check_type(tensor, may_be_fp8, err);
 }
@@ -62,8 +73,7 @@ static bool find_scale(struct piece *piece, const struct checkpoint *checkpoint,
         return error_set(err, ERROR_UNSUPPORTED,
                          "the tensor %s has the shape %s, but only one scale, or one for each of "
                          "the %u output channels, is supported",
-                         scale->name, describe(scale->dimensions, scale->shape).text,
-                         piece->stored_rows);
+                         scale->name, describe(shape_of(scale)).text, piece->stored_rows);
     piece->scale = scale;
     return check_type(scale, false, err);
 }
@@ -73,17 +83,17 @@ bool module_find_tensors(struct module *module, const struct checkpoint *checkpo
 {
     for (uint32_t i = 0; i < module->piece_count; i++) {
         struct piece *piece = &module->pieces[i];
-        struct shape vector = {1, {piece->stored_rows, 1}};
-        struct shape weight = {2, {piece->stored_rows, piece->stored_columns}};
-        if (module->transposed)
-            weight = (struct shape){2, {piece->stored_columns, piece->stored_rows}};
+        const uint64_t upright[] = {piece->stored_rows, piece->stored_columns};
+        const uint64_t transposed[] = {piece->stored_columns, piece->stored_rows};
+        struct shape vector = {1, upright};
+        struct shape weight = {2, module->transposed ? transposed : upright};
         if (module->kind == MODULE_NORM)
             weight = vector;
 
         bool may_be_fp8 = module->kind == MODULE_PRODUCT;
         if (!find(checkpoint, piece->name, ".weight", weight, may_be_fp8, &piece->weight, err))
             return false;
-        if (piece->weight->dtype == DTYPE_FP8 && !find_scale(piece, checkpoint, err))
+        if (piece->weight->element == ELEMENT_E4M3 && !find_scale(piece, checkpoint, err))
             return false;
         if (module->has_bias &&
             !find(checkpoint, piece->name, ".bias", vector, false, &piece->bias, err))

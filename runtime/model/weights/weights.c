@@ -170,13 +170,15 @@ static void place_caches(struct weights *weights, const struct model_description
 }
 
 /* An FP8 checkpoint may leave some matrices unquantized, and they stay so under any settings. */
-static enum dtype choose_dtype(const struct module *module, const struct model_description *source,
-                               const struct arithmetic_settings *settings)
+static struct weight_format choose_format(const struct module *module,
+                                          const struct model_description *source,
+                                          const struct arithmetic_settings *settings)
 {
     bool fp8 = source->architecture->fp8_checkpoint ? !source->checkpoint : settings->fp8_weights;
     for (uint32_t i = 0; i < module->piece_count; i++)
         fp8 |= module->pieces[i].scale != NULL;
-    return fp8 && module->kind == MODULE_PRODUCT ? DTYPE_FP8 : settings->dtype;
+    return fp8 && module->kind == MODULE_PRODUCT ? row_scaled_fp8()
+                                                 : unscaled_format(element_of(settings->dtype));
 }
 
 /* Spread evenly, so that the link has a resident layer's time to fetch the next offloaded one. */
@@ -226,7 +228,7 @@ struct weights *weights_plan(const struct model_description *description, const 
         struct module *module = &weights->modules[i];
         if (description->checkpoint && !module_find_tensors(module, description->checkpoint, err))
             return NULL;
-        module->spec.dtype = choose_dtype(module, description, &share->arithmetic);
+        module->spec.format = choose_format(module, description, &share->arithmetic);
     }
     offload_layers(weights, share->offload_bytes);
     return MOVE(weights);
@@ -237,8 +239,7 @@ uint64_t module_matrix_bytes(const struct module *module)
     if (module->kind == MODULE_NORM)
         return 0;
     const struct matrix_spec *spec = &module->spec;
-    uint64_t scale_bytes = spec->dtype == DTYPE_FP8 ? sizeof(float) : 0;
-    return spec->rows * (spec->columns * dtype_size(spec->dtype) + scale_bytes);
+    return weight_format_bytes(spec->format, spec->rows, spec->columns);
 }
 
 uint64_t module_vector_bytes(const struct module *module)

@@ -121,15 +121,9 @@ static bool check_precision(const struct placement *placement, struct error *err
         return arithmetic->dtype != DTYPE_FLOAT32 ||
                error_set(err, ERROR_UNSUPPORTED, "--dtype float32 needs --device cpu");
 
-    const char *feature = NULL;
-    if (arithmetic->fp8_weights)
-        feature = "FP8";
-    else if (arithmetic->half_sums)
-        feature = "--compute-type fp16";
-    else if (placement->offload_bytes > 0)
-        feature = "--cpu-offload-gb";
-    return !feature || error_set(err, ERROR_UNSUPPORTED,
-                                 "%s needs a GPU, and the model is on the CPU", feature);
+    return placement->offload_bytes == 0 ||
+           error_set(err, ERROR_UNSUPPORTED,
+                     "--cpu-offload-gb needs a GPU, and the model is on the CPU");
 }
 
 /* Fills placement->cards with those that may be used, in order. */
