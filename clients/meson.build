@@ -24,6 +24,7 @@ clients_sources = files(
   'bench/bench.c',
   'bench/meter.c',
   'bench/mix.c',
+  'bench/output.c',
   'bench/plot.c',
   'bench/point.c',
   'bench/record.c',

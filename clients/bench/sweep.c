@@ -1,8 +1,9 @@
-/* Measures one point after another, and reports them. */
+#include "clients/bench/sweep.h"
+
 #include <stdio.h>
 
 #include "base/file.h"
-#include "clients/bench/bench.h"
+#include "clients/bench/output.h"
 #include "clients/bench/report.h"
 
 static const double busy_client = 0.9;

@@ -177,3 +177,9 @@ void target_release(struct target *target)
     client_free(target->client);
     json_decref(target->extra_body);
 }
+
+struct count_list bench_concurrencies(const struct bench_config *config)
+{
+    static uint32_t usual = 8;
+    return config->concurrency.count > 0 ? config->concurrency : (struct count_list){&usual, 1};
+}

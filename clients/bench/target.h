@@ -27,3 +27,6 @@ json_t *target_request_body(const struct target *target, json_t *request, bool s
 bool request_add(json_t *request, json_t *fields);
 /* A seed of its own for each purpose and index. */
 uint64_t target_seed(const struct target *target, uint64_t purpose, uint64_t index);
+
+/* --concurrency, or its default. */
+struct count_list bench_concurrencies(const struct bench_config *config);

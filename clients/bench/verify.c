@@ -1,11 +1,12 @@
-/* bench --verify: gets each request's reply alone, then checks that load changes none. */
+#include "clients/bench/verify.h"
+
 #include <stdio.h>
 
 #include "base/arithmetic.h"
 #include "base/rng.h"
 #include "clients/api/reply.h"
-#include "clients/bench/bench.h"
 #include "clients/bench/mix.h"
+#include "clients/bench/output.h"
 #include "clients/bench/record.h"
 #include "clients/bench/traffic.h"
 #include "clients/bench/transcript.h"
