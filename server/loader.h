@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "server/service.h"
+#include "server/calls/service.h"
 
 struct loader {
     struct service *service;

@@ -1,8 +1,8 @@
 /* The ports that the server listens on: the API's, and perhaps one for metrics. */
 #pragma once
 
+#include "server/calls/service.h"
 #include "server/http/http.h"
-#include "server/service.h"
 
 /* Starts as {0}. */
 struct ports {

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "server/api/api_error.h"
+#include "server/calls/service.h"
 #include "server/formats/reply_writer.h"
 #include "server/http/http.h"
-#include "server/service.h"
 
 struct route;
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "server/service.h"
+#include "server/calls/service.h"
 
 #define EXPOSITION_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
