@@ -55,6 +55,20 @@ struct call *call_new(struct service *service, struct http_exchange *exchange)
     return call;
 }
 
+static void log_call(const struct call *call, unsigned status)
+{
+    call_log(&(struct call_summary){
+        .method = buffer_string(&call->method),
+        .path = buffer_string(&call->path),
+        .id = call_request_id(call),
+        .key_name = call->tenant && tenant_has_key(call->tenant) ? call->tenant->name : NULL,
+        .status = status,
+        .seconds = clock_now() - call->started_at,
+        .usage = call->usage,
+        .quiet = call->quiet,
+    });
+}
+
 static void close_if_over(struct call *call)
 {
     if (call->exchange || call->task)
@@ -66,7 +80,7 @@ static void close_if_over(struct call *call)
         service->last_call_at = clock_now();
     }
     if (!service->config->disable_log_requests)
-        call_log(call, status);
+        log_call(call, status);
     call_release_body(call);
     service->reply_bytes -= call->reply_bytes;
     LIST_REMOVE(call, link);

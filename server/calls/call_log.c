@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "base/clock.h"
 #include "base/log.h"
+#include "server/http/http.h"
 
 enum {
     MAX_FIELDS = 9
@@ -29,18 +29,18 @@ static double round_to_four_places(double number)
     return round(number * 1e4) / 1e4;
 }
 
-void call_log(const struct call *call, unsigned status)
+void call_log(const struct call_summary *call)
 {
     SCOPED_BUFFER path = {0};
-    http_append_printable(&path, buffer_string(&call->path), MAX_LOGGED_BYTES);
+    http_append_printable(&path, call->path, MAX_LOGGED_BYTES);
     struct line line = {0};
-    add_text(&line, "method", buffer_string(&call->method));
+    add_text(&line, "method", call->method);
     add_text(&line, "path", buffer_string(&path));
-    add_number(&line, "status", status);
-    add_number(&line, "seconds", round_to_four_places(clock_now() - call->started_at));
-    add_text(&line, "id", call_request_id(call));
-    if (call->tenant && tenant_has_key(call->tenant))
-        add_text(&line, "key", call->tenant->name);
+    add_number(&line, "status", call->status);
+    add_number(&line, "seconds", round_to_four_places(call->seconds));
+    add_text(&line, "id", call->id);
+    if (call->key_name)
+        add_text(&line, "key", call->key_name);
     if (call->usage.prompt_tokens > 0) {
         add_number(&line, "prompt_tokens", (double)call->usage.prompt_tokens);
         add_number(&line, "cached_tokens", (double)call->usage.cached_tokens);

@@ -2,10 +2,21 @@
  * may quote the body. */
 #pragma once
 
-#include "server/calls/call.h"
+#include "server/formats/reply_writer.h"
 
 enum {
     MAX_LOGGED_BYTES = 128 /* Of each text that a client chose. */
 };
 
-void call_log(const struct call *call, unsigned status);
+struct call_summary {
+    const char *method; /* Printable, as is the id. */
+    const char *path;
+    const char *id;
+    const char *key_name; /* NULL without a key. */
+    unsigned status;
+    double seconds;
+    struct usage usage;
+    bool quiet; /* Logged only for debugging. */
+};
+
+void call_log(const struct call_summary *call);

@@ -49,8 +49,17 @@ static void handle_version(struct call *call)
 
 static void handle_metrics(struct call *call)
 {
+    const struct service *service = call->service;
+    struct metric_sources sources = {
+        .prefix = service->config->metrics_prefix,
+        .model_name = served_name(service->config, 0),
+        .engine = service->engine,
+        .serving = service->phase == SERVICE_SERVING,
+        .requests = &service->metrics,
+        .tenants = &service->tenants,
+    };
     SCOPED_BUFFER body = {0};
-    exposition_write(call->service, &body);
+    exposition_write(&sources, &body);
     call_reply(call, 200, EXPOSITION_CONTENT_TYPE, &body);
 }
 

@@ -48,7 +48,7 @@ static void resume(struct http_exchange *exchange)
     exchange->in_line = false;
     exchange->suspended = false;
     MHD_resume_connection(exchange->connection->daemon_connection);
-    http_server_run_soon(server);
+    server->run_soon(server);
 }
 
 /* What a stream is given while it waits for its turn leaves in the same write. So a loop that
@@ -60,7 +60,7 @@ static void join_writers(struct http_exchange *exchange)
         return;
     exchange->in_line = true;
     TAILQ_INSERT_TAIL(&server->writers, exchange, link);
-    http_server_run_soon(server);
+    server->run_soon(server);
 }
 
 void exchange_resume_writers(struct http_server *server, size_t limit)

@@ -1,4 +1,4 @@
-/* What the two halves of the transport, http_server.c and exchange.c, know of each other. */
+/* What http_server.c drives, and the state that it shares with its exchanges. */
 #pragma once
 
 #include <microhttpd.h>
@@ -28,11 +28,10 @@ struct http_server {
     uv_poll_t poll;                      /* On the daemon's epoll descriptor. */
     uv_idle_t backlog; /* Active while the daemon has work that no descriptor announces. */
     uv_timer_t sweep;  /* Deadlines and heartbeats. */
+    void (*run_soon)(struct http_server *server); /* An exchange has work for the daemon. */
     int open_handles;
     struct error daemon_error; /* The last thing that the daemon complained of. */
 };
-
-void http_server_run_soon(struct http_server *server);
 
 /* The daemon's access handler calls these in order, the second for each piece of the body. False
  * hangs up. */

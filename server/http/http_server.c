@@ -19,7 +19,7 @@ enum {
 
 static void on_backlog(uv_idle_t *backlog);
 
-void http_server_run_soon(struct http_server *server)
+static void run_soon(struct http_server *server)
 {
     uv_idle_start(&server->backlog, on_backlog);
 }
@@ -33,7 +33,7 @@ static void run_daemon(struct http_server *server)
     MHD_UNSIGNED_LONG_LONG timeout;
     if (!TAILQ_EMPTY(&server->writers) ||
         (MHD_get_timeout(server->daemon, &timeout) == MHD_YES && timeout == 0))
-        http_server_run_soon(server);
+        run_soon(server);
 }
 
 static void on_backlog(uv_idle_t *backlog)
@@ -233,6 +233,7 @@ struct http_server *http_server_new(uv_loop_t *loop, int listener,
         return NULL;
     }
     server->options = *options;
+    server->run_soon = run_soon;
     TAILQ_INIT(&server->writers);
     if (start_daemon(server, listener, err) && attach_to_loop(server, loop, err))
         return server;

@@ -173,22 +173,21 @@ static void write_memory(struct page *page, const struct executor_facts *facts)
     }
 }
 
-void exposition_write(const struct service *service, struct buffer *out)
+void exposition_write(const struct metric_sources *sources, struct buffer *out)
 {
     struct engine_statistics statistics = {0};
     struct engine_health health = {.state = ENGINE_STARTING};
-    if (service->engine) {
-        engine_read_statistics(service->engine, &statistics);
-        engine_read_health(service->engine, &health);
+    if (sources->engine) {
+        engine_read_statistics(sources->engine, &statistics);
+        engine_read_health(sources->engine, &health);
     }
-    struct page page = {.out = out, .prefix = service->config->metrics_prefix};
-    write_label_value(&page.model_label, served_name(service->config, 0));
+    struct page page = {.out = out, .prefix = sources->prefix};
+    write_label_value(&page.model_label, sources->model_name);
 
-    write_engine(&page, &statistics,
-                 service->phase == SERVICE_SERVING && health.state == ENGINE_READY);
-    write_requests(&page, &service->metrics);
-    write_tenants(&page, &service->tenants);
-    write_memory(&page, service->engine ? engine_facts(service->engine) : NULL);
+    write_engine(&page, &statistics, sources->serving && health.state == ENGINE_READY);
+    write_requests(&page, sources->requests);
+    write_tenants(&page, sources->tenants);
+    write_memory(&page, sources->engine ? engine_facts(sources->engine) : NULL);
     out->failed |= page.model_label.failed;
     buffer_release(&page.model_label);
 }

@@ -2,8 +2,19 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "server/calls/service.h"
+#include "runtime/engine/engine.h"
+#include "server/access/tenant.h"
+#include "server/metrics/request_metrics.h"
 
 #define EXPOSITION_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
-void exposition_write(const struct service *service, struct buffer *out);
+struct metric_sources {
+    const char *prefix; /* Of every name. */
+    const char *model_name;
+    struct engine *engine; /* NULL until there is one. */
+    bool serving;          /* Neither loading nor draining. */
+    const struct request_metrics *requests;
+    const struct tenant_list *tenants;
+};
+
+void exposition_write(const struct metric_sources *sources, struct buffer *out);
