@@ -1,4 +1,4 @@
-server_needs = [runtime, clients, libuv, microhttpd]
+server_needs = [runtime, clients, libsystemd, libuv, microhttpd, threads]
 server_sources = files(
   'access/origin.c',
   'access/tenant.c',

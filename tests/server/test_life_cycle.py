@@ -135,11 +135,11 @@ def test_it_runs_as_process_1_on_a_read_only_root(serve, tmp_path):
 class Systemd:
     """The receiving end of NOTIFY_SOCKET."""
 
-    def __init__(self, path):
+    def __init__(self, name):
         self.socket = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
-        self.socket.bind(str(path))
+        self.socket.bind("\0" + name[1:] if name.startswith("@") else name)
         self.socket.setblocking(False)
-        self.env = {"NOTIFY_SOCKET": str(path), "WATCHDOG_USEC": "400000"}
+        self.env = {"NOTIFY_SOCKET": name, "WATCHDOG_USEC": "400000"}
         self.messages = []
 
     def read(self):
@@ -148,18 +148,27 @@ class Systemd:
                 self.messages.append(self.socket.recv(4096).decode())
         return self.messages
 
+    def fill(self):
+        """A sender can also run out of its own room, so each message has a new one."""
+        with suppress(BlockingIOError):
+            while True:
+                with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender:
+                    sender.sendto(b"FILLER=1", socket.MSG_DONTWAIT, self.socket.getsockname())
+
     def wait_for(self, message, count=1):
         start = len(self.messages)
         wait_until(lambda: self.read()[start:].count(message) >= count, message)
 
 
 @pytest.fixture
-def systemd(tmp_path):
-    receiver = Systemd(tmp_path / "notify")
+def systemd(request, tmp_path):
+    prefix = "@" if getattr(request, "param", None) == "abstract" else ""
+    receiver = Systemd(f"{prefix}{tmp_path}/notify")
     with receiver.socket:
         yield receiver
 
 
+@pytest.mark.parametrize("systemd", ["file", "abstract"], indirect=True)
 def test_systemd_hears_of_each_stage_in_order(serve, systemd):
     with serve(env=systemd.env, wait=False) as server:
         systemd.wait_for("READY=1")
@@ -168,9 +177,19 @@ def test_systemd_hears_of_each_stage_in_order(serve, systemd):
         systemd.wait_for("WATCHDOG=1", 3)
         assert server.stop() == 0
     kinds = [message.split("=")[0] for message in systemd.read()]
-    firsts = [kinds.index(kind) for kind in ["STATUS", "READY", "WATCHDOG", "STOPPING"]]
+    stages = ["STATUS", "EXTEND_TIMEOUT_USEC", "READY", "WATCHDOG", "STOPPING"]
+    firsts = [kinds.index(kind) for kind in stages]
     assert firsts == sorted(firsts)
     assert kinds.count("READY") == kinds.count("STOPPING") == 1
+
+
+def test_a_systemd_that_does_not_read_holds_nothing_up(serve, systemd):
+    systemd.fill()
+    with serve(env=systemd.env) as server:
+        assert server.complete("a", max_tokens=1)["usage"]["completion_tokens"] == 1
+        systemd.wait_for("READY=1")
+        systemd.fill()
+        assert server.stop() == 0
 
 
 def test_a_stalled_engine_turns_health_and_starves_the_watchdog(serve, systemd):
