@@ -1,4 +1,4 @@
-/* An error as OpenAI's clients expect it. */
+/* An error for a client, before the route's format spells it. */
 #pragma once
 
 #include "base/buffer.h"
@@ -7,7 +7,6 @@
 struct api_error {
     struct error error;
     const char *param; /* Static: the request's field that is at fault, or NULL. */
-    const char *code;  /* Static, or NULL for the usual one of `error.code`. */
     unsigned status;   /* 0 for the usual one. */
 };
 
@@ -32,4 +31,3 @@ static inline bool api_error_blame(struct api_error *failure, const char *param)
 }
 
 unsigned api_error_status(const struct api_error *failure);
-void api_error_append_json(const struct api_error *failure, struct buffer *out);

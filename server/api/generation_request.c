@@ -1,94 +1,34 @@
-/* The fields that completions and chats share. */
 #include "server/api/generation_request.h"
 
 #include <inttypes.h>
 
-#include "base/arithmetic.h"
 #include "base/utf8.h"
 #include "server/api/body.h"
-#include "server/api/sampling_fields.h"
+#include "server/api/wire_format.h"
 
 enum {
     MAX_SALT_CHARACTERS = 1024
 };
 
-/* Fields of OpenAI's or vLLM's that would change the reply, and that we cannot honour. */
-static const char *const unsupported_fields[] = {
-    "allowed_token_ids",
-    "audio",
-    "bad_words",
-    "chat_template",
-    "documents",
-    "function_call",
-    "functions",
-    "guided_choice",
-    "guided_grammar",
-    "guided_json",
-    "guided_regex",
-    "logits_processors",
-    "priority",
-    "prompt_embeds",
-    "prompt_logprobs",
-    "structural_tag",
-    "suffix",
-    "use_beam_search",
-    "web_search_options",
-    "truncate_prompt_tokens",
-};
-
-static bool is_neutral(const json_t *value)
+bool generation_request_set_salt(struct generation_request *request, const char *name,
+                                 const char *salt, size_t length, struct api_error *failure)
 {
-    return json_is_false(value) || json_string_is(value, "") || json_string_is(value, "none") ||
-           (json_is_number(value) && json_number_value(value) == 0) ||
-           (json_is_array(value) && json_array_size(value) == 0);
+    size_t characters = utf8_count(salt, length);
+    if (characters < 1 || characters > MAX_SALT_CHARACTERS)
+        return api_error_invalid(failure, name, "%s must have 1 to %d characters, not %zu", name,
+                                 MAX_SALT_CHARACTERS, characters);
+    buffer_append(&request->salt, salt, length);
+    return buffer_check(&request->salt, &failure->error);
 }
 
-static bool refuse(const struct fields *fields, const char *name)
-{
-    return api_error_set(fields->failure, ERROR_UNSUPPORTED, name, "%s is not supported", name);
-}
-
-static bool refuse_unsupported(const struct generation_request *request,
-                               const struct fields *fields)
-{
-    for (size_t i = 0; i < COUNT_OF(unsupported_fields); i++) {
-        const json_t *value = field_value(fields, unsupported_fields[i]);
-        if (value && !is_neutral(value))
-            return refuse(fields, unsupported_fields[i]);
-    }
-    if (field_integer(fields, "best_of", 1, 1, INT32_MAX) > request->spec.choice_count)
-        return refuse(fields, "best_of");
-    const json_t *modalities = field_of_type(fields, "modalities", JSON_ARRAY);
-    for (size_t i = 0; i < json_array_size(modalities); i++) {
-        if (!json_string_is(json_array_get(modalities, i), "text"))
-            return refuse(fields, "modalities");
-    }
-    return fields_ok(fields);
-}
-
-static bool read_salt(struct generation_request *request, const struct fields *fields)
+bool generation_request_read_salt(struct generation_request *request, const struct fields *fields)
 {
     const char *name = field_value(fields, "cache_salt") ? "cache_salt" : "prompt_cache_key";
     const json_t *salt = field_of_type(fields, name, JSON_STRING);
     if (!salt)
         return fields_ok(fields);
-    size_t characters = utf8_count(json_string_value(salt), json_string_length(salt));
-    if (characters < 1 || characters > MAX_SALT_CHARACTERS)
-        return api_error_invalid(fields->failure, name, "%s must have 1 to %d characters, not %zu",
-                                 name, MAX_SALT_CHARACTERS, characters);
-    buffer_append(&request->salt, json_string_value(salt), json_string_length(salt));
-    return buffer_check(&request->salt, &fields->failure->error);
-}
-
-static bool read_reply_options(struct generation_request *request, const struct fields *fields)
-{
-    request->stream = field_boolean(fields, "stream", false);
-    request->include_usage = field_boolean(fields, "stream_options.include_usage", false);
-    request->continuous_usage =
-        field_boolean(fields, "stream_options.continuous_usage_stats", false);
-    request->return_token_ids = field_boolean(fields, "return_token_ids", false);
-    request->tokens_as_ids = field_boolean(fields, "return_tokens_as_token_ids", false);
-    return fields_ok(fields);
+    return generation_request_set_salt(request, name, json_string_value(salt),
+                                       json_string_length(salt), fields->failure);
 }
 
 struct request_spec generation_request_spec(const struct generation_request *request, size_t index)
@@ -125,21 +65,23 @@ static bool check_fits_queue(const struct generation_request *request, uint64_t 
 }
 
 struct generation_request *generation_request_parse(const struct served_model *model,
-                                                    request_reader *read, const char *bytes,
-                                                    size_t length, struct api_error *failure)
+                                                    const struct wire_format *format,
+                                                    const char *bytes, size_t length,
+                                                    struct api_error *failure)
 {
     SCOPED_JSON *body = body_parse(model, bytes, length, failure);
     if (!body)
         return NULL;
     SCOPED(generation_request) *request = calloc(1, sizeof *request);
-    if (!request) {
+    if (request) {
+        request->format = format;
+        request->format_state = calloc(1, format->state_size);
+    }
+    if (!request || !request->format_state) {
         error_out_of_memory(&failure->error);
         return NULL;
     }
-    struct fields fields = {body, failure};
-    if (!sampling_fields_read(request, model, &fields) || !refuse_unsupported(request, &fields) ||
-        !read_salt(request, &fields) || !read_reply_options(request, &fields) ||
-        !read(request, model, &fields) ||
+    if (!format->read(request, model, &(struct fields){body, failure}) ||
         !check_fits_queue(request, model->config->max_queued_bytes, failure))
         return NULL;
     return MOVE(request);
@@ -154,6 +96,9 @@ void generation_request_free(struct generation_request *request)
         buffer_release(&request->prompts[i].echo);
     }
     free(request->prompts);
+    if (request->format_state)
+        request->format->release(request->format_state);
+    free(request->format_state);
     buffer_release(&request->salt);
     free(request->logit_bias);
     token_list_release(&request->stop_tokens);

@@ -11,11 +11,12 @@
 
 struct prompt {
     struct token_list tokens; /* Kept after submission only if the reply repeats them. */
-    struct buffer echo;       /* The text that opens each of its choices. */
+    struct buffer echo;       /* The text that opens each of its answers. */
 };
 
 struct generation_request {
-    const struct choice_shape *shape; /* How its choices are written. */
+    const struct wire_format *format;
+    void *format_state;
     struct prompt *prompts;
     size_t prompt_count;
     /* For every prompt alike. The caller adds the client and the scope, and a seed unless
@@ -25,11 +26,9 @@ struct generation_request {
     struct buffer salt;
 
     bool stream;
-    bool include_usage;
-    bool continuous_usage;
-    bool return_token_ids;
-    bool tokens_as_ids;
-    struct reply_rules reply_rules; /* Of a chat. */
+    bool reply_has_prompt_tokens;
+    bool is_chat; /* Its text is divided into reasoning, content and calls, by the rules. */
+    struct reply_rules reply_rules;
 
     /* What the specs point into. */
     struct logit_edit *logit_bias;
@@ -42,12 +41,11 @@ struct generation_request {
 /* Fills an empty request from a body's fields. */
 typedef bool request_reader(struct generation_request *request, const struct served_model *model,
                             const struct fields *fields);
-request_reader completion_request_read;
-request_reader chat_request_read;
 
 struct generation_request *generation_request_parse(const struct served_model *model,
-                                                    request_reader *read, const char *bytes,
-                                                    size_t length, struct api_error *failure);
+                                                    const struct wire_format *format,
+                                                    const char *bytes, size_t length,
+                                                    struct api_error *failure);
 void generation_request_free(struct generation_request *request); /* Accepts NULL. */
 DEFINE_SCOPED(generation_request)
 
@@ -56,9 +54,14 @@ struct request_spec generation_request_spec(const struct generation_request *req
 
 static inline bool generation_request_repeats_tokens(const struct generation_request *request)
 {
-    return request->spec.score_prompt || request->return_token_ids;
+    return request->spec.score_prompt || request->reply_has_prompt_tokens;
 }
 
+/* For readers. Takes `cache_salt`, or else `prompt_cache_key`. */
+bool generation_request_read_salt(struct generation_request *request, const struct fields *fields);
+/* `name` is static, and says where the salt came from. */
+bool generation_request_set_salt(struct generation_request *request, const char *name,
+                                 const char *salt, size_t length, struct api_error *failure);
 /* For readers. Makes room for the prompts, once `n` is known. */
 bool generation_request_add_prompts(struct generation_request *request,
                                     const struct served_model *model, size_t count,

@@ -85,17 +85,16 @@ static bool read_logit_bias(struct generation_request *request, uint32_t vocabul
     return true;
 }
 
-static bool add_stop_string(struct generation_request *request, const json_t *string,
-                            struct api_error *failure)
+static bool add_stop_string(struct generation_request *request, const char *name,
+                            const json_t *string, struct api_error *failure)
 {
     if (!json_is_string(string))
-        return api_error_invalid(failure, "stop",
-                                 "stop must be a string or a list of strings, but holds %s",
+        return api_error_invalid(failure, name,
+                                 "%s must be a string or a list of strings, but holds %s", name,
                                  json_type_name(string));
     size_t length = json_string_length(string);
     if (length > MAX_STOP_STRING_BYTES || request->stop_text.length + length > MAX_STOP_TEXT_BYTES)
-        return api_error_invalid(failure, "stop",
-                                 "stop strings may have %d bytes each and %d in all",
+        return api_error_invalid(failure, name, "stop strings may have %d bytes each and %d in all",
                                  MAX_STOP_STRING_BYTES, MAX_STOP_TEXT_BYTES);
     if (length > 0) {
         request->stop_strings[request->spec.stop_string_count++].length = length;
@@ -104,23 +103,23 @@ static bool add_stop_string(struct generation_request *request, const json_t *st
     return buffer_check(&request->stop_text, &failure->error);
 }
 
-static bool read_stop_strings(struct generation_request *request, uint32_t limit,
+static bool read_stop_strings(struct generation_request *request, const char *name, uint32_t limit,
                               const struct fields *fields)
 {
-    const json_t *stop = field_value(fields, "stop");
+    const json_t *stop = field_value(fields, name);
     size_t count = json_is_array(stop) ? json_array_size(stop) : stop != NULL;
     if (count == 0)
         return fields_ok(fields);
     if (count > limit)
-        return api_error_invalid(fields->failure, "stop",
-                                 "stop has %zu strings; the limit is %u (--max-stop-strings)",
+        return api_error_invalid(fields->failure, name,
+                                 "%s has %zu strings; the limit is %u (--max-stop-strings)", name,
                                  count, limit);
     request->stop_strings = calloc(count, sizeof *request->stop_strings);
     if (!request->stop_strings)
         return error_out_of_memory(&fields->failure->error);
     for (size_t i = 0; i < count; i++) {
         const json_t *string = json_is_array(stop) ? json_array_get(stop, i) : stop;
-        if (!add_stop_string(request, string, fields->failure))
+        if (!add_stop_string(request, name, string, fields->failure))
             return false;
     }
 
@@ -149,7 +148,7 @@ static bool read_stop_tokens(struct generation_request *request, uint32_t vocabu
 }
 
 bool sampling_fields_read(struct generation_request *request, const struct served_model *model,
-                          const struct fields *fields)
+                          const char *stop_name, const struct fields *fields)
 {
     struct request_spec *spec = &request->spec;
     int64_t seed = field_integer(fields, "seed", SEED_ABSENT, INT64_MIN, INT64_MAX);
@@ -161,7 +160,7 @@ bool sampling_fields_read(struct generation_request *request, const struct serve
     spec->skip_special_tokens = field_boolean(fields, "skip_special_tokens", true);
     return read_distribution(&spec->sampling, &model->description->generation, fields) &&
            read_logit_bias(request, model->vocabulary, fields) &&
-           read_stop_strings(request, model->config->max_stop_strings, fields) &&
+           read_stop_strings(request, stop_name, model->config->max_stop_strings, fields) &&
            read_stop_tokens(request, model->vocabulary, fields);
 }
 

@@ -143,6 +143,5 @@ bool served_model_check_name(const struct served_model *model, const char *name,
     api_error_write(failure, ERROR_NOT_FOUND, "model",
                     "the model \"%.128s\" does not exist; this server has \"%s\"", name,
                     served_name(model->config, 0));
-    failure->code = "model_not_found";
     return false;
 }

@@ -195,18 +195,20 @@ void call_reply_json(struct call *call, struct buffer *body)
         call_fail(call, &failure);
 }
 
-void call_begin_stream(struct call *call)
+void call_begin_stream(struct call *call, struct reply *stream, const struct buffer *opening)
 {
     call->status = 200;
-    call->streaming = true;
+    call->stream = stream;
     http_add_header(call->exchange, "Cache-Control", "no-cache");
     http_add_header(call->exchange, "X-Accel-Buffering", "no");
-    http_stream_begin(call->exchange, "text/event-stream; charset=utf-8", EVENT_STREAM_HEARTBEAT);
+    http_stream_begin(call->exchange, call->format->stream_type, call->format->heartbeat);
+    buffer_append(http_stream_buffer(call->exchange), opening->data, opening->length);
+    http_stream_flush(call->exchange);
 }
 
 void call_end_stream(struct call *call)
 {
-    call->streaming = false;
+    call->stream = NULL;
     http_stream_end(call->exchange);
 }
 
@@ -217,13 +219,13 @@ void call_fail(struct call *call, const struct api_error *failure)
     unsigned status = api_error_status(failure);
     if (status == 500)
         log_error("request %s failed: %s", call->id, failure->error.message);
-    if (call->streaming) {
-        reply_write_stream_error(failure, http_stream_buffer(call->exchange));
+    if (call->stream) {
+        call->format->fail(failure, call->stream, http_stream_buffer(call->exchange));
         call->status = status;
         call_end_stream(call);
     } else {
         SCOPED_BUFFER body = {0};
-        api_error_append_json(failure, &body);
+        call->format->fail(failure, NULL, &body);
         call_reply(call, status, "application/json", &body);
     }
     if (call->task)

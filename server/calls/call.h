@@ -2,9 +2,9 @@
  * its task, if it has one, has let go. Replying to a client that has gone does nothing. */
 #pragma once
 
-#include "server/api/api_error.h"
+#include "server/api/usage.h"
+#include "server/api/wire_format.h"
 #include "server/calls/service.h"
-#include "server/formats/reply_writer.h"
 #include "server/http/http.h"
 
 struct route;
@@ -13,17 +13,18 @@ struct call {
     struct service *service;
     struct http_exchange *exchange; /* NULL once the client has gone. */
     const struct route *route;
-    struct tenant *tenant; /* NULL on a route that needs no key. */
-    struct digest key;     /* Zero on a server without keys. */
-    char id[32 + 1];       /* Random, in hexadecimal. */
+    const struct wire_format *format; /* Never NULL. */
+    struct tenant *tenant;            /* NULL on a route that needs no key. */
+    struct digest key;                /* Zero on a server without keys. */
+    char id[32 + 1];                  /* Random, in hexadecimal. */
     double started_at;
     struct buffer method;
     struct buffer path;
     struct buffer client_id; /* From X-Request-Id. */
     struct buffer body;
-    size_t reply_bytes; /* Held for the client, when last counted. */
-    unsigned status;    /* 0 until the reply begins. */
-    bool streaming;     /* The reply has begun and not ended. */
+    size_t reply_bytes;   /* Held for the client, when last counted. */
+    unsigned status;      /* 0 until the reply begins. */
+    struct reply *stream; /* The task's, from when a stream begins until it ends. */
     bool delivered;
     bool quiet; /* A probe or a scrape, logged only for debugging. */
     struct usage usage;
@@ -34,6 +35,7 @@ struct call {
     LIST_ENTRY(call) link;
 };
 
+/* The gate then sets its route and format. */
 struct call *call_new(struct service *service, struct http_exchange *exchange);
 void call_end_exchange(struct call *call, bool delivered);
 void call_end_task(struct call *call);
@@ -51,7 +53,7 @@ void call_release_body(struct call *call);
 
 static inline bool call_awaits_reply(const struct call *call)
 {
-    return call->exchange && (call->status == 0 || call->streaming);
+    return call->exchange && (call->status == 0 || call->stream);
 }
 
 /* The reply now holds `length` bytes. Counts them against the limit on all replies together. */
@@ -61,7 +63,7 @@ bool call_hold_reply(struct call *call, size_t length, struct api_error *failure
 void call_reply(struct call *call, unsigned status, const char *content_type, struct buffer *body);
 void call_reply_json(struct call *call, struct buffer *body);
 
-void call_begin_stream(struct call *call);
+void call_begin_stream(struct call *call, struct reply *stream, const struct buffer *opening);
 void call_end_stream(struct call *call);
 /* Answers with the error's status, or ends the stream with it. Abandons the task. */
 void call_fail(struct call *call, const struct api_error *failure);

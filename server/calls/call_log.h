@@ -2,7 +2,9 @@
  * may quote the body. */
 #pragma once
 
-#include "server/formats/reply_writer.h"
+#include <stdbool.h>
+
+#include "server/api/usage.h"
 
 enum {
     MAX_LOGGED_BYTES = 128 /* Of each text that a client chose. */

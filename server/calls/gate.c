@@ -44,15 +44,22 @@ static bool check_origin(struct call *call)
     return false;
 }
 
-static const struct api_key *find_key(const struct call *call)
+static const char *sent_key(const struct call *call)
 {
     static const char scheme[] = "Bearer ";
     const char *text = http_header(call->exchange, "Authorization");
-    if (!text || strncasecmp(text, scheme, strlen(scheme)) != 0)
-        return NULL;
-    text += strlen(scheme);
-    text += strspn(text, " ");
-    return api_keys_find(call->service->keys, text, strlen(text));
+    if (text && strncasecmp(text, scheme, strlen(scheme)) == 0) {
+        text += strlen(scheme);
+        return text + strspn(text, " ");
+    }
+    const char *other = call->format->key_header;
+    return other ? http_header(call->exchange, other) : NULL;
+}
+
+static const struct api_key *find_key(const struct call *call)
+{
+    const char *text = sent_key(call);
+    return text ? api_keys_find(call->service->keys, text, strlen(text)) : NULL;
 }
 
 /* A path without a route needs a key like any other, so a stranger learns nothing. */
@@ -130,6 +137,7 @@ static void *start_api_call(struct http_exchange *exchange, void *service)
     if (!call)
         return NULL;
     call->route = route_find(call->path.data);
+    call->format = route_format(call->route);
     if (check_origin(call) && check_key(call) && check_route(call))
         check_capacity(call);
     return call;
@@ -142,6 +150,7 @@ static void *start_metrics_call(struct http_exchange *exchange, void *service)
         return NULL;
     const struct route *route = route_find(call->path.data);
     call->route = route && route->monitors ? route : NULL;
+    call->format = route_format(call->route);
     if (check_origin(call))
         check_route(call);
     return call;

@@ -1,13 +1,12 @@
 #include "server/calls/generation.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+#include "server/api/reply.h"
 
 /* Drawn seeds stay below 2^53, so that JavaScript keeps them. */
 #define DRAWN_SEED_MASK ((UINT64_C(1) << 53) - 1)
-
-enum {
-    MAX_HELD_MEBIBYTES = 256 /* For one reply: all of a plain one, or what a stream has not sent. */
-};
 
 /* One prompt, which is one request to the engine. */
 struct submission {
@@ -19,11 +18,10 @@ struct submission {
 struct generation {
     struct job job;
     struct call *call;
-    request_reader *read;
     struct generation_request *request;
     struct api_error failure; /* Of reading. */
 
-    struct reply_writer *writer;
+    struct reply *reply;
     struct submission *submissions;
     size_t submission_count;
     size_t open_count;
@@ -34,13 +32,13 @@ struct generation {
 static void generation_free(struct generation *generation)
 {
     struct call *call = generation->call;
-    if (generation->writer) {
-        call->usage = *reply_writer_usage(generation->writer);
+    if (generation->reply) {
+        call->usage = generation->reply->usage;
         if (generation->had_token)
             call->tenant->prompt_tokens += call->usage.prompt_tokens;
         call->tenant->completion_tokens += call->usage.completion_tokens;
     }
-    reply_writer_free(generation->writer);
+    reply_free(generation->reply);
     generation_request_free(generation->request);
     free(generation->submissions);
     free(generation->last_token_times);
@@ -63,8 +61,18 @@ static void read_request(struct job *job)
     struct generation *generation = (struct generation *)job;
     const struct call *call = generation->call;
     generation->request =
-        generation_request_parse(call->service->model, generation->read, call->body.data,
+        generation_request_parse(call->service->model, call->format, call->body.data,
                                  call->body.length, &generation->failure);
+}
+
+static bool take_salt_from_header(const struct call *call, struct generation_request *request,
+                                  struct api_error *failure)
+{
+    const char *name = call->format->salt_header;
+    const char *salt = name ? http_header(call->exchange, name) : NULL;
+    if (!salt || request->salt.length > 0)
+        return true;
+    return generation_request_set_salt(request, name, salt, strlen(salt), failure);
 }
 
 static bool complete_spec(const struct call *call, struct generation_request *request,
@@ -101,7 +109,7 @@ static bool submit_prompt(struct generation *generation, size_t index, struct er
     return true;
 }
 
-static bool submit(struct generation *generation, struct error *err)
+static bool submit(struct generation *generation, struct buffer *opening, struct error *err)
 {
     struct call *call = generation->call;
     struct generation_request *request = generation->request;
@@ -110,8 +118,8 @@ static bool submit(struct generation *generation, struct error *err)
     generation->submissions = calloc(request->prompt_count, sizeof *generation->submissions);
     generation->last_token_times =
         calloc(request->prompt_count * request->spec.choice_count, sizeof(double));
-    generation->writer = reply_writer_new(call->service->model, request, call->id, err);
-    if (!generation->submissions || !generation->last_token_times || !generation->writer)
+    generation->reply = reply_new(call->service->model, request, call->id, opening, err);
+    if (!generation->submissions || !generation->last_token_times || !generation->reply)
         return error_out_of_memory(err);
     for (size_t i = 0; i < request->prompt_count; i++) {
         if (!submit_prompt(generation, i, err))
@@ -126,16 +134,19 @@ static void on_request_read(struct job *job)
     struct call *call = generation->call;
     call_release_body(call);
     if (call_awaits_reply(call)) {
-        if (!generation->request || !submit(generation, &generation->failure.error))
+        SCOPED_BUFFER opening = {0};
+        if (!generation->request ||
+            !take_salt_from_header(call, generation->request, &generation->failure) ||
+            !submit(generation, &opening, &generation->failure.error))
             call_fail(call, &generation->failure);
         else if (generation->request->stream)
-            call_begin_stream(call);
+            call_begin_stream(call, generation->reply, &opening);
     }
     if (generation->open_count == 0)
         generation_free(generation);
 }
 
-void generation_start(struct call *call, request_reader *read)
+void generation_start(struct call *call)
 {
     struct generation *generation = calloc(1, sizeof *generation);
     if (!generation) {
@@ -144,7 +155,6 @@ void generation_start(struct call *call, request_reader *read)
     }
     generation->job = (struct job){.work = read_request, .finish = on_request_read};
     generation->call = call;
-    generation->read = read;
     call->task = generation;
     call->abandon = abandon;
     job_pool_add(&call->service->jobs, call->tenant, &generation->job);
@@ -167,24 +177,18 @@ static void measure_token(struct generation *generation, size_t prompt, const st
 static bool hold_reply(const struct generation *generation, struct api_error *failure)
 {
     struct call *call = generation->call;
-    size_t length = reply_writer_gathered_bytes(generation->writer);
-    if (call->streaming)
+    size_t length = reply_held_bytes(generation->reply);
+    if (call->stream)
         length += http_stream_unsent(call->exchange);
-    if (length > (size_t)MAX_HELD_MEBIBYTES << 20)
-        return api_error_invalid(failure, NULL,
-                                 "more than %d MiB of the reply would wait to be sent; stream it "
-                                 "and read it as it comes, or ask for fewer choices or "
-                                 "log-probabilities",
-                                 MAX_HELD_MEBIBYTES);
-    return call_hold_reply(call, length, failure);
+    return reply_check_size(length, failure) && call_hold_reply(call, length, failure);
 }
 
 static void pass_on(struct generation *generation, size_t prompt, const struct event *event)
 {
     struct call *call = generation->call;
-    struct buffer *out = call->streaming ? http_stream_buffer(call->exchange) : NULL;
+    struct buffer *out = call->stream ? http_stream_buffer(call->exchange) : NULL;
     struct api_error failure = {0};
-    if (!reply_writer_add(generation->writer, prompt, event, out, &failure.error) ||
+    if (!reply_add(generation->reply, prompt, event, out, &failure.error) ||
         !hold_reply(generation, &failure))
         call_fail(call, &failure);
     else if (out)
@@ -194,12 +198,12 @@ static void pass_on(struct generation *generation, size_t prompt, const struct e
 static void finish_reply(struct generation *generation)
 {
     struct call *call = generation->call;
-    if (call->streaming) {
-        reply_writer_finish(generation->writer, http_stream_buffer(call->exchange));
+    if (call->stream) {
+        reply_end(generation->reply, http_stream_buffer(call->exchange));
         call_end_stream(call);
     } else {
         SCOPED_BUFFER body = {0};
-        reply_writer_finish(generation->writer, &body);
+        reply_end(generation->reply, &body);
         call_reply_json(call, &body);
     }
 }

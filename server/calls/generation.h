@@ -2,10 +2,9 @@
  * engine's events. */
 #pragma once
 
-#include "server/api/generation_request.h"
 #include "server/calls/call.h"
 
-void generation_start(struct call *call, request_reader *read);
+void generation_start(struct call *call);
 void generation_take_event(const struct event *event);
 /* For the end, when the engine is gone and will send no more events. */
 void generation_forget_all(struct service *service);

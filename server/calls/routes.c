@@ -6,6 +6,9 @@
 #include "clients/web.h"
 #include "server/calls/generation.h"
 #include "server/calls/lookup_job.h"
+#include "server/formats/chat.h"
+#include "server/formats/completions.h"
+#include "server/formats/openai_error.h"
 #include "server/metrics/exposition.h"
 
 static void reply_with_text(struct call *call, const char *json)
@@ -75,8 +78,8 @@ static void handle_web_file(struct call *call)
 }
 
 static const struct route routes[] = {
-    {"POST", "/v1/completions", .read = completion_request_read},
-    {"POST", "/v1/chat/completions", .read = chat_request_read},
+    {"POST", "/v1/completions", .format = &completions_format},
+    {"POST", "/v1/chat/completions", .format = &chat_format},
     {"POST", "/tokenize", .lookup = lookup_tokenize},
     {"POST", "/detokenize", .lookup = lookup_detokenize},
     {"GET", "/tokenizer_info", .lookup = lookup_tokenizer_info},
@@ -102,13 +105,18 @@ const struct route *route_find(const char *path)
     return web_file_find(path) ? &web_route : NULL;
 }
 
+const struct wire_format *route_format(const struct route *route)
+{
+    return route && route->format ? route->format : &openai_error_format;
+}
+
 void route_run(struct call *call)
 {
     const struct route *route = call->route;
-    if (route->read)
-        generation_start(call, route->read);
-    else if (route->lookup)
+    if (route->lookup)
         lookup_job_start(call, route->lookup, call->path.data + strlen(route->path));
-    else
+    else if (route->handle)
         route->handle(call);
+    else
+        generation_start(call);
 }

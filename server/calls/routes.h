@@ -1,7 +1,6 @@
 /* What the server answers, and who may ask. */
 #pragma once
 
-#include "server/api/generation_request.h"
 #include "server/api/lookups.h"
 #include "server/calls/call.h"
 
@@ -11,16 +10,17 @@ enum route_access {
     ACCESS_PUBLIC, /* Needs nothing. */
 };
 
-/* A route has one of `read`, `lookup` and `handle`. */
+/* A route with neither `lookup` nor `handle` generates. */
 struct route {
     const char *method;
-    const char *path; /* A final slash makes it a prefix. */
-    request_reader *read;
+    const char *path;                 /* A final slash makes it a prefix. */
+    const struct wire_format *format; /* NULL if it only needs OpenAI's errors. */
     lookup_function *lookup;
     void (*handle)(struct call *call);
     enum route_access access;
     bool monitors; /* For probes and scrapers: on the metrics port too, and never turned away. */
 };
 
-const struct route *route_find(const char *path); /* NULL if there is none. */
+const struct route *route_find(const char *path);                  /* NULL if there is none. */
+const struct wire_format *route_format(const struct route *route); /* Accepts NULL. */
 void route_run(struct call *call);

@@ -3,7 +3,10 @@
 #include <stdlib.h>
 
 #include "server/api/lookups.h"
-#include "server/formats/reply_writer.h"
+#include "server/formats/chat.h"
+#include "server/formats/completions.h"
+#include "server/formats/envelope.h"
+#include "server/formats/openai_error.h"
 
 enum {
     EOS = 256,
@@ -69,10 +72,10 @@ static void require_json(const struct buffer *text)
     require(json_is_object(value));
 }
 
-static void require_refusal(const struct api_error *failure)
+static void require_refusal(const struct wire_format *format, const struct api_error *failure)
 {
     SCOPED_BUFFER out = {0};
-    api_error_append_json(failure, &out);
+    format->fail(failure, NULL, &out);
     require(api_error_status(failure) / 100 == 4);
     require_json(&out);
 }
@@ -87,37 +90,38 @@ static void write_reply(struct generation_request *request)
         result.top_tokens[i] = 'a' + i;
     bool with_logprobs = request->spec.sampling.top_logprobs != NO_LOGPROBS;
     request->stream = false;
-    request->tokens_as_ids = true; /* jansson cannot read back a NUL in a key. */
-    struct reply_writer *writer = reply_writer_new(the_model(), request, "id", &err);
-    require(writer);
+    struct envelope *envelope = request->format_state;
+    envelope->options.tokens_as_ids = true; /* jansson cannot read back a NUL in a key. */
+    struct reply *reply = reply_new(the_model(), request, "id", &out, &err);
+    require(reply);
 
     for (size_t prompt = 0; prompt < request->prompt_count; prompt++) {
         struct event event = {.kind = EVENT_SCORE, .logprobs = with_logprobs ? &result : NULL};
         size_t scored = request->spec.score_prompt ? request->prompts[prompt].tokens.count : 0;
         for (event.position = 1; event.position < scored; event.position++)
-            require(reply_writer_add(writer, prompt, &event, &out, &err));
+            require(reply_add(reply, prompt, &event, NULL, &err));
         event.kind = EVENT_TOKEN;
         event.token = '"';
         event.text = "\"";
         event.text_length = 1;
         event.finish = FINISH_LENGTH;
         for (event.choice = 0; event.choice < request->spec.choice_count; event.choice++)
-            require(reply_writer_add(writer, prompt, &event, &out, &err));
+            require(reply_add(reply, prompt, &event, NULL, &err));
     }
-    reply_writer_finish(writer, &out);
-    reply_writer_free(writer);
+    reply_end(reply, &out);
+    reply_free(reply);
     require_json(&out);
 }
 
-static void try_generation(request_reader *read, const struct buffer *body)
+static void try_generation(const struct wire_format *format, const struct buffer *body)
 {
     struct api_error failure = {0};
     SCOPED(generation_request) *request =
-        generation_request_parse(the_model(), read, body->data, body->length, &failure);
+        generation_request_parse(the_model(), format, body->data, body->length, &failure);
     if (request)
         write_reply(request);
     else
-        require_refusal(&failure);
+        require_refusal(format, &failure);
 }
 
 static void try_lookup(lookup_function *answer, const struct buffer *body)
@@ -127,14 +131,14 @@ static void try_lookup(lookup_function *answer, const struct buffer *body)
     if (answer(&(struct lookup){the_model(), "", body}, &out, &failure))
         require_json(&out);
     else
-        require_refusal(&failure);
+        require_refusal(&openai_error_format, &failure);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     const struct buffer body = {.data = (char *)data, .length = size};
-    try_generation(completion_request_read, &body);
-    try_generation(chat_request_read, &body);
+    try_generation(&completions_format, &body);
+    try_generation(&chat_format, &body);
     try_lookup(lookup_tokenize, &body);
     try_lookup(lookup_detokenize, &body);
     return 0;

@@ -1,9 +1,8 @@
-/* Reads the body of POST /v1/completions. */
+#include "server/formats/completion_fields.h"
+
 #include "runtime/text/tokenizer/detokenizer.h"
-#include "server/api/generation_request.h"
 #include "server/api/output_format.h"
 #include "server/api/sampling_fields.h"
-#include "server/formats/choice.h"
 
 enum {
     DEFAULT_MAX_TOKENS = 16
@@ -61,15 +60,14 @@ static bool read_prompts(struct generation_request *request, const struct served
     return true;
 }
 
-bool completion_request_read(struct generation_request *request, const struct served_model *model,
-                             const struct fields *fields)
+bool completion_fields_read(struct generation_request *request, const struct served_model *model,
+                            const struct fields *fields)
 {
     struct request_spec *spec = &request->spec;
     struct prompt_options options = {
         .echo = field_boolean(fields, "echo", false),
         .add_special_tokens = field_boolean(fields, "add_special_tokens", true),
     };
-    request->shape = &completion_shape;
     if (!json_is_false(field_value(fields, "logprobs")))
         spec->sampling.top_logprobs =
             (int32_t)field_integer(fields, "logprobs", NO_LOGPROBS, 0, MAX_TOP_LOGPROBS);

@@ -1,22 +1,7 @@
-/* Reads the body of POST /v1/chat/completions. */
-#include "server/api/chat_fields.h"
-#include "server/api/generation_request.h"
-#include "server/api/output_format.h"
-#include "server/api/sampling_fields.h"
-#include "server/formats/choice.h"
+#include "server/api/conversation.h"
 
-static bool read_logprobs(struct sampling_params *params, const struct fields *fields)
-{
-    bool wanted = field_boolean(fields, "logprobs", false);
-    int32_t alternatives = (int32_t)field_integer(fields, "top_logprobs", 0, 0, MAX_TOP_LOGPROBS);
-    if (!fields_ok(fields))
-        return false;
-    if (alternatives > 0 && !wanted)
-        return api_error_invalid(fields->failure, "top_logprobs",
-                                 "top_logprobs needs logprobs to be true");
-    params->top_logprobs = wanted ? alternatives : NO_LOGPROBS;
-    return true;
-}
+#include "server/api/chat_fields.h"
+#include "server/api/output_format.h"
 
 static bool read_tools(struct reply_rules *rules, const struct fields *fields)
 {
@@ -46,21 +31,13 @@ static bool read_prompt(struct generation_request *request, const struct served_
                                                        fields->failure);
 }
 
-bool chat_request_read(struct generation_request *request, const struct served_model *model,
+bool conversation_read(struct generation_request *request, const struct served_model *model,
                        const struct fields *fields)
 {
-    struct request_spec *spec = &request->spec;
-    request->shape = &chat_shape;
+    request->is_chat = true;
     request->reply_rules.format = model->reply_format;
-    spec->kept_tokens = model->reply_format.marker_tokens;
-    spec->kept_token_count = model->reply_format.marker_token_count;
-    if (field_boolean(fields, "echo", false))
-        return api_error_set(fields->failure, ERROR_UNSUPPORTED, "echo",
-                             "echo is not supported in chats");
-    const char *limit =
-        field_value(fields, "max_completion_tokens") ? "max_completion_tokens" : "max_tokens";
-    return sampling_fields_read_lengths(spec, fields, limit, INT32_MAX, 1) &&
-           read_logprobs(&spec->sampling, fields) && read_tools(&request->reply_rules, fields) &&
-           read_prompt(request, model, fields) &&
+    request->spec.kept_tokens = model->reply_format.marker_tokens;
+    request->spec.kept_token_count = model->reply_format.marker_token_count;
+    return read_tools(&request->reply_rules, fields) && read_prompt(request, model, fields) &&
            output_format_compile(model, fields, &request->reply_rules, &request->grammar);
 }

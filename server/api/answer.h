@@ -1,0 +1,35 @@
+/* One of a reply's answers, of which each prompt has `n`. A format gathers in it what it has not
+ * written yet: a token's worth for a stream, and all for a plain reply. So the two always agree. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/buffer.h"
+#include "runtime/engine/request/events.h"
+
+enum {
+    ANSWER_MAX_PARTS = 6
+};
+
+struct answer {
+    size_t prompt;
+    uint32_t index;            /* Among all of the reply's. */
+    uint32_t call_count;       /* So far. */
+    enum finish_reason finish; /* Set before its last REPLY_TOKEN. */
+    bool written;              /* Its parts have been cleared before. */
+    /* The format decides what each is for. They count against the limits on a reply's memory. */
+    struct buffer parts[ANSWER_MAX_PARTS];
+};
+
+/* Empties the first `count` parts, once they are written. A failed allocation stays on record. */
+void answer_clear(struct answer *answer, size_t count);
+void answer_copy_parts(struct answer *answer, const struct answer *source);
+size_t answer_held_bytes(const struct answer *answer);
+bool answer_check(const struct answer *answer, struct error *err);
+void answer_release(struct answer *answer);
+
+/* For a part that holds the elements of a JSON list. */
+struct buffer *answer_next_element(struct answer *answer, size_t part);
+/* Appends "name":[...]. */
+void answer_write_list(const struct answer *answer, size_t part, const char *name,
+                       struct buffer *out);

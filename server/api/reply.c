@@ -1,0 +1,244 @@
+#include "server/api/reply.h"
+
+#include "runtime/text/reply/reply_parser.h"
+
+enum {
+    MAX_HELD_MEBIBYTES = 256 /* For one reply: all of a plain one, or what a stream has not sent. */
+};
+
+/* Divides one answer's text into blocks. */
+struct divider {
+    struct reply_maker *maker;
+    struct answer *answer;
+    struct reply_parser *parser; /* Of a chat, from its first token on. */
+    enum reply_block open;
+    bool started;
+};
+
+struct prompt_progress {
+    struct answer scores;
+    bool started;
+};
+
+struct reply_maker {
+    struct reply reply; /* First, so that the one leads to the other. */
+    struct prompt_progress *prompts;
+    struct divider *dividers;
+    size_t held_bytes;
+    struct buffer *out; /* During reply_add. */
+};
+
+static bool allocate_answers(struct reply_maker *maker)
+{
+    struct reply *reply = &maker->reply;
+    const struct generation_request *request = reply->request;
+    size_t count = request->prompt_count * request->spec.choice_count;
+    maker->prompts = calloc(request->prompt_count, sizeof *maker->prompts);
+    maker->dividers = calloc(count, sizeof *maker->dividers);
+    reply->answers = calloc(count, sizeof *reply->answers);
+    if (!maker->prompts || !maker->dividers || !reply->answers)
+        return false;
+
+    reply->answer_count = count;
+    for (uint32_t i = 0; i < count; i++) {
+        reply->answers[i] = (struct answer){.prompt = i / request->spec.choice_count, .index = i};
+        maker->dividers[i] = (struct divider){.maker = maker, .answer = &reply->answers[i]};
+    }
+    for (size_t i = 0; i < request->prompt_count; i++) {
+        maker->prompts[i].scores.prompt = i;
+        reply->usage.prompt_tokens += request->prompts[i].tokens.count;
+    }
+    return true;
+}
+
+struct reply *reply_new(const struct served_model *model, const struct generation_request *request,
+                        const char *id, struct buffer *out, struct error *err)
+{
+    struct reply_maker *maker = calloc(1, sizeof *maker);
+    if (maker) {
+        maker->reply = (struct reply){.model = model, .request = request, .id = id};
+        if (allocate_answers(maker) && request->format->begin(&maker->reply, out) && !out->failed)
+            return &maker->reply;
+        reply_free(&maker->reply);
+    }
+    error_out_of_memory(err);
+    return NULL;
+}
+
+void reply_free(struct reply *reply)
+{
+    if (!reply)
+        return;
+    struct reply_maker *maker = (struct reply_maker *)reply;
+    for (size_t i = 0; maker->prompts && i < reply->request->prompt_count; i++)
+        answer_release(&maker->prompts[i].scores);
+    for (size_t i = 0; i < reply->answer_count; i++) {
+        answer_release(&reply->answers[i]);
+        reply_parser_free(maker->dividers[i].parser);
+    }
+    free(maker->prompts);
+    free(maker->dividers);
+    free(reply->answers);
+    free(maker);
+}
+
+static void emit(struct reply_maker *maker, const struct reply_item *item)
+{
+    maker->reply.request->format->add(&maker->reply, item, maker->out);
+}
+
+/* Closes the text or reasoning that is open, unless it is `next`, and opens that. */
+static void turn_to(struct divider *divider, enum reply_block next)
+{
+    struct answer *answer = divider->answer;
+    if (divider->open == next)
+        return;
+    if (divider->open != BLOCK_NONE)
+        emit(divider->maker, &(struct reply_item){REPLY_CLOSE, answer, .block = divider->open});
+    if (next != BLOCK_NONE)
+        emit(divider->maker, &(struct reply_item){REPLY_OPEN, answer, .block = next});
+    divider->open = next;
+}
+
+static void add_text(struct divider *divider, enum reply_block block, const char *text,
+                     size_t length)
+{
+    if (length == 0)
+        return;
+    turn_to(divider, block);
+    emit(divider->maker, &(struct reply_item){REPLY_EXTEND, divider->answer, block, .text = text,
+                                              .length = length});
+}
+
+static void add_call(struct divider *divider, const struct reply_delta *call)
+{
+    turn_to(divider, BLOCK_NONE);
+    divider->answer->call_count++;
+    struct reply_item edge = {
+        .kind = REPLY_OPEN,
+        .answer = divider->answer,
+        .block = BLOCK_CALL,
+        .call_index = call->call_index,
+        .call_id = call->call_id,
+        .call_name = call->call_name,
+    };
+    emit(divider->maker, &edge);
+
+    struct reply_item arguments = edge;
+    arguments.kind = REPLY_EXTEND;
+    arguments.text = call->text;
+    arguments.length = call->length;
+    emit(divider->maker, &arguments);
+
+    edge.kind = REPLY_CLOSE;
+    emit(divider->maker, &edge);
+}
+
+static void on_delta(void *divider, const struct reply_delta *delta)
+{
+    if (delta->kind == REPLY_DELTA_TOOL_CALL)
+        add_call(divider, delta);
+    else if (delta->kind == REPLY_DELTA_REASONING)
+        add_text(divider, BLOCK_REASONING, delta->text, delta->length);
+    else
+        add_text(divider, BLOCK_TEXT, delta->text, delta->length);
+}
+
+static bool divide(struct divider *divider, const struct event *event, struct error *err)
+{
+    const struct generation_request *request = divider->maker->reply.request;
+    if (!request->is_chat) {
+        add_text(divider, BLOCK_TEXT, event->text, event->text_length);
+        return true;
+    }
+    if (!divider->parser)
+        divider->parser = reply_parser_new(&request->reply_rules, on_delta, divider, err);
+    return divider->parser &&
+           reply_parser_feed(divider->parser, event->text, event->text_length, err) &&
+           (event->finish == FINISH_NONE || reply_parser_finish(divider->parser, err));
+}
+
+static bool add_token(struct divider *divider, const struct event *event, struct error *err)
+{
+    struct reply_maker *maker = divider->maker;
+    struct answer *answer = divider->answer;
+    maker->held_bytes -= answer_held_bytes(answer);
+    if (!divider->started) {
+        const struct buffer *echo = &maker->reply.request->prompts[answer->prompt].echo;
+        answer_copy_parts(answer, &maker->prompts[answer->prompt].scores);
+        add_text(divider, BLOCK_TEXT, echo->data, echo->length);
+        divider->started = true;
+    }
+    if (!divide(divider, event, err))
+        return false;
+
+    answer->finish = event->finish;
+    if (event->finish != FINISH_NONE)
+        turn_to(divider, BLOCK_NONE);
+    if (event->token != NO_TOKEN)
+        maker->reply.usage.completion_tokens++;
+    emit(maker, &(struct reply_item){REPLY_TOKEN, answer, .token = event->token,
+                                     .logprobs = event->logprobs});
+    maker->held_bytes += answer_held_bytes(answer);
+    return answer_check(answer, err);
+}
+
+static bool add_score(struct reply_maker *maker, size_t prompt, uint32_t position,
+                      const struct output_result *logprobs, struct error *err)
+{
+    struct answer *scores = &maker->prompts[prompt].scores;
+    int32_t token = maker->reply.request->prompts[prompt].tokens.ids[position];
+    maker->held_bytes -= answer_held_bytes(scores);
+    emit(maker, &(struct reply_item){REPLY_SCORE, scores, .token = token, .logprobs = logprobs});
+    maker->held_bytes += answer_held_bytes(scores);
+    return answer_check(scores, err);
+}
+
+static bool add_event(struct reply_maker *maker, size_t prompt, const struct event *event,
+                      struct error *err)
+{
+    const struct request_spec *spec = &maker->reply.request->spec;
+    if (!maker->prompts[prompt].started) {
+        maker->prompts[prompt].started = true;
+        maker->reply.usage.cached_tokens += event->cached_tokens;
+        if (spec->score_prompt && !add_score(maker, prompt, 0, NULL, err))
+            return false;
+    }
+    if (event->kind == EVENT_SCORE)
+        return add_score(maker, prompt, event->position, event->logprobs, err);
+    return add_token(&maker->dividers[prompt * spec->choice_count + event->choice], event, err);
+}
+
+bool reply_add(struct reply *reply, size_t prompt, const struct event *event, struct buffer *out,
+               struct error *err)
+{
+    struct reply_maker *maker = (struct reply_maker *)reply;
+    size_t length_before = out ? out->length : 0;
+    maker->out = out;
+    if (add_event(maker, prompt, event, err))
+        return true;
+    if (out)
+        buffer_truncate(out, length_before);
+    return false;
+}
+
+void reply_end(struct reply *reply, struct buffer *out)
+{
+    reply->request->format->end(reply, out);
+}
+
+size_t reply_held_bytes(const struct reply *reply)
+{
+    return ((const struct reply_maker *)reply)->held_bytes;
+}
+
+bool reply_check_size(size_t held_bytes, struct api_error *failure)
+{
+    if (held_bytes > (size_t)MAX_HELD_MEBIBYTES << 20)
+        return api_error_invalid(failure, NULL,
+                                 "more than %d MiB of the reply would wait to be sent; stream it "
+                                 "and read it as it comes, or ask for fewer choices or "
+                                 "log-probabilities",
+                                 MAX_HELD_MEBIBYTES);
+    return true;
+}

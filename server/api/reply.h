@@ -1,0 +1,72 @@
+/* Turns the engine's events for one request into items, which its format writes.
+ *
+ * An answer is a series of blocks: text, reasoning or a call. Each is opened, extended at least
+ * once and closed before the next. Every token has an item too, after all those that it caused. */
+#pragma once
+
+#include "server/api/answer.h"
+#include "server/api/usage.h"
+#include "server/api/wire_format.h"
+
+enum reply_item_kind {
+    REPLY_OPEN,
+    REPLY_EXTEND,
+    REPLY_CLOSE,
+    REPLY_TOKEN,
+    /* A token of a prompt that is scored. Its `answer` is a stand-in: what the format gathers there
+     * opens each of the prompt's answers. */
+    REPLY_SCORE,
+};
+
+enum reply_block {
+    BLOCK_NONE,
+    BLOCK_TEXT,
+    BLOCK_REASONING,
+    BLOCK_CALL,
+};
+
+/* Valid only while the format adds it. */
+struct reply_item {
+    enum reply_item_kind kind;
+    struct answer *answer;
+
+    enum reply_block block;
+    const char
+        *text; /* What extends it: whole characters, never none. A call's is its arguments. */
+    size_t length;
+    uint32_t call_index; /* These three come with every item of a call. */
+    const char *call_id;
+    const char *call_name;
+
+    int32_t token; /* NO_TOKEN ends an answer of no tokens. */
+    /* NULL unless asked for, and for a prompt's first token, which nothing predicts. */
+    const struct output_result *logprobs;
+};
+
+/* Formats only read it. */
+struct reply {
+    const struct served_model *model;
+    const struct generation_request *request;
+    const char *id;
+    struct answer *answers; /* The first prompt's, then the second's. */
+    size_t answer_count;
+    struct usage usage; /* So far, with the token that is being added. */
+};
+
+/* The model, the request and the id must outlive the reply. `id` must need no escaping. How a
+ * stream begins is appended to `out`. */
+struct reply *reply_new(const struct served_model *model, const struct generation_request *request,
+                        const char *id, struct buffer *out, struct error *err);
+void reply_free(struct reply *reply); /* Accepts NULL. */
+
+/* Takes a score or a token of prompt number `prompt`. A stream's events are appended to `out`,
+ * which is NULL for a plain reply. A failure appends nothing. */
+bool reply_add(struct reply *reply, size_t prompt, const struct event *event, struct buffer *out,
+               struct error *err);
+/* Appends the end of a stream, or the whole of a plain reply. */
+void reply_end(struct reply *reply, struct buffer *out);
+
+/* The memory that holds what has not been written yet. */
+size_t reply_held_bytes(const struct reply *reply);
+/* Whether one reply may hold that much, written or not. */
+bool reply_check_size(size_t held_bytes, struct api_error *failure);

@@ -1,0 +1,31 @@
+/* How a route speaks. Its format reads the body, and owns every byte of the replies and errors. */
+#pragma once
+
+#include "server/api/generation_request.h"
+
+struct reply;
+struct reply_item;
+
+/* A route that does not generate needs `fail` alone. The writers append to the buffer, and leave it
+ * to their caller to check it. */
+struct wire_format {
+    request_reader *read;
+    /* The format's own memory, the request's `format_state`, starts as zeros before `read`. */
+    size_t state_size;
+    void (*release)(void *state); /* Frees what it points to. */
+
+    /* These two write only to a stream. `begin` fails if memory runs out. */
+    bool (*begin)(struct reply *reply, struct buffer *out);
+    void (*add)(struct reply *reply, const struct reply_item *item, struct buffer *out);
+    /* Writes the end of a stream, or the whole of a plain reply. */
+    void (*end)(struct reply *reply, struct buffer *out);
+    /* Writes the end of `stream`, or a whole body if that is NULL. */
+    void (*fail)(const struct api_error *failure, struct reply *stream, struct buffer *out);
+
+    const char *stream_type; /* A stream's Content-Type. */
+    const char *heartbeat;   /* What a stream sends during a long silence. */
+
+    /* Headers of the request, or NULL. */
+    const char *key_header;  /* Holds the bare API key, unless Authorization does. */
+    const char *salt_header; /* Holds the cache salt, unless the body does. */
+};

@@ -1,0 +1,222 @@
+/* Each of its choices is a message, or a delta of one. */
+#include "server/formats/chat.h"
+
+#include <string.h>
+
+#include "server/api/conversation.h"
+#include "server/api/sampling_fields.h"
+#include "server/formats/envelope.h"
+#include "server/formats/spelling.h"
+
+enum part {
+    PART_TEXT,
+    PART_REASONING,
+    PART_TOOL_CALLS,
+    PART_TOKEN_IDS,
+    PART_LOGPROBS,
+    PART_ARGUMENTS, /* Of the open call. It outlasts a chunk, because a call is sent whole. */
+    PART_COUNT,
+};
+_Static_assert((int)PART_COUNT <= ANSWER_MAX_PARTS, "an answer has room for them");
+
+static bool read_logprobs(struct sampling_params *params, const struct fields *fields)
+{
+    bool wanted = field_boolean(fields, "logprobs", false);
+    int32_t alternatives = (int32_t)field_integer(fields, "top_logprobs", 0, 0, MAX_TOP_LOGPROBS);
+    if (!fields_ok(fields))
+        return false;
+    if (alternatives > 0 && !wanted)
+        return api_error_invalid(fields->failure, "top_logprobs",
+                                 "top_logprobs needs logprobs to be true");
+    params->top_logprobs = wanted ? alternatives : NO_LOGPROBS;
+    return true;
+}
+
+static bool read_request(struct generation_request *request, const struct served_model *model,
+                         const struct fields *fields)
+{
+    struct envelope *envelope = request->format_state;
+    if (!common_fields_read(request, model, fields, &envelope->options))
+        return false;
+    if (field_boolean(fields, "echo", false))
+        return api_error_set(fields->failure, ERROR_UNSUPPORTED, "echo",
+                             "echo is not supported in chats");
+    const char *limit =
+        field_value(fields, "max_completion_tokens") ? "max_completion_tokens" : "max_tokens";
+    return sampling_fields_read_lengths(&request->spec, fields, limit, INT32_MAX, 1) &&
+           read_logprobs(&request->spec.sampling, fields) &&
+           conversation_read(request, model, fields);
+}
+
+/* `opening` is where the object's members begin. */
+static void separate(struct buffer *out, size_t opening)
+{
+    if (out->length > opening)
+        buffer_append_byte(out, ',');
+}
+
+static void write_text(const char *key, const struct buffer *text, size_t opening,
+                       struct buffer *out)
+{
+    separate(out, opening);
+    buffer_append_string(out, key);
+    json_write_string(out, buffer_string(text), text->length);
+}
+
+static void write_message(const struct answer *answer, bool whole, struct buffer *out)
+{
+    const struct buffer *content = &answer->parts[PART_TEXT];
+    const struct buffer *reasoning = &answer->parts[PART_REASONING];
+    bool has_calls = answer->parts[PART_TOOL_CALLS].length > 0;
+
+    buffer_append_string(out, whole ? ",\"message\":{" : ",\"delta\":{");
+    size_t opening = out->length;
+    if (whole)
+        buffer_append_string(out, "\"role\":\"assistant\",\"refusal\":null");
+    if (reasoning->length > 0) {
+        write_text("\"reasoning\":", reasoning, opening, out);
+        write_text("\"reasoning_content\":", reasoning, opening, out);
+    }
+    if (content->length > 0 || (whole && !has_calls))
+        write_text("\"content\":", content, opening, out);
+    else if (whole)
+        buffer_append_string(out, ",\"content\":null");
+    if (has_calls) {
+        separate(out, opening);
+        answer_write_list(answer, PART_TOOL_CALLS, "tool_calls", out);
+    }
+    buffer_append_byte(out, '}');
+}
+
+static void write_choice(const struct reply *reply, struct answer *answer, struct buffer *out)
+{
+    buffer_append_string(out, "{\"index\":");
+    json_write_integer(out, answer->index);
+    write_message(answer, !reply->request->stream, out);
+    if (reply->request->spec.sampling.top_logprobs == NO_LOGPROBS) {
+        buffer_append_string(out, ",\"logprobs\":null");
+    } else {
+        buffer_append_string(out, ",\"logprobs\":{");
+        answer_write_list(answer, PART_LOGPROBS, "content", out);
+        buffer_append_byte(out, '}');
+    }
+    bool called = answer->finish == FINISH_STOP && answer->call_count > 0;
+    buffer_append_string(out, ",\"finish_reason\":");
+    buffer_append_string(out, called ? "\"tool_calls\"" : spell_finish(answer->finish));
+    spell_token_ids(reply, answer, PART_TOKEN_IDS, out);
+    buffer_append_byte(out, '}');
+    answer_clear(answer, PART_ARGUMENTS);
+}
+
+static void write_role(const struct reply *reply, struct answer *answer, struct buffer *out)
+{
+    (void)reply;
+    buffer_printf(out,
+                  "{\"index\":%u,\"delta\":{\"role\":\"assistant\",\"content\":\"\"},"
+                  "\"logprobs\":null,\"finish_reason\":null}",
+                  answer->index);
+}
+
+static bool begin(struct reply *reply, struct buffer *out)
+{
+    static const struct envelope_style style = {
+        .id_prefix = "chatcmpl-",
+        .object = "chat.completion",
+        .chunk_object = "chat.completion.chunk",
+        .list_name = "choices",
+        .write = write_choice,
+    };
+    (void)out;
+    return envelope_begin(reply, &style);
+}
+
+static void add_tool_call(const struct reply *reply, const struct reply_item *call)
+{
+    struct buffer *arguments = &call->answer->parts[PART_ARGUMENTS];
+    struct buffer *out = answer_next_element(call->answer, PART_TOOL_CALLS);
+    buffer_append_byte(out, '{');
+    if (reply->request->stream)
+        buffer_printf(out, "\"index\":%u,", call->call_index);
+    buffer_append_string(out, "\"id\":");
+    json_write_string(out, call->call_id, strlen(call->call_id));
+    buffer_append_string(out, ",\"type\":\"function\",\"function\":{\"name\":");
+    json_write_string(out, call->call_name, strlen(call->call_name));
+    buffer_append_string(out, ",\"arguments\":");
+    json_write_string(out, buffer_string(arguments), arguments->length);
+    buffer_append_string(out, "}}");
+    out->failed |= arguments->failed;
+    buffer_release(arguments);
+}
+
+/* Leaves the object open. */
+static void write_token_entry(const struct reply *reply, int32_t token, float logprob,
+                              struct buffer *out)
+{
+    buffer_append_string(out, "{\"token\":");
+    spell_token(reply, token, out);
+    buffer_append_string(out, ",\"logprob\":");
+    spell_logprob(logprob, out);
+    buffer_append_string(out, ",\"bytes\":[");
+    struct token_bytes bytes = tokenizer_token_bytes(reply->model->tokenizer, token);
+    for (size_t i = 0; i < bytes.length; i++) {
+        if (i > 0)
+            buffer_append_byte(out, ',');
+        json_write_integer(out, (uint8_t)bytes.data[i]);
+    }
+    buffer_append_byte(out, ']');
+}
+
+static void add_logprobs(const struct reply *reply, const struct reply_item *token)
+{
+    const struct output_result *result = token->logprobs;
+    struct buffer *out = answer_next_element(token->answer, PART_LOGPROBS);
+    write_token_entry(reply, token->token, result->logprob, out);
+    buffer_append_string(out, ",\"top_logprobs\":[");
+    for (int32_t i = 0; i < reply->request->spec.sampling.top_logprobs; i++) {
+        if (i > 0)
+            buffer_append_byte(out, ',');
+        write_token_entry(reply, result->top_tokens[i], result->top_logprobs[i], out);
+        buffer_append_byte(out, '}');
+    }
+    buffer_append_string(out, "]}");
+}
+
+/* Every token gets a chunk, even one without text yet: clients time tokens by them. */
+static void add_token(const struct reply *reply, const struct reply_item *token, struct buffer *out)
+{
+    gather_token_id(reply, token, PART_TOKEN_IDS);
+    if (token->logprobs)
+        add_logprobs(reply, token);
+    if (!reply->request->stream)
+        return;
+    if (!token->answer->written)
+        envelope_write_chunk(reply, write_role, token->answer, out);
+    envelope_write_chunk(reply, write_choice, token->answer, out);
+}
+
+static void add(struct reply *reply, const struct reply_item *item, struct buffer *out)
+{
+    static const enum part parts[] = {
+        [BLOCK_TEXT] = PART_TEXT,
+        [BLOCK_REASONING] = PART_REASONING,
+        [BLOCK_CALL] = PART_ARGUMENTS,
+    };
+    if (item->kind == REPLY_EXTEND)
+        buffer_append(&item->answer->parts[parts[item->block]], item->text, item->length);
+    else if (item->kind == REPLY_CLOSE && item->block == BLOCK_CALL)
+        add_tool_call(reply, item);
+    else if (item->kind == REPLY_TOKEN)
+        add_token(reply, item, out);
+}
+
+const struct wire_format chat_format = {
+    .read = read_request,
+    .state_size = sizeof(struct envelope),
+    .release = envelope_release,
+    .begin = begin,
+    .add = add,
+    .end = envelope_end,
+    .fail = envelope_fail,
+    .stream_type = ENVELOPE_STREAM_TYPE,
+    .heartbeat = ENVELOPE_HEARTBEAT,
+};

@@ -1,0 +1,79 @@
+#include "server/formats/common_fields.h"
+
+#include "base/arithmetic.h"
+#include "server/api/sampling_fields.h"
+
+/* Fields of OpenAI's or vLLM's that would change the reply, and that we cannot honour. */
+static const char *const unsupported_fields[] = {
+    "allowed_token_ids",
+    "audio",
+    "bad_words",
+    "chat_template",
+    "documents",
+    "function_call",
+    "functions",
+    "guided_choice",
+    "guided_grammar",
+    "guided_json",
+    "guided_regex",
+    "logits_processors",
+    "priority",
+    "prompt_embeds",
+    "prompt_logprobs",
+    "structural_tag",
+    "suffix",
+    "use_beam_search",
+    "web_search_options",
+    "truncate_prompt_tokens",
+};
+
+static bool is_neutral(const json_t *value)
+{
+    return json_is_false(value) || json_string_is(value, "") || json_string_is(value, "none") ||
+           (json_is_number(value) && json_number_value(value) == 0) ||
+           (json_is_array(value) && json_array_size(value) == 0);
+}
+
+static bool refuse(const struct fields *fields, const char *name)
+{
+    return api_error_set(fields->failure, ERROR_UNSUPPORTED, name, "%s is not supported", name);
+}
+
+static bool refuse_unsupported(const struct generation_request *request,
+                               const struct fields *fields)
+{
+    for (size_t i = 0; i < COUNT_OF(unsupported_fields); i++) {
+        const json_t *value = field_value(fields, unsupported_fields[i]);
+        if (value && !is_neutral(value))
+            return refuse(fields, unsupported_fields[i]);
+    }
+    if (field_integer(fields, "best_of", 1, 1, INT32_MAX) > request->spec.choice_count)
+        return refuse(fields, "best_of");
+    const json_t *modalities = field_of_type(fields, "modalities", JSON_ARRAY);
+    for (size_t i = 0; i < json_array_size(modalities); i++) {
+        if (!json_string_is(json_array_get(modalities, i), "text"))
+            return refuse(fields, "modalities");
+    }
+    return fields_ok(fields);
+}
+
+static bool read_reply_options(struct generation_request *request, const struct fields *fields,
+                               struct reply_options *options)
+{
+    request->stream = field_boolean(fields, "stream", false);
+    options->include_usage = field_boolean(fields, "stream_options.include_usage", false);
+    options->continuous_usage =
+        field_boolean(fields, "stream_options.continuous_usage_stats", false);
+    options->return_token_ids = field_boolean(fields, "return_token_ids", false);
+    options->tokens_as_ids = field_boolean(fields, "return_tokens_as_token_ids", false);
+    request->reply_has_prompt_tokens = options->return_token_ids;
+    return fields_ok(fields);
+}
+
+bool common_fields_read(struct generation_request *request, const struct served_model *model,
+                        const struct fields *fields, struct reply_options *options)
+{
+    return sampling_fields_read(request, model, "stop", fields) &&
+           refuse_unsupported(request, fields) && generation_request_read_salt(request, fields) &&
+           read_reply_options(request, fields, options);
+}

@@ -1,0 +1,42 @@
+/* What surrounds the answers of a completion or a chat: the id, the model and the usage, once for a
+ * plain reply and in every event of a stream. */
+#pragma once
+
+#include "server/api/reply.h"
+#include "server/formats/common_fields.h"
+
+#define ENVELOPE_STREAM_TYPE "text/event-stream; charset=utf-8"
+#define ENVELOPE_HEARTBEAT ": keep-alive\n\n"
+
+/* Appends one JSON object. */
+typedef void answer_writer(const struct reply *reply, struct answer *answer, struct buffer *out);
+
+struct envelope_style {
+    const char *id_prefix;
+    const char *object;
+    const char *chunk_object;
+    const char *list_name; /* The member that holds the answers. */
+    answer_writer *write;
+};
+
+/* A format's state, or the first member of it. */
+struct envelope {
+    struct reply_options options;
+    const struct envelope_style *style;
+    struct buffer head; /* Of the reply or of each chunk, up to the first answer. */
+};
+
+static inline const struct reply_options *envelope_options(const struct reply *reply)
+{
+    return &((const struct envelope *)reply->request->format_state)->options;
+}
+
+bool envelope_begin(const struct reply *reply, const struct envelope_style *style);
+/* Appends one event of a stream. */
+void envelope_write_chunk(const struct reply *reply, answer_writer *write, struct answer *answer,
+                          struct buffer *out);
+
+/* These are members of a wire_format. */
+void envelope_end(struct reply *reply, struct buffer *out);
+void envelope_fail(const struct api_error *failure, struct reply *stream, struct buffer *out);
+void envelope_release(void *state);

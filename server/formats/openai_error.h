@@ -1,0 +1,9 @@
+/* An error as OpenAI's clients expect it. */
+#pragma once
+
+#include "server/api/wire_format.h"
+
+void openai_error_write(const struct api_error *failure, struct buffer *out);
+
+/* For a route that names no format, and for a path without a route. */
+extern const struct wire_format openai_error_format;

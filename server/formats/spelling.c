@@ -1,0 +1,61 @@
+#include "server/formats/spelling.h"
+
+#include <float.h>
+#include <math.h>
+
+#include "base/utf8.h"
+#include "server/formats/envelope.h"
+
+/* A part of a character is spelt as OpenAI does, so that different tokens stay different. */
+void spell_token(const struct reply *reply, int32_t token, struct buffer *out)
+{
+    struct token_bytes bytes = tokenizer_token_bytes(reply->model->tokenizer, token);
+    if (envelope_options(reply)->tokens_as_ids || bytes.length == 0) {
+        buffer_printf(out, "\"token_id:%d\"", token);
+    } else if (utf8_is_valid(bytes.data, bytes.length)) {
+        json_write_string(out, bytes.data, bytes.length);
+    } else {
+        buffer_append_string(out, "\"bytes:");
+        for (size_t i = 0; i < bytes.length; i++)
+            buffer_printf(out, "\\\\x%02x", (uint8_t)bytes.data[i]);
+        buffer_append_byte(out, '"');
+    }
+}
+
+/* Nine digits give back any float. */
+void spell_logprob(float logprob, struct buffer *out)
+{
+    if (logprob == 0)
+        buffer_append_string(out, "0.0");
+    else
+        buffer_printf(out, "%.9g", fmaxf(logprob, -FLT_MAX));
+}
+
+const char *spell_finish(enum finish_reason reason)
+{
+    static const char *const values[] = {
+        [FINISH_NONE] = "null",
+        [FINISH_STOP] = "\"stop\"",
+        [FINISH_LENGTH] = "\"length\"",
+    };
+    return values[reason];
+}
+
+void gather_token_id(const struct reply *reply, const struct reply_item *token, size_t part)
+{
+    if (envelope_options(reply)->return_token_ids && token->token != NO_TOKEN)
+        json_write_integer(answer_next_element(token->answer, part), token->token);
+}
+
+void spell_token_ids(const struct reply *reply, const struct answer *answer, size_t part,
+                     struct buffer *out)
+{
+    if (!envelope_options(reply)->return_token_ids)
+        return;
+    if (!answer->written) {
+        buffer_append_string(out, ",\"prompt_token_ids\":");
+        token_ids_write(&reply->request->prompts[answer->prompt].tokens, out);
+    }
+    buffer_append_byte(out, ',');
+    answer_write_list(answer, part, "token_ids", out);
+}

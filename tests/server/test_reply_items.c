@@ -1,0 +1,131 @@
+/* What any wire format may rely on, seen through one that writes its items down. */
+#include "base/arithmetic.h"
+#include "server/api/reply.h"
+#include "tests/support/check_main.h"
+
+static bool begin(struct reply *reply, struct buffer *out)
+{
+    buffer_printf(out, "begin(%zu) ", reply->answer_count);
+    return true;
+}
+
+static void add(struct reply *reply, const struct reply_item *item, struct buffer *out)
+{
+    static const char *const blocks[] = {[BLOCK_TEXT] = "text", [BLOCK_REASONING] = "reasoning"};
+    const char *name = item->block == BLOCK_CALL ? item->call_name : blocks[item->block];
+    struct buffer *gathered = &item->answer->parts[0];
+    (void)reply;
+    switch (item->kind) {
+    case REPLY_OPEN:
+        buffer_printf(out, "<%s>", name);
+        break;
+    case REPLY_EXTEND:
+        buffer_append(out, item->text, item->length);
+        break;
+    case REPLY_CLOSE:
+        buffer_printf(out, "</%s>", name);
+        break;
+    case REPLY_TOKEN:
+        buffer_printf(out, "%s%s", buffer_string(gathered), item->answer->finish ? "." : "|");
+        break;
+    case REPLY_SCORE:
+        buffer_printf(gathered, "[%d]", item->token);
+        break;
+    }
+}
+
+static const struct wire_format recorder = {.begin = begin, .add = add};
+
+static struct prompt prompt;
+static struct generation_request request;
+static struct reply *reply;
+static struct buffer stream;
+
+static void start(void)
+{
+    static int32_t ids[] = {7, 8};
+    prompt.tokens = (struct token_list){.ids = ids, .count = COUNT_OF(ids)};
+    request.format = &recorder;
+    request.prompts = &prompt;
+    request.prompt_count = 1;
+    reply = reply_new(NULL, &request, "id", &stream, &(struct error){0});
+    ck_assert_ptr_nonnull(reply);
+}
+
+static void tear_down(void)
+{
+    reply_free(reply);
+    buffer_release(&stream);
+    buffer_release(&prompt.echo);
+    request = (struct generation_request){0};
+}
+
+static bool send_token(uint32_t choice, const char *text, enum finish_reason finish)
+{
+    struct event event = {
+        .kind = EVENT_TOKEN,
+        .cached_tokens = 1,
+        .choice = choice,
+        .finish = finish,
+        .text = text,
+        .text_length = strlen(text),
+    };
+    return reply_add(reply, 0, &event, &stream, &(struct error){0});
+}
+
+START_TEST(each_block_is_closed_before_the_next_opens)
+{
+    request.spec.choice_count = 1;
+    request.is_chat = true;
+    request.reply_rules.choice = TOOL_CHOICE_AUTO;
+    start();
+    ck_assert(send_token(0, "<think>a", FINISH_NONE));
+    ck_assert(send_token(0, "b</think>c", FINISH_NONE));
+    ck_assert(send_token(0, "<tool_call>{\"name\": \"f\", ", FINISH_NONE));
+    ck_assert(send_token(0, "\"arguments\": {}}</tool_call>d", FINISH_STOP));
+    ck_assert_str_eq(stream.data, "begin(1) <reasoning>a|b</reasoning><text>c||</text>"
+                                  "<f>{}</f><text>d</text>.");
+    ck_assert_uint_eq(reply->answers[0].call_count, 1);
+}
+END_TEST
+
+START_TEST(a_prompt_opens_each_of_its_answers_and_counts_once)
+{
+    request.spec.choice_count = 2;
+    request.spec.score_prompt = true;
+    buffer_append_string(&prompt.echo, "p");
+    start();
+    struct event score = {.kind = EVENT_SCORE, .position = 1, .cached_tokens = 1};
+    ck_assert(reply_add(reply, 0, &score, &stream, &(struct error){0}));
+    ck_assert(send_token(1, "<think>", FINISH_LENGTH));
+    ck_assert(send_token(0, "", FINISH_LENGTH));
+    ck_assert_str_eq(stream.data, "begin(2) <text>p<think></text>[7][8].<text>p</text>[7][8].");
+    ck_assert_uint_eq(reply_held_bytes(reply), 3 * strlen("[7][8]"));
+    ck_assert_uint_eq(reply->usage.prompt_tokens, 2);
+    ck_assert_uint_eq(reply->usage.cached_tokens, 1);
+    ck_assert_uint_eq(reply->usage.completion_tokens, 2);
+}
+END_TEST
+
+START_TEST(a_token_that_fails_writes_nothing)
+{
+    request.spec.choice_count = 1;
+    start();
+    ck_assert(send_token(0, "a", FINISH_NONE));
+    reply->answers[0].parts[0].failed = true;
+    ck_assert(!send_token(0, "b", FINISH_NONE));
+    ck_assert_str_eq(stream.data, "begin(1) <text>a|");
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("reply items");
+    TCase *order = tcase_create("order");
+    tcase_add_checked_fixture(order, NULL, tear_down);
+    tcase_add_test(order, each_block_is_closed_before_the_next_opens);
+    tcase_add_test(order, a_prompt_opens_each_of_its_answers_and_counts_once);
+    tcase_add_test(order, a_token_that_fails_writes_nothing);
+    suite_add_tcase(suite, order);
+    return suite;
+}
