@@ -19,8 +19,14 @@ STYLES = [
 ]
 
 
+def assert_nearly_all_ended(outputs, at_least):
+    """Only an output that ends can be validated. Random logits miss a few narrow ways out."""
+    ended = len(outputs) - outputs.count(None)
+    assert ended >= at_least and ended >= 0.95 * len(outputs), f"{ended} of {len(outputs)} ended"
+
+
 def check_schema(grammar, seed, rounds):
-    """Returns how many outputs ended, and how many instances were valid."""
+    """Returns the outputs, None where one did not end, and whether any instance was valid."""
     schema, draw = seeded_schema(seed)
     validator = Draft202012Validator(schema)
     instances = [draw() for _ in range(2 * rounds)]
@@ -30,27 +36,26 @@ def check_schema(grammar, seed, rounds):
     except DriverError as refusal:
         assert "no output can satisfy" in str(refusal), where
         assert not any(map(validator.is_valid, instances)), where
-        return 0, 0
+        return [], False
 
     outputs = [grammar.generate(seed * rounds + round) for round in range(rounds)]
-    ended = [output for output in outputs if output is not None]
-    for output in ended:
-        assert validator.is_valid(json.loads(output)), f"{output} for {where}"
+    for output in outputs:
+        assert output is None or validator.is_valid(json.loads(output)), f"{output} for {where}"
     for instance, style in zip(instances, itertools.cycle(STYLES)):
         text = json.dumps(instance, **style)
         assert grammar.accepts(text) == validator.is_valid(instance), f"{text} for {where}"
-    return len(ended), sum(map(validator.is_valid, instances))
+    return outputs, any(map(validator.is_valid, instances))
 
 
 def test_seeded_schemas(grammar):
-    counts = [check_schema(grammar, seed, rounds=4) for seed in range(600)]
-    assert sum(ended > 0 for ended, _ in counts) >= 500
-    assert sum(valid > 0 for _, valid in counts) >= 500
+    checks = [check_schema(grammar, seed, rounds=4) for seed in range(600)]
+    assert_nearly_all_ended([output for outputs, _ in checks for output in outputs], at_least=2200)
+    assert sum(any_valid for _, any_valid in checks) >= 500
 
 
 def test_seeded_schemas_on_the_real_vocabulary(real_grammar):
-    counts = [check_schema(real_grammar, seed, rounds=1) for seed in range(1000, 1040)]
-    assert sum(ended for ended, _ in counts) >= 30
+    checks = [check_schema(real_grammar, seed, rounds=1) for seed in range(1000, 1040)]
+    assert_nearly_all_ended([output for outputs, _ in checks for output in outputs], at_least=36)
 
 
 def seeded_pattern(rng, depth=3):
@@ -68,9 +73,11 @@ SHORT_TEXTS = ["".join(text) for n in range(4) for text in itertools.product("ab
 
 @pytest.mark.parametrize("within_schema", [False, True])
 def test_seeded_patterns(within_schema, grammar):
+    outputs = []
     for seed in range(300):
         pattern = seeded_pattern(random.Random(seed))
-        matches = getattr(re.compile(pattern), "search" if within_schema else "fullmatch")
+        oracle = re.compile(pattern.replace("$", r"\Z"))  # Python's $ also takes a final line feed.
+        matches = getattr(oracle, "search" if within_schema else "fullmatch")
         spell, read = (json.dumps, json.loads) if within_schema else (str, str)
         part = ("json_schema", {"type": "string", "pattern": pattern})
         try:
@@ -81,9 +88,11 @@ def test_seeded_patterns(within_schema, grammar):
             continue
         for text in SHORT_TEXTS:
             assert grammar.accepts(spell(text)) == bool(matches(text)), (pattern, text)
-        output = grammar.generate(seed, limit=40)
-        # Python's $ also matches before a final line feed.
-        assert output is None or "\n" in read(output) or matches(read(output)), (pattern, output)
+        # A pattern within a schema may match anywhere, so the logits can wander long before it.
+        output = grammar.generate(seed, limit=4000 if within_schema else 300)
+        assert output is None or matches(read(output)), (pattern, output)
+        outputs.append(output)
+    assert_nearly_all_ended(outputs, at_least=180)
 
 
 def utf8_character(excluded):
