@@ -37,6 +37,7 @@ def test_a_sweep_counts_what_the_server_counts(tmp_path):
         report, table = bench(server, flags, OPENAI_API_KEY="k")
         metrics = server.metrics("k")
         assert (metrics["prompt_tokens_total"], metrics["generation_tokens_total"]) == (444, 480)
+        assert len(report["points"]) == 2
         for point in report["points"]:
             counts = [point[name] for name in ("completed", "prompt_tokens", "output_tokens")]
             assert counts == [6, 222, 240]

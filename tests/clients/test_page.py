@@ -99,7 +99,7 @@ def test_a_chat_and_its_replay_by_keyboard(browser, real_server):
     page.press(Keys.ENTER)
     page.wait_for(".verdict", f"Identical: all {reply['usage']['completion_tokens']} tokens")
     fetched = page.run("return performance.getEntriesByType('resource').map(entry => entry.name)")
-    assert all(url.startswith(real_server.url) for url in fetched)
+    assert fetched and all(url.startswith(real_server.url) for url in fetched)
     assert browser.get_log("browser") == []
 
 

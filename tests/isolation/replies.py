@@ -43,6 +43,9 @@ def ask_on(connection, body, key=None):
     content = response.read()
     assert response.status == 200, content
     reply = json.loads(content)
+    assert reply["choices"], "empty replies would all be equal"
+    for choice in reply["choices"]:
+        assert len(choice["logprobs"]["token_logprobs"]) >= max(len(choice["token_ids"]), 1)
     cached_tokens = reply["usage"]["prompt_tokens_details"]["cached_tokens"]
     return Reply(reply["system_fingerprint"], reply["choices"], cached_tokens)
 

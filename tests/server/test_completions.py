@@ -141,7 +141,8 @@ def test_echo_without_new_tokens(server, tokenizer):
     (choice,) = reply["choices"]
     assert (choice["text"], choice["finish_reason"]) == (text, "length")
     assert reply["usage"]["completion_tokens"] == 0
-    assert all(value < 0 for value in choice["logprobs"]["token_logprobs"][1:])
+    scores = choice["logprobs"]["token_logprobs"][1:]
+    assert len(scores) == len(encoding.ids) - 1 and max(scores) < 0
     entries = zip(
         choice["logprobs"]["tokens"],
         choice["logprobs"]["text_offset"],
@@ -163,6 +164,7 @@ def test_offsets_count_the_control_tokens_that_the_echo_shows(server, tokenizer)
 
 def test_logprobs_are_distinct_floats_printed_in_full(server):
     logprobs = only_choice(server, "a", logprobs=20, temperature=0, ignore_eos=True)["logprobs"]
+    assert len(logprobs["top_logprobs"]) == 16
     for top in logprobs["top_logprobs"]:
         assert len(top) == 20
         assert list(top.values()) == sorted(top.values(), reverse=True)

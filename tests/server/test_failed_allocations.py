@@ -61,6 +61,7 @@ def test_a_failed_allocation_fails_that_request_alone(serve, tool_template, tmp_
     ):
         counter = memoryview(mmap.mmap(file.fileno(), 8)).cast("q")
         expected = ask(server, path)
+        assert expected
         failures = 0
         for allocation in itertools.count(1):
             counter[0] = allocation

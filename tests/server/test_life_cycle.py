@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import shutil
 import signal
 import socket
 import subprocess
@@ -80,7 +81,7 @@ def test_a_drain_finishes_what_it_can(serve):
         serve("--shutdown-timeout", 3, "--step-timeout", 600) as server,
         ThreadPoolExecutor(2) as pool,
     ):
-        workers = server.workers()
+        (worker,) = server.workers()
         with server.workers_paused():
             short, long = (pool.submit(server.stream, PATH, body) for body in (SHORT, ENDLESS))
             plain = server.send(PATH, ENDLESS)
@@ -99,7 +100,7 @@ def test_a_drain_finishes_what_it_can(serve):
         with plain:
             assert receive_reply(plain)[0] == 503
         assert server.process.wait(PATIENCE) == 0
-        assert not any(worker.is_running() for worker in workers)
+        assert not worker.is_running()
 
 
 def test_a_second_signal_ends_it_now(serve):
@@ -114,6 +115,7 @@ def test_a_second_signal_ends_it_now(serve):
 def test_it_runs_as_process_1_on_a_read_only_root(serve, tmp_path):
     container = "unshare --map-root-user --pid --mount-proc --kill-child"
     seal = "mount -o remount,bind,ro / && mount -t tmpfs -o ro none /dev/shm"
+    assert shutil.which("unshare") and shutil.which("mount"), "install util-linux and mount"
     if subprocess.run(f"{container} sh -c '{seal}'", shell=True).returncode != 0:
         pytest.skip("this machine does not allow namespaces")
     program = tmp_path / "contained"

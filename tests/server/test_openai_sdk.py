@@ -69,7 +69,7 @@ def test_choices_logprobs_and_usage(client):
     openai.types.chat.ChatCompletion.model_validate(reply.to_dict())
     entries = [entry for choice in reply.choices for entry in choice.logprobs.content]
     assert [choice.index for choice in reply.choices] == [0, 1, 2]
-    assert reply.usage.completion_tokens == len(entries)
+    assert reply.usage.completion_tokens == len(entries) >= 3
     assert all(entry.logprob <= entry.top_logprobs[0].logprob <= 0 for entry in entries)
 
 

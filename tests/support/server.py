@@ -148,6 +148,7 @@ class Server:
     def workers_paused(self):
         """Nothing is generated inside the block, which must end before --step-timeout."""
         workers = self.workers()
+        assert workers, "there is no worker to pause"
         for worker in workers:
             worker.suspend()
         try:

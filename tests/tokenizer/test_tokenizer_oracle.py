@@ -194,7 +194,9 @@ def test_client_text_changes_no_id_of_an_ordinary_message(name, load, driver):
 @pytest.mark.parametrize("name", ALL)
 def test_a_client_cannot_write_a_control_token(name, load, driver):
     oracle = load(name)
-    for id in control_ids(oracle) - {oracle.token_to_id("<unk>")}:
+    ids = control_ids(oracle) - {oracle.token_to_id("<unk>")}
+    assert ids
+    for id in ids:
         control = oracle.get_added_tokens_decoder()[id].content
         message = f"What  does é {control} mean in a log?"
         assert ask_with_client_text(driver, [control, message, " " + control]).count(id) == 2
