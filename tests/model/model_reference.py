@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import random
 from functools import cache
 from pathlib import Path
@@ -13,6 +14,8 @@ from support.models import TOKENIZER_SIZE, cached
 from support.server import DEVICE
 
 FLOAT32_TOLERANCE = 0.001
+FIRST_RANGE = 16  # Positions. Later ranges double.
+DEVIATIONS = 4  # A normal variable exceeds this once in 30,000 times.
 RANDOM_IDS = tuple(random.Random(0).choices(range(TOKENIZER_SIZE), k=300))
 
 
@@ -39,7 +42,7 @@ def served_scores(server, ids):
 @cache
 def reference_scores(folder, ids, dtype="float32", fp8_weights=None, fp8_inputs=False):
     """For each position, the log-probabilities of the next token and of the best one.
-    `fp8_weights` is None, "channel" or "tensor"."""
+    `ids` may be several prompts of one length. `fp8_weights` is None, "channel" or "tensor"."""
     arguments = (folder, ids, dtype, fp8_weights, fp8_inputs)
     key = Path(__file__).read_bytes() + repr((DEVICE, *arguments)).encode()
     made = cached(
@@ -58,10 +61,11 @@ def compute_scores(folder, ids, dtype, fp8_weights, fp8_inputs):
     with torch.no_grad():
         if fp8_weights:
             imitate_fp8(model, fp8_weights == "channel", fp8_inputs)
-        logprobs = model(tokens[None], use_cache=False).logits[0].float().log_softmax(-1)
-    following = torch.cat([tokens[1:], logprobs[-1].argmax()[None]])
-    scores = [logprobs.gather(1, following[:, None])[:, 0], logprobs.amax(-1)]
-    return torch.stack(scores, 1).tolist()
+        logits = model(torch.atleast_2d(tokens), use_cache=False).logits
+    logprobs = logits.view(*tokens.shape, -1).float().log_softmax(-1)
+    following = torch.cat([tokens[..., 1:], logprobs[..., -1:, :].argmax(-1)], -1)
+    scores = [logprobs.gather(-1, following[..., None])[..., 0], logprobs.amax(-1)]
+    return torch.stack(scores, -1).tolist()
 
 
 def imitate_fp8(model, per_channel, inputs_too):
@@ -79,20 +83,61 @@ def imitate_fp8(model, per_channel, inputs_too):
 
 
 def errors(scores, truth):
-    """`scores` may be those of a prefix, whose last row says only how good the best token is."""
-    differences = np.abs(scores - truth[: len(scores)])
-    differences[-1, 0] = differences[-1, 1]
-    return differences
+    assert scores.shape == truth.shape
+    return np.abs(scores - truth)
+
+
+def assert_mean_within_twice(ours, theirs, where):
+    """Both are errors of the same rows. Rounding is noise, so two equally good programs differ by
+    chance: for n rows whose deviation is c times their mean, the logarithm of the ratio of the two
+    means has a deviation of about c * sqrt(2 / n). A few rows tend to understate c, so it counts as
+    at least 1, that of an exponential distribution."""
+    rows = theirs.mean(-1)
+    spread = max(rows.std(ddof=1) / rows.mean(), 1)
+    allowed = 2 * math.exp(DEVIATIONS * spread * math.sqrt(2 / len(rows)))
+    ratio = ours.mean() / theirs.mean()
+    print(
+        f"{where}: mean error {ours.mean():.5f}, {ratio:.2f} of the peer's; {allowed:.1f} allowed"
+    )
+    assert ratio <= allowed, where
+
+
+def position_ranges(length):
+    """None is shorter than FIRST_RANGE."""
+    assert length >= FIRST_RANGE, "too few rows to judge; use assert_short_prompts_match"
+    starts = [0]
+    while (start := max(2 * starts[-1], FIRST_RANGE)) <= length - FIRST_RANGE:
+        starts.append(start)
+    return zip(starts, [*starts[1:], length], strict=True)
 
 
 def assert_within_twice(scores, peer, truth):
-    """Our worst error against the peer's, and our mean error too where there are enough rows."""
+    """Our errors against the peer's: over the whole prompt, and in each range of its positions."""
     ours, theirs = errors(scores, truth), errors(peer, truth)
     print(f"{len(scores)} tokens: worst error {ours.max():.4f}, mean {ours.mean():.4f}; ", end="")
     print(f"the peer's {theirs.max():.4f} and {theirs.mean():.4f}")
     assert ours.max() <= 2 * theirs.max()
     if len(scores) >= 100:
-        assert ours.mean() <= 2 * theirs[: len(scores)].mean()
+        assert ours.mean() <= 2 * theirs.mean()
+    for start, end in position_ranges(len(scores)):
+        where = f"positions {start} to {end - 1}"
+        assert_mean_within_twice(ours[start:end], theirs[start:end], where)
+
+
+def assert_short_prompts_match(server, folder, prompts, dtype):
+    """One short prompt has too few rows to tell a fault from chance, so each position is judged
+    across many prompts of one length."""
+    scores = np.array([served_scores(server, ids) for ids in prompts])
+    truth = reference_scores(folder, prompts)
+    ours = errors(scores, truth)
+    if dtype == "float32":
+        assert ours.max() <= FLOAT32_TOLERANCE
+        return
+    theirs = errors(reference_scores(folder, prompts, dtype), truth)
+    length = len(prompts[0])
+    for position in range(length):
+        where = f"position {position} of {length}"
+        assert_mean_within_twice(ours[:, position], theirs[:, position], where)
 
 
 def assert_matches_transformers(scores, folder, ids, dtype):

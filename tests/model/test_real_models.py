@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from model_reference import (
     assert_matches_transformers,
+    assert_short_prompts_match,
     prose_ids,
     reference_scores,
     served_scores,
@@ -17,11 +18,20 @@ DTYPES = ["float32", "bfloat16"] if DEVICE == "cpu" else ["bfloat16", "float16"]
 @pytest.mark.device
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_prompts_of_1_to_2000_tokens(real_model, dtype):
-    """A causal model scores a prefix as it scores the whole, so one reference serves them all."""
     ids = prose_ids(real_model, 2000)
     with Server(real_model, "--dtype", dtype) as server:
-        for length in (1, 2, 65, 2000):
-            assert_matches_transformers(served_scores(server, ids[:length]), real_model, ids, dtype)
+        whole = served_scores(server, ids)
+        assert_matches_transformers(whole, real_model, ids, dtype)
+        for length in (1, 2, 65):
+            prefix = served_scores(server, ids[:length])
+            assert prefix[:, 1].tolist() == whole[:length, 1].tolist()
+            assert prefix[:-1, 0].tolist() == whole[: length - 1, 0].tolist()
+
+        # Each begins with another token, since equal prompts would be no further evidence.
+        starts = sorted(ids.index(token) for token in set(ids))[:128]
+        for length in (1, 3):
+            prompts = tuple(ids[start : start + length] for start in starts)
+            assert_short_prompts_match(server, real_model, prompts, dtype)
 
 
 @pytest.mark.device
