@@ -4,7 +4,6 @@
 
 #include "base/utf8.h"
 #include "server/api/body.h"
-#include "server/api/wire_format.h"
 
 enum {
     MAX_SALT_CHARACTERS = 1024

@@ -8,6 +8,7 @@
 #include "runtime/engine/request/request_spec.h"
 #include "server/api/fields.h"
 #include "server/api/served_model.h"
+#include "server/api/wire_format.h"
 
 struct prompt {
     struct token_list tokens; /* Kept after submission only if the reply repeats them. */
@@ -37,10 +38,6 @@ struct generation_request {
     struct buffer stop_text;
     struct grammar *grammar;
 };
-
-/* Fills an empty request from a body's fields. */
-typedef bool request_reader(struct generation_request *request, const struct served_model *model,
-                            const struct fields *fields);
 
 struct generation_request *generation_request_parse(const struct served_model *model,
                                                     const struct wire_format *format,

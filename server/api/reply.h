@@ -5,8 +5,8 @@
 #pragma once
 
 #include "server/api/answer.h"
+#include "server/api/generation_request.h"
 #include "server/api/usage.h"
-#include "server/api/wire_format.h"
 
 enum reply_item_kind {
     REPLY_OPEN,

@@ -1,10 +1,16 @@
 /* How a route speaks. Its format reads the body, and owns every byte of the replies and errors. */
 #pragma once
 
-#include "server/api/generation_request.h"
+#include "server/api/fields.h"
+#include "server/api/served_model.h"
 
+struct generation_request;
 struct reply;
 struct reply_item;
+
+/* Fills an empty request from a body's fields. */
+typedef bool request_reader(struct generation_request *request, const struct served_model *model,
+                            const struct fields *fields);
 
 /* A route that does not generate needs `fail` alone. The writers append to the buffer, and leave it
  * to their caller to check it. */
