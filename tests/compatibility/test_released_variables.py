@@ -51,11 +51,12 @@ def test_download_variable(release, name, entry, home, monkeypatch):
 
 
 @each_entry("variables.yaml", "systemd")
-def test_systemd_variable(release, name, entry, cache_of):
+def test_systemd_variable(release, name, entry, cache_of, home):
+    variables = {key: Template(value).substitute(HOME=home) for key, value in entry["set"].items()}
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as receiver:
         receiver.bind("notify")
         receiver.settimeout(entry["within"])
-        with serve_cached(release, cache_of(release), **entry["set"]):
+        with serve_cached(release, cache_of(release), **variables):
             for message in entry["hears"]:
                 while message not in receiver.recv(4096).decode():
                     continue

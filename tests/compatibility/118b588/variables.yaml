@@ -24,9 +24,9 @@ pull:
 
 # Messages to a notify socket, each `within` so many seconds of the one before.
 systemd:
-  NOTIFY_SOCKET: {set: {NOTIFY_SOCKET: notify}, hears: [READY=1], within: 30}
+  NOTIFY_SOCKET: {set: {NOTIFY_SOCKET: $HOME/notify}, hears: [READY=1], within: 30}
   WATCHDOG_USEC:  # Without it, they are 5 seconds apart.
-    set: {NOTIFY_SOCKET: notify, WATCHDOG_USEC: "100000"}
+    set: {NOTIFY_SOCKET: $HOME/notify, WATCHDOG_USEC: "100000"}
     hears: [READY=1, WATCHDOG=1, WATCHDOG=1]
     within: 4
 
