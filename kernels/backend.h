@@ -1,5 +1,5 @@
-/* One device behind a function table. Its life: open, declare the weights, plan, allocate, load,
- * warm up, then steps. The back end owns all device memory. */
+/* One device behind a function table. Its life: open, declare weights and activations, plan,
+ * allocate, load, warm up, then steps. The back end owns all device memory. */
 #pragma once
 
 #include <stdbool.h>
@@ -33,6 +33,8 @@ struct backend_calls {
     /* Declare matrices in their order of use. The back end frees what these return. */
     struct matrix *(*declare_matrix)(struct backend *, const struct matrix_spec *, struct error *);
     struct vector *(*declare_vector)(struct backend *, size_t length, struct error *);
+    struct activation *(*declare_activation)(struct backend *, struct activation_spec,
+                                             struct error *);
     bool (*plan)(struct backend *, struct memory_plan *, struct error *);
     /* `collective` is NULL with one rank, and otherwise outlives the back end. */
     bool (*allocate)(struct backend *, uint32_t page_count, struct collective *, struct error *);
@@ -56,10 +58,10 @@ struct backend_calls {
     bool (*wait)(struct backend *, struct output_result *results, struct error *);
 
     /* For tests, between steps: activations as dense FP32 rows, and a page's raw bytes. */
-    bool (*write_activation)(struct backend *, enum activation, uint32_t row_count, const float *,
-                             struct error *);
-    bool (*read_activation)(struct backend *, enum activation, uint32_t row_count, float *,
-                            struct error *);
+    bool (*write_activation)(struct backend *, struct activation *, uint32_t row_count,
+                             uint32_t columns, const float *, struct error *);
+    bool (*read_activation)(struct backend *, const struct activation *, uint32_t row_count,
+                            uint32_t columns, float *, struct error *);
     bool (*read_page)(struct backend *, uint32_t page, void *bytes, struct error *);
 
     void (*free)(struct backend *);
@@ -70,6 +72,8 @@ struct backend {
     const struct backend_calls *calls;
     const struct operations *operations;
     struct backend_config config;
+    struct activation *activations; /* All that are declared, newest first. */
+    struct activation *logits;      /* What project_logits writes and `sample` reads. */
     char device_name[96];
     char implementation[160]; /* All about the device and its libraries that could change a bit. */
 };

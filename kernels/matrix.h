@@ -40,6 +40,12 @@ struct random_rows {
     float deviation;
 };
 
+/* Of a product with it. */
+static inline uint32_t matrix_outputs(const struct matrix_spec *spec)
+{
+    return spec->gated ? spec->rows / 2 : spec->rows;
+}
+
 static inline bool matrix_is_fp8(const struct matrix_spec *spec)
 {
     return spec->format.element == ELEMENT_E4M3;

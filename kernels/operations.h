@@ -1,9 +1,10 @@
-/* The operations of a forward pass. Each reads and writes the back end's activations, for all rows
- * of the current batch. An optional stage is off when its pointer is NULL.
+/* The operations of a forward pass. Each reads and writes the activations that it names, for all
+ * rows of the current batch. Its sizes are those of its weights, or of its cache group's heads.
+ * An optional stage is off when its pointer is NULL.
  *
  * Arithmetic is FP32. Values are rounded to the model's dtype at these points and no others:
  *   - weights, as they are loaded (vectors stay FP32);
- *   - every activation but RESIDUAL and LOGITS, as it is written;
+ *   - every activation but the residual and the logits, as it is written;
  *   - in project_qkv: the product with its bias, then K and V as they enter their pages;
  *   - in attend, on CUDA: the probabilities, before they weigh V;
  *   - in update_residual: the sum over ranks.
@@ -15,18 +16,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "kernels/activation.h"
+#include "kernels/cache.h"
+
 struct matrix; /* [outputs, inputs], in a layout that only its back end knows. */
 struct vector; /* FP32. */
-
-enum activation {
-    ACTIVATION_RESIDUAL, /* [rows, hidden] */
-    ACTIVATION_DELTA,    /* [rows, hidden], this rank's part of the residual's next term */
-    ACTIVATION_NORMED,   /* [rows, hidden] */
-    ACTIVATION_QUERY,    /* [rows, query_heads * head_size] */
-    ACTIVATION_ATTENDED, /* [rows, query_heads * head_size] */
-    ACTIVATION_INNER,    /* [rows, inner] */
-    ACTIVATION_LOGITS,   /* [outputs, vocabulary] */
-};
 
 /* y = x / sqrt(mean(x^2) + epsilon) * gain + bias. Off when `gain` is NULL. */
 struct norm {
@@ -36,21 +30,19 @@ struct norm {
     bool centered; /* Subtract the mean from x first: LayerNorm. */
 };
 
-/* Where a layer keeps its keys and values. */
-struct cache_place {
-    uint32_t group; /* Whose page table to follow. */
-    uint32_t layer; /* Within a page; below page_layers. */
-};
-
-/* DELTA = the table's row for the token, or 0 if another rank holds that row. */
+/* output = the table's row for the token, or 0 if another rank holds that row. */
 struct embed_args {
-    const struct matrix *table; /* [vocabulary_count, hidden] */
+    const struct matrix *table; /* [this rank's tokens, hidden] */
+    struct activation *output;  /* A term. */
 };
 
-/* term = post_norm(sum of DELTA over ranks, in rank order, + bias) * scale + positions[position]
- * RESIDUAL += term, or = term if `first`
- * NORMED = norm(RESIDUAL) */
+/* sum = post_norm(`term` added over the ranks, in rank order, + bias) * scale + positions[position]
+ * residual += sum, or = sum if `first`
+ * normed = norm(residual) */
 struct residual_args {
+    struct activation *term; /* It is consumed. */
+    struct activation *residual;
+    struct activation *normed; /* An operand. */
     bool first;
     float scale;
     const struct vector *bias;
@@ -59,23 +51,51 @@ struct residual_args {
     struct norm norm;
 };
 
-/* q, k, v = NORMED x weights + bias. Each head of q and k is normed, then rotated: element i pairs
- * with i + rotary_size / 2. QUERY = q; k and v go to the pages. */
+/* q, k, v = input x weights + bias. Each head of q and k is normed, then rotated: element i pairs
+ * with i + rotary_size / 2. query = q; k and v go to the pages. */
 struct qkv_args {
-    const struct matrix *weights; /* [(query_heads + 2 * kv_heads) * head_size, hidden] */
+    struct activation *input;     /* An operand. */
+    struct activation *projected; /* Plain. Room for the product, which nothing else reads. */
+    struct activation *query;     /* Plain. */
+    const struct matrix *weights; /* [(query heads + 2 * KV heads) * head size, inputs] */
     const struct vector *bias;
     struct norm query_norm;
     struct norm key_norm;
     const struct vector *rotation; /* [max_context, rotary_size / 2, (cosine, sine)] */
     uint32_t rotary_size;
     struct cache_place cache;
+    bool queries_only; /* The weights have no k and v: an earlier layer has written the pages. */
 };
 
-/* ATTENDED = softmax(QUERY . K * scale) x V, over the row's own position and those before it. */
+/* For back ends: the heads that `outputs` rows of weights make. */
+static inline struct heads projected_heads(const struct cache_layout *layout,
+                                           const struct qkv_args *args, uint32_t outputs)
+{
+    struct heads heads = layout->groups[args->cache.group].heads;
+    if (args->queries_only)
+        heads.kv_count = 0;
+    assert(outputs == (heads.query_count + 2 * heads.kv_count) * heads.size);
+    return heads;
+}
+
+/* output = softmax(query . K * scale) x V, over the row's own position and those before it that
+ * the group's window shows. */
 struct attend_args {
+    struct activation *query;  /* Plain. */
+    struct activation *output; /* An operand. */
     struct cache_place cache;
     float scale;
-    uint32_t window; /* How many positions a row sees, its own included. 0 is all. */
+};
+
+enum {
+    MAX_KEPT_ACTIVATIONS = 4
+};
+
+/* Keeps only the output rows of these, once no later operation needs the others. The later
+ * operations of the step see only those rows, which may be none. */
+struct keep_args {
+    uint32_t count;
+    struct activation *activations[MAX_KEPT_ACTIVATIONS];
 };
 
 enum nonlinearity {
@@ -83,22 +103,26 @@ enum nonlinearity {
     NONLINEARITY_GELU_TANH,
 };
 
-/* INNER = f(NORMED x weights + bias), or f(gate) * up for a gated matrix. */
+/* output = f(input x weights + bias), or f(gate) * up for a gated matrix. Both are operands. */
 struct inner_args {
-    const struct matrix *weights; /* [inner, hidden]; gated, [2 * inner, hidden]: gate, then up */
+    struct activation *input;
+    struct activation *output;
+    const struct matrix *weights; /* [inner, inputs]; gated, [2 * inner, inputs]: gate, then up */
     const struct vector *bias;    /* One for each row of the weights. */
     enum nonlinearity nonlinearity;
 };
 
-/* DELTA = input x weights. */
-struct delta_args {
-    enum activation input; /* ATTENDED or INNER. */
+/* output = input x weights. */
+struct term_args {
+    struct activation *input;  /* An operand. */
+    struct activation *output; /* A term. */
     const struct matrix *weights;
 };
 
-/* LOGITS = NORMED x weights, gathered from all ranks. */
+/* The back end's logits = input x weights, gathered from all ranks. */
 struct logits_args {
-    const struct matrix *weights; /* [vocabulary_count, hidden] */
+    struct activation *input;     /* An operand. */
+    const struct matrix *weights; /* [this rank's tokens, inputs] */
 };
 
 struct backend;
@@ -109,10 +133,8 @@ struct operations {
     void (*update_residual)(struct backend *, const struct residual_args *);
     void (*project_qkv)(struct backend *, const struct qkv_args *);
     void (*attend)(struct backend *, const struct attend_args *);
-    /* Keeps only the output rows of RESIDUAL and ATTENDED, after the last layer's attention.
-     * The later operations of the step see only those, which may be none. */
-    void (*keep_outputs)(struct backend *);
+    void (*keep_outputs)(struct backend *, const struct keep_args *);
     void (*project_inner)(struct backend *, const struct inner_args *);
-    void (*project_delta)(struct backend *, const struct delta_args *);
+    void (*project_term)(struct backend *, const struct term_args *);
     void (*project_logits)(struct backend *, const struct logits_args *);
 };

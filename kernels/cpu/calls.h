@@ -25,10 +25,11 @@ bool cpu_sample(struct backend *, const struct sampling *, struct error *);
 bool cpu_wait(struct backend *, struct output_result *results, struct error *);
 
 /* activations.c */
-bool cpu_write_activation(struct backend *, enum activation, uint32_t row_count, const float *,
-                          struct error *);
-bool cpu_read_activation(struct backend *, enum activation, uint32_t row_count, float *,
-                         struct error *);
+struct activation *cpu_declare_activation(struct backend *, struct activation_spec, struct error *);
+bool cpu_write_activation(struct backend *, struct activation *, uint32_t row_count,
+                          uint32_t columns, const float *, struct error *);
+bool cpu_read_activation(struct backend *, const struct activation *, uint32_t row_count,
+                         uint32_t columns, float *, struct error *);
 
 /* pages.c */
 bool cpu_read_page(struct backend *, uint32_t page, void *bytes, struct error *);
@@ -38,7 +39,7 @@ void cpu_embed(struct backend *, const struct embed_args *);
 void cpu_update_residual(struct backend *, const struct residual_args *);
 void cpu_project_qkv(struct backend *, const struct qkv_args *);
 void cpu_attend(struct backend *, const struct attend_args *);
-void cpu_keep_outputs(struct backend *);
+void cpu_keep_outputs(struct backend *, const struct keep_args *);
 void cpu_project_inner(struct backend *, const struct inner_args *);
-void cpu_project_delta(struct backend *, const struct delta_args *);
+void cpu_project_term(struct backend *, const struct term_args *);
 void cpu_project_logits(struct backend *, const struct logits_args *);

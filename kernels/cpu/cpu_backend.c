@@ -28,6 +28,7 @@ static void cpu_free(struct backend *backend)
 static const struct backend_calls calls = {
     .declare_matrix = cpu_declare_matrix,
     .declare_vector = cpu_declare_vector,
+    .declare_activation = cpu_declare_activation,
     .plan = cpu_plan,
     .allocate = cpu_allocate,
     .staging = cpu_staging,
@@ -51,25 +52,35 @@ static const struct operations operations = {
     .attend = cpu_attend,
     .keep_outputs = cpu_keep_outputs,
     .project_inner = cpu_project_inner,
-    .project_delta = cpu_project_delta,
+    .project_term = cpu_project_term,
     .project_logits = cpu_project_logits,
 };
 
+static bool check_group(const struct cache_group *group, enum dtype dtype, struct error *err)
+{
+    const struct heads *heads = &group->heads;
+    if (group->element != element_of(dtype))
+        return error_set(err, ERROR_UNSUPPORTED, "KV pages must be in the type of the arithmetic");
+    if (heads->size % 2 != 0)
+        return error_set(err, ERROR_UNSUPPORTED, "the head size, %u, is odd", heads->size);
+    if (heads->offset >= heads->per_kv ||
+        heads->offset + heads->query_count > heads->kv_count * heads->per_kv)
+        return error_set(err, ERROR_INVALID, "%u query heads from %u do not fit %u KV heads of %u",
+                         heads->query_count, heads->offset, heads->kv_count, heads->per_kv);
+    return true;
+}
+
 static bool check_config(const struct backend_config *config, struct error *err)
 {
-    const struct backend_shape *shape = &config->shape;
     if (config->threads == 0)
         return error_set(err, ERROR_INVALID, "the CPU back end needs at least one thread");
     if (config->rank >= config->arithmetic.rank_count || config->arithmetic.rank_count > MAX_RANKS)
         return error_set(err, ERROR_INVALID, "there is no rank %u of %u", config->rank,
                          config->arithmetic.rank_count);
-    if (shape->head_size % 2 != 0)
-        return error_set(err, ERROR_UNSUPPORTED, "the head size, %u, is odd", shape->head_size);
-    if (shape->head_offset >= shape->heads_per_kv ||
-        shape->head_offset + shape->query_heads > shape->kv_heads * shape->heads_per_kv)
-        return error_set(err, ERROR_INVALID, "%u query heads from %u do not fit %u KV heads of %u",
-                         shape->query_heads, shape->head_offset, shape->kv_heads,
-                         shape->heads_per_kv);
+    for (uint32_t i = 0; i < config->cache.group_count; i++) {
+        if (!check_group(&config->cache.groups[i], config->arithmetic.dtype, err))
+            return false;
+    }
     if (config->limits.vocabulary > MAX_VOCABULARY)
         return error_set(err, ERROR_UNSUPPORTED, "the vocabulary has %u tokens; the limit is %d",
                          config->limits.vocabulary, MAX_VOCABULARY);
@@ -104,8 +115,10 @@ struct backend *cpu_backend_open_with(const struct backend_config *config,
     (void)snprintf(cpu->base.implementation, sizeof cpu->base.implementation, "CPU, %s%s%.48s",
                    routines->name, paired ? " with BF16 dot products on " : "",
                    paired ? cpu->base.device_name : "");
-    memory_measure(cpu);
-    cpu->pool = thread_pool_new(config->threads, err);
+    cache_layout_measure(&cpu->base.config.cache, CPU_HEAD_PADDING);
+    struct activation_spec logits = {ACTIVATION_LOGITS, .width = config->limits.vocabulary};
+    cpu->base.logits = cpu_declare_activation(&cpu->base, logits, err);
+    cpu->pool = cpu->base.logits ? thread_pool_new(config->threads, err) : NULL;
     if (!cpu->pool) {
         cpu_free(&cpu->base);
         return NULL;

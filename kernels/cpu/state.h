@@ -9,15 +9,18 @@
 #include "kernels/cpu/thread_pool.h"
 
 enum {
-    ACTIVATION_COUNT = ACTIVATION_LOGITS + 1,
     POISON_BYTE = 0xFF, /* NaN in every dtype. */
 };
 
 /* Rows are padded to whole tiles, so that a product stores its last columns like the others. */
 struct rows {
     float *values;
-    size_t width;
     size_t stride;
+};
+
+struct cpu_activation {
+    struct activation base;
+    struct rows rows;
 };
 
 /* Zeroed memory that the system commits as it is touched. */
@@ -81,8 +84,6 @@ struct cpu {
     int32_t *slot_tokens;
     struct mapping penalty_counts; /* [slots, vocabulary] of uint32_t; see sample.c. */
 
-    struct rows activations[ACTIVATION_COUNT];
-    struct rows projected;   /* q, k and v, side by side. */
     struct rows logit_share; /* This rank's logits, when there are several ranks. */
     float *gathered;         /* A block from each rank. */
     char *product_inputs;
@@ -97,6 +98,30 @@ struct cpu {
 static inline struct cpu *cpu_of(struct backend *backend)
 {
     return (struct cpu *)backend;
+}
+
+static inline const struct rows *rows_of(const struct activation *activation)
+{
+    return &((const struct cpu_activation *)activation)->rows;
+}
+
+static inline const struct rows *rows_to_write(struct activation *activation,
+                                               enum activation_kind kind, uint32_t columns)
+{
+    activation_begin_writing(activation, kind, columns);
+    return rows_of(activation);
+}
+
+static inline const struct rows *rows_to_read(const struct activation *activation,
+                                              enum activation_kind kind, uint32_t columns)
+{
+    activation_begin_reading(activation, kind, columns);
+    return rows_of(activation);
+}
+
+static inline const struct cache_group *group_at(const struct cpu *cpu, struct cache_place place)
+{
+    return &cpu->base.config.cache.groups[place.group];
 }
 
 static inline float *row_of(const struct rows *rows, size_t row)

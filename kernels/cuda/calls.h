@@ -20,6 +20,10 @@ bool cuda_randomize_rows(struct backend *, struct matrix *, const struct random_
 bool cuda_write_vector(struct backend *, struct vector *, const float *values, struct error *);
 void cuda_release_weights(struct cuda_backend *);
 
+/* activations.c */
+struct activation *cuda_declare_activation(struct backend *, struct activation_spec,
+                                           struct error *);
+
 /* warm_up.c */
 bool cuda_warm_up(struct backend *, const struct forward_pass *, struct error *);
 
@@ -33,13 +37,13 @@ bool cuda_wait(struct backend *, struct output_result *results, struct error *);
 extern const struct operations cuda_operations;
 
 /* ranks.c */
-struct rank_terms cuda_gather_delta(struct cuda_backend *);
+struct rank_terms cuda_gather_terms(struct cuda_backend *, char *own_term, uint32_t hidden);
 void cuda_gather_logits(struct cuda_backend *); /* From own_share to logits. */
 
 /* inspect.c */
-bool cuda_write_activation(struct backend *, enum activation, uint32_t row_count, const float *,
-                           struct error *);
-bool cuda_read_activation(struct backend *, enum activation, uint32_t row_count, float *,
-                          struct error *);
+bool cuda_write_activation(struct backend *, struct activation *, uint32_t row_count,
+                           uint32_t columns, const float *, struct error *);
+bool cuda_read_activation(struct backend *, const struct activation *, uint32_t row_count,
+                          uint32_t columns, float *, struct error *);
 bool cuda_read_page(struct backend *, uint32_t page, void *bytes, struct error *);
 void cuda_poison_scratch(struct cuda_backend *);

@@ -58,11 +58,11 @@ HOST_AND_DEVICE static inline uint32_t residual_column(uint32_t column, uint32_t
     return column / 4 % 2 * (hidden / 2) + column / 8 * 4 + column % 4;
 }
 
-/* One layer's share of the page pool: [page][kv head][keys, values], each a tiled matrix of
- * PAGE_TOKENS rows. */
+/* The pool is [stripe][page], which keeps what one layer reads together. In a page, a layer is
+ * [KV head][keys, values], each a tiled matrix of PAGE_TOKENS rows. */
 struct layer_cache {
-    char *bytes;
-    uint32_t kv_heads;
+    char *bytes; /* In page 0. */
+    uint32_t page_stride;
     uint32_t padded_head_size; /* 64, 128 or 256. Columns past the head's size hold zeros. */
     uint32_t group;
 };
@@ -76,6 +76,6 @@ HOST_AND_DEVICE static inline uint32_t cache_tile_bytes(uint32_t padded_head_siz
 HOST_AND_DEVICE static inline char *cache_keys(struct layer_cache cache, int32_t page,
                                                uint32_t kv_head)
 {
-    size_t tile = ((size_t)page * cache.kv_heads + kv_head) * 2;
-    return cache.bytes + tile * cache_tile_bytes(cache.padded_head_size);
+    uint32_t within_page = 2 * kv_head * cache_tile_bytes(cache.padded_head_size);
+    return cache.bytes + (size_t)page * cache.page_stride + within_page;
 }

@@ -30,59 +30,63 @@ static void lay_out_weights(struct cuda_backend *cuda)
         vector->values = carve(&memory->weights, vector->length * sizeof(float));
 }
 
-/* The ranks' equal shares of it may overhang by a chunk each. */
-static size_t delta_bytes(const struct backend_shape *shape, size_t rows)
+static size_t activation_bytes(enum activation_kind kind, uint32_t width, size_t rows)
 {
-    return rows * shape->hidden * VALUE_BYTES + (size_t)MAX_RANKS * CHUNK_BYTES;
+    /* The ranks' equal shares of a term may overhang by a chunk each. */
+    size_t overhang = kind == ACTIVATION_TERM ? (size_t)MAX_RANKS * CHUNK_BYTES : 0;
+    return ROUND_UP(rows, SWIZZLE_ROWS) * activation_row_bytes(kind, width) + overhang;
 }
 
-static void lay_out_activations(struct cuda_backend *cuda)
+static void lay_out_activation(struct cuda_backend *cuda, struct cuda_activation *activation)
 {
-    const struct backend_config *config = &cuda->base.config;
-    const struct backend_shape *shape = &config->shape;
+    const struct step_limits *limits = &cuda->base.config.limits;
+    const struct activation_spec *spec = &activation->base.spec;
     struct region *region = &cuda->memory.scratch;
-    struct scratch *scratch = &cuda->scratch;
-    size_t rows = ROUND_UP((size_t)config->limits.max_rows, SWIZZLE_ROWS);
-    size_t outputs = ROUND_UP((size_t)config->limits.max_outputs, SWIZZLE_ROWS);
-    size_t attended_bytes = tiled_row_bytes(attended_width(shape));
+    size_t rows = ROUND_UP((size_t)activation_rows(spec, limits), SWIZZLE_ROWS);
 
-    scratch->residual = carve(region, rows * shape->hidden * sizeof(float));
-    scratch->kept_residual = carve(region, outputs * shape->hidden * sizeof(float));
-    scratch->delta = carve(region, delta_bytes(shape, rows));
-    scratch->normed.bytes = carve(region, rows * tiled_row_bytes(shape->hidden));
-    scratch->query = carve(region, rows * attended_width(shape) * VALUE_BYTES);
-    scratch->attended.bytes = carve(region, rows * attended_bytes);
-    scratch->kept_attended.bytes = carve(region, outputs * attended_bytes);
-    scratch->inner.bytes = carve(region, rows * tiled_row_bytes(shape->inner));
-    scratch->logits = carve(region, outputs * logits_stride(config) * sizeof(float));
-}
-
-/* What lives only within one operation. */
-static void lay_out_temporaries(struct cuda_backend *cuda)
-{
-    const struct backend_config *config = &cuda->base.config;
-    const struct backend_shape *shape = &config->shape;
-    struct region *region = &cuda->memory.scratch;
-    struct scratch *scratch = &cuda->scratch;
-    size_t rows = ROUND_UP((size_t)config->limits.max_rows, SWIZZLE_ROWS);
-    size_t outputs = config->limits.max_outputs;
-    size_t parts = (size_t)most_spread_parts(shape) *
-                   decode_blocks_per_task(shape->kv_heads, shape->heads_per_kv);
-
-    scratch->qkv = carve(region, rows * qkv_width(shape) * VALUE_BYTES);
-    scratch->attention_parts = carve(region, parts * decode_part_bytes(padded_head_size(shape)));
-    scratch->adjusted_logits = carve(region, outputs * logits_stride(config) * sizeof(float));
-    cuda->arrivals = carve(&cuda->memory.fixtures, parts * DECODE_WARPS * sizeof(uint32_t));
-    if (cuda->weights.has_fp8) {
-        uint32_t widest = MAX(shape->inner, MAX(shape->hidden, attended_width(shape)));
-        scratch->quantized.bytes = carve(region, rows * ROUND_UP((size_t)widest, BLOCK_BYTES));
-        scratch->quantized_scales = carve(region, rows * sizeof(float));
+    activation->home = carve(region, activation_bytes(spec->kind, spec->width, rows));
+    activation->rows.bytes = activation->home;
+    if (spec->kept)
+        activation->kept =
+            carve(region, activation_bytes(spec->kind, spec->width, limits->max_outputs));
+    if (spec->kind == ACTIVATION_OPERAND && cuda->weights.has_fp8) {
+        activation->fp8_rows.bytes = carve(region, rows * ROUND_UP(spec->width, BLOCK_BYTES));
+        activation->fp8_scales = carve(region, rows * sizeof(float));
     }
+}
+
+static void lay_out_attention_parts(struct cuda_backend *cuda)
+{
+    const struct cache_layout *cache = &cuda->base.config.cache;
+    size_t most_parts = 0;
+    size_t most_bytes = 0;
+    for (uint32_t i = 0; i < cache->group_count; i++) {
+        const struct cache_group *group = &cache->groups[i];
+        size_t parts = (size_t)most_spread_parts(cache) * decode_blocks_per_task(group->heads);
+        most_parts = MAX(most_parts, parts);
+        most_bytes = MAX(most_bytes, parts * decode_part_bytes(group->padded_head_size));
+    }
+    cuda->scratch.attention_parts = carve(&cuda->memory.scratch, most_bytes);
+    cuda->arrivals = carve(&cuda->memory.fixtures, most_parts * DECODE_WARPS * sizeof(uint32_t));
+}
+
+static void lay_out_scratch(struct cuda_backend *cuda)
+{
+    const struct backend_config *config = &cuda->base.config;
+    struct region *region = &cuda->memory.scratch;
+    struct scratch *scratch = &cuda->scratch;
+    size_t outputs = config->limits.max_outputs;
+
+    for (struct activation *each = cuda->base.activations; each; each = each->next)
+        lay_out_activation(cuda, cuda_activation_of(each));
+    lay_out_attention_parts(cuda);
+    scratch->adjusted_logits = carve(region, outputs * logits_stride(config) * sizeof(float));
     if (config->arithmetic.rank_count > 1) {
+        uint32_t width = widest_activation(cuda->base.activations, ACTIVATION_TERM);
+        size_t term_bytes = activation_bytes(ACTIVATION_TERM, width, config->limits.max_rows);
         size_t share_bytes = outputs * logits_share_stride(config) * sizeof(float);
-        size_t gathered_bytes =
-            MAX(2 * delta_bytes(shape, rows), config->arithmetic.rank_count * share_bytes);
-        scratch->own_share = carve(region, MAX(delta_bytes(shape, rows), share_bytes));
+        size_t gathered_bytes = MAX(2 * term_bytes, config->arithmetic.rank_count * share_bytes);
+        scratch->own_share = carve(region, MAX(term_bytes, share_bytes));
         scratch->gathered = carve(region, MAX(gathered_bytes, SMALL_GATHER_BYTES));
     }
 }
@@ -124,14 +128,8 @@ static void lay_out(struct cuda_backend *cuda)
     memory->fixtures.size = 0;
     memory->pinned.size = 0;
     lay_out_weights(cuda);
-    lay_out_activations(cuda);
-    lay_out_temporaries(cuda);
+    lay_out_scratch(cuda);
     lay_out_fixtures(cuda);
-}
-
-static size_t page_bytes(const struct backend_shape *shape)
-{
-    return (size_t)shape->page_layers * page_layer_bytes(shape);
 }
 
 bool cuda_plan(struct backend *backend, struct memory_plan *plan, struct error *err)
@@ -148,7 +146,7 @@ bool cuda_plan(struct backend *backend, struct memory_plan *plan, struct error *
         .weight_bytes = cuda->memory.weights.size,
         .host_weight_bytes = cuda->memory.host_weights.size,
         .scratch_bytes = cuda->memory.scratch.size + cuda->memory.fixtures.size,
-        .page_bytes = page_bytes(&backend->config.shape),
+        .page_bytes = cache_page_bytes(&backend->config.cache),
     };
     return true;
 }
@@ -184,7 +182,7 @@ bool cuda_allocate(struct backend *backend, uint32_t page_count, struct collecti
     cuda->collective = collective;
     cuda->base.config.limits.page_count = page_count;
     lay_out(cuda);
-    memory->pool.size = page_count * page_bytes(&backend->config.shape);
+    memory->pool.size = page_count * cache_page_bytes(&backend->config.cache);
     int page_filler = backend->config.poison ? 0xFF : 0;
     if (!select_card(cuda, err) || !allocate_on_device(cuda, &memory->weights, 0, "weights", err) ||
         !allocate_on_device(cuda, &memory->scratch, 0, "activations", err) ||

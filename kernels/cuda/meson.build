@@ -61,6 +61,7 @@ cuda_library = static_library(
   'cuda_backend',
   cuda_objects,
   files(
+    'activations.c',
     'attention/tasks.c',
     'devices.c',
     'inspect.c',

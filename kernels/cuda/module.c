@@ -8,6 +8,7 @@
 #include "kernels/cuda/devices.h"
 #include "kernels/cuda/product/tiling.h"
 #include "kernels/cuda/sampling/sample.h"
+#include "kernels/cuda/sizes.h"
 
 static void free_backend(struct backend *backend)
 {
@@ -26,12 +27,14 @@ static void free_backend(struct backend *backend)
     queue_close(&cuda->queue);
     cuda_release_memory(cuda);
     cuda_release_weights(cuda);
+    activations_free(backend->activations);
     free(cuda);
 }
 
 static const struct backend_calls calls = {
     .declare_matrix = cuda_declare_matrix,
     .declare_vector = cuda_declare_vector,
+    .declare_activation = cuda_declare_activation,
     .plan = cuda_plan,
     .allocate = cuda_allocate,
     .staging = cuda_staging,
@@ -48,29 +51,22 @@ static const struct backend_calls calls = {
     .free = free_backend,
 };
 
-static bool check_size(const char *what, uint32_t size, uint32_t unit, uint32_t most,
-                       struct error *err)
+static bool check_group(const struct cache_group *group, enum dtype dtype, struct error *err)
 {
-    if (size > most)
-        return error_set(err, ERROR_UNSUPPORTED, "the model's %s is %u; on CUDA the most is %u",
-                         what, size, most);
-    if (size % unit)
-        return error_set(err, ERROR_UNSUPPORTED,
-                         "the model's %s is %u; on CUDA it must be a multiple of %u", what, size,
-                         unit);
-    return true;
+    if (group->element != element_of(dtype))
+        return error_set(err, ERROR_UNSUPPORTED, "KV pages must be in the type of the arithmetic");
+    return check_size("head size", group->heads.size, 8, MAX_HEAD_SIZE, err);
 }
 
 static bool check_config(const struct backend_config *config, struct error *err)
 {
-    const struct backend_shape *shape = &config->shape;
     if (config->arithmetic.dtype != DTYPE_BFLOAT16 && config->arithmetic.dtype != DTYPE_FLOAT16)
         return error_set(err, ERROR_UNSUPPORTED,
                          "on CUDA the dtype must be bfloat16 or float16; float32 runs on the CPU");
-    return check_size("hidden size", shape->hidden, 8, MAX_HIDDEN, err) &&
-           check_size("MLP size", shape->inner, 8, UINT32_MAX, err) &&
-           check_size("head size", shape->head_size, 8, MAX_HEAD_SIZE, err) &&
-           check_size("vocabulary", config->limits.vocabulary, 1, MAX_VOCABULARY, err);
+    for (uint32_t i = 0; i < config->cache.group_count; i++)
+        if (!check_group(&config->cache.groups[i], config->arithmetic.dtype, err))
+            return false;
+    return check_size("vocabulary", config->limits.vocabulary, 1, MAX_VOCABULARY, err);
 }
 
 static bool open_queues(struct cuda_backend *cuda, struct error *err)
@@ -124,7 +120,11 @@ static struct backend *open_backend(const struct backend_config *config, struct 
     }
     cuda->base =
         (struct backend){.calls = &calls, .operations = &cuda_operations, .config = *config};
-    if (!name_device(&cuda->base, err) || !open_queues(cuda, err) || !count_clusters(cuda, err)) {
+    cache_layout_measure(&cuda->base.config.cache, CUDA_HEAD_PADDING);
+    struct activation_spec logits = {ACTIVATION_LOGITS, .width = config->limits.vocabulary};
+    cuda->base.logits = cuda_declare_activation(&cuda->base, logits, err);
+    if (!cuda->base.logits || !name_device(&cuda->base, err) || !open_queues(cuda, err) ||
+        !count_clusters(cuda, err)) {
         free_backend(&cuda->base);
         return NULL;
     }

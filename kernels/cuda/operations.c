@@ -15,51 +15,42 @@ static struct device_norm on_device(const struct norm *norm)
                                 norm->centered};
 }
 
-static struct heads heads_of(const struct backend_shape *shape)
-{
-    return (struct heads){shape->head_size, shape->query_heads, shape->heads_per_kv,
-                          shape->head_offset};
-}
-
 static struct layer_cache cache_at(const struct cuda_backend *cuda, struct cache_place place)
 {
-    const struct backend_shape *shape = &cuda->base.config.shape;
-    size_t layer_bytes = (size_t)cuda->base.config.limits.page_count * page_layer_bytes(shape);
-    return (struct layer_cache){cuda->memory.pool.bytes + place.layer * layer_bytes,
-                                shape->kv_heads, padded_head_size(shape), place.group};
-}
-
-/* Packs an activation that is about to be written to the rows that it will have. */
-static struct tiled for_rows(struct tiled *activation, uint32_t row_count)
-{
-    activation->row_count = ROUND_UP(row_count, SWIZZLE_ROWS);
-    return *activation;
-}
-
-static void quantize_input(struct cuda_backend *cuda, const struct matrix *weights,
-                           struct product_launch *product)
-{
-    struct quantize_launch quantize = {
-        .row_count = cuda->row_count,
-        .columns = weights->spec.columns,
-        .half = uses_half(cuda),
-        .input = product->input,
-        .output = for_rows(&cuda->scratch.quantized, cuda->row_count),
-        .scales = cuda->scratch.quantized_scales,
+    const struct backend_config *config = &cuda->base.config;
+    size_t stripe_bytes = config->cache.stripe_bytes;
+    size_t offset =
+        place.offset / stripe_bytes * stripe_stride(config) + place.offset % stripe_bytes;
+    return (struct layer_cache){
+        .bytes = cuda->memory.pool.bytes + offset,
+        .page_stride = (uint32_t)stripe_bytes,
+        .padded_head_size = config->cache.groups[place.group].padded_head_size,
+        .group = place.group,
     };
-    bool normed = product->input.bytes == cuda->scratch.normed.bytes;
-    if (!normed || !cuda->normed_is_quantized)
-        launch_quantize(&cuda->queue, &quantize);
-    cuda->normed_is_quantized = normed;
-    product->format = PRODUCT_FP8;
-    product->input = quantize.output;
-    product->input_scales = quantize.scales;
-    product->weight_scales = weights->stored.scales;
 }
 
-/* `product` has its input, bias and output set. */
-static void multiply(struct cuda_backend *cuda, const struct matrix *weights,
-                     struct product_launch product)
+static void use_fp8_input(struct cuda_backend *cuda, struct cuda_activation *input,
+                          struct product_launch *product)
+{
+    if (!input->fp8_is_current) {
+        struct quantize_launch quantize = {
+            .row_count = cuda->row_count,
+            .columns = input->base.columns,
+            .half = uses_half(cuda),
+            .input = input->rows,
+            .output = fp8_rows_to_write(input),
+            .scales = input->fp8_scales,
+        };
+        launch_quantize(&cuda->queue, &quantize);
+    }
+    product->format = PRODUCT_FP8;
+    product->input = input->fp8_rows;
+    product->input_scales = input->fp8_scales;
+}
+
+/* `product` has its bias and output set. */
+static void multiply(struct cuda_backend *cuda, struct activation *input,
+                     const struct matrix *weights, struct product_launch product)
 {
     if (!cuda->row_count)
         return;
@@ -67,10 +58,12 @@ static void multiply(struct cuda_backend *cuda, const struct matrix *weights,
     product.half = uses_half(cuda);
     product.row_count = cuda->row_count;
     product.depth = weights->depth;
+    product.input = rows_to_read(input, ACTIVATION_OPERAND, weights->spec.columns);
     product.weights = weights->stored.values;
-    product.output_count = weights->spec.gated ? weights->spec.rows / 2 : weights->spec.rows;
+    product.weight_scales = weights->stored.scales;
+    product.output_count = matrix_outputs(&weights->spec);
     if (matrix_is_fp8(&weights->spec))
-        quantize_input(cuda, weights, &product);
+        use_fp8_input(cuda, cuda_activation_of(input), &product);
 
     const struct offloaded *offloaded = &weights->offloaded;
     if (offloaded->berth)
@@ -84,16 +77,16 @@ static void multiply(struct cuda_backend *cuda, const struct matrix *weights,
 static void embed(struct backend *backend, const struct embed_args *args)
 {
     struct cuda_backend *cuda = cuda_of(backend);
-    const struct backend_config *config = &backend->config;
+    uint32_t hidden = args->table->spec.columns;
     struct embed_launch launch = {
         .row_count = cuda->row_count,
-        .hidden = config->shape.hidden,
+        .hidden = hidden,
         .rows = cuda->batch.rows,
         .slot_tokens = cuda->slot_tokens,
         .table = args->table->stored.values,
-        .first_token = config->shape.vocabulary_starts[config->rank],
+        .first_token = backend->config.vocabulary_starts[backend->config.rank],
         .token_count = args->table->spec.rows,
-        .delta = cuda->scratch.delta,
+        .output = rows_to_write(args->output, ACTIVATION_TERM, cuda->row_count, hidden).bytes,
     };
     launch_embed(&cuda->queue, &launch);
 }
@@ -101,25 +94,30 @@ static void embed(struct backend *backend, const struct embed_args *args)
 static void update_residual(struct backend *backend, const struct residual_args *args)
 {
     struct cuda_backend *cuda = cuda_of(backend);
+    uint32_t rows = cuda->row_count;
+    uint32_t hidden = args->residual->spec.width;
+    char *term = rows_to_read(args->term, ACTIVATION_TERM, hidden).bytes;
+    char *residual = rows_to_write(args->residual, ACTIVATION_RESIDUAL, rows, hidden).bytes;
     struct residual_launch launch = {
-        .row_count = cuda->row_count,
-        .hidden = backend->config.shape.hidden,
+        .row_count = rows,
+        .hidden = hidden,
         .half = uses_half(cuda),
         .first = args->first,
         .scale = args->scale,
-        .delta = cuda_gather_delta(cuda),
+        .terms = cuda_gather_terms(cuda, term, hidden),
         .bias = values_of(args->bias),
         .post_norm = on_device(&args->post_norm),
         .positions = args->positions ? args->positions->stored.values : (struct tiled){0},
         .rows = cuda->batch.rows,
         .norm = on_device(&args->norm),
-        .residual = current_residual(cuda),
-        .normed = for_rows(&cuda->scratch.normed, cuda->row_count),
+        .residual = (float *)residual,
+        .normed = rows_to_write(args->normed, ACTIVATION_OPERAND, rows, hidden),
     };
-    cuda->normed_is_quantized = cuda->weights.has_fp8;
-    if (cuda->normed_is_quantized) {
-        launch.quantized = for_rows(&cuda->scratch.quantized, cuda->row_count);
-        launch.scales = cuda->scratch.quantized_scales;
+    /* The kernel holds the row anyway, which saves the next product a launch. */
+    struct cuda_activation *normed = cuda_activation_of(args->normed);
+    if (normed->fp8_rows.bytes) {
+        launch.quantized = fp8_rows_to_write(normed);
+        launch.scales = normed->fp8_scales;
     }
     launch_residual(&cuda->queue, &launch);
 }
@@ -127,30 +125,33 @@ static void update_residual(struct backend *backend, const struct residual_args 
 static void project_qkv(struct backend *backend, const struct qkv_args *args)
 {
     struct cuda_backend *cuda = cuda_of(backend);
-    const struct backend_shape *shape = &backend->config.shape;
-    multiply(cuda, args->weights,
+    uint32_t rows = cuda->row_count;
+    uint32_t width = args->weights->spec.rows;
+    struct heads heads = projected_heads(&backend->config.cache, args, width);
+    char *projected = rows_to_write(args->projected, ACTIVATION_PLAIN, rows, width).bytes;
+    multiply(cuda, args->input, args->weights,
              (struct product_launch){
-                 .input = cuda->scratch.normed,
                  .bias = values_of(args->bias),
                  .output_kind = OUTPUT_DENSE,
-                 .output = cuda->scratch.qkv,
-                 .output_stride = qkv_width(shape),
+                 .output = projected,
+                 .output_stride = width,
                  /* L2 must write back the layer's activations at some time. Here memory has time
                   * to spare, and in attention it has none. */
-                 .sweeps_cache = cuda->row_count > MEMORY_BOUND_ROWS,
+                 .sweeps_cache = rows > MEMORY_BOUND_ROWS,
              });
+    uint32_t query_width = heads.query_count * heads.size;
     struct cache_launch launch = {
-        .row_count = cuda->row_count,
+        .row_count = rows,
         .half = uses_half(cuda),
-        .heads = heads_of(shape),
+        .heads = heads,
         .rows = cuda->batch.rows,
         .words = cuda->batch.words,
-        .qkv = cuda->scratch.qkv,
+        .qkv = projected,
         .query_norm = on_device(&args->query_norm),
         .key_norm = on_device(&args->key_norm),
         .rotation = values_of(args->rotation),
         .rotary_size = args->rotation ? args->rotary_size : 0,
-        .query = cuda->scratch.query,
+        .query = rows_to_write(args->query, ACTIVATION_PLAIN, rows, query_width).bytes,
         .cache = cache_at(cuda, args->cache),
     };
     if (launch.rotary_size % 4) {
@@ -176,74 +177,87 @@ static void clear_padding(struct queue *queue, struct tiled matrix, uint32_t col
 static void attend(struct backend *backend, const struct attend_args *args)
 {
     struct cuda_backend *cuda = cuda_of(backend);
-    const struct backend_shape *shape = &backend->config.shape;
+    const struct cache_group *group = &backend->config.cache.groups[args->cache.group];
+    const struct prefill_tasks *prefill = &cuda->batch.prefill[args->cache.group];
+    uint32_t width = group->heads.query_count * group->heads.size;
     struct attend_launch launch = {
         .half = uses_half(cuda),
-        .heads = heads_of(shape),
+        .heads = group->heads,
         .scale = args->scale,
-        .window = args->window,
-        .query = cuda->scratch.query,
+        .window = group->window,
+        .query = rows_to_read(args->query, ACTIVATION_PLAIN, width).bytes,
         .cache = cache_at(cuda, args->cache),
         .words = cuda->batch.words,
-        .attended = for_rows(&cuda->scratch.attended, cuda->row_count),
+        .attended = rows_to_write(args->output, ACTIVATION_OPERAND, cuda->row_count, width),
         .decode_task_count = cuda->batch.decode_task_count,
         .decode_tasks = cuda->batch.decode_tasks,
         .parts = cuda->scratch.attention_parts,
         .arrivals = cuda->arrivals,
-        .prefill_task_count = cuda->batch.prefill_task_count,
-        .prefill_tasks = cuda->batch.prefill_tasks,
+        .prefill_task_count = prefill->count,
+        .prefill_tasks = prefill->items,
     };
-    clear_padding(&cuda->queue, launch.attended, attended_width(shape));
+    clear_padding(&cuda->queue, launch.attended, width);
     if (cuda->batch.decodes)
         launch_decode(&cuda->queue, &launch);
     launch_prefill(&cuda->queue, &launch);
 }
 
-static void keep_outputs(struct backend *backend)
+static struct row_move move_to_kept(struct activation *activation, uint32_t row_count)
+{
+    assert(activation->spec.kept);
+    struct cuda_activation *own = cuda_activation_of(activation);
+    enum activation_kind kind = activation->spec.kind;
+    struct tiled from = own->rows;
+    own->rows.bytes = own->kept;
+    return (struct row_move){
+        .from = from,
+        .to = rows_to_write(activation, kind, row_count, activation->columns),
+        .row_bytes = activation_row_bytes(kind, activation->columns),
+        .is_tiled = kind == ACTIVATION_OPERAND,
+    };
+}
+
+static void keep_outputs(struct backend *backend, const struct keep_args *args)
 {
     struct cuda_backend *cuda = cuda_of(backend);
     if (cuda->batch.output_count == cuda->row_count)
         return;
     cuda->row_count = cuda->batch.output_count;
-    cuda->kept = true;
     struct keep_launch launch = {
         .output_count = cuda->row_count,
         .output_rows = cuda->batch.output_rows,
-        .hidden = backend->config.shape.hidden,
-        .attended_bytes = tiled_row_bytes(attended_width(&backend->config.shape)),
-        .residual = cuda->scratch.residual,
-        .kept_residual = cuda->scratch.kept_residual,
-        .attended = cuda->scratch.attended,
-        .kept_attended = for_rows(&cuda->scratch.kept_attended, cuda->row_count),
+        .move_count = args->count,
     };
+    for (uint32_t i = 0; i < args->count; i++)
+        launch.moves[i] = move_to_kept(args->activations[i], cuda->row_count);
     launch_keep(&cuda->queue, &launch);
 }
 
 static void project_inner(struct backend *backend, const struct inner_args *args)
 {
     struct cuda_backend *cuda = cuda_of(backend);
-    struct tiled inner = for_rows(&cuda->scratch.inner, cuda->row_count);
-    multiply(cuda, args->weights,
+    uint32_t width = matrix_outputs(&args->weights->spec);
+    struct tiled output = rows_to_write(args->output, ACTIVATION_OPERAND, cuda->row_count, width);
+    multiply(cuda, args->input, args->weights,
              (struct product_launch){
-                 .input = cuda->scratch.normed,
                  .bias = values_of(args->bias),
                  .nonlinearity = args->nonlinearity,
                  .output_kind = args->weights->spec.gated ? OUTPUT_GATED : OUTPUT_ACTIVATED,
-                 .output = inner.bytes,
-                 .output_stride = inner.row_count,
+                 .output = output.bytes,
+                 .output_stride = output.row_count,
              });
 }
 
-static void project_delta(struct backend *backend, const struct delta_args *args)
+static void project_term(struct backend *backend, const struct term_args *args)
 {
     struct cuda_backend *cuda = cuda_of(backend);
-    bool inner = args->input == ACTIVATION_INNER;
-    multiply(cuda, args->weights,
+    uint32_t width = args->weights->spec.rows;
+    struct tiled output = rows_to_write(args->output, ACTIVATION_TERM, cuda->row_count, width);
+    multiply(cuda, args->input, args->weights,
              (struct product_launch){
-                 .input = inner ? cuda->scratch.inner : *current_attended(cuda),
                  .output_kind = OUTPUT_DENSE,
-                 .output = cuda->scratch.delta,
-                 .output_stride = backend->config.shape.hidden,
+                 .output = output.bytes,
+                 .output_stride = width,
              });
 }
 
@@ -251,11 +265,10 @@ static void project_logits(struct backend *backend, const struct logits_args *ar
 {
     struct cuda_backend *cuda = cuda_of(backend);
     bool shared = backend->config.arithmetic.rank_count > 1;
-    multiply(cuda, args->weights,
+    multiply(cuda, args->input, args->weights,
              (struct product_launch){
-                 .input = cuda->scratch.normed,
                  .output_kind = OUTPUT_FLOATS,
-                 .output = shared ? cuda->scratch.own_share : (char *)cuda->scratch.logits,
+                 .output = shared ? cuda->scratch.own_share : (char *)logits_of(cuda),
                  .output_stride = logits_share_stride(&backend->config),
              });
     if (shared)
@@ -269,6 +282,6 @@ const struct operations cuda_operations = {
     .attend = attend,
     .keep_outputs = keep_outputs,
     .project_inner = project_inner,
-    .project_delta = project_delta,
+    .project_term = project_term,
     .project_logits = project_logits,
 };

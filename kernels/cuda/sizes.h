@@ -1,4 +1,4 @@
-/* Sizes that follow from a back end's configuration. */
+/* Sizes that the kernels accept, and those that follow from a back end's configuration. */
 #pragma once
 
 #include "base/arithmetic.h"
@@ -10,53 +10,40 @@ enum {
     SMALL_GATHER_BYTES = 1 << 20
 };
 
-static inline uint32_t padded_head_size(const struct backend_shape *shape)
+static inline bool check_size(const char *what, uint32_t size, uint32_t unit, uint32_t most,
+                              struct error *err)
 {
-    uint32_t size = BLOCK_VALUES;
-    while (size < shape->head_size)
-        size *= 2;
-    return size;
-}
-
-static inline uint32_t attended_width(const struct backend_shape *shape)
-{
-    return shape->query_heads * shape->head_size;
-}
-
-static inline uint32_t qkv_width(const struct backend_shape *shape)
-{
-    return (shape->query_heads + 2 * shape->kv_heads) * shape->head_size;
-}
-
-static inline uint32_t tiled_row_bytes(uint32_t columns)
-{
-    return ROUND_UP(columns * VALUE_BYTES, BLOCK_BYTES);
-}
-
-/* Of one page in one layer. */
-static inline uint32_t page_layer_bytes(const struct backend_shape *shape)
-{
-    return shape->kv_heads * 2 * cache_tile_bytes(padded_head_size(shape));
+    if (size > most)
+        return error_set(err, ERROR_UNSUPPORTED, "the model's %s is %u; on CUDA the most is %u",
+                         what, size, most);
+    if (size % unit)
+        return error_set(err, ERROR_UNSUPPORTED,
+                         "the model's %s is %u; on CUDA it must be a multiple of %u", what, size,
+                         unit);
+    return true;
 }
 
 /* How many segments of one step can leave their results in memory: enough for a pool that fills a
- * card. Any sequences beyond them are walked. */
-static inline uint32_t most_spread_parts(const struct backend_shape *shape)
+ * card. Any sequences beyond them are walked. All groups share the tasks, and so this number. */
+static inline uint32_t most_spread_parts(const struct cache_layout *cache)
 {
-    return MAX(16384 / decode_blocks_per_task(shape->kv_heads, shape->heads_per_kv), 1024);
+    uint32_t most_blocks = 1;
+    for (uint32_t i = 0; i < cache->group_count; i++)
+        most_blocks = MAX(most_blocks, decode_blocks_per_task(cache->groups[i].heads));
+    return MAX(16384 / most_blocks, 1024);
+}
+
+static inline uint32_t padded_logits(uint32_t count)
+{
+    return ROUND_UP(count, 32);
 }
 
 static inline uint32_t logits_stride(const struct backend_config *config)
 {
-    return ROUND_UP(config->limits.vocabulary, 32);
+    return padded_logits(config->limits.vocabulary);
 }
 
-/* Ranks send rows of logits that are all as long as the longest. */
 static inline uint32_t logits_share_stride(const struct backend_config *config)
 {
-    const uint32_t *starts = config->shape.vocabulary_starts;
-    uint32_t longest = 0;
-    for (uint32_t rank = 0; rank < config->arithmetic.rank_count; rank++)
-        longest = MAX(longest, starts[rank + 1] - starts[rank]);
-    return ROUND_UP(longest, 32);
+    return padded_logits(longest_vocabulary_share(config));
 }

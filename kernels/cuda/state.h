@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/backend.h"
+#include "kernels/cuda/activations.h"
 #include "kernels/cuda/product/product.h"
 #include "kernels/cuda/step/upload.h"
 #include "kernels/cuda/weights/fill.h"
@@ -38,21 +39,8 @@ struct weights {
     struct lane lanes[LOAD_LANES];
 };
 
-/* Device memory that holds nothing from one step to the next. A tiled activation's row_count is
- * that of the batch that wrote it. */
+/* Device memory that lives only within one operation. */
 struct scratch {
-    float *residual;
-    float *kept_residual;
-    char *delta;
-    struct tiled normed;
-    char *qkv;
-    char *query;
-    struct tiled attended;
-    struct tiled kept_attended;
-    struct tiled inner;
-    struct tiled quantized;
-    float *quantized_scales;
-    float *logits;
     float *adjusted_logits;
     float *attention_parts;
     char *gathered; /* What other ranks sent. */
@@ -67,10 +55,10 @@ struct region {
 struct memory {
     struct region weights;
     struct region host_weights;
-    struct region scratch;
+    struct region scratch;  /* With the activations: all that no step leaves to the next. */
     struct region fixtures; /* Slots, counters and the targets of uploads. */
     struct region pinned;
-    struct region pool; /* [layer][page]: see struct layer_cache. */
+    struct region pool; /* [stripe][page]: see struct layer_cache. */
 };
 
 /* What a step needs until it has been awaited. */
@@ -110,10 +98,8 @@ struct cuda_backend {
 
     /* The pass that is being enqueued. */
     struct device_batch batch;
-    uint32_t row_count;       /* The batch's, or its outputs' after keep_outputs. */
-    bool kept;                /* RESIDUAL and ATTENDED have moved to the kept buffers. */
-    bool normed_is_quantized; /* scratch.quantized holds NORMED. */
-    bool preset;              /* A test wrote activations for it. */
+    uint32_t row_count; /* The batch's, or its outputs' after keep_outputs. */
+    bool preset;        /* A test wrote activations for it. */
 };
 
 static inline struct cuda_backend *cuda_of(struct backend *backend)
@@ -138,14 +124,15 @@ static inline size_t matrix_bytes(const struct matrix *matrix)
     return (size_t)matrix->stored.values.row_count * matrix->depth * BLOCK_BYTES;
 }
 
-static inline float *current_residual(const struct cuda_backend *cuda)
+/* The same stripe of all pages. */
+static inline size_t stripe_stride(const struct backend_config *config)
 {
-    return cuda->kept ? cuda->scratch.kept_residual : cuda->scratch.residual;
+    return config->limits.page_count * config->cache.stripe_bytes;
 }
 
-static inline struct tiled *current_attended(struct cuda_backend *cuda)
+static inline float *logits_of(const struct cuda_backend *cuda)
 {
-    return cuda->kept ? &cuda->scratch.kept_attended : &cuda->scratch.attended;
+    return (float *)cuda_activation_of(cuda->base.logits)->home;
 }
 
 /* For calls that may come from a thread other than the one that opened the back end. */

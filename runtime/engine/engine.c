@@ -68,7 +68,7 @@ struct eos_tokens engine_eos_tokens(const struct model_description *description,
     struct eos_tokens eos = {.count = description->generation.eos_count};
     memcpy(eos.ids, description->generation.eos_tokens, eos.count * sizeof *eos.ids);
     int32_t named = tokenizer_named_id(tokenizer, "eos_token");
-    if (named != NO_TOKEN && (uint32_t)named < description->sizes.vocabulary)
+    if (named != NO_TOKEN && (uint32_t)named < description->vocabulary)
         eos.ids[eos.count++] = named;
     return eos;
 }

@@ -7,8 +7,8 @@
 #include "base/json.h"
 #include "runtime/model/checkpoint/checkpoint.h"
 #include "runtime/model/checkpoint/foreign_files.h"
+#include "runtime/model/decoder.h"
 #include "runtime/model/describe/architecture.h"
-#include "runtime/model/weights/weights.h"
 
 enum {
     MAX_SETTINGS_BYTES = 4 << 20
@@ -60,7 +60,7 @@ static bool read_settings(struct model_description *description, struct error *e
 
     if (!architecture_read(config, description->architecture, err))
         return error_prefix(err, "%s/config.json", folder);
-    if (!generation_defaults_read(config, generation, description->architecture->sizes.vocabulary,
+    if (!generation_defaults_read(config, generation, description->architecture->vocabulary,
                                   &description->generation, err))
         return error_prefix(err, "%s", folder);
     return digest_of_buffer(&message, &description->settings_digest, err);
@@ -70,20 +70,23 @@ static void summarize_architecture(struct model_description *description)
 {
     const struct architecture *model = description->architecture;
     description->family = model->family->name;
-    description->sizes = model->sizes;
+    description->vocabulary = model->vocabulary;
+    description->most_ranks = architecture_fewest_heads(model);
     description->max_context = model->max_context;
-    description->page_groups = architecture_page_groups(model, &description->page_layers);
+    description->page_groups = model->pages.groups;
 }
 
 /* Planning the whole model finds every tensor that any rank will need. */
 static bool summarize_weights(struct model_description *description, struct error *err)
 {
     const struct share whole = {.arithmetic = {.dtype = DTYPE_FLOAT32, .rank_count = 1}};
-    SCOPED_MEMORY struct weights *weights = weights_plan(description, &whole, err);
-    if (!weights)
+    SCOPED(decoder) *decoder =
+        decoder_plan(description->architecture, description->checkpoint, &whole, err);
+    if (!decoder)
         return error_prefix(err, "%s", description->folder);
 
-    const struct tensor *embedding = weights->embedding->pieces[0].weight;
+    const struct weights *weights = &decoder->weights;
+    const struct tensor *embedding = decoder->embedding->pieces[0].weight;
     description->stored_element =
         embedding ? embedding->element : element_of(description->architecture->stated_dtype);
     for (uint32_t i = 0; i < weights->module_count; i++) {

@@ -9,7 +9,6 @@
 #include "base/error.h"
 #include "base/scoped.h"
 #include "kernels/element.h"
-#include "parallel/shard.h"
 #include "runtime/model/describe/generation.h"
 #include "runtime/model/describe/page_groups.h"
 
@@ -18,13 +17,13 @@ struct checkpoint;
 
 struct model_description {
     char *folder;
-    const char *family;       /* For people: "Llama". */
-    struct shard_sizes sizes; /* Heads and vocabulary. The tokenizer may know fewer tokens. */
-    uint32_t max_context;     /* The longest that the model is made for. */
+    const char *family;   /* For people: "Llama". */
+    uint32_t vocabulary;  /* The tokenizer may know fewer tokens. */
+    uint32_t most_ranks;  /* That its heads can be divided among. */
+    uint32_t max_context; /* The longest that the model is made for. */
     uint64_t parameter_count;
     bool stored_in_fp8; /* Some of its products are FP8 whatever the settings. */
     struct page_groups page_groups;
-    uint32_t page_layers;
     struct generation_defaults generation;
     /* Of the settings' bytes and each weights file's inode, size and time of change. A restarted
      * worker whose stamp is not the front's would serve other weights. */

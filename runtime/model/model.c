@@ -1,56 +1,69 @@
 #include "runtime/model/model.h"
 
 #include "base/arithmetic.h"
+#include "runtime/model/decoder.h"
 #include "runtime/model/forward.h"
 #include "runtime/model/weights/loader.h"
-#include "runtime/model/weights/weights.h"
 
 struct model {
     const struct model_description *description;
     struct backend *backend;
-    struct weights *weights;
+    struct decoder *decoder;
     struct forward_pass pass;
 };
 
-bool model_shape(const struct model_description *description, uint32_t rank, uint32_t rank_count,
-                 struct backend_shape *shape, struct error *err)
+/* Not yet measured. */
+static struct cache_layout cache_of_rank(const struct architecture *model,
+                                         const struct arithmetic_settings *arithmetic,
+                                         uint32_t rank)
 {
-    const struct shard_sizes *sizes = &description->sizes;
-    if (!shard_check(sizes, rank_count, err))
+    struct cache_layout cache = {.group_count = model->pages.groups.count};
+    for (uint32_t i = 0; i < model->layer_count; i++) {
+        const struct layer_spec *layer = &model->layers[i];
+        struct page_seat seat = model->pages.seats[i];
+        struct head_shard shard = shard_heads(&layer->heads, rank, arithmetic->rank_count);
+        struct cache_group *group = &cache.groups[seat.group];
+        group->window = layer->window;
+        group->element = element_of(arithmetic->dtype);
+        group->heads = shard_held_heads(&layer->heads, shard);
+        group->layer_count = MAX(group->layer_count, seat.index + 1);
+    }
+    return cache;
+}
+
+bool model_check_ranks(const struct model_description *description, uint32_t rank_count,
+                       struct error *err)
+{
+    return architecture_check_ranks(description->architecture, rank_count, err);
+}
+
+bool model_shape(const struct model_description *description, struct backend_config *config,
+                 struct error *err)
+{
+    const struct architecture *model = description->architecture;
+    uint32_t rank_count = config->arithmetic.rank_count;
+    if (!architecture_check_ranks(model, rank_count, err))
         return false;
 
-    struct shard shard = shard_plan(sizes, rank, rank_count);
-    uint32_t heads_per_kv = sizes->query_heads / sizes->kv_heads;
-    *shape = (struct backend_shape){
-        .hidden = description->architecture->hidden,
-        .inner = shard.inner.count,
-        .head_size = description->architecture->head_size,
-        .query_heads = shard.query_heads.count,
-        .kv_heads = shard.kv_heads.count,
-        .heads_per_kv = heads_per_kv,
-        .head_offset = shard.query_heads.first % heads_per_kv,
-        .page_layers = description->page_layers,
-    };
-    for (uint32_t other = 0; other < rank_count; other++)
-        shape->vocabulary_starts[other] = shard_plan(sizes, other, rank_count).vocabulary.first;
-    shape->vocabulary_starts[rank_count] = sizes->vocabulary;
+    config->cache = cache_of_rank(model, &config->arithmetic, config->rank);
+    for (uint32_t rank = 0; rank < rank_count; rank++)
+        config->vocabulary_starts[rank] = shard_width(model->vocabulary, rank, rank_count).first;
+    config->vocabulary_starts[rank_count] = model->vocabulary;
     return true;
 }
 
 bool model_measure(const struct model_description *description, const struct share *share,
                    struct model_footprint *footprint, struct error *err)
 {
-    SCOPED_MEMORY struct weights *weights = weights_plan(description, share, err);
-    if (!weights)
+    const struct architecture *model = description->architecture;
+    SCOPED(decoder) *decoder = decoder_plan(model, description->checkpoint, share, err);
+    if (!decoder)
         return false;
 
-    uint64_t kv_heads =
-        shard_plan(&description->sizes, share->rank, share->arithmetic.rank_count).kv_heads.count;
-    uint64_t token_values = 2 * kv_heads * description->architecture->head_size;
-    *footprint = (struct model_footprint){
-        .page_bytes = token_values * PAGE_TOKENS * description->page_layers *
-                      element_bytes(element_of(share->arithmetic.dtype)),
-    };
+    struct cache_layout cache = cache_of_rank(model, &share->arithmetic, share->rank);
+    cache_layout_measure(&cache, share->arithmetic.on_cuda ? CUDA_HEAD_PADDING : CPU_HEAD_PADDING);
+    *footprint = (struct model_footprint){.page_bytes = cache_page_bytes(&cache)};
+    const struct weights *weights = &decoder->weights;
     for (uint32_t i = 0; i < weights->module_count; i++) {
         const struct module *module = &weights->modules[i];
         footprint->weight_bytes += module_vector_bytes(module);
@@ -62,51 +75,13 @@ bool model_measure(const struct model_description *description, const struct sha
     return true;
 }
 
-static bool declare_vector(struct backend *backend, size_t length, struct vector **vector,
-                           struct error *err)
-{
-    *vector = backend->calls->declare_vector(backend, length, err);
-    return *vector != NULL;
-}
-
-static bool declare_module(struct module *module, struct backend *backend, struct error *err)
-{
-    if (module->kind == MODULE_ABSENT)
-        return true;
-    if (module->has_bias && !declare_vector(backend, module->spec.rows, &module->bias, err))
-        return false;
-    if (module->kind == MODULE_NORM)
-        return declare_vector(backend, module->spec.rows, &module->gain, err);
-    module->matrix = backend->calls->declare_matrix(backend, &module->spec, err);
-    return module->matrix != NULL;
-}
-
-static bool declare_weights(struct weights *weights, struct backend *backend, struct error *err)
-{
-    uint32_t context = backend->config.arithmetic.max_context;
-    if (weights->positions->kind != MODULE_ABSENT && context > weights->positions->spec.rows)
-        return error_set(err, ERROR_INVALID,
-                         "--max-model-len %u is more than the %u positions that the model has",
-                         context, weights->positions->spec.rows);
-
-    for (uint32_t i = 0; i < weights->module_count; i++) {
-        if (!declare_module(&weights->modules[i], backend, err))
-            return false;
-    }
-    for (int kind = 0; kind < LAYER_KINDS; kind++) {
-        size_t length = (size_t)context * weights->architecture->rotations[kind].size;
-        if (length > 0 && !declare_vector(backend, length, &weights->rotations[kind], err))
-            return false;
-    }
-    return true;
-}
-
 struct model *model_declare(const struct model_description *description, uint64_t offload_bytes,
                             struct backend *backend, struct error *err)
 {
     struct share share = {backend->config.arithmetic, backend->config.rank, offload_bytes};
-    SCOPED_MEMORY struct weights *weights = weights_plan(description, &share, err);
-    if (!weights || !declare_weights(weights, backend, err))
+    SCOPED(decoder) *decoder =
+        decoder_plan(description->architecture, description->checkpoint, &share, err);
+    if (!decoder || !decoder_declare(decoder, backend, err))
         return NULL;
 
     struct model *model = malloc(sizeof *model);
@@ -114,8 +89,8 @@ struct model *model_declare(const struct model_description *description, uint64_
         error_out_of_memory(err);
         return NULL;
     }
-    *model = (struct model){description, backend, .pass = {forward_run, weights}};
-    model->weights = MOVE(weights);
+    *model = (struct model){description, backend, .pass = {forward_run, decoder}};
+    model->decoder = MOVE(decoder);
     return model;
 }
 
@@ -123,18 +98,32 @@ void model_free(struct model *model)
 {
     if (!model)
         return;
-    free(model->weights);
+    decoder_free(model->decoder);
     free(model);
+}
+
+static bool load_rotations(const struct residual_stream *stream, struct backend *backend,
+                           struct error *err)
+{
+    for (int kind = 0; kind < ROTATION_KINDS; kind++) {
+        const struct rotation *rotation = &stream->architecture->rotations[kind];
+        if (stream->rotations[kind] &&
+            !load_rotation(rotation, stream->rotations[kind], backend, err))
+            return false;
+    }
+    return true;
 }
 
 bool model_load(struct model *model, const struct load_progress *progress, struct error *err)
 {
     const struct checkpoint *checkpoint = model->description->checkpoint;
-    if (!load_vectors(model->weights, model->backend, err))
+    const struct weights *weights = &model->decoder->weights;
+    if (!load_vectors(weights, model->backend, err) ||
+        !load_rotations(&model->decoder->stream, model->backend, err))
         return false;
     if (!checkpoint)
-        return randomize_matrices(model->weights, model->backend, progress, err);
-    return load_matrices(model->weights, model->backend, progress, err) &&
+        return randomize_matrices(weights, model->backend, progress, err);
+    return load_matrices(weights, model->backend, progress, err) &&
            checkpoint_check_unchanged(checkpoint, err);
 }
 

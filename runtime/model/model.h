@@ -12,41 +12,33 @@
 #include "base/scoped.h"
 #include "kernels/backend.h"
 #include "runtime/model/description.h"
+#include "runtime/model/weights/load_progress.h"
+#include "runtime/model/weights/share.h"
 
-/* What one rank holds of a model, and how. */
-struct share {
-    struct arithmetic_settings arithmetic;
-    uint32_t rank;
-    uint64_t offload_bytes; /* Kept in host memory. Rounded up to whole layers. */
-};
-
-/* What one rank needs, without a back end's padding, scratch memory and rotation tables. */
+/* What one rank needs, without the padding of its weights, scratch memory and rotation tables. */
 struct model_footprint {
     uint64_t weight_bytes;      /* On the device. */
     uint64_t host_weight_bytes; /* Offloaded. */
-    uint64_t page_bytes;        /* K and V of PAGE_TOKENS tokens in one group. */
+    uint64_t page_bytes;
 };
 
-/* These two need no device, and refuse a rank count that the model cannot be cut into. */
-bool model_shape(const struct model_description *description, uint32_t rank, uint32_t rank_count,
-                 struct backend_shape *shape, struct error *err);
+/* These three need no device, and refuse a rank count that the model cannot be cut into. */
+bool model_check_ranks(const struct model_description *description, uint32_t rank_count,
+                       struct error *err);
+/* Fills in the cache and the vocabulary's starts, for the configuration's rank and arithmetic. */
+bool model_shape(const struct model_description *description, struct backend_config *config,
+                 struct error *err);
 bool model_measure(const struct model_description *description, const struct share *share,
                    struct model_footprint *footprint, struct error *err);
 
 struct model;
 
-/* Declares the weights, in their order of use. The rank and the context length are those of the
+/* Declares the weights and activations. The rank and the context length are those of the
  * back end's configuration. The description and the back end must outlive the model. */
 struct model *model_declare(const struct model_description *description, uint64_t offload_bytes,
                             struct backend *backend, struct error *err);
 void model_free(struct model *model); /* Accepts NULL. */
 DEFINE_SCOPED(model)
-
-/* Told from time to time how far loading is, by any one thread at a time. */
-struct load_progress {
-    void (*report)(void *context, uint64_t done_bytes, uint64_t total_bytes);
-    void *context;
-};
 
 /* Fills the weights, with a thread for each lane. Fails if a file changes meanwhile.
  * `progress` may be NULL. */

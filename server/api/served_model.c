@@ -27,7 +27,7 @@ struct served_model *served_model_open(const struct config *config, const char *
         model_description_open(folder, config->load_format == CONFIG_LOAD_DUMMY, err);
     if (!model->description)
         return NULL;
-    model->vocabulary = model->description->sizes.vocabulary;
+    model->vocabulary = model->description->vocabulary;
     return MOVE(model);
 }
 

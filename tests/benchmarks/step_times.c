@@ -41,8 +41,20 @@ struct layer {
     struct matrix *down;
 };
 
+struct shape {
+    uint32_t hidden;
+    uint32_t inner;
+    uint32_t head_size;
+    uint32_t layer_count;
+};
+
+static const struct shape shape_8b = {4096, 14336, 128, 32};
+static const struct shape shape_1b = {2048, 8192, 64, 16};
+
 struct model {
     struct backend *backend;
+    const struct shape *shape;
+    struct activation *residual, *term, *normed, *projected, *query, *attended, *inner;
     const char *parts;
     struct layer layers[MOST_LAYERS];
     struct matrix *table;
@@ -67,37 +79,67 @@ static void run_pass(struct backend *backend, const void *context)
 {
     const struct model *model = context;
     const struct operations *run = backend->operations;
-    const struct backend_shape *shape = &backend->config.shape;
-    struct residual_args residual = {
-        .first = true, .scale = 1, .norm = {model->gain, NULL, 1e-5F, false}};
-    run->embed(backend, &(struct embed_args){model->table});
+    const struct shape *shape = model->shape;
+    struct residual_args residual = {model->term,   model->residual,
+                                     model->normed, .first = true,
+                                     .scale = 1,    .norm = {model->gain, NULL, 1e-5F, false}};
+    run->embed(backend, &(struct embed_args){model->table, model->term});
     run->update_residual(backend, &residual);
     residual.first = false;
-    for (uint32_t i = 0; i < shape->page_layers; i++) {
+    for (uint32_t i = 0; i < shape->layer_count; i++) {
         const struct layer *layer = &model->layers[i];
-        struct cache_place cache = {0, i};
+        struct cache_place cache = cache_place_of(&backend->config.cache, 0, i);
+        struct qkv_args qkv = {model->normed,
+                               model->projected,
+                               model->query,
+                               layer->qkv,
+                               .rotation = model->rotation,
+                               .rotary_size = shape->head_size,
+                               .cache = cache};
+        struct attend_args attend = {model->query, model->attended, cache,
+                                     1 / sqrtf(shape->head_size)};
+        struct inner_args inner = {model->normed, model->inner, .weights = layer->inner};
         if (strchr(model->parts, 'q'))
-            run->project_qkv(backend, &(struct qkv_args){.weights = layer->qkv,
-                                                         .rotation = model->rotation,
-                                                         .rotary_size = shape->head_size,
-                                                         .cache = cache});
+            run->project_qkv(backend, &qkv);
         if (strchr(model->parts, 'a'))
-            run->attend(backend, &(struct attend_args){cache, 1 / sqrtf(shape->head_size), 0});
-        if (i + 1 == shape->page_layers)
-            run->keep_outputs(backend);
+            run->attend(backend, &attend);
+        if (i + 1 == shape->layer_count)
+            run->keep_outputs(backend, &(struct keep_args){2, {model->residual, model->attended}});
         if (strchr(model->parts, 'o'))
-            run->project_delta(backend, &(struct delta_args){ACTIVATION_ATTENDED, layer->output});
+            run->project_term(backend,
+                              &(struct term_args){model->attended, model->term, layer->output});
         if (strchr(model->parts, 'n'))
             run->update_residual(backend, &residual);
         if (strchr(model->parts, 'i'))
-            run->project_inner(backend, &(struct inner_args){.weights = layer->inner});
+            run->project_inner(backend, &inner);
         if (strchr(model->parts, 'd'))
-            run->project_delta(backend, &(struct delta_args){ACTIVATION_INNER, layer->down});
+            run->project_term(backend, &(struct term_args){model->inner, model->term, layer->down});
         if (strchr(model->parts, 'n'))
             run->update_residual(backend, &residual);
     }
     if (strchr(model->parts, 'l'))
-        run->project_logits(backend, &(struct logits_args){model->table});
+        run->project_logits(backend, &(struct logits_args){model->normed, model->table});
+}
+
+static struct activation *declare_rows(struct model *model, enum activation_kind kind,
+                                       uint32_t width)
+{
+    struct activation_spec spec = {kind, width, .kept = true};
+    struct activation *rows = model->backend->calls->declare_activation(model->backend, spec, &err);
+    require(rows);
+    return rows;
+}
+
+static void declare_activations(struct model *model)
+{
+    const struct shape *shape = model->shape;
+    model->residual = declare_rows(model, ACTIVATION_RESIDUAL, shape->hidden);
+    model->normed = declare_rows(model, ACTIVATION_OPERAND, shape->hidden);
+    model->term = declare_rows(model, ACTIVATION_TERM, shape->hidden);
+    model->projected = declare_rows(model, ACTIVATION_PLAIN, 48 * shape->head_size);
+    model->query = declare_rows(model, ACTIVATION_PLAIN, shape->hidden);
+    model->attended = declare_rows(model, ACTIVATION_OPERAND, shape->hidden);
+    model->inner = declare_rows(model, ACTIVATION_OPERAND, shape->inner);
 }
 
 static struct matrix *declare(struct model *model, uint32_t rows, uint32_t columns,
@@ -130,8 +172,8 @@ static void load(struct model *model, struct weight_format format)
 {
     struct backend *backend = model->backend;
     const struct backend_calls *calls = backend->calls;
-    const struct backend_shape *shape = &backend->config.shape;
-    for (uint32_t i = 0; i < shape->page_layers; i++) {
+    const struct shape *shape = model->shape;
+    for (uint32_t i = 0; i < shape->layer_count; i++) {
         struct layer *layer = &model->layers[i];
         layer->qkv = declare(model, 48 * shape->head_size, shape->hidden, format, false);
         layer->output = declare(model, shape->hidden, shape->hidden, format, false);
@@ -145,6 +187,7 @@ static void load(struct model *model, struct weight_format format)
     model->rotation = calls->declare_vector(backend, length, &err);
     SCOPED_MEMORY float *values = malloc(length * sizeof *values);
     require(model->gain && model->rotation && (values || error_out_of_memory(&err)));
+    declare_activations(model);
     require(calls->allocate(backend, PAGE_COUNT, NULL, &err));
 
     for (size_t i = 0; i < length; i++)
@@ -238,11 +281,12 @@ static double time_step(struct backend *backend, const struct forward_pass *pass
     return seconds;
 }
 
-static void time_cases(const struct backend_config *config, struct weight_format format,
-                       const char *parts, char **cases)
+static void time_cases(const struct backend_config *config, const struct shape *shape,
+                       struct weight_format format, const char *parts, char **cases)
 {
     static struct step step;
-    struct model model = {.backend = bulkhead_cuda_module.open(config, &err), .parts = parts};
+    struct model model = {
+        .backend = bulkhead_cuda_module.open(config, &err), .shape = shape, .parts = parts};
     require(model.backend);
     load(&model, format);
     struct forward_pass pass = {run_pass, &model};
@@ -263,16 +307,13 @@ int main(int argc, char **argv)
         (void)fprintf(stderr, "usage: %s 8b|1b bf16|fp8|portable PARTS CASE...\n", argv[0]);
         return EXIT_FAILURE;
     }
-    bool large = strcmp(argv[1], "8b") == 0;
+    const struct shape *shape = strcmp(argv[1], "8b") == 0 ? &shape_8b : &shape_1b;
     struct backend_config config = {
-        .shape = {.hidden = large ? 4096 : 2048,
-                  .inner = large ? 14336 : 8192,
-                  .head_size = large ? 128 : 64,
-                  .query_heads = 32,
-                  .kv_heads = 8,
-                  .heads_per_kv = 4,
-                  .vocabulary_starts = {0, VOCABULARY},
-                  .page_layers = large ? 32 : 16},
+        .cache.group_count = 1,
+        .cache.groups = {{.element = ELEMENT_BFLOAT16,
+                          .heads = {32, 8, shape->head_size, 4, 0},
+                          .layer_count = shape->layer_count}},
+        .vocabulary_starts = {0, VOCABULARY},
         .arithmetic = {.dtype = DTYPE_BFLOAT16, .rank_count = 1},
         .limits = {.vocabulary = VOCABULARY,
                    .max_rows = MOST_ROWS,
@@ -287,6 +328,6 @@ int main(int argc, char **argv)
         strcmp(argv[2], "fp8") == 0 ? row_scaled_fp8() : unscaled_format(ELEMENT_BFLOAT16);
     char *rest = argv[3];
     while (rest)
-        time_cases(&config, format, strsep(&rest, ","), argv + 4);
+        time_cases(&config, shape, format, strsep(&rest, ","), argv + 4);
     return EXIT_SUCCESS;
 }

@@ -58,7 +58,7 @@ static void set_up(void)
     config = (struct config){.max_queued_requests = 1000, .max_queued_bytes = UINT32_MAX};
     fake_workers.limits = rig_limits(64, 8, 12);
     description = (struct model_description){
-        .sizes.vocabulary = TOY_VOCABULARY,
+        .vocabulary = TOY_VOCABULARY,
         .page_groups = fake_workers.limits.groups,
         .generation = {.eos_count = 1, .eos_tokens = {TOY_EOS}},
     };

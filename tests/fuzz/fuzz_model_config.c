@@ -17,16 +17,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!config || !architecture_read(config, &model, &err))
         return 0;
 
-    struct model_description description = {.architecture = &model, .sizes = model.sizes};
-    description.page_groups = architecture_page_groups(&model, &description.page_layers);
-    (void)generation_defaults_read(config, config, model.sizes.vocabulary, &description.generation,
-                                   &err);
-    for (int kind = 0; kind < LAYER_KINDS; kind++) {
+    struct model_description description = {.architecture = &model};
+    (void)generation_defaults_read(config, config, model.vocabulary, &description.generation, &err);
+    for (int kind = 0; kind < ROTATION_KINDS; kind++) {
         float table[CONTEXT * MAX_HEAD_SIZE];
         rotation_fill_table(&model.rotations[kind], CONTEXT, table);
     }
 
-    uint32_t rank_count = MIN(MIN(model.sizes.query_heads, model.sizes.vocabulary), 3);
+    uint32_t rank_count = MIN(MIN(architecture_fewest_heads(&model), model.vocabulary), 3);
     struct share share = {
         {.dtype = DTYPE_BFLOAT16, .rank_count = rank_count}, rank_count - 1, 1 << 20};
     struct model_footprint footprint;

@@ -18,6 +18,7 @@ enum {
     SEGMENT = 512,
     TEXTS = 2,
     MAX_GROUPS = 2,
+    MOST_PROJECTIONS = 6,
     MAX_PAGES = DIVIDE_UP(LONG_TEXT, PAGE_TOKENS),
 };
 
@@ -28,8 +29,10 @@ struct attention_case {
     uint32_t head_offset;
     uint32_t query_heads; /* 0 is all that the KV heads serve. */
     uint32_t window;
-    bool neighbours; /* Two groups of two layers, of which the others hold different values. */
-    bool thorough;   /* Long and crowded even on the CPU. */
+    /* Its pages also hold other layers, and a group of larger heads shares the pool. The layer
+     * that attends has only queries of its own. */
+    bool neighbours;
+    bool thorough;           /* Long and crowded even on the CPU. */
     bool decodes_everywhere; /* Otherwise only around the edges of pages and segments. */
 };
 
@@ -59,8 +62,8 @@ struct sequence {
 struct scene {
     struct rig *rig;
     const struct attention_case *settings;
-    const struct weights *weights;
-    const struct factors *decoy_bias;
+    uint32_t projection_count;
+    struct qkv_args projections[MOST_PROJECTIONS];
     struct attend_args args;
     struct table texts[TEXTS];
     struct table attended[TEXTS];
@@ -79,15 +82,8 @@ struct scene {
 static void run_layer(struct backend *backend, const void *model)
 {
     const struct scene *scene = model;
-    struct qkv_args args = {.weights = scene->weights->matrix, .cache = scene->args.cache};
-    backend->operations->project_qkv(backend, &args);
-    if (scene->settings->neighbours) {
-        args.bias = scene->decoy_bias->vector;
-        args.cache = (struct cache_place){.group = 0, .layer = 1};
-        backend->operations->project_qkv(backend, &args);
-        args.cache = (struct cache_place){.group = 1, .layer = 0};
-        backend->operations->project_qkv(backend, &args);
-    }
+    for (uint32_t i = 0; i < scene->projection_count; i++)
+        backend->operations->project_qkv(backend, &scene->projections[i]);
     backend->operations->attend(backend, &scene->args);
 }
 
@@ -99,7 +95,7 @@ static struct sequence begin_sequence(struct scene *scene, uint32_t text, uint32
     sequence.text = text;
     sequence.position = first_page * PAGE_TOKENS;
     sequence.end = MIN(end, scene->texts[text].rows);
-    for (uint32_t group = 0; group < scene->rig->backend->config.limits.groups.count; group++) {
+    for (uint32_t group = 0; group < scene->rig->backend->config.cache.group_count; group++) {
         for (uint32_t page = first_page; page < pages_for(sequence.end); page++)
             sequence.pages[group][page] = scene->free_pages[scene->pages_used++];
     }
@@ -112,8 +108,8 @@ static void add_member(struct scene *scene, struct batch *batch, const struct se
     scene->members[batch->sequence_count++] = (struct batch_sequence){
         slot, batch->row_count, sequence->chunk, sequence->position, batch->page_count};
     uint32_t table_size = pages_for(sequence->position + sequence->chunk);
-    uint32_t window = scene->args.window;
-    for (uint32_t group = 0; group < scene->rig->backend->config.limits.groups.count; group++) {
+    uint32_t window = scene->settings->window;
+    for (uint32_t group = 0; group < scene->rig->backend->config.cache.group_count; group++) {
         for (uint32_t page = 0; page < table_size; page++) {
             bool behind = window > 0 && (page + 1) * PAGE_TOKENS + window <= sequence->position + 1;
             scene->tables[batch->page_count++] = behind ? NO_PAGE : sequence->pages[group][page];
@@ -142,9 +138,9 @@ static struct table step(struct scene *scene, struct sequence *sequences, uint32
     }
     struct table got = table_part(scene->got, 0, batch.row_count);
     if (batch.row_count > 0) {
-        rig_write(scene->rig, ACTIVATION_NORMED, table_part(scene->normed, 0, batch.row_count));
+        rig_write(scene->rig, NORMED, table_part(scene->normed, 0, batch.row_count));
         rig_step(scene->rig, &batch, (struct forward_pass){run_layer, scene}, NULL, NULL);
-        rig_read(scene->rig, ACTIVATION_ATTENDED, got);
+        rig_read(scene->rig, ATTENDED, got);
     }
     return got;
 }
@@ -166,7 +162,7 @@ static bool step_and_compare(struct scene *scene, struct sequence *sequences, ui
     expect_same_bits(
         scene->rig, got, scene->want,
         "attend (window %u), %s, %u sequences, rows@position%s, against a whole prefill",
-        scene->args.window, what, count, chunks);
+        scene->settings->window, what, count, chunks);
     return got.rows > 0 && comparisons_failed() == failures;
 }
 
@@ -191,14 +187,15 @@ static void check_original(struct scene *scene, uint32_t text)
         return;
 
     /* The weights select, so q, k and v are the text's own values, repeated. */
-    uint32_t width = scene->weights->spec.rows;
+    uint32_t width = rig_width(rig, PROJECTED);
     struct expected projected = expected_new(rig, normed.rows, width, normed.rows, 1);
     struct expected attended = expected_new(rig, normed.rows, got.columns, 0, normed.rows / 5);
     float *query = RIG_ARRAY(rig, float, got.columns);
     for (uint32_t row = 0; row < normed.rows; row++) {
         for (uint32_t i = got.columns; i < width; i++)
             projected.rows[row][i] = exactly(table_row(normed, row)[i % HIDDEN]);
-        if (near_an_edge(row) || row + 1 == scene->args.window || row == scene->args.window)
+        if (near_an_edge(row) || row + 1 == scene->settings->window ||
+            row == scene->settings->window)
             attended.rows[row] = RIG_ARRAY(rig, struct estimate, got.columns);
         if (!attended.rows[row])
             continue;
@@ -207,7 +204,7 @@ static void check_original(struct scene *scene, uint32_t text)
         reference_attend(rig, query, &projected, row, &scene->args, attended.rows[row]);
     }
     expect_close(rig, got, &attended, 0, "attend (window %u), a whole prefill of %u rows",
-                 scene->args.window, got.rows);
+                 scene->settings->window, got.rows);
 }
 
 static void check_decode(struct scene *scene)
@@ -279,27 +276,78 @@ static void check_crowd_of_nans(struct scene *scene, uint32_t count)
     }
     struct table got = table_part(step(scene, sequences, count), 0, sound);
     expect_same_bits(rig, got, scene->want, "attend (window %u), beside sequences of NaN",
-                     scene->args.window);
+                     scene->settings->window);
+}
+
+/* Its query goes where nothing reads it. */
+static void add_decoy(struct scene *scene, uint32_t group, uint32_t index)
+{
+    struct rig *rig = scene->rig;
+    const struct cache_layout *cache = &rig->backend->config.cache;
+    const struct heads *heads = &cache->groups[group].heads;
+    uint32_t width = (heads->query_count + 2 * heads->kv_count) * heads->size;
+    struct activation_spec unread = {ACTIVATION_PLAIN, .width = width};
+    scene->projections[scene->projection_count++] = (struct qkv_args){
+        .input = rig->activations[NORMED],
+        .projected = rig_activation(rig, unread),
+        .query = rig_activation(rig, unread),
+        .weights = rig_weights(rig, width, HIDDEN, SELECTING)->matrix,
+        .bias = rig_factors(rig, width, 0, 1)->vector,
+        .cache = cache_place_of(cache, group, index),
+    };
+}
+
+static void declare_projections(struct scene *scene)
+{
+    struct rig *rig = scene->rig;
+    struct qkv_args *own = &scene->projections[scene->projection_count++];
+    *own =
+        rig_qkv_args(rig, rig_weights(rig, rig_width(rig, PROJECTED), HIDDEN, SELECTING)->matrix);
+    own->cache = scene->args.cache;
+    if (!scene->settings->neighbours)
+        return;
+    add_decoy(scene, 0, 0);
+    add_decoy(scene, 0, 1);
+    add_decoy(scene, 1, 1);
+    add_decoy(scene, 1, 2);
+
+    struct qkv_args *borrower = &scene->projections[scene->projection_count++];
+    *borrower = *own;
+    borrower->weights = rig_weights(rig, rig_width(rig, QUERY), HIDDEN, SELECTING)->matrix;
+    borrower->queries_only = true;
+    own->query = scene->projections[1].query;
+}
+
+/* The layer under test is the last of four, in the second half of a page's second stripe. */
+static struct cache_layout among_neighbours(const struct attention_case *settings)
+{
+    struct heads larger = {
+        .query_count = 2 * settings->kv_heads,
+        .kv_count = settings->kv_heads,
+        .size = 2 * settings->head_size,
+        .per_kv = 2,
+    };
+    return (struct cache_layout){
+        .group_count = 2,
+        .groups = {{.window = settings->window, .heads = larger, .layer_count = 2},
+                   {.window = settings->window, .layer_count = 4}},
+    };
 }
 
 static void furnish(struct scene *scene, uint32_t length, uint32_t crowd)
 {
     struct rig *rig = scene->rig;
     uint32_t rows = rig->backend->config.limits.max_rows;
-    uint32_t width = rig_width(rig, ACTIVATION_ATTENDED);
-    uint32_t outputs = rig_projected_width(rig);
-    scene->weights = rig_weights(rig, outputs, HIDDEN, SELECTING);
-    struct factors *bias = rig_factors(rig, outputs, 0, 1);
-    memset(bias->values, 0, width * sizeof(float)); /* The decoys write the same QUERY. */
-    scene->decoy_bias = bias;
+    uint32_t width = rig_width(rig, ATTENDED);
+    declare_projections(scene);
 
     /* The originals, check_decode's sequence and the mixed ones. Two crowds add a page each. */
     uint32_t sequence_pages = pages_for(length) * (TEXTS + 1 + MIXED_SEQUENCES);
-    uint32_t page_count = (sequence_pages + 2 * crowd) * rig->backend->config.limits.groups.count;
+    uint32_t page_count = (sequence_pages + 2 * crowd) * rig->backend->config.cache.group_count;
     rig_start(rig, page_count, NULL);
     scene->free_pages = rig_shuffled(rig, page_count);
     for (uint32_t text = 0; text < TEXTS; text++) {
-        scene->texts[text] = rig_random_rows(rig, ACTIVATION_NORMED, length - text * length / 3);
+        scene->texts[text] = rig_random_rows(rig, NORMED, length - text * length / 3);
         scene->attended[text] = rig_table(rig, scene->texts[text].rows, width);
     }
     scene->members = RIG_ARRAY(rig, struct batch_sequence, crowd);
@@ -315,26 +363,20 @@ static void check_case(const struct variant *variant, const struct attention_cas
     bool thorough = variant->cuda || settings->thorough;
     uint32_t length = thorough ? LONG_TEXT : SHORT_TEXT;
     uint32_t crowd = thorough ? LARGE_CROWD : SMALL_CROWD;
-    struct backend_config config = {
-        .shape = {.hidden = HIDDEN,
-                  .head_size = settings->head_size,
-                  .query_heads = settings->query_heads,
-                  .kv_heads = settings->kv_heads,
-                  .heads_per_kv = settings->heads_per_kv,
-                  .head_offset = settings->head_offset,
-                  .page_layers = 1 + settings->neighbours},
-        .limits.groups.count = 1 + settings->neighbours,
-        .limits.max_rows = LONG_TEXT,
-        .limits.max_sequences = crowd,
-        .limits.max_context = length,
+    struct rig_config config = {
+        .shape.hidden = HIDDEN,
+        .shape.heads = {settings->query_heads, settings->kv_heads, settings->head_size,
+                        settings->heads_per_kv, settings->head_offset},
+        .cache.groups[0].window = settings->window,
+        .limits = {.max_rows = LONG_TEXT, .max_sequences = crowd, .max_context = length},
     };
+    if (settings->neighbours)
+        config.cache = among_neighbours(settings);
     SCOPED(rig) *rig = rig_open(variant, config);
     struct scene scene = {.rig = rig, .settings = settings};
-    scene.args = (struct attend_args){
-        .cache = {settings->neighbours, settings->neighbours},
-        .scale = 1.5F / sqrtf((float)settings->head_size),
-        .window = settings->window,
-    };
+    scene.args = rig_attend_args(rig, 1.5F / sqrtf((float)settings->head_size));
+    if (settings->neighbours)
+        scene.args.cache = cache_place_of(&rig->backend->config.cache, 1, 3);
     furnish(&scene, length, crowd);
     for (uint32_t text = 0; text < TEXTS; text++)
         check_original(&scene, text);

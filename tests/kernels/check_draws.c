@@ -58,7 +58,7 @@ static bool mask_allows(uint32_t token)
 /* A few favourites, and a long tail that weighs about a third as much. */
 static float *make_logits(struct rig *rig, bool tied)
 {
-    float *logits = rig_random_rows(rig, ACTIVATION_LOGITS, 1).values;
+    float *logits = rig_random_rows(rig, LOGITS, 1).values;
     float lift = logf((float)rig->vocabulary / FAVOURITES) + 1;
     for (uint32_t i = 0; i < FAVOURITES; i++) {
         uint32_t token = i == 0 ? rig->vocabulary - 1 : rng_below(&rig->rng, rig->vocabulary);

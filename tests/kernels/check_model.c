@@ -1,6 +1,6 @@
-/* A whole two-layer pass with sampling. Replies made one at a time, with explicit tokens, must
- * come again bit for bit from mixed batches: after warm_up, with two steps in flight, and with
- * NaN in all unused memory. */
+/* A whole pass with sampling, over layers that differ in every size. Replies made one at a time,
+ * with explicit tokens, must come again bit for bit from mixed batches: after warm_up, with two
+ * steps in flight, and with NaN in all unused memory. */
 #include <check.h>
 #include <math.h>
 #include <pthread.h>
@@ -10,13 +10,13 @@
 #include "tests/kernels/compare.h"
 
 enum {
-    LAYERS = 2,
+    GROUPS = 2,
     WINDOW = 80,
     SEQUENCES = 70,
     MAX_REPLY = 8,
     MAX_CONTEXT = 540,
     TABLE_SIZE = DIVIDE_UP(MAX_CONTEXT, PAGE_TOKENS),
-    PAGES = LAYERS * (SEQUENCES + 2 * TABLE_SIZE),
+    PAGES = GROUPS * (SEQUENCES + 2 * TABLE_SIZE),
     BATCH_ROWS = 300,
     ALTERNATIVES = 2,
 };
@@ -30,13 +30,37 @@ enum field {
     FIELDS = FIELD_ALTERNATIVES + ALTERNATIVES,
 };
 
+static const struct cache_layout cache = {
+    .group_count = GROUPS,
+    .groups = {{WINDOW, .heads = {4, 2, 64, 2, 0}, .layer_count = 1},
+               {.heads = {3, 1, 40, 3, 0}, .layer_count = 2}},
+};
+
+struct layer_shape {
+    uint32_t group;
+    uint32_t index;
+    uint32_t inner;
+    bool borrows_cache;
+};
+
+static const struct layer_shape layer_shapes[] = {
+    {0, 0, .inner = 200},
+    {1, 1, .inner = 72},
+    {1, 0, .inner = 136},
+    {1, 1, .inner = 8, .borrows_cache = true},
+};
+
+enum {
+    LAYERS = COUNT_OF(layer_shapes)
+};
+
 struct layer {
     struct qkv_args qkv;
     struct attend_args attend;
-    struct delta_args out;
+    struct term_args out;
     struct residual_args after_attention;
     struct inner_args up;
-    struct delta_args down;
+    struct term_args down;
     struct residual_args after_mlp;
 };
 
@@ -44,6 +68,7 @@ struct model {
     struct embed_args embed;
     struct residual_args start;
     struct layer layers[LAYERS];
+    struct keep_args kept;
     struct logits_args logits;
 };
 
@@ -52,7 +77,7 @@ struct sequence {
     uint32_t reply_count;
     uint32_t position;
     int32_t tokens[MAX_CONTEXT];
-    int32_t pages[LAYERS][TABLE_SIZE];
+    int32_t pages[GROUPS][TABLE_SIZE];
 };
 
 struct step {
@@ -61,7 +86,7 @@ struct step {
     struct sampling sampling;
     struct batch_sequence members[SEQUENCES];
     int32_t tokens[BATCH_ROWS];
-    int32_t pages[SEQUENCES * LAYERS * TABLE_SIZE];
+    int32_t pages[SEQUENCES * GROUPS * TABLE_SIZE];
     uint32_t output_rows[SEQUENCES];
     struct output_request requests[SEQUENCES];
     struct slot_reset resets[SEQUENCES];
@@ -89,11 +114,11 @@ static void run_model(struct backend *backend, const void *argument)
         operations->project_qkv(backend, &layer->qkv);
         operations->attend(backend, &layer->attend);
         if (i == LAYERS - 1)
-            operations->keep_outputs(backend);
-        operations->project_delta(backend, &layer->out);
+            operations->keep_outputs(backend, &model->kept);
+        operations->project_term(backend, &layer->out);
         operations->update_residual(backend, &layer->after_attention);
         operations->project_inner(backend, &layer->up);
-        operations->project_delta(backend, &layer->down);
+        operations->project_term(backend, &layer->down);
         operations->update_residual(backend, &layer->after_mlp);
     }
     operations->project_logits(backend, &model->logits);
@@ -101,40 +126,53 @@ static void run_model(struct backend *backend, const void *argument)
 
 static struct residual_args declare_residual(struct rig *rig)
 {
-    return (struct residual_args){.scale = 1,
-                                  .norm = norm_of(rig_norm(rig, RMS_NORM, rig->shape->hidden))};
+    struct residual_args args = rig_residual_args(rig);
+    args.norm = norm_of(rig_norm(rig, RMS_NORM, rig->shape.hidden));
+    return args;
 }
 
-static void declare_layer(struct rig *rig, uint32_t index, struct layer *layer)
+static struct term_args declare_term(struct rig *rig, enum role input, uint32_t width)
 {
-    const struct backend_shape *shape = rig->shape;
-    uint32_t attended = rig_width(rig, ACTIVATION_ATTENDED);
-    uint32_t projected = rig_projected_width(rig);
-    layer->qkv.weights = rig_weights(rig, projected, shape->hidden, OF_A_LAYER)->matrix;
-    layer->qkv.rotation = rig_rotation(rig, shape->head_size)->vector;
-    layer->qkv.rotary_size = shape->head_size;
-    layer->qkv.cache.group = index;
-    layer->attend = (struct attend_args){layer->qkv.cache, 0.125F, index == 0 ? WINDOW : 0};
-    layer->out.input = ACTIVATION_ATTENDED;
-    layer->out.weights = rig_weights(rig, shape->hidden, attended, OF_A_LAYER)->matrix;
+    const struct weights *weights = rig_weights(rig, rig->shape.hidden, width, OF_A_LAYER);
+    return (struct term_args){rig->activations[input], rig->activations[TERM], weights->matrix};
+}
+
+static void declare_layer(struct rig *rig, const struct layer_shape *shape, struct layer *layer)
+{
+    uint32_t hidden = rig->shape.hidden;
+    const struct heads *heads = &cache.groups[shape->group].heads;
+    uint32_t attended = heads->query_count * heads->size;
+    uint32_t projected = attended + (shape->borrows_cache ? 0 : 2 * heads->kv_count * heads->size);
+    layer->qkv = rig_qkv_args(rig, rig_weights(rig, projected, hidden, OF_A_LAYER)->matrix);
+    layer->qkv.rotation = rig_rotation(rig, heads->size)->vector;
+    layer->qkv.rotary_size = heads->size;
+    layer->qkv.cache = cache_place_of(&rig->backend->config.cache, shape->group, shape->index);
+    layer->qkv.queries_only = shape->borrows_cache;
+    layer->attend = rig_attend_args(rig, 0.125F);
+    layer->attend.cache = layer->qkv.cache;
+    layer->out = declare_term(rig, ATTENDED, attended);
     layer->after_attention = declare_residual(rig);
-    layer->up.weights =
-        rig_weights(rig, 2 * shape->inner, shape->hidden, OF_A_LAYER | GATED)->matrix;
-    layer->down.input = ACTIVATION_INNER;
-    layer->down.weights = rig_weights(rig, shape->hidden, shape->inner, OF_A_LAYER)->matrix;
+    layer->up = (struct inner_args){
+        .input = rig->activations[NORMED],
+        .output = rig->activations[INNER],
+        .weights = rig_weights(rig, 2 * shape->inner, hidden, OF_A_LAYER | GATED)->matrix,
+    };
+    layer->down = declare_term(rig, INNER, shape->inner);
     layer->after_mlp = declare_residual(rig);
 }
 
 static const struct model *declare_model(struct rig *rig)
 {
     struct model *model = RIG_ARRAY(rig, struct model, 1);
-    model->embed.table = rig_weights(rig, rig->vocabulary, rig->shape->hidden, 0)->matrix;
+    model->embed =
+        rig_embed_args(rig, rig_weights(rig, rig->vocabulary, rig->shape.hidden, 0)->matrix);
     model->start = declare_residual(rig);
     model->start.first = true;
     model->start.scale = 4;
     for (uint32_t i = 0; i < LAYERS; i++)
-        declare_layer(rig, i, &model->layers[i]);
-    model->logits.weights = model->embed.table;
+        declare_layer(rig, &layer_shapes[i], &model->layers[i]);
+    model->kept = (struct keep_args){2, {rig->activations[RESIDUAL], rig->activations[ATTENDED]}};
+    model->logits = (struct logits_args){rig->activations[NORMED], model->embed.table};
     return model;
 }
 
@@ -151,8 +189,8 @@ static struct sequence *make_sequences(struct rig *rig)
         for (uint32_t j = 0; j < sequence->prompt_count; j++)
             sequence->tokens[j] = (int32_t)rng_below(&rig->rng, rig->vocabulary);
         uint32_t length = sequence->prompt_count + sequence->reply_count;
-        for (uint32_t j = 0; j < LAYERS * pages_for(length); j++)
-            sequence->pages[j % LAYERS][j / LAYERS] = *pages++;
+        for (uint32_t j = 0; j < GROUPS * pages_for(length); j++)
+            sequence->pages[j % GROUPS][j / GROUPS] = *pages++;
     }
     return sequences;
 }
@@ -192,7 +230,7 @@ static void add_member(struct step *step, struct sequence *sequence, uint32_t sl
     for (uint32_t i = 0; i < count; i++, sequence->position++)
         step->tokens[batch->row_count++] =
             decoding && from_slot ? TOKEN_FROM_SLOT : sequence->tokens[sequence->position];
-    for (uint32_t group = 0; group < LAYERS; group++) {
+    for (uint32_t group = 0; group < GROUPS; group++) {
         for (uint32_t page = 0; page < pages_for(sequence->position); page++)
             step->pages[batch->page_count++] = sequence->pages[group][page];
     }
@@ -295,13 +333,9 @@ static struct table generate(struct rig *rig, const struct manner *manner)
 
 static struct rig *open_model(const struct variant *variant, const struct manner *manner)
 {
-    struct backend_config config = {
-        .shape = {.hidden = 136,
-                  .inner = 200,
-                  .kv_heads = 2,
-                  .heads_per_kv = 2,
-                  .vocabulary_starts = {0, 1003}},
-        .limits.groups.count = LAYERS,
+    struct rig_config config = {
+        .shape = {136, 200, cache.groups[0].heads, .vocabulary_starts = {0, 1003}},
+        .cache = cache,
         .limits.max_rows = BATCH_ROWS,
         .limits.max_sequences = SEQUENCES,
         .limits.max_context = MAX_CONTEXT,

@@ -14,7 +14,8 @@ enum {
 static void run_layers(struct backend *backend, const void *model)
 {
     for (uint32_t layer = 0; layer < LAYERS; layer++) {
-        struct qkv_args args = {.weights = model, .cache.layer = layer};
+        struct qkv_args args = *(const struct qkv_args *)model;
+        args.cache = cache_place_of(&backend->config.cache, 0, layer);
         backend->operations->project_qkv(backend, &args);
     }
 }
@@ -41,21 +42,23 @@ static void expect_pages(struct rig *rig, const char *const want[PAGES], const c
 
 void check_pages(const struct variant *variant)
 {
-    struct backend_config config = {
-        .shape = {.head_size = 96, .kv_heads = 2, .page_layers = LAYERS},
+    struct rig_config config = {
+        .shape.heads = {.size = 96, .kv_count = 2},
+        .cache.groups[0].layer_count = LAYERS,
         .limits.max_rows = ROWS,
     };
     SCOPED(rig) *rig = rig_open(variant, config);
     const struct weights *weights =
-        rig_weights(rig, rig_projected_width(rig), rig->shape->hidden, 0);
+        rig_weights(rig, rig_width(rig, PROJECTED), rig->shape.hidden, 0);
     rig_start(rig, PAGES, NULL);
-    struct forward_pass pass = {run_layers, weights->matrix};
+    struct qkv_args args = rig_qkv_args(rig, weights->matrix);
+    struct forward_pass pass = {run_layers, &args};
     const char *blank = RIG_ARRAY(rig, char, rig->plan.page_bytes);
     expect_pages(rig, (const char *[]){blank, blank, blank, blank, blank, blank}, "at the start");
 
-    struct table normed = rig_random_rows(rig, ACTIVATION_NORMED, ROWS);
+    struct table normed = rig_random_rows(rig, NORMED, ROWS);
     struct batch writing = rig_lone_sequence(rig, 0, ROWS, false);
-    rig_write(rig, ACTIVATION_NORMED, normed);
+    rig_write(rig, NORMED, normed);
     rig_step(rig, &writing, pass, NULL, NULL);
     const char *full[WRITTEN_PAGES];
     for (uint32_t page = 0; page < WRITTEN_PAGES; page++) {
@@ -78,7 +81,7 @@ void check_pages(const struct variant *variant)
 
     writing.wipe_count = 4;
     writing.wipes = (const uint32_t[]){0, 2, 4, 5};
-    rig_write(rig, ACTIVATION_NORMED, normed);
+    rig_write(rig, NORMED, normed);
     rig_step(rig, &writing, pass, NULL, NULL);
     expect_pages(rig, (const char *[]){full[0], full[1], full[2], blank, blank, blank},
                  "after wipes and a prefill in one step");

@@ -1,4 +1,4 @@
-/* project_qkv, project_inner, project_delta and project_logits, with their optional stages. */
+/* project_qkv, project_inner, project_term and project_logits, with their optional stages. */
 #include <stdio.h>
 
 #include "base/arithmetic.h"
@@ -6,7 +6,7 @@
 #include "tests/kernels/row_check.h"
 
 struct product_case {
-    struct backend_shape shape;
+    struct rig_shape shape;
     bool bias;
     bool gated;
     enum nonlinearity nonlinearity;
@@ -17,8 +17,8 @@ struct product_case {
 
 #define SHAPE(hidden_, inner_, head_size_, kv_heads_, heads_per_kv_, vocabulary)                   \
     {                                                                                              \
-        .hidden = (hidden_), .inner = (inner_), .head_size = (head_size_),                         \
-        .kv_heads = (kv_heads_), .heads_per_kv = (heads_per_kv_),                                  \
+        .hidden = (hidden_), .inner = (inner_),                                                    \
+        .heads = {.size = (head_size_), .kv_count = (kv_heads_), .per_kv = (heads_per_kv_)},       \
         .vocabulary_starts = {0, (vocabulary)},                                                    \
     }
 
@@ -41,6 +41,7 @@ static const struct product_case large_case = {SHAPE(4096, 14336, 128, 8, 4, 205
                                                .rotary_size = 128, .large = true};
 
 struct layer {
+    const struct rig *rig;
     const struct product_case *settings;
     uint32_t row_count;
     struct table normed;
@@ -57,55 +58,57 @@ struct layer {
 };
 
 /* Keys and values show only through attention. A short window and sparse queries show them well. */
-static const struct attend_args probe = {.scale = 0.5F, .window = 2};
+#define PROBE_SCALE 0.5F
+#define PROBE_WINDOW 2
 
 static void run_qkv(struct backend *backend, const void *model)
 {
     const struct layer *layer = model;
-    struct qkv_args args = {
-        .weights = layer->qkv->matrix,
-        .bias = vector_of(layer->qkv_bias),
-        .query_norm = norm_of(layer->query_norm),
-        .key_norm = norm_of(layer->key_norm),
-        .rotation = vector_of(layer->rotation),
-        .rotary_size = layer->settings->rotary_size,
-    };
+    struct qkv_args args = rig_qkv_args(layer->rig, layer->qkv->matrix);
+    args.bias = vector_of(layer->qkv_bias);
+    args.query_norm = norm_of(layer->query_norm);
+    args.key_norm = norm_of(layer->key_norm);
+    args.rotation = vector_of(layer->rotation);
+    args.rotary_size = layer->settings->rotary_size;
     backend->operations->project_qkv(backend, &args);
 }
 
 static void run_probe(struct backend *backend, const void *model)
 {
-    (void)model;
+    const struct layer *layer = model;
+    struct attend_args probe = rig_attend_args(layer->rig, PROBE_SCALE);
     backend->operations->attend(backend, &probe);
 }
 
 static void run_inner(struct backend *backend, const void *model)
 {
     const struct layer *layer = model;
-    struct inner_args args = {layer->up->matrix, vector_of(layer->up_bias),
+    struct inner_args args = {layer->rig->activations[NORMED], layer->rig->activations[INNER],
+                              layer->up->matrix, vector_of(layer->up_bias),
                               layer->settings->nonlinearity};
     backend->operations->project_inner(backend, &args);
 }
 
-static void run_delta(struct backend *backend, const void *model)
+static void run_term(struct backend *backend, const void *model)
 {
-    backend->operations->project_delta(backend, model);
+    backend->operations->project_term(backend, model);
 }
 
 static void run_logits(struct backend *backend, const void *model)
 {
-    backend->operations->keep_outputs(backend);
+    backend->operations->keep_outputs(backend, &(struct keep_args){0});
     backend->operations->project_logits(backend, model);
 }
 
 static struct layer declare_layer(struct rig *rig, const struct product_case *settings)
 {
-    const struct backend_shape *shape = rig->shape;
-    uint32_t qkv_rows = rig_projected_width(rig);
+    const struct rig_shape *shape = &rig->shape;
+    uint32_t qkv_rows = rig_width(rig, PROJECTED);
     uint32_t up_rows = settings->gated ? 2 * shape->inner : shape->inner;
-    struct layer layer = {.settings = settings, .row_count = rig->backend->config.limits.max_rows};
+    struct layer layer = {
+        .rig = rig, .settings = settings, .row_count = rig->backend->config.limits.max_rows};
     layer.qkv = rig_weights(rig, qkv_rows, shape->hidden, OF_A_LAYER);
-    layer.out = rig_weights(rig, shape->hidden, rig_width(rig, ACTIVATION_ATTENDED), OF_A_LAYER);
+    layer.out = rig_weights(rig, shape->hidden, rig_width(rig, ATTENDED), OF_A_LAYER);
     layer.up = rig_weights(rig, up_rows, shape->hidden, OF_A_LAYER | (settings->gated ? GATED : 0));
     layer.down = rig_weights(rig, shape->hidden, shape->inner, OF_A_LAYER);
     layer.head = rig_weights(rig, rig->vocabulary, shape->hidden, 0);
@@ -113,11 +116,11 @@ static struct layer declare_layer(struct rig *rig, const struct product_case *se
         layer.qkv_bias = rig_factors(rig, qkv_rows, 0, 0.5F);
         layer.up_bias = rig_factors(rig, up_rows, 0, 0.5F);
     }
-    layer.query_norm = rig_norm(rig, settings->head_norm, shape->head_size);
-    layer.key_norm = rig_norm(rig, settings->head_norm, shape->head_size);
+    layer.query_norm = rig_norm(rig, settings->head_norm, shape->heads.size);
+    layer.key_norm = rig_norm(rig, settings->head_norm, shape->heads.size);
     if (settings->rotary_size > 0)
         layer.rotation = rig_rotation(rig, settings->rotary_size);
-    layer.normed = rig_random_rows(rig, ACTIVATION_NORMED, layer.row_count);
+    layer.normed = rig_random_rows(rig, NORMED, layer.row_count);
     return layer;
 }
 
@@ -136,16 +139,17 @@ static struct expected expect_product(struct rig *rig, const struct layer *layer
 static void finish_heads(const struct rig *rig, const struct layer *layer, uint32_t position,
                          struct estimate *heads)
 {
-    const struct backend_shape *shape = rig->shape;
+    const struct rig_shape *shape = &rig->shape;
     uint32_t rotary_size = layer->settings->rotary_size;
-    for (uint32_t index = 0; index < shape->query_heads + shape->kv_heads; index++) {
-        struct estimate *head = heads + (size_t)index * shape->head_size;
-        struct test_norm norm = index < shape->query_heads ? layer->query_norm : layer->key_norm;
-        reference_norm(head, shape->head_size, norm);
+    for (uint32_t index = 0; index < shape->heads.query_count + shape->heads.kv_count; index++) {
+        struct estimate *head = heads + (size_t)index * shape->heads.size;
+        struct test_norm norm =
+            index < shape->heads.query_count ? layer->query_norm : layer->key_norm;
+        reference_norm(head, shape->heads.size, norm);
         if (layer->rotation)
             reference_rotate(head, layer->rotation->values + (size_t)position * rotary_size,
                              rotary_size);
-        for (uint32_t i = 0; i < shape->head_size; i++)
+        for (uint32_t i = 0; i < shape->heads.size; i++)
             head[i] = estimate_rounded(head[i], rig->element);
     }
 }
@@ -159,18 +163,19 @@ static void fill_pages(struct rig *rig, const void *model, uint32_t first, uint3
     before.wipe_count = rig->page_count;
     before.wipes = (const uint32_t *)rig_shuffled(rig, rig->page_count);
     if (first > 0)
-        rig_write(rig, ACTIVATION_NORMED, table_part(layer->normed, 0, first));
+        rig_write(rig, NORMED, table_part(layer->normed, 0, first));
     rig_step(rig, &before, pass, NULL, NULL);
 
     struct batch batch = rig_lone_sequence(rig, first, count, false);
-    rig_write(rig, ACTIVATION_NORMED, table_part(layer->normed, first, count));
+    rig_write(rig, NORMED, table_part(layer->normed, first, count));
     rig_step(rig, &batch, pass, NULL, NULL);
 }
 
 static void check_keys_and_values(struct rig *rig, const struct layer *layer,
                                   const struct expected *projected)
 {
-    uint32_t width = rig_width(rig, ACTIVATION_QUERY);
+    uint32_t width = rig_width(rig, QUERY);
+    struct attend_args probe = rig_attend_args(rig, PROBE_SCALE);
     struct table queries = rig_table(rig, layer->row_count, width);
     struct expected attended = expected_like(rig, projected, width);
     for (uint32_t row = 0; row < layer->row_count; row++) {
@@ -185,9 +190,9 @@ static void check_keys_and_values(struct rig *rig, const struct layer *layer,
     struct row_check check = {
         .name = "project_qkv's keys and values, through attend with window 2",
         .pass = {run_probe, layer},
-        .inputs = {{ACTIVATION_QUERY, queries}},
+        .inputs = {{QUERY, queries}},
         .prepare = fill_pages,
-        .output = ACTIVATION_ATTENDED,
+        .output = ATTENDED,
         .expected = &attended,
         .few_batches = layer->settings->large,
     };
@@ -198,7 +203,7 @@ static void check_operation(struct rig *rig, const struct layer *layer, struct r
 {
     check.few_batches = layer->settings->large;
     if (!check.inputs[0].rows.values)
-        check.inputs[0] = (struct row_input){ACTIVATION_NORMED, layer->normed};
+        check.inputs[0] = (struct row_input){NORMED, layer->normed};
     run_row_check(rig, &check);
 }
 
@@ -215,8 +220,7 @@ static void check_qkv(struct rig *rig, const struct layer *layer)
     char name[96];
     (void)snprintf(name, sizeof name, "project_qkv's QUERY (bias %d, norm %d, rotary size %u)",
                    settings->bias, settings->head_norm != NO_NORM, settings->rotary_size);
-    struct row_check check = {
-        name, {run_qkv, layer}, .output = ACTIVATION_QUERY, .expected = &projected};
+    struct row_check check = {name, {run_qkv, layer}, .output = QUERY, .expected = &projected};
     check_operation(rig, layer, check);
     check_keys_and_values(rig, layer, &projected);
 }
@@ -224,7 +228,7 @@ static void check_qkv(struct rig *rig, const struct layer *layer)
 static void check_inner(struct rig *rig, const struct layer *layer)
 {
     const struct product_case *settings = layer->settings;
-    uint32_t inner = rig->shape->inner;
+    uint32_t inner = rig->shape.inner;
     struct expected sums = expect_product(rig, layer, layer->normed, layer->up, layer->up_bias);
     for (uint32_t row = 0; row < layer->row_count; row++) {
         struct estimate *values = sums.rows[row];
@@ -238,23 +242,22 @@ static void check_inner(struct rig *rig, const struct layer *layer)
     char name[96];
     (void)snprintf(name, sizeof name, "project_inner (bias %d, gated %d, %s)", settings->bias,
                    settings->gated, settings->nonlinearity == NONLINEARITY_SILU ? "SiLU" : "GELU");
-    struct row_check check = {
-        name, {run_inner, layer}, .output = ACTIVATION_INNER, .expected = &sums};
+    struct row_check check = {name, {run_inner, layer}, .output = INNER, .expected = &sums};
     check_operation(rig, layer, check);
 }
 
-static void check_delta(struct rig *rig, const struct layer *layer, enum activation from)
+static void check_term(struct rig *rig, const struct layer *layer, enum role from)
 {
-    const struct weights *weights = from == ACTIVATION_INNER ? layer->down : layer->out;
+    const struct weights *weights = from == INNER ? layer->down : layer->out;
     struct table input = rig_random_rows(rig, from, layer->row_count);
     struct expected sums = expect_product(rig, layer, input, weights, NULL);
     reference_round(&sums, rig->element);
-    struct delta_args args = {from, weights->matrix};
+    struct term_args args = {rig->activations[from], rig->activations[TERM], weights->matrix};
     struct row_check check = {
-        .name = from == ACTIVATION_INNER ? "project_delta of INNER" : "project_delta of ATTENDED",
-        .pass = {run_delta, &args},
+        .name = from == INNER ? "project_term of INNER" : "project_term of ATTENDED",
+        .pass = {run_term, &args},
         .inputs = {{from, input}},
-        .output = ACTIVATION_DELTA,
+        .output = TERM,
         .expected = &sums,
     };
     check_operation(rig, layer, check);
@@ -263,25 +266,27 @@ static void check_delta(struct rig *rig, const struct layer *layer, enum activat
 static void check_logits(struct rig *rig, const struct layer *layer)
 {
     struct expected sums = expect_product(rig, layer, layer->normed, layer->head, NULL);
-    struct logits_args args = {layer->head->matrix};
+    struct logits_args args = {rig->activations[NORMED], layer->head->matrix};
     struct row_check check = {
-        "project_logits", {run_logits, &args}, .output = ACTIVATION_LOGITS, .expected = &sums};
+        "project_logits", {run_logits, &args}, .output = LOGITS, .expected = &sums};
     check_operation(rig, layer, check);
 }
 
 static void check_case(const struct variant *variant, const struct product_case *settings)
 {
     uint32_t rows = most_rows(variant);
-    struct backend_config config = {
-        .shape = settings->shape, .limits.max_rows = rows, .limits.max_outputs = rows};
+    struct rig_config config = {.shape = settings->shape,
+                                .cache.groups[0].window = PROBE_WINDOW,
+                                .limits.max_rows = rows,
+                                .limits.max_outputs = rows};
     SCOPED(rig) *rig = rig_open(variant, config);
     struct layer layer = declare_layer(rig, settings);
     rig_start(rig, pages_for(rows), NULL);
     check_logits(rig, &layer);
     check_qkv(rig, &layer);
-    check_delta(rig, &layer, ACTIVATION_ATTENDED);
+    check_term(rig, &layer, ATTENDED);
     check_inner(rig, &layer);
-    check_delta(rig, &layer, ACTIVATION_INNER);
+    check_term(rig, &layer, INNER);
 }
 
 void check_products(const struct variant *variant)

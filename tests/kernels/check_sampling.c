@@ -36,7 +36,7 @@ static void check_ties(struct rig *rig)
     uint32_t last = rig->vocabulary - 1;
     const uint32_t pairs[SLOTS][2] = {{0, last},    {last, last}, {last - 1, last}, {31, 32},
                                       {5, 5 + 256}, {255, 513},   {last / 2, last}, {1, 1}};
-    struct table logits = rig_random_rows(rig, ACTIVATION_LOGITS, SLOTS);
+    struct table logits = rig_random_rows(rig, LOGITS, SLOTS);
     for (uint32_t i = 0; i < SLOTS; i++)
         table_row(logits, i)[pairs[i][0]] = table_row(logits, i)[pairs[i][1]] = 9;
     struct sampling sampling;
@@ -57,7 +57,7 @@ static void check_ties(struct rig *rig)
 static void check_statuses(struct rig *rig, float temperature)
 {
     int32_t last = (int32_t)rig->vocabulary - 1;
-    struct table logits = rig_random_rows(rig, ACTIVATION_LOGITS, SLOTS);
+    struct table logits = rig_random_rows(rig, LOGITS, SLOTS);
     struct sampling sampling;
     struct output_request *requests = plain_requests(rig, &sampling);
     for (uint32_t i = 0; i < SLOTS; i++)
@@ -120,7 +120,7 @@ static void expect_logprobs(struct rig *rig, const float *logits,
 static void check_logprobs(struct rig *rig)
 {
     static const int32_t counts[SLOTS] = {20, 0, 1, 5, 20, 20, 3, 20};
-    struct table logits = rig_random_rows(rig, ACTIVATION_LOGITS, SLOTS);
+    struct table logits = rig_random_rows(rig, LOGITS, SLOTS);
     /* Rows with many ties, a wide range, only low values, no differences, and a few far peaks. */
     for (uint32_t token = 0; token < rig->vocabulary; token++) {
         table_row(logits, 0)[token] = roundf(table_row(logits, 0)[token] * 2);
@@ -217,15 +217,15 @@ static uint32_t deal_logits(struct rig *rig, float *logits, const struct samplin
 static void expect_slot_token(struct rig *rig, const struct weights *table, uint32_t slot,
                               int32_t token)
 {
-    struct embed_args args = {table->matrix};
-    struct table rows = rig_table(rig, 2, rig->shape->hidden);
+    struct embed_args args = rig_embed_args(rig, table->matrix);
+    struct table rows = rig_table(rig, 2, rig->shape.hidden);
     struct batch batch = rig_lone_sequence(rig, 0, 1, false);
     batch.sequences = &(struct batch_sequence){.slot = slot, .row_count = 1};
     for (uint32_t row = 0; row < 2; row++) {
         int32_t input = row == 0 ? TOKEN_FROM_SLOT : token;
         batch.tokens = &input;
         rig_step(rig, &batch, embed_pass(&args), NULL, NULL);
-        rig_read(rig, ACTIVATION_DELTA, table_part(rows, row, 1));
+        rig_read(rig, TERM, table_part(rows, row, 1));
     }
     expect_same_bits(rig, table_part(rows, 0, 1), table_part(rows, 1, 1),
                      "embed of TOKEN_FROM_SLOT, which should be %d in slot %u", token, slot);
@@ -289,7 +289,7 @@ static void check_penalties(struct rig *rig, const struct weights *table)
 static void check_vocabulary(const struct variant *variant, uint32_t vocabulary)
 {
     SCOPED(rig) *rig = sampler_open(variant, vocabulary, SLOTS);
-    const struct weights *table = rig_weights(rig, vocabulary, rig->shape->hidden, 0);
+    const struct weights *table = rig_weights(rig, vocabulary, rig->shape.hidden, 0);
     rig_start(rig, SLOTS, NULL);
     check_ties(rig);
     check_statuses(rig, 0);

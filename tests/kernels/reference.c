@@ -215,7 +215,7 @@ static double softmax_of_scores(const struct head_view *view, uint32_t size, dou
 static void attend_head(const struct rig *rig, const struct head_view *view, double scale,
                         struct estimate *attended)
 {
-    uint32_t size = rig->shape->head_size;
+    uint32_t size = rig->shape.heads.size;
     enum element element = rig->element;
     SCOPED_MEMORY double *weights = calloc(view->count, sizeof *weights);
     if (!weights)
@@ -240,17 +240,18 @@ static void attend_head(const struct rig *rig, const struct head_view *view, dou
 void reference_attend(struct rig *rig, const float *query, const struct expected *projected,
                       uint32_t position, const struct attend_args *args, struct estimate *attended)
 {
-    const struct backend_shape *shape = rig->shape;
-    size_t size = shape->head_size;
-    uint32_t count = args->window > 0 ? MIN(args->window, position + 1) : position + 1;
-    for (uint32_t head = 0; head < shape->query_heads; head++) {
-        uint32_t kv_head = (head + shape->head_offset) / shape->heads_per_kv;
+    const struct rig_shape *shape = &rig->shape;
+    size_t size = shape->heads.size;
+    uint32_t window = rig->backend->config.cache.groups[args->cache.group].window;
+    uint32_t count = window > 0 ? MIN(window, position + 1) : position + 1;
+    for (uint32_t head = 0; head < shape->heads.query_count; head++) {
+        uint32_t kv_head = (head + shape->heads.offset) / shape->heads.per_kv;
         struct head_view view = {
             .query = query + head * size,
             .positions = projected->rows + position + 1 - count,
             .count = count,
-            .key_column = (shape->query_heads + kv_head) * size,
-            .value_column = (shape->query_heads + shape->kv_heads + kv_head) * size,
+            .key_column = (shape->heads.query_count + kv_head) * size,
+            .value_column = (shape->heads.query_count + shape->heads.kv_count + kv_head) * size,
         };
         attend_head(rig, &view, args->scale, attended + head * size);
     }

@@ -12,6 +12,10 @@
 #include "tests/kernels/rounding.h"
 #include "tests/kernels/weights.h"
 
+enum {
+    SPARE_COLUMNS = 72
+};
+
 static const struct cuda_module *cuda_module(void)
 {
     static const struct cuda_module *module;
@@ -33,60 +37,114 @@ static void set_default(uint32_t *size, uint32_t value)
         *size = value;
 }
 
-static void complete(struct backend_config *config, const struct variant *variant)
+static void complete(struct rig_config *config)
 {
-    struct backend_shape *shape = &config->shape;
-    config->arithmetic.dtype = variant->dtype;
-    config->portable = variant->portable;
-    config->arithmetic.half_sums = variant->half_accumulator;
-    config->threads = MAX(variant->threads, 1);
-    set_default(&config->arithmetic.rank_count, 1);
+    struct rig_shape *shape = &config->shape;
+    struct heads *heads = &shape->heads;
+    set_default(&config->rank_count, 1);
     set_default(&shape->hidden, 64);
     set_default(&shape->inner, 64);
-    set_default(&shape->head_size, 64);
-    set_default(&shape->kv_heads, 1);
-    set_default(&shape->heads_per_kv, 1);
-    set_default(&shape->query_heads, shape->kv_heads * shape->heads_per_kv - shape->head_offset);
-    set_default(&shape->vocabulary_starts[config->arithmetic.rank_count], 67);
-    config->limits.vocabulary = shape->vocabulary_starts[config->arithmetic.rank_count];
-    set_default(&config->limits.groups.count, 1);
-    set_default(&shape->page_layers, 1);
-    set_default(&config->limits.max_rows, 64);
-    set_default(&config->limits.max_sequences, 4);
-    set_default(&config->limits.max_outputs, config->limits.max_sequences);
-    set_default(&config->limits.max_context, config->limits.max_rows);
-    set_default(&config->limits.max_history, config->limits.max_context);
+    set_default(&heads->size, 64);
+    set_default(&heads->kv_count, 1);
+    set_default(&heads->per_kv, 1);
+    set_default(&heads->query_count, heads->kv_count * heads->per_kv - heads->offset);
+    set_default(&shape->vocabulary_starts[config->rank_count], 67);
+
+    set_default(&config->cache.group_count, 1);
+    for (uint32_t i = 0; i < config->cache.group_count; i++) {
+        struct cache_group *group = &config->cache.groups[i];
+        set_default(&group->layer_count, 1);
+        if (group->heads.size == 0)
+            group->heads = *heads;
+    }
+
+    struct step_limits *limits = &config->limits;
+    limits->vocabulary = shape->vocabulary_starts[config->rank_count];
+    set_default(&limits->max_rows, 64);
+    set_default(&limits->max_sequences, 4);
+    set_default(&limits->max_outputs, limits->max_sequences);
+    set_default(&limits->max_context, limits->max_rows);
+    set_default(&limits->max_history, limits->max_context);
 }
 
-struct rig *rig_open(const struct variant *variant, struct backend_config config)
+static struct backend *open_backend(const struct variant *variant, const struct rig_config *wanted,
+                                    struct error *err)
 {
-    complete(&config, variant);
+    struct backend_config config = {
+        .arithmetic = {.on_cuda = variant->cuda,
+                       .dtype = variant->dtype,
+                       .half_sums = variant->half_accumulator,
+                       .rank_count = wanted->rank_count,
+                       .max_context = wanted->limits.max_context},
+        .limits = wanted->limits,
+        .cache = wanted->cache,
+        .rank = wanted->rank,
+        .threads = MAX(variant->threads, 1),
+        .portable = variant->portable,
+        .poison = wanted->poison,
+    };
+    memcpy(config.vocabulary_starts, wanted->shape.vocabulary_starts,
+           sizeof config.vocabulary_starts);
+    for (uint32_t i = 0; i < config.cache.group_count; i++)
+        config.cache.groups[i].element = element_of(variant->dtype);
+
+    if (variant->cuda)
+        return cuda_module()->open(&config, err);
+    if (variant->portable)
+        return cpu_backend_open(&config, err);
+    return cpu_backend_open_with(&config, MIN(variant->best_instructions, cpu_best_instructions()),
+                                 err);
+}
+
+struct activation *rig_activation(struct rig *rig, struct activation_spec spec)
+{
+    struct error err = {0};
+    struct activation *activation =
+        rig->backend->calls->declare_activation(rig->backend, spec, &err);
+    rig_require(rig, activation, "declare_activation", &err);
+    return activation;
+}
+
+static void declare_activations(struct rig *rig)
+{
+    static const enum activation_kind kinds[LOGITS] = {
+        [RESIDUAL] = ACTIVATION_RESIDUAL, [TERM] = ACTIVATION_TERM,
+        [NORMED] = ACTIVATION_OPERAND,    [PROJECTED] = ACTIVATION_PLAIN,
+        [QUERY] = ACTIVATION_PLAIN,       [ATTENDED] = ACTIVATION_OPERAND,
+        [INNER] = ACTIVATION_OPERAND,
+    };
+    for (enum role role = 0; role < LOGITS; role++) {
+        uint32_t width = rig_width(rig, role) + (role == RESIDUAL ? 0 : SPARE_COLUMNS);
+        rig->activations[role] =
+            rig_activation(rig, (struct activation_spec){kinds[role], width, .kept = true});
+    }
+    rig->activations[LOGITS] = rig->backend->logits;
+}
+
+struct rig *rig_open(const struct variant *variant, struct rig_config config)
+{
+    complete(&config);
     struct rig *rig = calloc(1, sizeof *rig);
     if (!rig)
         ck_abort_msg("out of memory");
-    const struct backend_shape *shape = &config.shape;
+    rig->variant = variant;
+    rig->element = element_of(variant->dtype);
+    rig->shape = config.shape;
+    rig->vocabulary = config.limits.vocabulary;
+    const struct heads *heads = &config.shape.heads;
     (void)snprintf(
         rig->label, sizeof rig->label,
         "%s%s; hidden %u, inner %u, vocabulary %u, heads of %u: %u query, %u KV, %u per KV, "
         "offset %u",
-        variant->name, config.poison ? ", poison" : "", shape->hidden, shape->inner,
-        config.limits.vocabulary, shape->head_size, shape->query_heads, shape->kv_heads,
-        shape->heads_per_kv, shape->head_offset);
+        variant->name, config.poison ? ", poison" : "", config.shape.hidden, config.shape.inner,
+        rig->vocabulary, heads->size, heads->query_count, heads->kv_count, heads->per_kv,
+        heads->offset);
 
     struct error err = {0};
-    enum cpu_instructions instructions = MIN(variant->best_instructions, cpu_best_instructions());
-    if (variant->cuda)
-        rig->backend = cuda_module()->open(&config, &err);
-    else if (variant->portable)
-        rig->backend = cpu_backend_open(&config, &err);
-    else
-        rig->backend = cpu_backend_open_with(&config, instructions, &err);
+    rig->backend = open_backend(variant, &config, &err);
     if (!rig->backend)
         ck_abort_msg("open failed [%s]: %s", rig->label, err.message);
-    rig->variant = variant;
-    rig->element = element_of(variant->dtype);
-    rig->shape = &rig->backend->config.shape;
-    rig->vocabulary = config.limits.vocabulary;
+    declare_activations(rig);
     return rig;
 }
 
@@ -130,30 +188,59 @@ struct table rig_table(struct rig *rig, uint32_t rows, uint32_t columns)
     return (struct table){rows, columns, RIG_ARRAY(rig, float, count)};
 }
 
-uint32_t rig_width(const struct rig *rig, enum activation activation)
+uint32_t rig_width(const struct rig *rig, enum role role)
 {
-    switch (activation) {
-    case ACTIVATION_QUERY:
-    case ACTIVATION_ATTENDED:
-        return rig->shape->query_heads * rig->shape->head_size;
-    case ACTIVATION_INNER:
-        return rig->shape->inner;
-    case ACTIVATION_LOGITS:
+    const struct heads *heads = &rig->shape.heads;
+    switch (role) {
+    case PROJECTED:
+        return (heads->query_count + 2 * heads->kv_count) * heads->size;
+    case QUERY:
+    case ATTENDED:
+        return heads->query_count * heads->size;
+    case INNER:
+        return rig->shape.inner;
+    case LOGITS:
         return rig->vocabulary;
     default:
-        return rig->shape->hidden;
+        return rig->shape.hidden;
     }
 }
 
-uint32_t rig_projected_width(const struct rig *rig)
+struct embed_args rig_embed_args(const struct rig *rig, const struct matrix *table)
 {
-    return (rig->shape->query_heads + 2 * rig->shape->kv_heads) * rig->shape->head_size;
+    return (struct embed_args){table, rig->activations[TERM]};
 }
 
-struct table rig_random_rows(struct rig *rig, enum activation activation, uint32_t rows)
+struct residual_args rig_residual_args(const struct rig *rig)
 {
-    struct table table = rig_table(rig, rows, rig_width(rig, activation));
-    bool exact = activation == ACTIVATION_RESIDUAL || activation == ACTIVATION_LOGITS;
+    return (struct residual_args){
+        .term = rig->activations[TERM],
+        .residual = rig->activations[RESIDUAL],
+        .normed = rig->activations[NORMED],
+        .scale = 1,
+    };
+}
+
+struct qkv_args rig_qkv_args(const struct rig *rig, const struct matrix *weights)
+{
+    return (struct qkv_args){
+        .input = rig->activations[NORMED],
+        .projected = rig->activations[PROJECTED],
+        .query = rig->activations[QUERY],
+        .weights = weights,
+    };
+}
+
+struct attend_args rig_attend_args(const struct rig *rig, float scale)
+{
+    return (struct attend_args){rig->activations[QUERY], rig->activations[ATTENDED],
+                                .scale = scale};
+}
+
+struct table rig_random_rows(struct rig *rig, enum role role, uint32_t rows)
+{
+    struct table table = rig_table(rig, rows, rig_width(rig, role));
+    bool exact = role == RESIDUAL || role == LOGITS;
     enum element element = exact ? ELEMENT_FLOAT32 : rig->element;
     uint64_t seed = rng_next(&rig->rng);
     for (uint32_t row = 0; row < rows; row++) {
@@ -177,14 +264,14 @@ int32_t *rig_shuffled(struct rig *rig, uint32_t count)
     return numbers;
 }
 
-void rig_write(struct rig *rig, enum activation activation, struct table rows)
+void rig_write(struct rig *rig, enum role role, struct table rows)
 {
-    RIG_CALL(rig, write_activation, activation, rows.rows, rows.values);
+    RIG_CALL(rig, write_activation, rig->activations[role], rows.rows, rows.columns, rows.values);
 }
 
-void rig_read(struct rig *rig, enum activation activation, struct table rows)
+void rig_read(struct rig *rig, enum role role, struct table rows)
 {
-    RIG_CALL(rig, read_activation, activation, rows.rows, rows.values);
+    RIG_CALL(rig, read_activation, rig->activations[role], rows.rows, rows.columns, rows.values);
 }
 
 static void run_nothing(struct backend *backend, const void *model)

@@ -19,10 +19,42 @@ struct variant {
     uint32_t threads;
 };
 
+/* A rig declares the activations of one layer. All but the residual are wider than it uses them,
+ * as they are where layers differ. */
+enum role {
+    RESIDUAL,
+    TERM,
+    NORMED,
+    PROJECTED,
+    QUERY,
+    ATTENDED,
+    INNER,
+    LOGITS,
+    ROLE_COUNT,
+};
+
+struct rig_shape {
+    uint32_t hidden;
+    uint32_t inner;
+    struct heads heads;
+    uint32_t vocabulary_starts[MAX_RANKS + 1];
+};
+
+/* Sizes left at 0 get small defaults, and cache groups without heads get the shape's. */
+struct rig_config {
+    struct rig_shape shape;
+    struct cache_layout cache;
+    struct step_limits limits;
+    uint32_t rank;
+    uint32_t rank_count;
+    bool poison;
+};
+
 struct rig {
     const struct variant *variant;
     struct backend *backend;
-    const struct backend_shape *shape;
+    struct rig_shape shape;
+    struct activation *activations[ROLE_COUNT];
     enum element element; /* Of the variant's dtype. */
     uint32_t vocabulary;
     uint32_t page_count;
@@ -42,8 +74,7 @@ struct table {
     float *values;
 };
 
-/* The variant fills in its part of `config`, and sizes left at 0 get small defaults. */
-struct rig *rig_open(const struct variant *variant, struct backend_config config);
+struct rig *rig_open(const struct variant *variant, struct rig_config config);
 void rig_free(struct rig *rig);
 DEFINE_SCOPED(rig)
 /* Plans, allocates and loads the weights declared so far. `collective` may be NULL. */
@@ -63,15 +94,21 @@ void *rig_memory(struct rig *rig, size_t count, size_t size);
 #define RIG_ARRAY(rig, type, count) ((type *)rig_memory(rig, count, sizeof(type)))
 struct table rig_table(struct rig *rig, uint32_t rows, uint32_t columns);
 /* Roughly normal values that the activation holds exactly. */
-struct table rig_random_rows(struct rig *rig, enum activation activation, uint32_t rows);
+struct table rig_random_rows(struct rig *rig, enum role role, uint32_t rows);
 /* The numbers below `count`, shuffled. */
 int32_t *rig_shuffled(struct rig *rig, uint32_t count);
-uint32_t rig_width(const struct rig *rig, enum activation activation);
-/* Of Q, K and V side by side. */
-uint32_t rig_projected_width(const struct rig *rig);
+uint32_t rig_width(const struct rig *rig, enum role role);
+struct activation *rig_activation(struct rig *rig,
+                                  struct activation_spec spec); /* A further one. */
 
-void rig_write(struct rig *rig, enum activation activation, struct table rows);
-void rig_read(struct rig *rig, enum activation activation, struct table rows);
+/* Arguments that name the rig's activations, with every optional stage off. */
+struct embed_args rig_embed_args(const struct rig *rig, const struct matrix *table);
+struct residual_args rig_residual_args(const struct rig *rig);
+struct qkv_args rig_qkv_args(const struct rig *rig, const struct matrix *weights);
+struct attend_args rig_attend_args(const struct rig *rig, float scale);
+
+void rig_write(struct rig *rig, enum role role, struct table rows);
+void rig_read(struct rig *rig, enum role role, struct table rows);
 /* A whole step. Without `sampling` and `results`, its outputs are skipped. */
 void rig_step(struct rig *rig, const struct batch *batch, struct forward_pass pass,
               const struct sampling *sampling, struct output_result *results);

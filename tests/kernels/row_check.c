@@ -18,9 +18,9 @@ static struct table run_batch(struct rig *rig, const struct row_check *check, ui
     for (size_t i = 0; i < COUNT_OF(check->inputs); i++) {
         const struct row_input *input = &check->inputs[i];
         if (input->rows.values)
-            rig_write(rig, input->activation, table_part(input->rows, first, count));
+            rig_write(rig, input->role, table_part(input->rows, first, count));
     }
-    struct batch batch = rig_lone_sequence(rig, first, count, check->output == ACTIVATION_LOGITS);
+    struct batch batch = rig_lone_sequence(rig, first, count, check->output == LOGITS);
     if (check->tokens)
         batch.tokens = check->tokens + first;
     rig_step(rig, &batch, check->pass, NULL, NULL);

@@ -5,7 +5,7 @@
 #include "tests/kernels/compare.h"
 
 struct row_input {
-    enum activation activation;
+    enum role role;
     struct table rows; /* Unused when empty. */
 };
 
@@ -16,7 +16,7 @@ struct row_check {
     const int32_t *tokens; /* May be NULL. */
     /* Optional. Runs before the inputs of a batch are written. */
     void (*prepare)(struct rig *rig, const void *model, uint32_t first, uint32_t count);
-    enum activation output;
+    enum role output;
     const struct expected *expected;
     bool few_batches;
 };

@@ -2,7 +2,7 @@
 
 struct rig *sampler_open(const struct variant *variant, uint32_t vocabulary, uint32_t slots)
 {
-    struct backend_config config = {
+    struct rig_config config = {
         .shape.vocabulary_starts = {0, vocabulary},
         .limits.max_rows = slots,
         .limits.max_sequences = slots,
@@ -35,7 +35,7 @@ const struct output_result *sample_logits(struct rig *rig, struct table logits,
     batch.pages = (const int32_t *)batch.output_rows;
 
     struct output_result *results = RIG_ARRAY(rig, struct output_result, count);
-    rig_write(rig, ACTIVATION_LOGITS, logits);
+    rig_write(rig, LOGITS, logits);
     rig_step(rig, &batch, empty_pass, sampling, results);
     for (uint32_t i = 0; i < count; i++) {
         if ((uint32_t)results[i].token >= rig->vocabulary) {

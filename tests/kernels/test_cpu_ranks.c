@@ -57,8 +57,8 @@ static void open_group(struct group *group, const struct variant *variant, uint3
 {
     *group = (struct group){.count = count};
     ck_assert_int_eq(pthread_barrier_init(&group->barrier, NULL, count), 0);
-    struct backend_config config = {
-        .shape.hidden = HIDDEN, .arithmetic.rank_count = count, .limits.max_outputs = ROWS};
+    struct rig_config config = {
+        .shape.hidden = HIDDEN, .rank_count = count, .limits.max_outputs = ROWS};
     uint32_t *starts = config.shape.vocabulary_starts;
     for (uint32_t i = 0; i <= count; i++)
         starts[i] = VOCABULARY * i * i / (count * count);
@@ -103,39 +103,45 @@ static void step_together(struct group *group, void (*run)(struct backend *, con
     uint32_t count = group->count;
     for (uint32_t i = 0; i < count; i++) {
         struct rank *rank = &group->ranks[i];
-        rank->pass = (struct forward_pass){run, rank->table->matrix};
+        rank->pass = (struct forward_pass){run, rank};
         ck_assert_int_eq(pthread_create(&threads[i], NULL, run_rank, rank), 0);
     }
     for (uint32_t i = 0; i < count; i++)
         pthread_join(threads[i], NULL);
 }
 
-static void expect_on_every_rank(struct group *group, enum activation activation, struct table want)
+static void expect_on_every_rank(struct group *group, enum role role, struct table want)
 {
     for (uint32_t i = 0; i < group->count; i++) {
         struct rig *rig = group->ranks[i].rig;
         struct table got = rig_table(rig, want.rows, want.columns);
-        rig_read(rig, activation, got);
+        rig_read(rig, role, got);
         expect_same_bits(rig, got, want, "rank %u of %u", i, group->count);
     }
 }
 
-static void run_sum(struct backend *backend, const void *table)
+static void run_sum(struct backend *backend, const void *model)
 {
-    (void)table;
-    backend->operations->update_residual(backend, &(struct residual_args){true, .scale = 1});
+    const struct rank *rank = model;
+    struct residual_args args = rig_residual_args(rank->rig);
+    args.first = true;
+    backend->operations->update_residual(backend, &args);
 }
 
-static void run_embed(struct backend *backend, const void *table)
+static void run_embed(struct backend *backend, const void *model)
 {
-    backend->operations->embed(backend, &(struct embed_args){table});
-    run_sum(backend, table);
+    const struct rank *rank = model;
+    struct embed_args args = rig_embed_args(rank->rig, rank->table->matrix);
+    backend->operations->embed(backend, &args);
+    run_sum(backend, rank);
 }
 
-static void run_logits(struct backend *backend, const void *table)
+static void run_logits(struct backend *backend, const void *model)
 {
-    backend->operations->keep_outputs(backend);
-    backend->operations->project_logits(backend, &(struct logits_args){table});
+    const struct rank *rank = model;
+    struct logits_args args = {rank->rig->activations[NORMED], rank->table->matrix};
+    backend->operations->keep_outputs(backend, &(struct keep_args){0});
+    backend->operations->project_logits(backend, &args);
 }
 
 START_TEST(ranks_are_added_in_order_and_rounded_once)
@@ -145,22 +151,22 @@ START_TEST(ranks_are_added_in_order_and_rounded_once)
     enum element element = group.ranks[0].rig->element;
     struct table sums = rig_table(group.ranks[0].rig, ROWS, HIDDEN);
     for (uint32_t i = 0; i < group.count; i++) {
-        struct table delta = rig_random_rows(group.ranks[i].rig, ACTIVATION_DELTA, ROWS);
-        rig_write(group.ranks[i].rig, ACTIVATION_DELTA, delta);
+        struct table term = rig_random_rows(group.ranks[i].rig, TERM, ROWS);
+        rig_write(group.ranks[i].rig, TERM, term);
         for (int j = 0; j < ROWS * HIDDEN; j++)
-            sums.values[j] += delta.values[j];
+            sums.values[j] += term.values[j];
     }
     for (int j = 0; j < ROWS * HIDDEN; j++)
         sums.values[j] = (float)round_as(element, sums.values[j]);
     step_together(&group, run_sum);
-    expect_on_every_rank(&group, ACTIVATION_RESIDUAL, sums);
+    expect_on_every_rank(&group, RESIDUAL, sums);
     close_group(&group);
 }
 END_TEST
 
 static void table_row_of_token(const struct group *group, uint32_t token, double *values)
 {
-    const uint32_t *starts = group->ranks[0].rig->shape->vocabulary_starts;
+    const uint32_t *starts = group->ranks[0].rig->shape.vocabulary_starts;
     uint32_t owner = 0;
     while (token >= starts[owner + 1])
         owner++;
@@ -174,8 +180,8 @@ START_TEST(a_token_is_embedded_by_the_rank_that_holds_it)
     struct rig *first = group.ranks[0].rig;
     int32_t *tokens = rig_shuffled(first, VOCABULARY);
     for (uint32_t i = 0; i < group.count; i++) {
-        tokens[i] = (int32_t)first->shape->vocabulary_starts[i];
-        tokens[group.count + i] = (int32_t)first->shape->vocabulary_starts[i + 1] - 1;
+        tokens[i] = (int32_t)first->shape.vocabulary_starts[i];
+        tokens[group.count + i] = (int32_t)first->shape.vocabulary_starts[i + 1] - 1;
         group.ranks[i].batch.tokens = tokens;
     }
     struct table want = rig_table(first, ROWS, HIDDEN);
@@ -186,7 +192,7 @@ START_TEST(a_token_is_embedded_by_the_rank_that_holds_it)
             table_row(want, row)[i] = (float)values[i];
     }
     step_together(&group, run_embed);
-    expect_on_every_rank(&group, ACTIVATION_RESIDUAL, want);
+    expect_on_every_rank(&group, RESIDUAL, want);
     close_group(&group);
 }
 END_TEST
@@ -207,9 +213,9 @@ START_TEST(every_rank_gets_all_the_logits)
         }
     }
     for (uint32_t i = 0; i < group.count; i++)
-        rig_write(group.ranks[i].rig, ACTIVATION_NORMED, normed);
+        rig_write(group.ranks[i].rig, NORMED, normed);
     step_together(&group, run_logits);
-    expect_on_every_rank(&group, ACTIVATION_LOGITS, want);
+    expect_on_every_rank(&group, LOGITS, want);
     close_group(&group);
 }
 END_TEST
@@ -232,7 +238,7 @@ START_TEST(a_failed_collective_fails_the_step)
     struct rank *rank = &group.ranks[0];
     rank->collective.all_gather = fail_to_gather;
     struct backend *backend = rank->rig->backend;
-    struct forward_pass pass = {run_embed, rank->table->matrix};
+    struct forward_pass pass = {run_embed, rank};
     struct error err = {0};
     ck_assert(!backend->calls->forward(backend, &rank->batch, &pass, &err));
     ck_assert_str_eq(err.message, "rank 1 has gone");

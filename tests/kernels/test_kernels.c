@@ -17,7 +17,7 @@ enum {
 
 enum area {
     PRODUCTS,
-    RESIDUAL,
+    RESIDUALS,
     ATTENTION,
     PAGES,
     MODEL,
@@ -32,7 +32,7 @@ static const struct {
     void (*check)(const struct variant *);
 } areas[AREA_COUNT] = {
     [PRODUCTS] = {"products", check_products},
-    [RESIDUAL] = {"residual", check_residual},
+    [RESIDUALS] = {"residual", check_residual},
     [ATTENTION] = {"attention", check_attention},
     [PAGES] = {"pages", check_pages},
     [MODEL] = {"model", check_model},
@@ -43,7 +43,7 @@ static const struct {
 
 enum area_set {
     WITH_MATRICES = 1 << PRODUCTS | 1 << MODEL,
-    WITH_DTYPE = WITH_MATRICES | 1 << RESIDUAL | 1 << ATTENTION | 1 << PAGES,
+    WITH_DTYPE = WITH_MATRICES | 1 << RESIDUALS | 1 << ATTENTION | 1 << PAGES,
     WITH_LOGITS = 1 << SAMPLING | 1 << DRAWS,
 };
 
@@ -72,7 +72,7 @@ static const struct twins cpu_twins[] = {
      {{"bfloat16, AVX-512 without BF16", DTYPE_BFLOAT16, AVX512},
       {"bfloat16, AVX2", DTYPE_BFLOAT16, AVX2}}},
     {"float16",
-     WITH_MATRICES | 1 << RESIDUAL,
+     WITH_MATRICES | 1 << RESIDUALS,
      {{"float16", DTYPE_FLOAT16, BEST}, {"float16, AVX2", DTYPE_FLOAT16, AVX2}}},
     {"half_accumulator",
      WITH_MATRICES,

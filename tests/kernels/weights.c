@@ -16,7 +16,7 @@ enum {
 
 static void choose_source(const struct rig *rig, struct weights *weights)
 {
-    size_t turn = rig->shape->hidden / 8;
+    size_t turn = rig->shape.hidden / 8;
     for (const struct weights *other = rig->weights; other; other = other->next)
         turn++;
     const struct matrix_spec *spec = &weights->spec;

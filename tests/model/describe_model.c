@@ -31,10 +31,10 @@ static json_t *list_reals(const float *values, size_t count)
     return list;
 }
 
-static json_t *describe_layer(const struct architecture *model, enum layer_kind kind)
+static json_t *describe_layer(const struct architecture *model, const struct layer_spec *layer)
 {
-    const struct rotation *rotation = &model->rotations[kind];
-    return json_pack("{si,sf,so}", "window", model->windows[kind], "magnitude", rotation->magnitude,
+    const struct rotation *rotation = &model->rotations[layer->rotation];
+    return json_pack("{si,sf,so}", "window", layer->window, "magnitude", rotation->magnitude,
                      "frequencies", list_reals(rotation->frequencies, rotation->size / 2));
 }
 
@@ -42,9 +42,9 @@ static json_t *describe_mathematics(const struct architecture *model)
 {
     json_t *layers = json_array();
     for (uint32_t i = 0; i < model->layer_count; i++)
-        json_array_append_new(layers, describe_layer(model, model->layer_kinds[i]));
-    return json_pack("{so,sf,sf}", "layers", layers, "attention_scale", model->attention_scale,
-                     "epsilon", model->norm_epsilon);
+        json_array_append_new(layers, describe_layer(model, &model->layers[i]));
+    return json_pack("{so,sf,sf}", "layers", layers, "attention_scale",
+                     model->layers[0].score_scale, "epsilon", model->norm_epsilon);
 }
 
 static json_t *describe_generation(const struct generation_defaults *defaults)

@@ -11,7 +11,9 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "kernels/noise.h"
+#include "parallel/shard.h"
 #include "runtime/model/checkpoint/stored_values.h"
+#include "runtime/model/describe/architecture.h"
 #include "runtime/model/model.h"
 
 enum {
@@ -74,6 +76,16 @@ static struct vector *declare_vector(struct backend *backend, size_t length, str
     }
     vectors[vector_count].length = length;
     return &vectors[vector_count++];
+}
+
+static struct activation *declare_activation(struct backend *backend, struct activation_spec spec,
+                                             struct error *err)
+{
+    static struct activation unused;
+    (void)backend;
+    (void)spec;
+    (void)err;
+    return &unused;
 }
 
 static void *staging(struct backend *backend, uint32_t lane)
@@ -139,15 +151,19 @@ static bool print_report(const struct model_description *description, const stru
     struct model_footprint footprint;
     if (!model_measure(description, share, &footprint, err))
         return false;
-    struct shard shard = shard_plan(&description->sizes, share->rank, share->arithmetic.rank_count);
+    uint32_t rank_count = share->arithmetic.rank_count;
+    const struct layer_spec *layer = &description->architecture->layers[0];
+    struct head_shard heads = shard_heads(&layer->heads, share->rank, rank_count);
+    struct range inner = shard_width(layer->inner, share->rank, rank_count);
+    struct range vocabulary = shard_width(description->vocabulary, share->rank, rank_count);
 
     SCOPED_JSON *report = json_object();
     json_object_set_new(report, "matrices", describe_matrices());
     json_object_set_new(report, "vector_count", json_integer((json_int_t)vector_count));
-    json_object_set_new(report, "query_heads", range_of(shard.query_heads));
-    json_object_set_new(report, "kv_heads", range_of(shard.kv_heads));
-    json_object_set_new(report, "inner", range_of(shard.inner));
-    json_object_set_new(report, "vocabulary", range_of(shard.vocabulary));
+    json_object_set_new(report, "query_heads", range_of(heads.queries));
+    json_object_set_new(report, "kv_heads", range_of(heads.keys_and_values));
+    json_object_set_new(report, "inner", range_of(inner));
+    json_object_set_new(report, "vocabulary", range_of(vocabulary));
     json_object_set_new(report, "weight_bytes", json_integer((json_int_t)footprint.weight_bytes));
     json_object_set_new(report, "host_weight_bytes",
                         json_integer((json_int_t)footprint.host_weight_bytes));
@@ -159,6 +175,7 @@ static bool dump(char **arguments, struct error *err)
     static const struct backend_calls calls = {
         .declare_matrix = declare_matrix,
         .declare_vector = declare_vector,
+        .declare_activation = declare_activation,
         .staging = staging,
         .write_rows = write_rows,
         .randomize_rows = randomize_rows,

@@ -1,5 +1,5 @@
 check_programs += {
-  'page_groups': {'sources': files('test_page_groups.c'), 'needs': runtime},
+  'layers': {'sources': files('test_layers.c'), 'needs': [runtime, kernel_rig]},
   'shard': {'sources': files('test_shard.c'), 'needs': parallel},
 }
 

@@ -1,22 +1,27 @@
-#include <string.h>
-
 #include "base/arithmetic.h"
 #include "base/rng.h"
-#include "kernels/backend_config.h"
 #include "parallel/shard.h"
 #include "tests/support/check_main.h"
 
 enum {
-    SEEDS = 400
+    SEEDS = 800
 };
 
-static struct shard_sizes random_sizes(uint32_t seed)
+struct sizes {
+    struct heads heads;
+    uint32_t width;
+};
+
+static struct sizes random_sizes(uint32_t seed)
 {
     struct rng rng = {seed};
-    struct shard_sizes sizes = {.kv_heads = 1 + rng_below(&rng, 12)};
-    sizes.query_heads = sizes.kv_heads * (1 + rng_below(&rng, 9));
-    sizes.inner = 8 * (14 + rng_below(&rng, seed % 2 ? 100 : 4000));
-    sizes.vocabulary = 108 + rng_below(&rng, seed % 3 ? 300000 : 500);
+    struct sizes sizes = {.heads.kv_count = 1 + rng_below(&rng, 12)};
+    sizes.heads.per_kv = 1 + rng_below(&rng, 9);
+    sizes.heads.query_count = sizes.heads.kv_count * sizes.heads.per_kv;
+    if (seed % 2) /* An MLP's, or a vocabulary. */
+        sizes.width = 8 * (14 + rng_below(&rng, seed % 4 == 1 ? 100 : 4000));
+    else
+        sizes.width = 108 + rng_below(&rng, seed % 4 ? 300000 : 500);
     return sizes;
 }
 
@@ -36,47 +41,45 @@ static bool is_aligned_and_even(struct range range, uint32_t total, uint32_t ran
     return range.first % unit == 0 && range.count <= even + unit && range.count + unit >= even;
 }
 
-static bool holds_just_the_kv_heads_it_reads(const struct shard_sizes *sizes, struct shard shard)
+static bool holds_just_the_kv_heads_it_reads(const struct heads *whole, struct head_shard shard)
 {
-    uint32_t heads_per_kv = sizes->query_heads / sizes->kv_heads;
-    uint32_t last_head = shard.query_heads.first + shard.query_heads.count - 1;
-    return shard.kv_heads.first == shard.query_heads.first / heads_per_kv &&
-           shard.kv_heads.first + shard.kv_heads.count - 1 == last_head / heads_per_kv;
+    struct heads held = shard_held_heads(whole, shard);
+    uint32_t first_read = shard.queries.first / whole->per_kv;
+    uint32_t last_read = (held.offset + held.query_count - 1) / held.per_kv;
+    return shard.keys_and_values.first == first_read && held.kv_count == last_read + 1;
 }
 
 /* The first property that the plan breaks, or NULL. */
-static const char *broken_property(const struct shard_sizes *sizes, uint32_t rank_count)
+static const char *broken_property(const struct sizes *sizes, uint32_t rank_count)
 {
-    struct shard_sizes ends = {0};
+    const struct heads *whole = &sizes->heads;
+    uint32_t heads_end = 0;
+    uint32_t width_end = 0;
     for (uint32_t rank = 0; rank < rank_count; rank++) {
-        struct shard shard = shard_plan(sizes, rank, rank_count);
-        if (!continues(shard.query_heads, &ends.query_heads) ||
-            !continues(shard.inner, &ends.inner) || !continues(shard.vocabulary, &ends.vocabulary))
+        struct head_shard shard = shard_heads(whole, rank, rank_count);
+        struct range width = shard_width(sizes->width, rank, rank_count);
+        if (!continues(shard.queries, &heads_end) || !continues(width, &width_end))
             return "ranges adjoin and are not empty";
-        if (!holds_just_the_kv_heads_it_reads(sizes, shard))
+        if (!holds_just_the_kv_heads_it_reads(whole, shard))
             return "a rank holds the KV heads that it reads";
-        if (shard.kv_heads.count > DIVIDE_UP(sizes->kv_heads, rank_count))
+        if (shard.keys_and_values.count > DIVIDE_UP(whole->kv_count, rank_count))
             return "no rank holds more KV heads than one must";
-        if (sizes->kv_heads % rank_count == 0 &&
-            shard.query_heads.count != sizes->query_heads / rank_count)
+        if (whole->kv_count % rank_count == 0 &&
+            shard.queries.count != whole->query_count / rank_count)
             return "heads that divide evenly do";
-        if (!is_aligned_and_even(shard.inner, sizes->inner, rank_count) ||
-            !is_aligned_and_even(shard.vocabulary, sizes->vocabulary, rank_count))
+        if (!is_aligned_and_even(width, sizes->width, rank_count))
             return "cuts are aligned and even";
     }
-    ends.kv_heads = sizes->kv_heads;
-    return memcmp(&ends, sizes, sizeof ends) == 0 ? NULL : "ranges cover everything";
+    return heads_end == whole->query_count && width_end == sizes->width ? NULL
+                                                                        : "ranges cover everything";
 }
 
 START_TEST(every_rank_count_up_to_the_query_heads_works)
 {
     for (uint32_t seed = 0; seed < SEEDS; seed++) {
-        struct shard_sizes sizes = random_sizes(seed);
-        for (uint32_t rank_count = 1; rank_count <= sizes.query_heads; rank_count++) {
-            struct error err;
-            const char *broken = shard_check(&sizes, rank_count, &err)
-                                     ? broken_property(&sizes, rank_count)
-                                     : err.message;
+        struct sizes sizes = random_sizes(seed);
+        for (uint32_t rank_count = 1; rank_count <= sizes.heads.query_count; rank_count++) {
+            const char *broken = broken_property(&sizes, rank_count);
             if (broken)
                 ck_abort_msg("seed %u, %u ranks: %s", seed, rank_count, broken);
         }
@@ -86,23 +89,12 @@ END_TEST
 
 START_TEST(query_heads_are_even_where_that_costs_no_kv_head)
 {
-    const struct shard_sizes sizes = {9, 3, 1536, 49152};
-    struct shard first = shard_plan(&sizes, 0, 2);
-    struct shard second = shard_plan(&sizes, 1, 2);
-    ck_assert_uint_eq(first.query_heads.count, 5);
-    ck_assert_uint_eq(second.query_heads.count, 4);
-    ck_assert_uint_eq(first.kv_heads.first + first.kv_heads.count - 1, second.kv_heads.first);
-}
-END_TEST
-
-START_TEST(a_rank_with_nothing_to_hold_is_refused)
-{
-    struct error err;
-    ck_assert(!shard_check(&(struct shard_sizes){9, 3, 1536, 49152}, 10, &err));
-    ASSERT_SAYS(err, "9 query heads");
-    ck_assert(!shard_check(&(struct shard_sizes){16, 16, 8, 512}, 9, &err));
-    ck_assert(!shard_check(&(struct shard_sizes){9, 3, 1536, 49152}, 0, &err));
-    ck_assert(!shard_check(&(struct shard_sizes){256, 8, 1536, 49152}, MAX_RANKS + 1, &err));
+    const struct heads heads = {.query_count = 9, .kv_count = 3, .per_kv = 3};
+    struct head_shard first = shard_heads(&heads, 0, 2);
+    struct head_shard second = shard_heads(&heads, 1, 2);
+    ck_assert_uint_eq(first.queries.count, 5);
+    ck_assert_uint_eq(second.queries.count, 4);
+    ck_assert_uint_eq(first.keys_and_values.count - 1, second.keys_and_values.first);
 }
 END_TEST
 
@@ -111,7 +103,6 @@ Suite *test_suite(void)
     TCase *tests = tcase_create("shard");
     tcase_add_test(tests, every_rank_count_up_to_the_query_heads_works);
     tcase_add_test(tests, query_heads_are_even_where_that_costs_no_kv_head);
-    tcase_add_test(tests, a_rank_with_nothing_to_hold_is_refused);
     Suite *suite = suite_create("shard");
     suite_add_tcase(suite, tests);
     return suite;

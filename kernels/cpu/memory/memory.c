@@ -7,7 +7,6 @@
 #include "base/arithmetic.h"
 #include "base/host.h"
 #include "kernels/cpu/calls.h"
-#include "kernels/cpu/memory/pages.h"
 #include "kernels/cpu/operations/attend.h"
 #include "kernels/cpu/sampling/sample.h"
 
@@ -24,7 +23,6 @@ struct region {
 
 /* The first regions hold only numbers within one step. The rest describe steps. */
 enum {
-    REGION_PROJECTED = ACTIVATION_COUNT, /* Before it, the activations. */
     REGION_LOGIT_SHARE,
     REGION_GATHERED,
     REGION_PRODUCT_INPUTS,
@@ -38,37 +36,22 @@ enum {
     REGIONS,
 };
 
-static struct rows rows_of_width(size_t width)
+static size_t widest(const struct cpu *cpu, enum activation_kind kind)
 {
-    return (struct rows){.width = width, .stride = ROUND_UP(width, TILE_COLUMNS)};
+    return ROUND_UP((size_t)widest_activation(cpu->base.activations, kind), TILE_COLUMNS);
 }
 
-void memory_measure(struct cpu *cpu)
+/* Sets the sizes that follow from what has been declared. */
+static void measure(struct cpu *cpu)
 {
     const struct backend_config *config = &cpu->base.config;
-    const struct backend_shape *shape = &config->shape;
-    size_t head_size = shape->head_size;
-    cpu->activations[ACTIVATION_RESIDUAL] = rows_of_width(shape->hidden);
-    cpu->activations[ACTIVATION_DELTA] = rows_of_width(shape->hidden);
-    cpu->activations[ACTIVATION_NORMED] = rows_of_width(shape->hidden);
-    cpu->activations[ACTIVATION_QUERY] = rows_of_width(shape->query_heads * head_size);
-    cpu->activations[ACTIVATION_ATTENDED] = rows_of_width(shape->query_heads * head_size);
-    cpu->activations[ACTIVATION_INNER] = rows_of_width(shape->inner);
-    cpu->activations[ACTIVATION_LOGITS] = rows_of_width(config->limits.vocabulary);
-    cpu->projected = rows_of_width((shape->query_heads + 2 * shape->kv_heads) * head_size);
+    if (config->arithmetic.rank_count > 1)
+        cpu->logit_share.stride = ROUND_UP((size_t)longest_vocabulary_share(config), TILE_COLUMNS);
 
-    size_t widest_share = 0;
-    for (uint32_t rank = 0;
-         config->arithmetic.rank_count > 1 && rank < config->arithmetic.rank_count; rank++) {
-        const uint32_t *starts = &shape->vocabulary_starts[rank];
-        widest_share = MAX(widest_share, starts[1] - starts[0]);
-    }
-    cpu->logit_share = rows_of_width(widest_share);
-
-    size_t residual_scratch =
-        sizeof(float) * MAX(2 * shape->hidden, MAX(shape->inner, shape->query_heads * head_size));
+    /* A term and a position, or a product's input on its way to FP8. */
+    size_t row_floats = MAX(2 * widest(cpu, ACTIVATION_RESIDUAL), widest(cpu, ACTIVATION_OPERAND));
     size_t largest = MAX(attend_scratch_bytes(config), sample_scratch_bytes(config));
-    cpu->thread_scratch_bytes = ROUND_UP(MAX(largest, residual_scratch), CACHE_LINE);
+    cpu->thread_scratch_bytes = ROUND_UP(MAX(largest, row_floats * sizeof(float)), CACHE_LINE);
 }
 
 static struct region region_of(struct rows *rows, size_t count)
@@ -76,32 +59,35 @@ static struct region region_of(struct rows *rows, size_t count)
     return (struct region){&rows->values, count * rows->stride * sizeof(float)};
 }
 
-static size_t gathered_bytes(const struct backend_config *config, const struct region *regions)
+static struct region activation_region(struct activation *activation,
+                                       const struct step_limits *step)
 {
-    size_t block = MAX(regions[ACTIVATION_DELTA].bytes, regions[REGION_LOGIT_SHARE].bytes);
-    return config->arithmetic.rank_count > 1 ? config->arithmetic.rank_count * block : 0;
+    struct rows *rows = &((struct cpu_activation *)activation)->rows;
+    return region_of(rows, activation_rows(&activation->spec, step));
+}
+
+static size_t gathered_bytes(const struct cpu *cpu, size_t rows, size_t outputs)
+{
+    size_t rank_count = cpu->base.config.arithmetic.rank_count;
+    size_t block = MAX(rows * widest(cpu, ACTIVATION_TERM), outputs * cpu->logit_share.stride);
+    return rank_count > 1 ? rank_count * block * sizeof(float) : 0;
 }
 
 static size_t product_input_bytes(const struct cpu *cpu, size_t rows)
 {
-    const struct backend_shape *shape = &cpu->base.config.shape;
-    size_t widest = MAX(shape->hidden, shape->inner);
-    widest = MAX(widest, cpu->activations[ACTIVATION_ATTENDED].width);
-    return DIVIDE_UP(rows, TILE_ROWS) * DIVIDE_UP(widest, TILE_COLUMNS) * sizeof(struct tile);
+    size_t row_tiles = widest(cpu, ACTIVATION_OPERAND) / TILE_COLUMNS;
+    return DIVIDE_UP(rows, TILE_ROWS) * row_tiles * sizeof(struct tile);
 }
 
-/* The regions, as a step of this size uses them. */
-static void list_regions(struct cpu *cpu, size_t rows, size_t outputs,
+/* The regions besides the activations, as a step within these limits uses them. */
+static void list_regions(struct cpu *cpu, const struct step_limits *step,
                          struct region regions[REGIONS])
 {
     const struct backend_config *config = &cpu->base.config;
-    for (int activation = 0; activation < ACTIVATION_COUNT; activation++) {
-        size_t count = activation == ACTIVATION_LOGITS ? outputs : rows;
-        regions[activation] = region_of(&cpu->activations[activation], count);
-    }
-    regions[REGION_PROJECTED] = region_of(&cpu->projected, rows);
+    size_t rows = step->max_rows;
+    size_t outputs = step->max_outputs;
     regions[REGION_LOGIT_SHARE] = region_of(&cpu->logit_share, outputs);
-    regions[REGION_GATHERED] = (struct region){&cpu->gathered, gathered_bytes(config, regions)};
+    regions[REGION_GATHERED] = (struct region){&cpu->gathered, gathered_bytes(cpu, rows, outputs)};
     regions[REGION_PRODUCT_INPUTS] =
         (struct region){&cpu->product_inputs, product_input_bytes(cpu, rows)};
     regions[REGION_INPUT_SCALES] = (struct region){&cpu->input_scales, rows * sizeof(float)};
@@ -117,10 +103,29 @@ static void list_regions(struct cpu *cpu, size_t rows, size_t outputs,
         (struct region){&cpu->slot_tokens, config->limits.max_sequences * sizeof(int32_t)};
 }
 
-static void list_whole_regions(struct cpu *cpu, struct region regions[REGIONS])
+typedef bool region_visitor(struct region, void *context);
+
+/* Visits the activations and the first `count` other regions, until a visit returns false. */
+static bool visit_regions(struct cpu *cpu, const struct step_limits *step, int count,
+                          region_visitor *visit, void *context)
 {
-    list_regions(cpu, cpu->base.config.limits.max_rows, cpu->base.config.limits.max_outputs,
-                 regions);
+    for (struct activation *each = cpu->base.activations; each; each = each->next) {
+        if (!visit(activation_region(each, step), context))
+            return false;
+    }
+    struct region regions[REGIONS];
+    list_regions(cpu, step, regions);
+    for (int i = 0; i < count; i++) {
+        if (!visit(regions[i], context))
+            return false;
+    }
+    return true;
+}
+
+static bool count_region(struct region region, void *total_bytes)
+{
+    *(uint64_t *)total_bytes += region.bytes;
+    return true;
 }
 
 static void *region_memory(struct region region)
@@ -146,13 +151,10 @@ bool cpu_plan(struct backend *backend, struct memory_plan *plan, struct error *e
         .free_bytes = host.available_bytes,
         .weight_bytes = cpu->matrix_bytes + cpu->vector_bytes,
         .scratch_bytes = STAGING_BYTES + penalty_bytes(&backend->config),
-        .page_bytes = page_bytes(cpu),
+        .page_bytes = cache_page_bytes(&backend->config.cache),
     };
-    struct region regions[REGIONS];
-    list_whole_regions(cpu, regions);
-    for (int i = 0; i < REGIONS; i++)
-        plan->scratch_bytes += regions[i].bytes;
-    return true;
+    measure(cpu);
+    return visit_regions(cpu, &backend->config.limits, REGIONS, count_region, &plan->scratch_bytes);
 }
 
 /* `advice` says whether huge pages are wanted: they speed up reading, but commit 2 MB at a time. */
@@ -169,17 +171,21 @@ static bool map(struct mapping *mapping, size_t size, int advice, const char *pu
     return true;
 }
 
+static bool allocate_region(struct region region, void *err)
+{
+    void *memory = aligned_alloc(CACHE_LINE, ROUND_UP(MAX(region.bytes, 1), CACHE_LINE));
+    if (!memory)
+        return error_set(err, ERROR_MEMORY, "cannot allocate %zu bytes of scratch memory",
+                         region.bytes);
+    memcpy(region.owner, &memory, sizeof memory);
+    return true;
+}
+
 static bool allocate_regions(struct cpu *cpu, struct error *err)
 {
-    struct region regions[REGIONS];
-    list_whole_regions(cpu, regions);
-    for (int i = 0; i < REGIONS; i++) {
-        void *memory = aligned_alloc(CACHE_LINE, ROUND_UP(MAX(regions[i].bytes, 1), CACHE_LINE));
-        if (!memory)
-            return error_set(err, ERROR_MEMORY, "cannot allocate %zu bytes of scratch memory",
-                             regions[i].bytes);
-        memcpy(regions[i].owner, &memory, sizeof memory);
-    }
+    measure(cpu);
+    if (!visit_regions(cpu, &cpu->base.config.limits, REGIONS, allocate_region, err))
+        return false;
     memset(cpu->slot_tokens, 0, cpu->base.config.limits.max_sequences * sizeof(int32_t));
     return true;
 }
@@ -192,8 +198,9 @@ bool cpu_allocate(struct backend *backend, uint32_t page_count, struct collectiv
     if (config->arithmetic.rank_count > 1 && !collective)
         return error_set(err, ERROR_INVALID, "%u ranks need a collective",
                          config->arithmetic.rank_count);
+    size_t page_bytes = cache_page_bytes(&config->cache);
     size_t pool_bytes;
-    if (__builtin_mul_overflow(page_count, page_bytes(cpu), &pool_bytes))
+    if (__builtin_mul_overflow(page_count, page_bytes, &pool_bytes))
         return error_set(err, ERROR_MEMORY, "%u KV pages cannot be addressed", page_count);
     cpu->collective = config->arithmetic.rank_count > 1 ? collective : NULL;
     cpu->base.config.limits.page_count = page_count;
@@ -201,7 +208,7 @@ bool cpu_allocate(struct backend *backend, uint32_t page_count, struct collectiv
     if (!cpu->page_written)
         return error_out_of_memory(err);
     /* Huge pages would commit many small KV pages for each one touched. */
-    int pool_advice = page_bytes(cpu) >= HUGE_PAGE_BYTES / 2 ? MADV_HUGEPAGE : MADV_NOHUGEPAGE;
+    int pool_advice = page_bytes >= HUGE_PAGE_BYTES / 2 ? MADV_HUGEPAGE : MADV_NOHUGEPAGE;
     return map(&cpu->weights, cpu->matrix_bytes, MADV_HUGEPAGE, "weights", err) &&
            map(&cpu->staging, STAGING_BYTES, MADV_NOHUGEPAGE, "loading", err) &&
            map(&cpu->pages, pool_bytes, pool_advice, "KV pages", err) &&
@@ -219,22 +226,32 @@ bool cpu_warm_up(struct backend *backend, const struct forward_pass *pass, struc
     return true;
 }
 
+static bool poison_region(struct region region, void *unused)
+{
+    (void)unused;
+    memset(region_memory(region), POISON_BYTE, region.bytes);
+    return true;
+}
+
 void memory_poison_scratch(struct cpu *cpu)
 {
-    struct region regions[REGIONS];
-    size_t rows = MIN(cpu->step.row_count + TILE_ROWS, cpu->base.config.limits.max_rows);
-    size_t outputs = MIN(cpu->step.output_count + 1, cpu->base.config.limits.max_outputs);
-    list_regions(cpu, rows, outputs, regions);
-    for (int i = 0; i < SCRATCH_REGIONS; i++)
-        memset(region_memory(regions[i]), POISON_BYTE, regions[i].bytes);
+    struct step_limits step = cpu->base.config.limits;
+    step.max_rows = MIN(cpu->step.row_count + TILE_ROWS, step.max_rows);
+    step.max_outputs = MIN(cpu->step.output_count + 1, step.max_outputs);
+    visit_regions(cpu, &step, SCRATCH_REGIONS, poison_region, NULL);
+}
+
+static bool free_region(struct region region, void *unused)
+{
+    (void)unused;
+    free(region_memory(region));
+    return true;
 }
 
 void memory_free(struct cpu *cpu)
 {
-    struct region regions[REGIONS];
-    list_whole_regions(cpu, regions);
-    for (int i = 0; i < REGIONS; i++)
-        free(region_memory(regions[i]));
+    visit_regions(cpu, &cpu->base.config.limits, REGIONS, free_region, NULL);
+    activations_free(cpu->base.activations);
     free(cpu->page_written);
     const struct mapping mappings[] = {cpu->weights, cpu->staging, cpu->pages, cpu->penalty_counts};
     for (size_t i = 0; i < COUNT_OF(mappings); i++) {

@@ -9,17 +9,9 @@ enum {
     KEY_PANELS = PAGE_TOKENS / TILE_COLUMNS
 };
 
-static size_t head_bytes(const struct cpu *cpu)
+static size_t page_bytes(const struct cpu *cpu)
 {
-    size_t head_size = cpu->base.config.shape.head_size;
-    return KEY_PANELS * panel_bytes(&cpu->format, head_size) +
-           DIVIDE_UP(head_size, TILE_COLUMNS) * panel_bytes(&cpu->format, PAGE_TOKENS);
-}
-
-size_t page_bytes(const struct cpu *cpu)
-{
-    const struct backend_shape *shape = &cpu->base.config.shape;
-    return head_bytes(cpu) * shape->kv_heads * shape->page_layers;
+    return cache_page_bytes(&cpu->base.config.cache);
 }
 
 static char *page_at(const struct cpu *cpu, uint32_t page)
@@ -61,7 +53,7 @@ void pages_prepare(struct cpu *cpu, const struct batch *batch)
     }
     for (uint32_t i = 0; i < batch->sequence_count; i++) {
         const struct batch_sequence *sequence = &batch->sequences[i];
-        for (uint32_t group = 0; group < cpu->base.config.limits.groups.count; group++) {
+        for (uint32_t group = 0; group < cpu->base.config.cache.group_count; group++) {
             const int32_t *table = page_table(cpu, sequence, group);
             uint32_t first = sequence->first_position / PAGE_TOKENS;
             for (uint32_t entry = first; entry < sequence_table_length(sequence); entry++)
@@ -73,14 +65,15 @@ void pages_prepare(struct cpu *cpu, const struct batch *batch)
 struct head_cache head_cache_of(const struct cpu *cpu, const struct batch_sequence *sequence,
                                 struct cache_place place, uint32_t kv_head)
 {
-    const struct backend_shape *shape = &cpu->base.config.shape;
-    size_t head = (size_t)place.layer * shape->kv_heads + kv_head;
+    const struct cache_group *group = group_at(cpu, place);
+    size_t head_bytes = group->layer_bytes / group->heads.kv_count;
     return (struct head_cache){
         .cpu = cpu,
         .table = page_table(cpu, sequence, place.group),
-        .first_page = cpu->pages.bytes + head * head_bytes(cpu),
+        .first_page = cpu->pages.bytes + place.offset + kv_head * head_bytes,
+        .head_size = group->heads.size,
         .page_bytes = page_bytes(cpu),
-        .key_panel_bytes = panel_bytes(&cpu->format, shape->head_size),
+        .key_panel_bytes = panel_bytes(&cpu->format, group->padded_head_size),
     };
 }
 
@@ -105,7 +98,7 @@ void head_cache_write(const struct head_cache *cache, uint32_t position, const f
                       const float *value)
 {
     const struct cpu *cpu = cache->cpu;
-    uint32_t head_size = cpu->base.config.shape.head_size;
+    uint32_t head_size = cache->head_size;
     struct panel_span lane = {
         .panel = head_cache_keys(cache, position),
         .lane = position % TILE_COLUMNS,

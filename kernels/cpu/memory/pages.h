@@ -1,7 +1,7 @@
 /* KV pages. A page holds, for each of its layers and KV heads, in the model's dtype:
  *
  *   keys    2 panels, with a position in each lane
- *   values  [head_size / 32 rounded up, 64 positions, 32], each slice a plain panel */
+ *   values  [padded head size / 32, 64 positions, 32], each slice a plain panel */
 #pragma once
 
 #include "kernels/cpu/state.h"
@@ -11,11 +11,11 @@ struct head_cache {
     const struct cpu *cpu;
     const int32_t *table;
     char *first_page; /* The head's place in page 0. */
+    uint32_t head_size;
     size_t page_bytes;
     size_t key_panel_bytes;
 };
 
-size_t page_bytes(const struct cpu *cpu);
 /* Does the batch's wipes and copies, and notes which pages its rows will write. */
 void pages_prepare(struct cpu *cpu, const struct batch *batch);
 

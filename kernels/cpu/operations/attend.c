@@ -1,7 +1,7 @@
 /* Paged attention, for prefill and decode alike.
  *
- *   QUERY, ATTENDED  [rows, query_heads, head_size]
- *   keys, values     as pages.h lays them out
+ *   query, output  [rows, query heads, head size]
+ *   keys, values   as pages.h lays them out
  *
  * Up to 12 queries (a query is a head of a row) that share a KV head go together. Each score sums
  * over the head in order. A query's softmax is taken over all its scores at once, in lanes by
@@ -19,6 +19,8 @@
 struct job {
     const struct cpu *cpu;
     const struct attend_args *args;
+    const struct rows *query;
+    const struct rows *output;
 };
 
 /* Positions from `first` up to `end`. */
@@ -36,6 +38,7 @@ struct query {
 /* Queries in order of position, with a thread's scratch memory. */
 struct group {
     const struct cpu *cpu;
+    const struct job *job;
     struct head_cache cache;
     uint32_t count;
     struct query queries[TILE_ROWS];
@@ -47,7 +50,9 @@ struct group {
 
 size_t attend_scratch_bytes(const struct backend_config *config)
 {
-    size_t slices = DIVIDE_UP((size_t)config->shape.head_size, TILE_COLUMNS);
+    size_t slices = 0;
+    for (uint32_t i = 0; i < config->cache.group_count; i++)
+        slices = MAX(slices, config->cache.groups[i].padded_head_size / TILE_COLUMNS);
     size_t score_tiles = DIVIDE_UP((size_t)config->limits.max_context, TILE_COLUMNS);
     return (2 * slices + score_tiles) * sizeof(struct tile);
 }
@@ -57,18 +62,18 @@ static struct range seen_from(uint32_t position, uint32_t window)
     return (struct range){.first = first_visible_position(position, window), .end = position + 1};
 }
 
-static float *head_of(const struct cpu *cpu, enum activation activation, const struct query *query)
+static float *head_of(const struct group *group, const struct rows *rows, const struct query *query)
 {
-    size_t column = (size_t)query->head * cpu->base.config.shape.head_size;
-    return row_of(&cpu->activations[activation], query->row) + column;
+    size_t column = (size_t)query->head * group->cache.head_size;
+    return row_of(rows, query->row) + column;
 }
 
 static void score(const struct group *group)
 {
     const struct cpu *cpu = group->cpu;
-    uint32_t head_size = cpu->base.config.shape.head_size;
+    uint32_t head_size = group->cache.head_size;
     for (uint32_t i = 0; i < group->count; i++) {
-        const float *query = head_of(cpu, ACTIVATION_QUERY, &group->queries[i]);
+        const float *query = head_of(group, group->job->query, &group->queries[i]);
         panel_set_input(&cpu->format, group->inputs, i, query, head_size);
     }
     struct tile_product product = {
@@ -159,7 +164,7 @@ static void add_all_values(const struct group *group)
 static void attend_group(const struct group *group, float scale)
 {
     const struct cpu *cpu = group->cpu;
-    uint32_t head_size = cpu->base.config.shape.head_size;
+    uint32_t head_size = group->cache.head_size;
     float totals[TILE_ROWS];
     score(group);
     for (uint32_t i = 0; i < group->count; i++)
@@ -169,7 +174,7 @@ static void attend_group(const struct group *group, float scale)
     add_all_values(group);
 
     for (uint32_t i = 0; i < group->count; i++) {
-        float *output = head_of(cpu, ACTIVATION_ATTENDED, &group->queries[i]);
+        float *output = head_of(group, group->job->output, &group->queries[i]);
         for (uint32_t done = 0; done < head_size; done += TILE_COLUMNS) {
             float *sums = group->sums[done / TILE_COLUMNS].values[i];
             size_t count = MIN(head_size - done, (uint32_t)TILE_COLUMNS);
@@ -184,25 +189,27 @@ static void attend_span(void *context, uint32_t task, uint32_t thread)
 {
     const struct job *job = context;
     const struct cpu *cpu = job->cpu;
-    const struct backend_shape *shape = &cpu->base.config.shape;
+    const struct cache_group *layers = group_at(cpu, job->args->cache);
+    const struct heads *heads = &layers->heads;
     uint32_t kv_head = task / cpu->step.span_count;
     struct row_span span = cpu->step.spans[cpu->step.span_count - 1 - task % cpu->step.span_count];
     const struct row_place *places = cpu->step.places;
 
     struct group group = {
         .cpu = cpu,
+        .job = job,
         .cache = head_cache_of(cpu, places[span.first].sequence, job->args->cache, kv_head),
-        .slice_count = DIVIDE_UP(shape->head_size, TILE_COLUMNS),
+        .slice_count = DIVIDE_UP(heads->size, TILE_COLUMNS),
         .inputs = scratch_of(cpu, thread),
     };
     group.sums = group.inputs + group.slice_count;
     group.scores = group.sums + group.slice_count;
 
-    uint32_t offset = shape->head_offset;
-    uint32_t first_head = MAX(kv_head * shape->heads_per_kv, offset) - offset;
-    uint32_t end_head = MIN((kv_head + 1) * shape->heads_per_kv - offset, shape->query_heads);
+    uint32_t offset = heads->offset;
+    uint32_t first_head = MAX(kv_head * heads->per_kv, offset) - offset;
+    uint32_t end_head = MIN((kv_head + 1) * heads->per_kv - offset, heads->query_count);
     for (uint32_t row = span.first; row < span.first + span.count; row++) {
-        struct range seen = seen_from(places[row].position, job->args->window);
+        struct range seen = seen_from(places[row].position, layers->window);
         for (uint32_t head = first_head; head < end_head; head++) {
             group.queries[group.count++] = (struct query){.row = row, .head = head, .seen = seen};
             if (group.count == TILE_ROWS) {
@@ -218,7 +225,14 @@ static void attend_span(void *context, uint32_t task, uint32_t thread)
 void cpu_attend(struct backend *backend, const struct attend_args *args)
 {
     struct cpu *cpu = cpu_of(backend);
-    struct job job = {.cpu = cpu, .args = args};
-    uint32_t task_count = cpu->step.span_count * backend->config.shape.kv_heads;
+    const struct heads *heads = &group_at(cpu, args->cache)->heads;
+    uint32_t width = heads->query_count * heads->size;
+    struct job job = {
+        .cpu = cpu,
+        .args = args,
+        .query = rows_to_read(args->query, ACTIVATION_PLAIN, width),
+        .output = rows_to_write(args->output, ACTIVATION_OPERAND, width),
+    };
+    uint32_t task_count = cpu->step.span_count * heads->kv_count;
     thread_pool_run(cpu->pool, task_count, attend_span, &job);
 }

@@ -25,6 +25,7 @@ enum {
 struct job {
     const struct cpu *cpu;
     const struct product *product;
+    const struct rows *input;
     size_t tile_bytes;
     uint32_t tile_count;
     uint32_t block_count;
@@ -36,7 +37,7 @@ static void pack_row(void *context, uint32_t row, uint32_t thread)
     const struct job *job = context;
     const struct cpu *cpu = job->cpu;
     const struct matrix *weights = job->product->weights;
-    const float *values = row_of(job->product->input, row);
+    const float *values = row_of(job->input, row);
     if (matrix_is_fp8(&weights->spec)) {
         float *rounded = scratch_of(cpu, thread);
         cpu->input_scales[row] = cpu->routines->fit_to_e4m3(rounded, values, weights->spec.columns);
@@ -165,6 +166,7 @@ void product_run(struct cpu *cpu, const struct product *product)
     struct job job = {
         .cpu = cpu,
         .product = product,
+        .input = rows_to_read(product->input, ACTIVATION_OPERAND, product->weights->spec.columns),
         .tile_bytes = panel_input_bytes(&product->weights->format, product->weights->spec.columns),
         .tile_count = DIVIDE_UP(cpu->step.row_count, TILE_ROWS),
     };

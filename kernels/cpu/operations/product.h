@@ -4,7 +4,7 @@
 #include "kernels/cpu/state.h"
 
 struct product {
-    const struct rows *input;
+    const struct activation *input;
     const struct matrix *weights;
     const struct vector *bias;             /* May be NULL. */
     const enum nonlinearity *nonlinearity; /* May be NULL. */

@@ -1,16 +1,18 @@
 #include "kernels/cpu/calls.h"
+#include "kernels/cpu/memory/weights.h"
 #include "kernels/cpu/operations/product.h"
 
 void cpu_project_inner(struct backend *backend, const struct inner_args *args)
 {
     struct cpu *cpu = cpu_of(backend);
+    uint32_t width = matrix_outputs(&args->weights->spec);
     struct product product = {
-        .input = &cpu->activations[ACTIVATION_NORMED],
+        .input = args->input,
         .weights = args->weights,
         .bias = args->bias,
         .nonlinearity = &args->nonlinearity,
         .precision = cpu->format.element,
-        .output = &cpu->activations[ACTIVATION_INNER],
+        .output = rows_to_write(args->output, ACTIVATION_OPERAND, width),
     };
     product_run(cpu, &product);
 }

@@ -8,8 +8,8 @@ static void join_shares(void *context, uint32_t row, uint32_t thread)
 {
     (void)thread;
     const struct cpu *cpu = context;
-    const uint32_t *starts = cpu->base.config.shape.vocabulary_starts;
-    float *logits = row_of(&cpu->activations[ACTIVATION_LOGITS], row);
+    const uint32_t *starts = cpu->base.config.vocabulary_starts;
+    float *logits = row_of(rows_of(cpu->base.logits), row);
     for (uint32_t rank = 0; rank < cpu->base.config.arithmetic.rank_count; rank++)
         memcpy(logits + starts[rank], step_gathered_row(cpu, &cpu->logit_share, rank, row),
                (starts[rank + 1] - starts[rank]) * sizeof(float));
@@ -18,12 +18,12 @@ static void join_shares(void *context, uint32_t row, uint32_t thread)
 void cpu_project_logits(struct backend *backend, const struct logits_args *args)
 {
     struct cpu *cpu = cpu_of(backend);
-    cpu->step.row_count = cpu->step.output_count; /* LOGITS has room for no more. */
+    cpu->step.row_count = cpu->step.output_count; /* The logits have room for no more. */
     struct product product = {
-        .input = &cpu->activations[ACTIVATION_NORMED],
+        .input = args->input,
         .weights = args->weights,
         .precision = ELEMENT_FLOAT32,
-        .output = cpu->collective ? &cpu->logit_share : &cpu->activations[ACTIVATION_LOGITS],
+        .output = cpu->collective ? &cpu->logit_share : rows_of(cpu->base.logits),
     };
     product_run(cpu, &product);
     if (cpu->collective && step_gather(cpu, &cpu->logit_share))

@@ -1,7 +1,7 @@
 /* Queries, keys and values.
  *
- *   NORMED     [rows, hidden]
- *   projected  [rows, query_heads + 2 * kv_heads, head_size]
+ *   input      [rows, hidden]
+ *   projected  [rows, query heads + 2 * KV heads, head size]
  *
  * product.c sums over hidden. Then one thread norms, rotates and stores a whole row. */
 #include "kernels/cpu/calls.h"
@@ -14,13 +14,16 @@
 struct job {
     const struct cpu *cpu;
     const struct qkv_args *args;
+    struct heads heads; /* That the weights make. */
+    const struct rows *projected;
+    const struct rows *query;
 };
 
 static void finish_head(const struct job *job, const struct norm *norm, uint32_t position,
                         float *head)
 {
     const struct qkv_args *args = job->args;
-    apply_norm(job->cpu, norm, head, head, job->cpu->base.config.shape.head_size);
+    apply_norm(job->cpu, norm, head, head, job->heads.size);
     if (args->rotation) {
         const float *angles = args->rotation->values + (size_t)position * args->rotary_size;
         job->cpu->routines->rotate(head, angles, args->rotary_size / 2);
@@ -32,35 +35,42 @@ static void finish_row(void *context, uint32_t row, uint32_t thread)
     (void)thread;
     const struct job *job = context;
     const struct cpu *cpu = job->cpu;
-    const struct backend_shape *shape = &cpu->base.config.shape;
+    const struct heads *heads = &job->heads;
     const struct row_place *place = &cpu->step.places[row];
-    const struct rows *query = &cpu->activations[ACTIVATION_QUERY];
-    size_t head_size = shape->head_size;
+    size_t head_size = heads->size;
+    size_t query_width = heads->query_count * head_size;
 
-    float *queries = row_of(&cpu->projected, row);
-    for (uint32_t head = 0; head < shape->query_heads; head++)
+    float *queries = row_of(job->projected, row);
+    for (uint32_t head = 0; head < heads->query_count; head++)
         finish_head(job, &job->args->query_norm, place->position, queries + head * head_size);
-    cpu->routines->round(row_of(query, row), queries, query->width, cpu->format.element);
+    cpu->routines->round(row_of(job->query, row), queries, query_width, cpu->format.element);
 
-    for (uint32_t head = 0; head < shape->kv_heads; head++) {
-        float *key = queries + query->width + head * head_size;
+    for (uint32_t head = 0; head < heads->kv_count; head++) {
+        float *key = queries + query_width + head * head_size;
         finish_head(job, &job->args->key_norm, place->position, key);
         struct head_cache cache = head_cache_of(cpu, place->sequence, job->args->cache, head);
-        head_cache_write(&cache, place->position, key, key + shape->kv_heads * head_size);
+        head_cache_write(&cache, place->position, key, key + heads->kv_count * head_size);
     }
 }
 
 void cpu_project_qkv(struct backend *backend, const struct qkv_args *args)
 {
     struct cpu *cpu = cpu_of(backend);
+    struct heads heads = projected_heads(&backend->config.cache, args, args->weights->spec.rows);
+    struct job job = {
+        .cpu = cpu,
+        .args = args,
+        .heads = heads,
+        .projected = rows_to_write(args->projected, ACTIVATION_PLAIN, args->weights->spec.rows),
+        .query = rows_to_write(args->query, ACTIVATION_PLAIN, heads.query_count * heads.size),
+    };
     struct product product = {
-        .input = &cpu->activations[ACTIVATION_NORMED],
+        .input = args->input,
         .weights = args->weights,
         .bias = args->bias,
         .precision = cpu->format.element,
-        .output = &cpu->projected,
+        .output = job.projected,
     };
     product_run(cpu, &product);
-    struct job job = {.cpu = cpu, .args = args};
     step_for_each_row(cpu, finish_row, &job);
 }

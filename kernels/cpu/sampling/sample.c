@@ -141,7 +141,7 @@ static void sample_output(void *context, uint32_t output, uint32_t thread)
     const struct job *job = context;
     struct cpu *cpu = job->cpu;
     const struct output_request *request = &job->sampling->outputs[output];
-    const float *logits = row_of(&cpu->activations[ACTIVATION_LOGITS], output);
+    const float *logits = row_of(rows_of(cpu->base.logits), output);
     float *scratch = scratch_of(cpu, thread);
     struct output_result *result = &job->results[output];
     *result = (struct output_result){0};

@@ -1,6 +1,7 @@
 /* The kernels that write, read, wipe and copy KV pages. */
 #pragma once
 
+#include "kernels/cache.h"
 #include "kernels/cuda/arguments.h"
 
 enum {
@@ -9,13 +10,6 @@ enum {
     DECODE_HEADS = 8, /* Query heads that one block serves at once. */
     DECODE_WARPS = 2, /* That share those heads. */
     WALKED = -1,
-};
-
-struct heads {
-    uint32_t size;
-    uint32_t query_count;
-    uint32_t per_kv;
-    uint32_t offset;
 };
 
 struct cache_launch {
@@ -73,9 +67,9 @@ struct attend_launch {
 };
 
 /* The blocks that share one decode task. */
-HOST_AND_DEVICE static inline uint32_t decode_blocks_per_task(uint32_t kv_heads, uint32_t per_kv)
+HOST_AND_DEVICE static inline uint32_t decode_blocks_per_task(struct heads heads)
 {
-    return kv_heads * ((per_kv + DECODE_HEADS - 1) / DECODE_HEADS);
+    return heads.kv_count * DIVIDE_UP(heads.per_kv, DECODE_HEADS);
 }
 
 C_LINKAGE uint32_t decode_block_count(const struct card *);
@@ -86,9 +80,9 @@ C_LINKAGE void launch_prefill(struct queue *, const struct attend_launch *);
 
 struct pages_launch {
     char *pool;
-    uint32_t layer_count;
-    size_t layer_bytes;
-    uint32_t bytes; /* Of one page in one layer. */
+    uint32_t stripe_count;
+    size_t stripe_stride; /* The same stripe of all pages. */
+    uint32_t bytes;       /* Of one stripe. */
     uint32_t count;
     const uint32_t *wipes; /* NULL to copy instead. */
     uint32_t filler;

@@ -171,8 +171,8 @@ __global__ void __launch_bounds__(WARPGROUP) cache(const __grid_constant__ cache
 {
     allow_next_kernel();
     uint32_t first_key = args.heads.query_count;
-    uint32_t first_value = first_key + args.cache.kv_heads;
-    uint32_t head_count = first_value + args.cache.kv_heads;
+    uint32_t first_value = first_key + args.heads.kv_count;
+    uint32_t head_count = first_value + args.heads.kv_count;
     uint32_t row_blocks = DIVIDE_UP(head_count, WARPS * WarpHeads);
     uint32_t first_head = (blockIdx.x % row_blocks * WARPS + warp_index()) * WarpHeads;
     const Row<Count> row(args, blockIdx.x / row_blocks);
@@ -199,7 +199,7 @@ __global__ void __launch_bounds__(WARPGROUP) cache(const __grid_constant__ cache
 
 void launch_cache(queue *queue, const cache_launch *args)
 {
-    uint32_t head_count = args->heads.query_count + 2 * args->cache.kv_heads;
+    uint32_t head_count = args->heads.query_count + 2 * args->heads.kv_count;
     bool wide = args->cache.padded_head_size > 4 * WARP;
     bool few = wide || args->row_count <= FEW_ROWS;
     auto kernel = wide ? cache<2, 1> : few ? cache<1, 1> : cache<1, 4>;

@@ -43,8 +43,8 @@ struct Job {
 
     METHOD Job(const attend_launch &args, uint32_t index, uint32_t shares)
         : task(args.decode_tasks[index / shares]), sight(task.position, args.window),
-          share(index % shares), kv_head(share % args.cache.kv_heads),
-          first_sharer(share / args.cache.kv_heads * DECODE_HEADS), first_page(sight.first_page()),
+          share(index % shares), kv_head(share % args.heads.kv_count),
+          first_sharer(share / args.heads.kv_count * DECODE_HEADS), first_page(sight.first_page()),
           last_page(sight.last_page())
     {
         if (task.first_part != WALKED) {
@@ -303,7 +303,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_PROCESSOR)
 {
     using Self = Decode<Hopper, Half, Size>;
     if constexpr (COMPILING_FOR_HOPPER || !Hopper) {
-        uint32_t shares = decode_blocks_per_task(args.cache.kv_heads, args.heads.per_kv);
+        uint32_t shares = decode_blocks_per_task(args.heads);
         uint32_t job_count = *args.decode_task_count * shares;
         /* Idle blocks make room for the next kernel. One stays, to keep the kernels in order. */
         if (blockIdx.x >= job_count) {

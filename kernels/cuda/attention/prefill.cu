@@ -43,8 +43,8 @@ struct Job {
     Sight latest;
 
     METHOD Job(const attend_launch &args, uint32_t column_parts, uint32_t query_count)
-        : task(args.prefill_tasks[blockIdx.x / column_parts / args.cache.kv_heads]),
-          kv_head(blockIdx.x / column_parts % args.cache.kv_heads),
+        : task(args.prefill_tasks[blockIdx.x / column_parts / args.heads.kv_count]),
+          kv_head(blockIdx.x / column_parts % args.heads.kv_count),
           first_column(blockIdx.x % column_parts * MOST_COLUMNS), earliest(sight_of(args, 0)),
           latest(sight_of(args, query_count - 1))
     {
@@ -336,7 +336,7 @@ void launch_prefill(queue *queue, const attend_launch *args)
     launch prefill = {
         "prefill attention",
         attention_kernel<Prefill>(card, *args),
-        args->prefill_task_count * args->cache.kv_heads * DIVIDE_UP(size, MOST_COLUMNS),
+        args->prefill_task_count * args->heads.kv_count * DIVIDE_UP(size, MOST_COLUMNS),
         thread_count(card.hopper),
         fixed_bytes + slots * cache_tile_bytes(size),
     };

@@ -17,69 +17,45 @@ struct spreading {
 
 size_t most_decode_tasks(const struct backend_config *config)
 {
-    return (size_t)config->limits.max_sequences + most_spread_parts(&config->shape);
+    return (size_t)config->limits.max_sequences + most_spread_parts(&config->cache);
 }
 
 size_t most_prefill_tasks(const struct backend_config *config)
 {
-    size_t queries = (size_t)config->limits.max_rows * config->shape.heads_per_kv;
-    return config->limits.max_sequences + queries / FEWEST_TASK_QUERIES;
+    size_t tasks = 0;
+    for (uint32_t i = 0; i < config->cache.group_count; i++) {
+        size_t queries = (size_t)config->limits.max_rows * config->cache.groups[i].heads.per_kv;
+        tasks += config->limits.max_sequences + queries / FEWEST_TASK_QUERIES;
+    }
+    return tasks;
 }
 
-/* A sequence is spread if walking it would keep one block busy well after the others. */
-static uint32_t most_walked_pages(const struct batch *batch, const struct backend_shape *shape,
-                                  const struct card *card)
+/* A sequence is spread if walking it would keep one block busy well after the others, in the group
+ * that has the fewest blocks to share. */
+static uint32_t most_walked_pages(const struct task_source *source,
+                                  const struct cache_layout *cache)
 {
     uint64_t pages = 0;
-    for (uint32_t i = 0; i < batch->sequence_count; i++)
-        if (batch->sequences[i].row_count == 1)
-            pages += sequence_table_length(&batch->sequences[i]);
-    pages *= decode_blocks_per_task(shape->kv_heads, shape->heads_per_kv);
-    uint64_t fair_share = pages / decode_block_count(card);
+    for (uint32_t i = 0; i < source->batch->sequence_count; i++)
+        if (source->batch->sequences[i].row_count == 1)
+            pages += sequence_table_length(&source->batch->sequences[i]);
+    uint32_t fewest_blocks = UINT32_MAX;
+    for (uint32_t i = 0; i < cache->group_count; i++)
+        fewest_blocks = MIN(fewest_blocks, decode_blocks_per_task(cache->groups[i].heads));
+    uint64_t fair_share = pages * fewest_blocks / decode_block_count(source->card);
     return (uint32_t)MAX(fair_share * 3 / 2, SEGMENT_PAGES + 2);
 }
 
-static void add_decode(struct attention_tasks *tasks, const struct batch_sequence *sequence,
-                       struct spreading *spreading)
+/* Returns into how many tasks it is cut. */
+static uint32_t spread(struct decode_task *task, struct spreading *spreading)
 {
-    struct decode_task task = {
-        .row = sequence->first_row,
-        .position = sequence->first_position,
-        .tables = page_tables_of(sequence, tasks->first_table_word),
-        .first_part = WALKED,
-    };
-    uint32_t count = 1;
-    uint32_t segments = DIVIDE_UP(task.tables.length, SEGMENT_PAGES);
-    if (task.tables.length > spreading->most_walked_pages &&
-        spreading->parts_used + segments <= spreading->most_parts) {
-        task.first_part = (int32_t)spreading->parts_used;
-        spreading->parts_used += segments;
-        count = segments;
-    }
-    for (; task.segment < count; task.segment++) {
-        if (tasks->decode)
-            tasks->decode[tasks->decode_count] = task;
-        tasks->decode_count++;
-    }
-}
-
-static void add_prefill(struct attention_tasks *tasks, const struct batch_sequence *sequence,
-                        uint32_t heads_per_kv, uint32_t task_queries)
-{
-    struct prefill_task task = {
-        .first_row = sequence->first_row,
-        .row_count = sequence->row_count,
-        .first_position = sequence->first_position,
-        .tables = page_tables_of(sequence, tasks->first_table_word),
-    };
-    /* Later queries see more keys, and long tasks should start first. */
-    uint32_t count = DIVIDE_UP(task.row_count * heads_per_kv, task_queries);
-    while (count--) {
-        task.first_query = count * task_queries;
-        if (tasks->prefill)
-            tasks->prefill[tasks->prefill_count] = task;
-        tasks->prefill_count++;
-    }
+    uint32_t segments = DIVIDE_UP(task->tables.length, SEGMENT_PAGES);
+    if (task->tables.length <= spreading->most_walked_pages ||
+        spreading->parts_used + segments > spreading->most_parts)
+        return 1;
+    task->first_part = (int32_t)spreading->parts_used;
+    spreading->parts_used += segments;
+    return segments;
 }
 
 static uint32_t pages_in_task(const struct decode_task *task)
@@ -95,22 +71,56 @@ static int compare_lengths(const void *first, const void *second)
     return (int)pages_in_task(second) - (int)pages_in_task(first);
 }
 
-void attention_tasks_divide(const struct batch *batch, const struct backend_shape *shape,
-                            const struct card *card, struct attention_tasks *tasks)
+uint32_t divide_decode(const struct task_source *source, const struct cache_layout *cache,
+                       struct decode_task *tasks)
 {
     struct spreading spreading = {
-        .most_walked_pages = most_walked_pages(batch, shape, card),
-        .most_parts = most_spread_parts(shape),
+        .most_walked_pages = most_walked_pages(source, cache),
+        .most_parts = most_spread_parts(cache),
     };
-    tasks->decode_count = 0;
-    tasks->prefill_count = 0;
-    for (uint32_t i = 0; i < batch->sequence_count; i++) {
-        const struct batch_sequence *sequence = &batch->sequences[i];
-        if (sequence->row_count == 1)
-            add_decode(tasks, sequence, &spreading);
-        else
-            add_prefill(tasks, sequence, shape->heads_per_kv, prefill_task_queries(card));
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < source->batch->sequence_count; i++) {
+        const struct batch_sequence *sequence = &source->batch->sequences[i];
+        if (sequence->row_count > 1)
+            continue;
+        struct decode_task task = {
+            .row = sequence->first_row,
+            .position = sequence->first_position,
+            .tables = page_tables_of(sequence, source->first_table_word),
+            .first_part = WALKED,
+        };
+        uint32_t parts = spread(&task, &spreading);
+        for (; tasks && task.segment < parts; task.segment++)
+            tasks[count + task.segment] = task;
+        count += parts;
     }
-    if (tasks->decode)
-        qsort(tasks->decode, tasks->decode_count, sizeof *tasks->decode, compare_lengths);
+    if (tasks)
+        qsort(tasks, count, sizeof *tasks, compare_lengths);
+    return count;
+}
+
+uint32_t divide_prefill(const struct task_source *source, uint32_t heads_per_kv,
+                        struct prefill_task *tasks)
+{
+    uint32_t task_queries = prefill_task_queries(source->card);
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < source->batch->sequence_count; i++) {
+        const struct batch_sequence *sequence = &source->batch->sequences[i];
+        if (sequence->row_count == 1)
+            continue;
+        struct prefill_task task = {
+            .first_row = sequence->first_row,
+            .row_count = sequence->row_count,
+            .first_position = sequence->first_position,
+            .tables = page_tables_of(sequence, source->first_table_word),
+        };
+        uint32_t parts = DIVIDE_UP(task.row_count * heads_per_kv, task_queries);
+        /* Later queries see more keys, and long tasks should start first. */
+        for (uint32_t part = 0; tasks && part < parts; part++) {
+            task.first_query = (parts - 1 - part) * task_queries;
+            tasks[count + part] = task;
+        }
+        count += parts;
+    }
+    return count;
 }

@@ -5,12 +5,10 @@
 #include "kernels/backend_config.h"
 #include "kernels/cuda/attention/attention.h"
 
-struct attention_tasks {
-    uint32_t first_table_word;  /* Where the batch's page tables lie among the step's words. */
-    struct decode_task *decode; /* With these two NULL, the tasks are only counted. */
-    struct prefill_task *prefill;
-    uint32_t decode_count;
-    uint32_t prefill_count;
+struct task_source {
+    const struct batch *batch;
+    const struct card *card;
+    uint32_t first_table_word; /* Where the batch's page tables lie among the step's words. */
 };
 
 static inline struct page_tables page_tables_of(const struct batch_sequence *sequence,
@@ -20,9 +18,13 @@ static inline struct page_tables page_tables_of(const struct batch_sequence *seq
                                 sequence_table_length(sequence)};
 }
 
-/* Of any one step. */
+/* Of any one step, for all groups. */
 size_t most_decode_tasks(const struct backend_config *config);
 size_t most_prefill_tasks(const struct backend_config *config);
 
-void attention_tasks_divide(const struct batch *batch, const struct backend_shape *shape,
-                            const struct card *card, struct attention_tasks *tasks);
+/* These return the number of tasks. With `tasks` NULL they only count. All groups share the decode
+ * tasks, so that a graph finds them in one place. */
+uint32_t divide_decode(const struct task_source *source, const struct cache_layout *cache,
+                       struct decode_task *tasks);
+uint32_t divide_prefill(const struct task_source *source, uint32_t heads_per_kv,
+                        struct prefill_task *tasks);

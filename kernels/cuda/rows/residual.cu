@@ -1,6 +1,6 @@
 /* Adds a term to the residual stream and norms the result, one block for each row.
  *
- *   delta     [ranks, rows, hidden]  16-bit
+ *   terms     [ranks, rows, hidden]  16-bit
  *   residual  [rows, hidden]         FP32, in the order of residual_column
  *   normed    [rows, hidden]         tiled
  *
@@ -107,7 +107,7 @@ struct Share {
     }
 };
 
-/* Saves the products that take NORMED in FP8 a kernel of their own. */
+/* Saves the products that take `normed` in FP8 a kernel of their own. */
 template <uint32_t Count>
 DEVICE void quantize(const residual_launch &args, Share<Count> &normed)
 {
@@ -142,7 +142,7 @@ __global__ void __launch_bounds__(MOST_THREADS, Count == 1 ? 2 : 1)
     Share<Count> sum;
     sum.each(hidden, [&](Octet &x, uint32_t, uint32_t at) {
         size_t offset = (size_t(row) * hidden + at) * 2;
-        x = unpack_octet(sum_ranks(args.delta, offset, args.half), args.half);
+        x = unpack_octet(sum_ranks(args.terms, offset, args.half), args.half);
     });
     sum.add(args.bias, hidden);
     if (args.post_norm.gain) {

@@ -20,7 +20,7 @@ struct residual_launch {
     bool half;
     bool first;
     float scale;
-    struct rank_terms delta;
+    struct rank_terms terms;
     const float *bias;
     struct device_norm post_norm;
     struct tiled positions; /* No bytes if there are none. */
@@ -28,7 +28,7 @@ struct residual_launch {
     struct device_norm norm;
     float *residual;
     struct tiled normed;
-    struct tiled quantized; /* NORMED again, as quantize_launch would leave it. Optional. */
+    struct tiled quantized; /* `normed` again, as quantize_launch would leave it. Optional. */
     float *scales;
 };
 

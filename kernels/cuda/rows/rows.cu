@@ -4,7 +4,7 @@
 
 static constexpr uint32_t THREADS = 512;
 
-/* delta [rows, hidden] = the table's row for each token, or zeros if another rank holds it. */
+/* output [rows, hidden] = the table's row for each token, or zeros if another rank holds it. */
 static __global__ void __launch_bounds__(THREADS) embed(const embed_launch args)
 {
     allow_next_kernel();
@@ -12,29 +12,32 @@ static __global__ void __launch_bounds__(THREADS) embed(const embed_launch args)
     row_place place = args.rows[blockIdx.x];
     int32_t token = place.token == TOKEN_FROM_SLOT ? args.slot_tokens[place.slot] : place.token;
     uint32_t own = token - args.first_token;
-    char *delta = args.delta + size_t(blockIdx.x) * args.hidden * 2;
+    char *output = args.output + size_t(blockIdx.x) * args.hidden * 2;
     for (uint32_t byte = threadIdx.x * CHUNK_BYTES; byte < args.hidden * 2;
          byte += THREADS * CHUNK_BYTES) {
         bool held = own < args.token_count;
-        as<uint4>(delta + byte) =
+        as<uint4>(output + byte) =
             held ? as<uint4>(tiled_at(args.table, stored_row(own, 0), byte)) : uint4{};
     }
 }
 
-/* Gathers the output rows of the residual and of the attended values. */
-static __global__ void __launch_bounds__(THREADS) keep(const keep_launch args)
+/* Gathers the output rows of some activations. */
+static __global__ void __launch_bounds__(THREADS) keep(const __grid_constant__ keep_launch args)
 {
     allow_next_kernel();
     wait_for_earlier_kernels();
     uint32_t to = blockIdx.x;
     uint32_t from = args.output_rows[to];
-    for (uint32_t at = threadIdx.x * 4; at < args.hidden; at += THREADS * 4)
-        as<float4>(args.kept_residual + size_t(to) * args.hidden + at) =
-            as<float4>(args.residual + size_t(from) * args.hidden + at);
-    for (uint32_t byte = threadIdx.x * CHUNK_BYTES; byte < args.attended_bytes;
-         byte += THREADS * CHUNK_BYTES)
-        as<uint4>(tiled_at(args.kept_attended, to, byte)) =
-            as<uint4>(tiled_at(args.attended, from, byte));
+    for (uint32_t i = 0; i < args.move_count; i++) {
+        const row_move &move = args.moves[i];
+        auto chunk = [&](tiled rows, uint32_t row, uint32_t byte) -> uint4 & {
+            return as<uint4>(move.is_tiled ? tiled_at(rows, row, byte)
+                                           : rows.bytes + size_t(row) * move.row_bytes + byte);
+        };
+        for (uint32_t byte = threadIdx.x * CHUNK_BYTES; byte < move.row_bytes;
+             byte += THREADS * CHUNK_BYTES)
+            chunk(move.to, to, byte) = chunk(move.from, from, byte);
+    }
 }
 
 static constexpr uint32_t JOIN_PARTS = 16;

@@ -3,6 +3,7 @@
 
 #include "kernels/backend_config.h"
 #include "kernels/cuda/arguments.h"
+#include "kernels/operations.h"
 
 struct embed_launch {
     uint32_t row_count;
@@ -12,20 +13,23 @@ struct embed_launch {
     struct tiled table;
     uint32_t first_token;
     uint32_t token_count;
-    char *delta;
+    char *output;
 };
 
 C_LINKAGE void launch_embed(struct queue *, const struct embed_launch *);
 
+struct row_move {
+    struct tiled from;
+    struct tiled to;
+    uint32_t row_bytes; /* A multiple of CHUNK_BYTES. */
+    bool is_tiled;      /* Otherwise both are dense. */
+};
+
 struct keep_launch {
     uint32_t output_count;
     const uint32_t *output_rows;
-    uint32_t hidden;
-    uint32_t attended_bytes; /* Of a row, with its padding. */
-    const float *residual;
-    float *kept_residual;
-    struct tiled attended;
-    struct tiled kept_attended;
+    uint32_t move_count;
+    struct row_move moves[MAX_KEPT_ACTIVATIONS];
 };
 
 C_LINKAGE void launch_keep(struct queue *, const struct keep_launch *);

@@ -35,10 +35,9 @@ void step_change_pages(struct cuda_backend *cuda, const struct batch *batch)
     const struct backend_config *config = &cuda->base.config;
     struct pages_launch pages = {
         .pool = cuda->memory.pool.bytes,
-        .layer_count = config->shape.page_layers,
-        .layer_bytes =
-            (size_t)cuda->base.config.limits.page_count * page_layer_bytes(&config->shape),
-        .bytes = page_layer_bytes(&config->shape),
+        .stripe_count = config->cache.stripe_count,
+        .stripe_stride = stripe_stride(config),
+        .bytes = (uint32_t)config->cache.stripe_bytes,
         .count = batch->wipe_count,
         .wipes = cuda->batch.wipes,
         .filler = config->poison ? UINT32_MAX : 0,
@@ -55,7 +54,7 @@ void step_run_pass(struct cuda_backend *cuda, const struct forward_pass *pass)
     /* The pass's kernels read the batch and old pages before they wait for each other. */
     queue_fence(&cuda->queue);
     cuda->row_count = cuda->batch.row_count;
-    cuda->kept = false;
+    activations_go_home(cuda->base.activations);
     if (cuda->row_count)
         pass->run(&cuda->base, pass->model);
 }
@@ -95,7 +94,7 @@ void step_enqueue_sampling(struct cuda_backend *cuda, const struct sampling *upl
     struct sample_launch launch = {
         .vocabulary = cuda->base.config.limits.vocabulary,
         .stride = logits_stride(&cuda->base.config),
-        .logits = cuda->scratch.logits,
+        .logits = logits_of(cuda),
         .adjusted = cuda->scratch.adjusted_logits,
         .counts = cuda->slot_counts,
         .slot_tokens = cuda->slot_tokens,

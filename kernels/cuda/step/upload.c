@@ -7,7 +7,7 @@
 
 enum {
     ALIGNMENT = 16,
-    MOST_ARRAYS = 8,
+    MOST_ARRAYS = 7 + MAX_PAGE_GROUPS,
     /* The pool's size is not known when memory is planned. No card holds more pages. */
     MOST_PAGE_CHANGES = 1 << 20,
 };
@@ -19,7 +19,7 @@ static size_t mask_bytes(const struct backend_config *config)
 
 size_t batch_upload_capacity(const struct backend_config *config)
 {
-    size_t tables = (size_t)config->limits.max_sequences * config->limits.groups.count;
+    size_t tables = (size_t)config->limits.max_sequences * config->cache.group_count;
     return (size_t)MOST_ARRAYS * ALIGNMENT + config->limits.max_rows * sizeof(struct row_place) +
            most_decode_tasks(config) * sizeof(struct decode_task) +
            most_prefill_tasks(config) * sizeof(struct prefill_task) +
@@ -80,31 +80,50 @@ static void write_rows(const struct batch *batch, uint32_t first_table_word, str
     memset(rows + batch->row_count, 0, (row_count - batch->row_count) * sizeof *rows);
 }
 
+/* Groups with as many query heads for each KV head have the same tasks. */
+static void append_prefill_tasks(struct upload *upload, const struct cache_layout *cache,
+                                 const struct task_source *source, struct prefill_tasks *groups)
+{
+    for (uint32_t i = 0; i < cache->group_count; i++) {
+        uint32_t per_kv = cache->groups[i].heads.per_kv;
+        uint32_t alike = 0;
+        while (cache->groups[alike].heads.per_kv != per_kv)
+            alike++;
+        if (alike < i) {
+            groups[i] = groups[alike];
+            continue;
+        }
+        uint32_t count = divide_prefill(source, per_kv, NULL);
+        size_t offset = reserve(upload, count * sizeof(struct prefill_task));
+        if (upload->length <= upload->capacity)
+            divide_prefill(source, per_kv, (void *)(upload->host + offset));
+        groups[i] = (struct prefill_tasks){(void *)(upload->device + offset), count};
+    }
+}
+
 bool upload_batch(struct upload *upload, const struct backend_config *config,
                   const struct card *card, const struct batch *batch, uint32_t row_count,
                   struct device_batch *uploaded, struct error *err)
 {
-    struct attention_tasks tasks = {0};
-    attention_tasks_divide(batch, &config->shape, card, &tasks);
+    struct task_source source = {.batch = batch, .card = card};
+    uint32_t decode_count = divide_decode(&source, &config->cache, NULL);
 
     upload->length = 0;
-    const void *task_count = append(upload, &tasks.decode_count, sizeof(uint32_t));
+    const void *task_count = append(upload, &decode_count, sizeof decode_count);
     size_t rows = reserve(upload, row_count * sizeof(struct row_place));
-    size_t decode_tasks = reserve(upload, tasks.decode_count * sizeof(struct decode_task));
-    size_t prefill_tasks = reserve(upload, tasks.prefill_count * sizeof(struct prefill_task));
-    tasks.first_table_word = (uint32_t)(upload->length / sizeof(int32_t));
+    size_t decode_tasks = reserve(upload, decode_count * sizeof(struct decode_task));
+    source.first_table_word = (uint32_t)(upload->length / sizeof(int32_t));
     append(upload, batch->pages, batch->page_count * sizeof *batch->pages);
     *uploaded = (struct device_batch){
         .words = (void *)upload->device,
         .decode_task_count = task_count,
         .rows = (void *)(upload->device + rows),
         .decode_tasks = (void *)(upload->device + decode_tasks),
-        .prefill_tasks = (void *)(upload->device + prefill_tasks),
         .row_count = row_count,
         .output_count = batch->output_count,
-        .prefill_task_count = tasks.prefill_count,
-        .decodes = tasks.decode_count > 0,
+        .decodes = decode_count > 0,
     };
+    append_prefill_tasks(upload, &config->cache, &source, uploaded->prefill);
     uploaded->output_rows =
         append(upload, batch->output_rows, batch->output_count * sizeof *batch->output_rows);
     uploaded->wipes = append(upload, batch->wipes, batch->wipe_count * sizeof *batch->wipes);
@@ -112,10 +131,8 @@ bool upload_batch(struct upload *upload, const struct backend_config *config,
     if (!check_length(upload, err))
         return false;
 
-    tasks.decode = (void *)(upload->host + decode_tasks);
-    tasks.prefill = (void *)(upload->host + prefill_tasks);
-    attention_tasks_divide(batch, &config->shape, card, &tasks);
-    write_rows(batch, tasks.first_table_word, (void *)(upload->host + rows), row_count);
+    divide_decode(&source, &config->cache, (void *)(upload->host + decode_tasks));
+    write_rows(batch, source.first_table_word, (void *)(upload->host + rows), row_count);
     return true;
 }
 

@@ -12,6 +12,11 @@ struct upload {
     size_t length;
 };
 
+struct prefill_tasks {
+    const struct prefill_task *items;
+    uint32_t count;
+};
+
 /* A batch in device memory. The first four places depend on `row_count` alone, so graphs can
  * hold them. */
 struct device_batch {
@@ -19,13 +24,12 @@ struct device_batch {
     const uint32_t *decode_task_count;
     const struct row_place *rows;
     const struct decode_task *decode_tasks;
-    const struct prefill_task *prefill_tasks;
+    struct prefill_tasks prefill[MAX_PAGE_GROUPS];
     const uint32_t *output_rows;
     const uint32_t *wipes;
     const struct page_copy *copies;
     uint32_t row_count;
     uint32_t output_count;
-    uint32_t prefill_task_count;
     bool decodes;
 };
 

@@ -5,6 +5,8 @@
 
 #include "base/arithmetic.h"
 #include "base/scoped.h"
+#include "kernels/backend_config.h"
+#include "kernels/matrix.h"
 #include "runtime/model/checkpoint/quantization.h"
 #include "runtime/model/checkpoint/setting_reader.h"
 
@@ -63,20 +65,46 @@ static uint32_t read_width(struct setting_reader *reader, const char *key, int64
 static void read_sizes(struct setting_reader *reader, struct architecture *model)
 {
     const struct setting_names *names = model->family->settings;
-    struct shard_sizes *sizes = &model->sizes;
     model->layer_count = setting_count(reader, names->layers, SETTING_REQUIRED, MAX_LAYERS);
     model->max_context = setting_count(reader, names->context, SETTING_REQUIRED, MAX_CONTEXT);
     model->hidden = read_width(reader, names->hidden, SETTING_REQUIRED, MAX_HIDDEN);
-    int64_t usual_inner = model->family->plain_mlp ? 4 * (int64_t)model->hidden : SETTING_REQUIRED;
-    sizes->inner = read_width(reader, names->inner, usual_inner, MAX_INNER);
-    sizes->vocabulary = setting_count(reader, "vocab_size", SETTING_REQUIRED, MAX_VOCABULARY);
-    sizes->query_heads = setting_count(reader, names->heads, SETTING_REQUIRED, MAX_HEADS);
-    sizes->kv_heads = setting_count(reader, "num_key_value_heads", sizes->query_heads, MAX_HEADS);
-    model->head_size =
-        read_width(reader, "head_dim", model->hidden / sizes->query_heads, MAX_HEAD_SIZE);
-    if (sizes->query_heads % sizes->kv_heads != 0)
+    model->vocabulary = setting_count(reader, "vocab_size", SETTING_REQUIRED, MAX_VOCABULARY);
+}
+
+static struct heads read_heads(struct setting_reader *reader, const struct architecture *model)
+{
+    const char *key = model->family->settings->heads;
+    struct heads heads = {.query_count = setting_count(reader, key, SETTING_REQUIRED, MAX_HEADS)};
+    heads.kv_count = setting_count(reader, "num_key_value_heads", heads.query_count, MAX_HEADS);
+    heads.size = read_width(reader, "head_dim", model->hidden / heads.query_count, MAX_HEAD_SIZE);
+    heads.per_kv = heads.query_count / heads.kv_count;
+    if (heads.query_count % heads.kv_count != 0)
         setting_refuse(reader, ERROR_INVALID, "%s (%u) is no multiple of num_key_value_heads (%u)",
-                       names->heads, sizes->query_heads, sizes->kv_heads);
+                       key, heads.query_count, heads.kv_count);
+    return heads;
+}
+
+static float read_score_scale(struct setting_reader *reader, uint32_t head_size)
+{
+    double divisor = setting_positive(reader, "query_pre_attn_scalar", head_size);
+    return setting_flag(reader, "scale_attn_weights", true) ? (float)(1 / sqrt(divisor)) : 1;
+}
+
+static void read_layers(struct setting_reader *reader, struct architecture *model)
+{
+    const struct family *family = model->family;
+    int64_t usual_inner = family->plain_mlp ? 4 * (int64_t)model->hidden : SETTING_REQUIRED;
+    struct layer_spec usual = {.mixer = MIXER_ATTENTION, .rotation = ROTATION_OF_FULL_LAYERS};
+    usual.inner = read_width(reader, family->settings->inner, usual_inner, MAX_INNER);
+    usual.heads = read_heads(reader, model);
+    usual.score_scale = read_score_scale(reader, usual.heads.size);
+    for (uint32_t i = 0; i < model->layer_count; i++) {
+        model->layers[i] = usual;
+        model->layers[i].cache_owner = i;
+    }
+    check_layer_types(reader, model->layer_count);
+    if (family->fill_layers)
+        family->fill_layers(reader, model->layers, model->layer_count);
 }
 
 static enum nonlinearity read_nonlinearity(struct setting_reader *reader,
@@ -114,9 +142,6 @@ static void read_traits(struct setting_reader *reader, struct architecture *mode
     model->nonlinearity = read_nonlinearity(reader, family);
     model->norm_epsilon =
         (float)setting_real(reader, family->settings->epsilon, SETTING_REQUIRED, 0, 1);
-    double divisor = setting_positive(reader, "query_pre_attn_scalar", model->head_size);
-    bool scaled = setting_flag(reader, "scale_attn_weights", true);
-    model->attention_scale = scaled ? (float)(1 / sqrt(divisor)) : 1;
     model->embedding_scale = family->scaled_embedding ? sqrtf((float)model->hidden) : 1;
     model->qkv_bias = read_bias(reader, family->qkv_bias, "attention_bias");
     model->attention_out_bias = read_bias(reader, family->attention_out_bias, "attention_bias");
@@ -125,64 +150,18 @@ static void read_traits(struct setting_reader *reader, struct architecture *mode
     model->dummy_deviation = (float)setting_real(reader, "initializer_range", 0.02, 0, 1000);
 }
 
-static uint32_t read_window(struct setting_reader *reader, enum window_rule rule)
-{
-    if (rule == WINDOW_NEVER)
-        return 0;
-    if (rule == WINDOW_UPPER_LAYERS && !setting_flag(reader, "use_sliding_window", false))
-        return 0;
-    return setting_count(reader, "sliding_window", 0, UINT32_MAX);
-}
-
-static bool layer_slides(struct setting_reader *reader, const struct architecture *model,
-                         uint32_t layer)
-{
-    const json_t *types = json_member(reader->object, "layer_types");
-    if (types) {
-        const json_t *type = json_array_get(types, layer);
-        if (json_array_size(types) != model->layer_count || !json_is_string(type))
-            setting_refuse(reader, ERROR_INVALID, "layer_types must be a list of %u names",
-                           model->layer_count);
-        else if (json_string_is(type, "sliding_attention"))
-            return true;
-        else if (!json_string_is(type, "full_attention"))
-            setting_refuse(reader, ERROR_UNSUPPORTED,
-                           "layer_types has %.40s, which is not supported",
-                           json_string_value(type));
-        return false;
-    }
-    switch (model->family->windows) {
-    case WINDOW_UPPER_LAYERS:
-        return layer >= setting_real(reader, "max_window_layers", SETTING_REQUIRED, 0, UINT32_MAX);
-    case WINDOW_PATTERN:
-        return (layer + 1) % setting_count(reader, "sliding_window_pattern", 6, MAX_LAYERS) != 0;
-    default:
-        return true;
-    }
-}
-
-static void read_layer_kinds(struct setting_reader *reader, struct architecture *model)
-{
-    uint32_t window = read_window(reader, model->family->windows);
-    model->windows[LAYER_SLIDING] = window;
-    for (uint32_t layer = 0; layer < model->layer_count; layer++) {
-        bool slides = layer_slides(reader, model, layer) && window > 0;
-        model->layer_kinds[layer] = slides ? LAYER_SLIDING : LAYER_FULL;
-    }
-}
-
 static bool read_rotations(const json_t *settings, struct architecture *model, struct error *err)
 {
     uint32_t stated_context = model->max_context;
-    for (uint32_t layer = 0; layer < model->layer_count; layer++) {
-        enum layer_kind kind = model->layer_kinds[layer];
-        struct rotation *rotation = &model->rotations[kind];
+    for (uint32_t i = 0; i < model->layer_count; i++) {
+        const struct layer_spec *layer = &model->layers[i];
+        struct rotation *rotation = &model->rotations[layer->rotation];
         if (rotation->size > 0)
             continue;
-        if (!rotation_read(settings, kind == LAYER_SLIDING, model->head_size, stated_context,
-                           rotation, err))
+        if (!rotation_read(settings, layer->rotation == ROTATION_OF_SLIDING_LAYERS,
+                           layer->heads.size, stated_context, rotation, err))
             return false;
-        if (rotation->size < model->head_size && !model->family->partial_rotation)
+        if (rotation->size < layer->heads.size && !model->family->partial_rotation)
             return error_set(err, ERROR_UNSUPPORTED,
                              "partial_rotary_factor is not supported in the %s family",
                              model->family->name);
@@ -217,22 +196,47 @@ bool architecture_read(const json_t *config, struct architecture *architecture, 
     struct setting_reader reader = {.object = settings, .err = err};
     refuse_unimplemented(&reader);
     read_sizes(&reader, architecture);
+    read_layers(&reader, architecture);
     read_traits(&reader, architecture);
-    read_layer_kinds(&reader, architecture);
     if (reader.failed)
         return false;
     if (!architecture->family->modules->positions && !read_rotations(settings, architecture, err))
         return false;
-    if (architecture->windows[LAYER_SLIDING] >= architecture->max_context)
-        architecture->windows[LAYER_SLIDING] = 0;
-    return read_outer_settings(config, architecture, err);
+    for (uint32_t i = 0; i < architecture->layer_count; i++) {
+        if (architecture->layers[i].window >= architecture->max_context)
+            architecture->layers[i].window = 0;
+    }
+    return page_plan_make(architecture->layers, architecture->layer_count, &architecture->pages,
+                          err) &&
+           read_outer_settings(config, architecture, err);
 }
 
-struct page_groups architecture_page_groups(const struct architecture *model, uint32_t *page_layers)
+uint32_t architecture_fewest_heads(const struct architecture *model)
 {
-    uint32_t sliding_layers = 0;
+    uint32_t fewest = UINT32_MAX;
     for (uint32_t i = 0; i < model->layer_count; i++)
-        sliding_layers += model->windows[model->layer_kinds[i]] > 0;
-    return page_groups_plan(model->layer_count - sliding_layers, sliding_layers,
-                            model->windows[LAYER_SLIDING], page_layers);
+        fewest = MIN(fewest, model->layers[i].heads.query_count);
+    return fewest;
+}
+
+bool architecture_check_ranks(const struct architecture *model, uint32_t rank_count,
+                              struct error *err)
+{
+    if (rank_count < 1 || rank_count > MAX_RANKS)
+        return error_set(err, ERROR_INVALID, "the number of ranks must be 1 to %d, not %u",
+                         MAX_RANKS, rank_count);
+    uint32_t heads = architecture_fewest_heads(model);
+    if (rank_count > heads)
+        return error_set(err, ERROR_INVALID,
+                         "--tensor-parallel-size %u is more than the model's %u query heads",
+                         rank_count, heads);
+    for (uint32_t i = 0; i < model->layer_count; i++) {
+        uint32_t inner = model->layers[i].inner;
+        if (rank_count > model->vocabulary || (inner > 0 && rank_count > inner))
+            return error_set(err, ERROR_INVALID,
+                             "--tensor-parallel-size %u is more than the model's MLP width (%u) or "
+                             "vocabulary (%u)",
+                             rank_count, inner, model->vocabulary);
+    }
+    return true;
 }

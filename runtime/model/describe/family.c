@@ -168,7 +168,7 @@ static const struct family families[] = {
         .settings = &llama_settings,
         .defaults = mistral_defaults,
         .nonlinearity = "silu",
-        .windows = WINDOW_ALL_LAYERS,
+        .fill_layers = slide_all_layers,
     },
     {
         .name = "Qwen2",
@@ -179,7 +179,7 @@ static const struct family families[] = {
         .defaults = qwen2_defaults,
         .nonlinearity = "silu",
         .qkv_bias = BIAS_ALWAYS,
-        .windows = WINDOW_UPPER_LAYERS,
+        .fill_layers = slide_upper_layers,
     },
     {
         .name = "Qwen3",
@@ -191,7 +191,7 @@ static const struct family families[] = {
         .nonlinearity = "silu",
         .qkv_bias = BIAS_BY_CONFIG,
         .attention_out_bias = BIAS_BY_CONFIG,
-        .windows = WINDOW_UPPER_LAYERS,
+        .fill_layers = slide_upper_layers,
         .qk_norm = true,
     },
     {
@@ -204,7 +204,7 @@ static const struct family families[] = {
         .nonlinearity = "gelu_pytorch_tanh",
         .qkv_bias = BIAS_BY_CONFIG,
         .attention_out_bias = BIAS_BY_CONFIG,
-        .windows = WINDOW_PATTERN,
+        .fill_layers = slide_by_pattern,
         .tied = true,
         .qk_norm = true,
         .gains_less_one = true,
@@ -219,7 +219,7 @@ static const struct family families[] = {
         .settings = &llama_settings,
         .defaults = phi_defaults,
         .nonlinearity = "silu",
-        .windows = WINDOW_ALL_LAYERS,
+        .fill_layers = slide_all_layers,
         .partial_rotation = true,
     },
     {

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "runtime/model/describe/windows.h"
 
 /* What checkpoints call each module. A family lacks those that are NULL. */
 struct module_names {
@@ -47,14 +48,6 @@ enum bias_rule {
     BIAS_BY_CONFIG, /* attention_bias or mlp_bias */
 };
 
-/* Which layers slide where config.json has a sliding_window and no layer_types. */
-enum window_rule {
-    WINDOW_NEVER, /* Whatever config.json says. */
-    WINDOW_ALL_LAYERS,
-    WINDOW_UPPER_LAYERS, /* From max_window_layers on, if use_sliding_window. */
-    WINDOW_PATTERN,      /* All but the last of every sliding_window_pattern. */
-};
-
 struct family {
     const char *name;
     const char *architectures[2];
@@ -66,7 +59,8 @@ struct family {
     enum bias_rule qkv_bias;
     enum bias_rule attention_out_bias;
     enum bias_rule mlp_bias;
-    enum window_rule windows;
+    /* Optional. Layers start out alike, with full attention; this sets what differs. */
+    layer_filler *fill_layers;
     bool tied;              /* The default: the embedding is the output matrix too. */
     bool qk_norm;           /* Each head of Q and K is normed. */
     bool plain_mlp;         /* No gate. */

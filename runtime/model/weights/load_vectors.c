@@ -45,8 +45,8 @@ static bool load_module_vectors(const struct weights *weights, const struct modu
            backend->calls->write_vector(backend, module->bias, biases, err);
 }
 
-static bool load_rotation(const struct rotation *rotation, struct vector *vector,
-                          struct backend *backend, struct error *err)
+bool load_rotation(const struct rotation *rotation, struct vector *vector, struct backend *backend,
+                   struct error *err)
 {
     uint32_t context = backend->config.arithmetic.max_context;
     SCOPED_MEMORY float *table = malloc((size_t)context * rotation->size * sizeof *table);
@@ -60,12 +60,6 @@ bool load_vectors(const struct weights *weights, struct backend *backend, struct
 {
     for (uint32_t i = 0; i < weights->module_count; i++) {
         if (!load_module_vectors(weights, &weights->modules[i], backend, err))
-            return false;
-    }
-    for (int kind = 0; kind < LAYER_KINDS; kind++) {
-        const struct rotation *rotation = &weights->architecture->rotations[kind];
-        struct vector *vector = weights->rotations[kind];
-        if (vector && !load_rotation(rotation, vector, backend, err))
             return false;
     }
     return true;

@@ -117,7 +117,7 @@ static void set_limits(struct crew *crew, uint32_t max_context)
     crew->facts.on_cuda = placement->arithmetic.on_cuda;
     crew->facts.rank_count = crew->worker_count;
     crew->facts.limits = (struct step_limits){
-        .vocabulary = description->sizes.vocabulary,
+        .vocabulary = description->vocabulary,
         .max_rows = placement->max_rows,
         .max_sequences = placement->max_sequences,
         .max_outputs = MIN(placement->max_rows, MAX(placement->max_sequences, SCORED_ROWS)),

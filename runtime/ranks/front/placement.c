@@ -204,7 +204,7 @@ static bool choose_cards(const struct config *config, const struct model_descrip
         for (uint32_t rank = 1; rank < placement->arithmetic.rank_count; rank++)
             placement->cards[rank] = placement->cards[0];
     } else if (config->tensor_parallel_size == CONFIG_AUTO) {
-        uint32_t most = MIN(candidates, description->sizes.query_heads);
+        uint32_t most = MIN(candidates, description->most_ranks);
         while (placement->arithmetic.rank_count < most &&
                !ranks_hold_model(config, description, found->cards, placement))
             placement->arithmetic.rank_count++;
@@ -232,7 +232,7 @@ bool placement_choose(const struct config *config, const struct model_descriptio
     *placement = (struct placement){.arithmetic.rank_count = MAX(config->tensor_parallel_size, 1)};
     if (placement->arithmetic.rank_count > MAX_RANKS)
         return error_set(err, ERROR_INVALID, "--tensor-parallel-size is at most %d", MAX_RANKS);
-    if (!shard_check(&description->sizes, placement->arithmetic.rank_count, err) ||
+    if (!model_check_ranks(description, placement->arithmetic.rank_count, err) ||
         !choose_device(config, survey, placement, err))
         return false;
     choose_arithmetic(config, description, placement);

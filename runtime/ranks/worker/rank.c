@@ -82,8 +82,7 @@ static bool open_backend(struct rank *rank, struct error *err)
         .portable = has_flag(rank, SETUP_PORTABLE),
         .poison = has_flag(rank, SETUP_POISON),
     };
-    if (!model_shape(rank->description, setup->rank, setup->arithmetic.rank_count, &config.shape,
-                     err))
+    if (!model_shape(rank->description, &config, err))
         return false;
     rank->backend = rank->cuda ? rank->cuda->open(&config, err) : cpu_backend_open(&config, err);
     if (!rank->backend)

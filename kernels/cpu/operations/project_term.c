@@ -1,14 +1,15 @@
 #include "kernels/cpu/calls.h"
+#include "kernels/cpu/memory/weights.h"
 #include "kernels/cpu/operations/product.h"
 
-void cpu_project_delta(struct backend *backend, const struct delta_args *args)
+void cpu_project_term(struct backend *backend, const struct term_args *args)
 {
     struct cpu *cpu = cpu_of(backend);
     struct product product = {
-        .input = &cpu->activations[args->input],
+        .input = args->input,
         .weights = args->weights,
         .precision = cpu->format.element,
-        .output = &cpu->activations[ACTIVATION_DELTA],
+        .output = rows_to_write(args->output, ACTIVATION_TERM, args->weights->spec.rows),
     };
     product_run(cpu, &product);
 }

@@ -1,0 +1,77 @@
+/* The buffers that operations pass rows through. A model declares them, as it does its weights. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+#include "base/arithmetic.h"
+#include "base/invariant.h"
+#include "kernels/step.h"
+
+/* The kind decides the precision, and lets a back end choose a layout. */
+enum activation_kind {
+    ACTIVATION_RESIDUAL, /* FP32. */
+    ACTIVATION_TERM,     /* In the dtype: this rank's part of the residual's next term. */
+    ACTIVATION_OPERAND,  /* In the dtype: the input of products. */
+    ACTIVATION_PLAIN,    /* In the dtype: any other. */
+    ACTIVATION_LOGITS,   /* FP32, with a row for each output. The back end declares it. */
+};
+
+struct activation_spec {
+    enum activation_kind kind;
+    uint32_t width; /* The most columns that an operation writes. A residual always has them all. */
+    bool kept;      /* keep_outputs may name it. */
+};
+
+/* The first member of each back end's own record. */
+struct activation {
+    struct activation_spec spec;
+    uint32_t columns; /* That it was last written with. */
+    struct activation *next;
+};
+
+static inline bool activation_is_fp32(enum activation_kind kind)
+{
+    return kind == ACTIVATION_RESIDUAL || kind == ACTIVATION_LOGITS;
+}
+
+/* The most that it has in a step within these limits. */
+static inline uint32_t activation_rows(const struct activation_spec *spec,
+                                       const struct step_limits *limits)
+{
+    return spec->kind == ACTIVATION_LOGITS ? limits->max_outputs : limits->max_rows;
+}
+
+static inline void activation_begin_writing(struct activation *activation,
+                                            enum activation_kind kind, uint32_t columns)
+{
+    assert(activation->spec.kind == kind && columns <= activation->spec.width);
+    activation->columns = columns;
+}
+
+/* Reading more than was written would bring in an earlier step's rows, which are another's. */
+static inline void activation_begin_reading(const struct activation *activation,
+                                            enum activation_kind kind, uint32_t columns)
+{
+    assert(activation->spec.kind == kind && columns == activation->columns);
+}
+
+static inline uint32_t widest_activation(const struct activation *list, enum activation_kind kind)
+{
+    uint32_t widest = 0;
+    for (; list; list = list->next) {
+        if (list->spec.kind == kind)
+            widest = MAX(widest, list->spec.width);
+    }
+    return widest;
+}
+
+static inline void activations_free(struct activation *list)
+{
+    while (list) {
+        struct activation *next = list->next;
+        free(list);
+        list = next;
+    }
+}

@@ -1,0 +1,101 @@
+/* Attention. Ranks divide the heads. */
+#include "runtime/model/blocks/block.h"
+
+enum module_role {
+    NORM,
+    QKV,
+    QUERY_NORM,
+    KEY_NORM,
+    OUTPUT,
+    POST_NORM,
+    MODULE_COUNT,
+};
+
+enum activation_role {
+    PROJECTED,
+    QUERY,
+    ATTENDED,
+    ACTIVATION_COUNT,
+};
+
+static struct extent heads_of(uint32_t count, struct range held, uint32_t head_size)
+{
+    return (struct extent){count * head_size, {held.first * head_size, held.count * head_size}};
+}
+
+static bool owns_cache(const struct block *block, const struct architecture *model)
+{
+    return model->layers[block->layer].cache_owner == block->layer;
+}
+
+static void plan(struct block *block, const struct planner *planner)
+{
+    const struct architecture *model = planner->architecture;
+    const struct module_names *names = model->family->modules;
+    const struct heads *heads = &model->layers[block->layer].heads;
+    struct head_shard shard = shard_heads(heads, planner->rank, planner->rank_count);
+    struct extent hidden = all_of(model->hidden);
+    struct extent queries = heads_of(heads->query_count, shard.queries, heads->size);
+    struct extent keys = heads_of(heads->kv_count, shard.keys_and_values, heads->size);
+    struct extent qkv[] = {queries, keys, keys};
+    bool has_keys = owns_cache(block, model);
+
+    struct module *modules = block->modules;
+    modules[NORM] = plan_norm(planner, names->attention_norm, model->hidden);
+    modules[QKV] =
+        plan_product(planner, names->qkv, qkv, has_keys ? 3 : 1, hidden, model->qkv_bias);
+    if (model->family->qk_norm) {
+        modules[QUERY_NORM] = plan_norm(planner, names->query_norm, heads->size);
+        modules[KEY_NORM] = plan_norm(planner, has_keys ? names->key_norm : NULL, heads->size);
+    }
+    modules[OUTPUT] = plan_product(planner, &names->attention_out, &hidden, 1, queries,
+                                   model->attention_out_bias);
+    modules[POST_NORM] = plan_norm(planner, names->attention_post_norm, model->hidden);
+    block->norm = &modules[NORM];
+    block->output = &modules[OUTPUT];
+    block->post_norm = &modules[POST_NORM];
+
+    block->needs[PROJECTED] =
+        (struct activation_spec){ACTIVATION_PLAIN, .width = modules[QKV].spec.rows};
+    block->needs[QUERY] = (struct activation_spec){ACTIVATION_PLAIN, .width = queries.held.count};
+    block->needs[ATTENDED] =
+        (struct activation_spec){ACTIVATION_OPERAND, .width = queries.held.count, .kept = true};
+}
+
+static void run(const struct block *block, const struct residual_stream *stream,
+                struct backend *backend)
+{
+    const struct architecture *model = stream->architecture;
+    const struct layer_spec *layer = &model->layers[block->layer];
+    const struct module *modules = block->modules;
+    struct page_seat seat = model->pages.seats[block->layer];
+    struct qkv_args qkv = {
+        .input = stream->normed,
+        .projected = block->activations[PROJECTED],
+        .query = block->activations[QUERY],
+        .weights = modules[QKV].matrix,
+        .bias = modules[QKV].bias,
+        .query_norm = norm_of(model, &modules[QUERY_NORM]),
+        .key_norm = norm_of(model, &modules[KEY_NORM]),
+        .rotation = stream->rotations[layer->rotation],
+        .rotary_size = model->rotations[layer->rotation].size,
+        .cache = cache_place_of(&backend->config.cache, seat.group, seat.index),
+        .queries_only = !owns_cache(block, model),
+    };
+    struct attend_args attention = {
+        .query = qkv.query,
+        .output = block->activations[ATTENDED],
+        .cache = qkv.cache,
+        .scale = layer->score_scale,
+    };
+    struct keep_args kept = {2, {stream->residual, attention.output}};
+    struct term_args term = {attention.output, stream->term, modules[OUTPUT].matrix};
+
+    backend->operations->project_qkv(backend, &qkv);
+    backend->operations->attend(backend, &attention);
+    if (block->is_last_mixer)
+        backend->operations->keep_outputs(backend, &kept);
+    backend->operations->project_term(backend, &term);
+}
+
+const struct block_kind attention_block = {MODULE_COUNT, ACTIVATION_COUNT, plan, run};

@@ -1,0 +1,55 @@
+/* A dense MLP, with or without a gate. Ranks divide its width. */
+#include "runtime/model/blocks/block.h"
+
+enum module_role {
+    NORM,
+    INPUT,
+    OUTPUT,
+    POST_NORM,
+    MODULE_COUNT,
+};
+
+enum activation_role {
+    INNER,
+    ACTIVATION_COUNT,
+};
+
+static void plan(struct block *block, const struct planner *planner)
+{
+    const struct architecture *model = planner->architecture;
+    const struct module_names *names = model->family->modules;
+    struct extent hidden = all_of(model->hidden);
+    struct extent inner = share_of(planner, model->layers[block->layer].inner);
+    struct extent gate_and_up[] = {inner, inner};
+    bool gated = !model->family->plain_mlp;
+
+    struct module *modules = block->modules;
+    modules[NORM] = plan_norm(planner, names->mlp_norm, model->hidden);
+    modules[INPUT] =
+        plan_product(planner, names->mlp_in, gate_and_up, gated ? 2 : 1, hidden, model->mlp_bias);
+    modules[INPUT].spec.gated = gated;
+    modules[OUTPUT] = plan_product(planner, &names->mlp_out, &hidden, 1, inner, model->mlp_bias);
+    modules[POST_NORM] = plan_norm(planner, names->mlp_post_norm, model->hidden);
+    block->norm = &modules[NORM];
+    block->output = &modules[OUTPUT];
+    block->post_norm = &modules[POST_NORM];
+
+    block->needs[INNER] = (struct activation_spec){ACTIVATION_OPERAND, .width = inner.held.count};
+}
+
+static void run(const struct block *block, const struct residual_stream *stream,
+                struct backend *backend)
+{
+    struct inner_args inner = {
+        .input = stream->normed,
+        .output = block->activations[INNER],
+        .weights = block->modules[INPUT].matrix,
+        .bias = block->modules[INPUT].bias,
+        .nonlinearity = stream->architecture->nonlinearity,
+    };
+    struct term_args term = {inner.output, stream->term, block->modules[OUTPUT].matrix};
+    backend->operations->project_inner(backend, &inner);
+    backend->operations->project_term(backend, &term);
+}
+
+const struct block_kind mlp_block = {MODULE_COUNT, ACTIVATION_COUNT, plan, run};

@@ -1,0 +1,35 @@
+/* One layer of a model, before it is cut into ranks. Layers may differ in every member. */
+#pragma once
+
+#include <stdint.h>
+
+#include "kernels/cache.h"
+
+enum {
+    MAX_LAYERS = 512
+};
+
+/* What carries information between positions. */
+enum mixer {
+    MIXER_ATTENTION,
+};
+
+/* config.json has settings for each. A layer keeps its rotation even if its window proves to be
+ * as long as the context. */
+enum rotation_kind {
+    ROTATION_OF_FULL_LAYERS,
+    ROTATION_OF_SLIDING_LAYERS,
+    ROTATION_KINDS,
+};
+
+struct layer_spec {
+    enum mixer mixer;
+    struct heads heads;
+    float score_scale;
+    uint32_t window; /* How many positions a row sees, its own included. 0 is all. */
+    enum rotation_kind rotation;
+    /* Whose keys and values it reads: its own, or an earlier layer's with these heads and window.
+     */
+    uint32_t cache_owner;
+    uint32_t inner; /* The MLP's width. 0 is no MLP. */
+};

@@ -1,0 +1,114 @@
+#include "runtime/model/describe/page_plan.h"
+
+#include <string.h>
+
+#include "base/arithmetic.h"
+#include "base/invariant.h"
+
+/* The layers that could share a group. There may be too many for one. */
+struct kind {
+    const struct layer_spec *example;
+    uint32_t layer_count;
+    uint32_t stripe_layers; /* How many take the room of the largest layer. */
+};
+
+struct kinds {
+    uint32_t count;
+    struct kind items[MAX_PAGE_GROUPS];
+};
+
+static bool cache_alike(const struct layer_spec *a, const struct layer_spec *b)
+{
+    return a->window == b->window && memcmp(&a->heads, &b->heads, sizeof a->heads) == 0;
+}
+
+static bool count_layer(struct kinds *kinds, const struct layer_spec *layer, struct error *err)
+{
+    uint32_t index = 0;
+    while (index < kinds->count && !cache_alike(kinds->items[index].example, layer))
+        index++;
+    if (index == MAX_PAGE_GROUPS)
+        return error_set(err, ERROR_UNSUPPORTED,
+                         "the layers have more than %d kinds of heads and windows",
+                         MAX_PAGE_GROUPS);
+    if (index == kinds->count)
+        kinds->items[kinds->count++] = (struct kind){.example = layer};
+    kinds->items[index].layer_count++;
+    return true;
+}
+
+static uint32_t token_values(const struct kind *kind)
+{
+    return kind->example->heads.kv_count * kind->example->heads.size;
+}
+
+static void fit_stripes(struct kinds *kinds)
+{
+    uint32_t largest = 0;
+    for (uint32_t i = 0; i < kinds->count; i++)
+        largest = MAX(largest, token_values(&kinds->items[i]));
+    for (uint32_t i = 0; i < kinds->count; i++)
+        kinds->items[i].stripe_layers = largest / token_values(&kinds->items[i]);
+}
+
+static uint32_t count_groups(const struct kinds *kinds, uint32_t page_stripes)
+{
+    uint32_t groups = 0;
+    for (const struct kind *kind = kinds->items; kind < kinds->items + kinds->count; kind++)
+        groups += DIVIDE_UP(kind->layer_count, page_stripes * kind->stripe_layers);
+    return groups;
+}
+
+/* With pages sized for the kind that needs the least room, that kind leaves nothing unused. */
+static uint32_t choose_page_stripes(const struct kinds *kinds)
+{
+    uint32_t stripes = MAX_LAYERS;
+    for (const struct kind *kind = kinds->items; kind < kinds->items + kinds->count; kind++)
+        stripes = MIN(stripes, DIVIDE_UP(kind->layer_count, kind->stripe_layers));
+    while (count_groups(kinds, stripes) > MAX_PAGE_GROUPS)
+        stripes++;
+    return stripes;
+}
+
+static void seat_kind(const struct layer_spec *layers, uint32_t layer_count,
+                      const struct layer_spec *example, uint32_t group_layers,
+                      struct page_plan *plan)
+{
+    struct page_groups *groups = &plan->groups;
+    uint32_t seated = 0;
+    for (uint32_t i = 0; i < layer_count; i++) {
+        uint32_t owner = layers[i].cache_owner;
+        if (!cache_alike(&layers[i], example))
+            continue;
+        if (owner != i) {
+            plan->seats[i] = plan->seats[owner];
+            continue;
+        }
+        if (seated % group_layers == 0)
+            groups->windows[groups->count++] = example->window;
+        plan->seats[i] = (struct page_seat){groups->count - 1, seated++ % group_layers};
+    }
+}
+
+bool page_plan_make(const struct layer_spec *layers, uint32_t layer_count, struct page_plan *plan,
+                    struct error *err)
+{
+    struct kinds kinds = {0};
+    /* Groups that see everything come first. */
+    for (int sliding = 0; sliding <= 1; sliding++) {
+        for (uint32_t i = 0; i < layer_count; i++) {
+            uint32_t owner = layers[i].cache_owner;
+            assert(owner <= i && layers[owner].cache_owner == owner &&
+                   cache_alike(&layers[i], &layers[owner]));
+            if (owner == i && (layers[i].window > 0) == sliding &&
+                !count_layer(&kinds, &layers[i], err))
+                return false;
+        }
+    }
+    fit_stripes(&kinds);
+    uint32_t stripes = choose_page_stripes(&kinds);
+    plan->groups = (struct page_groups){0};
+    for (const struct kind *kind = kinds.items; kind < kinds.items + kinds.count; kind++)
+        seat_kind(layers, layer_count, kind->example, stripes * kind->stripe_layers, plan);
+    return true;
+}

@@ -1,0 +1,63 @@
+/* A norm or a matrix, and which slices of which stored tensors make one rank's part of it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "kernels/backend.h"
+#include "parallel/shard.h"
+#include "runtime/model/checkpoint/safetensors.h"
+
+enum {
+    MAX_PIECES = 3
+};
+
+/* A rectangle of a stored module, seen as [outputs, inputs]. A norm has one column. */
+struct piece {
+    char name[96]; /* Without ".weight". */
+    uint32_t stored_rows;
+    uint32_t stored_columns;
+    struct range rows;
+    struct range columns;
+    /* All NULL with dummy weights. */
+    const struct tensor *weight;
+    const struct tensor *bias;
+    const struct tensor *scale; /* With FP8 weights: one value, or one for each stored row. */
+};
+
+enum module_kind {
+    MODULE_ABSENT,
+    MODULE_NORM,
+    MODULE_TABLE,   /* An embedding or the output matrix: never FP8, never offloaded. */
+    MODULE_PRODUCT, /* A layer's matrix. */
+};
+
+/* A norm's gain or a matrix, with its bias: the pieces' rows, one after another. */
+struct module {
+    enum module_kind kind;
+    uint32_t layer; /* Of a product. */
+    bool has_bias;
+    bool transposed; /* Stored as [inputs, outputs]. */
+    struct matrix_spec spec;
+    uint32_t piece_count;
+    struct piece pieces[MAX_PIECES];
+    /* The back end's, once declared. NULL for what the module lacks. */
+    struct matrix *matrix;
+    struct vector *gain;
+    struct vector *bias;
+};
+
+/* 0 if it has no matrix. */
+static inline uint64_t module_matrix_bytes(const struct module *module)
+{
+    const struct matrix_spec *spec = &module->spec;
+    return module->kind == MODULE_NORM
+               ? 0
+               : weight_format_bytes(spec->format, spec->rows, spec->columns);
+}
+
+static inline uint64_t module_vector_bytes(const struct module *module)
+{
+    uint64_t vectors = (module->kind == MODULE_NORM) + module->has_bias;
+    return vectors * module->spec.rows * sizeof(float);
+}

@@ -1,0 +1,67 @@
+#include "runtime/model/weights/planner.h"
+
+#include <stdio.h>
+
+struct extent all_of(uint32_t size)
+{
+    return (struct extent){size, {0, size}};
+}
+
+struct extent share_of(const struct planner *planner, uint32_t size)
+{
+    return (struct extent){size, shard_width(size, planner->rank, planner->rank_count)};
+}
+
+static struct module plan_module(const struct planner *planner, enum module_kind kind,
+                                 const char *const *names, const struct extent *parts,
+                                 uint32_t count, struct extent columns)
+{
+    struct module module = {.kind = kind, .layer = planner->layer, .piece_count = count};
+    module.spec.columns = columns.held.count;
+    bool fused = count > 1 && !names[1];
+    uint32_t all_rows = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        struct piece *piece = &module.pieces[i];
+        *piece = (struct piece){
+            .stored_rows = parts[i].whole,
+            .stored_columns = columns.whole,
+            .rows = {(fused ? all_rows : 0) + parts[i].held.first, parts[i].held.count},
+            .columns = columns.held,
+        };
+        (void)snprintf(piece->name, sizeof piece->name, "%s%s", planner->prefix,
+                       names[fused ? 0 : i]);
+        module.spec.rows += parts[i].held.count;
+        all_rows += parts[i].whole;
+    }
+    for (uint32_t i = 0; fused && i < count; i++)
+        module.pieces[i].stored_rows = all_rows;
+    return module;
+}
+
+struct module plan_norm(const struct planner *planner, const char *name, uint32_t length)
+{
+    if (!name)
+        return (struct module){.kind = MODULE_ABSENT};
+    struct extent rows = all_of(length);
+    struct module module = plan_module(planner, MODULE_NORM, &name, &rows, 1, all_of(1));
+    module.has_bias = planner->architecture->family->layer_norm;
+    return module;
+}
+
+struct module plan_table(const struct planner *planner, const char *name, struct extent rows)
+{
+    if (!name)
+        return (struct module){.kind = MODULE_ABSENT};
+    struct extent columns = all_of(planner->architecture->hidden);
+    return plan_module(planner, MODULE_TABLE, &name, &rows, 1, columns);
+}
+
+struct module plan_product(const struct planner *planner, const char *const *names,
+                           const struct extent *parts, uint32_t count, struct extent columns,
+                           bool has_bias)
+{
+    struct module module = plan_module(planner, MODULE_PRODUCT, names, parts, count, columns);
+    module.has_bias = has_bias;
+    module.transposed = planner->architecture->family->transposed;
+    return module;
+}

@@ -1,0 +1,30 @@
+/* Plans modules: their names, their sizes, and the part that one rank holds. */
+#pragma once
+
+#include "runtime/model/describe/architecture.h"
+#include "runtime/model/weights/module.h"
+
+struct planner {
+    const struct architecture *architecture;
+    uint32_t rank;
+    uint32_t rank_count;
+    uint32_t layer;
+    char prefix[64]; /* Of the modules' names. */
+};
+
+/* A dimension's whole size, and this rank's part of it. */
+struct extent {
+    uint32_t whole;
+    struct range held;
+};
+
+struct extent all_of(uint32_t size);
+struct extent share_of(const struct planner *planner, uint32_t size);
+
+/* With a NULL name, these two plan an absent module. */
+struct module plan_norm(const struct planner *planner, const char *name, uint32_t length);
+struct module plan_table(const struct planner *planner, const char *name, struct extent rows);
+/* Stacks `count` parts. With a name for each they are stored apart; with one name, stacked too. */
+struct module plan_product(const struct planner *planner, const char *const *names,
+                           const struct extent *parts, uint32_t count, struct extent columns,
+                           bool has_bias);
