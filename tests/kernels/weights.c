@@ -22,6 +22,7 @@ static void choose_source(const struct rig *rig, struct weights *weights)
     const struct matrix_spec *spec = &weights->spec;
     if ((size_t)spec->rows * spec->columns > MOST_ELEMENTS_TO_SEND && !weights->selecting) {
         weights->on_device = true;
+        weights->source = ELEMENT_FLOAT32;
     } else if (matrix_is_fp8(spec)) {
         weights->source = turn % 2 ? ELEMENT_E4M3 : ELEMENT_BFLOAT16;
     } else {
