@@ -51,7 +51,14 @@ runtime/engine/thread                runtime/engine/schedule runtime/ranks/front
 runtime/engine                       runtime/engine/thread
 
 clients                              config
-server                               runtime/engine runtime/ranks/worker clients
+
+server/http                          config
+server/access                        config
+server/api                           runtime/engine
+server/formats                       server/api
+server/metrics                       runtime/engine server/access
+server/calls                         server/http server/formats server/metrics clients
+server                               server/calls runtime/ranks/worker
 '
 declare -A may_include=() # For each row, all the rows that it may include, between spaces.
 declare -A row_for_each_folder=() # For each top folder in the table, true or false.
