@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/allowance.h"
 #include "base/arithmetic.h"
 #include "base/file.h"
 #include "base/json_load.h"
@@ -22,6 +23,8 @@ json_t *json_parse(const char *text, size_t length, struct error *err)
     size_t mark_length = utf8_mark_length(text, length);
     text += mark_length;
     length -= mark_length;
+    if (!allowance_spend_json(text, length, err))
+        return NULL;
     json_error_t problem = {0};
     json_t *value = json_load_checked(text, length, flags, &problem);
     if (value)

@@ -11,7 +11,9 @@
 #define SCOPED_JSON json_auto_t
 
 /* Unlike jansson alone, this skips a BOM, keeps NULs in strings, reads an integer beyond 64 bits
- * as a real, Infinity as the largest real, NaN as null and a lone surrogate as U+FFFD. */
+ * as a real, Infinity as the largest real, NaN as null and a lone surrogate as U+FFFD.
+ * It draws on the thread's allowance (base/allowance.h), so it is the way to parse a client's text.
+ */
 json_t *json_parse(const char *text, size_t length, struct error *err);
 json_t *json_parse_file(const char *path, struct error *err);
 /* Leaves `*value` NULL if the folder has no such file. */

@@ -2,6 +2,7 @@ base_needs = [jansson, libcrypto, libm, threads, utf8proc]
 base_library = static_library(
   'base',
   files(
+    'allowance.c',
     'buffer.c',
     'digest.c',
     'error.c',

@@ -5,9 +5,7 @@
 #include "server/api/api_error.h"
 #include "server/api/served_model.h"
 
-/* Refuses JSON that is nested too deeply or has too many values, before it costs any memory. */
-json_t *body_parse_json(const struct config *config, const char *bytes, size_t length,
-                        struct api_error *failure);
-/* The same for a whole body: an object whose `model`, if it has one, is ours. */
+/* An object whose `model`, if it has one, is ours. Sets the limits of the thread's allowance, which
+ * the body shares with every string in it that is parsed later. */
 json_t *body_parse(const struct served_model *model, const char *bytes, size_t length,
                    struct api_error *failure);

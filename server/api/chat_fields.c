@@ -16,7 +16,7 @@ static bool read_variables(const struct fields *fields, json_t **variables)
 }
 
 bool chat_fields_render(const struct served_model *model, const struct fields *fields,
-                        struct chat_prompt *prompt)
+                        size_t enough_tokens, struct chat_prompt *prompt)
 {
     bool continues = field_boolean(fields, "continue_final_message", false);
     struct chat chat = {
@@ -25,6 +25,7 @@ bool chat_fields_render(const struct served_model *model, const struct fields *f
         .add_generation_prompt = field_boolean(fields, "add_generation_prompt", !continues),
         .continue_final_message = continues,
         .add_special_tokens = field_boolean(fields, "add_special_tokens", false),
+        .enough_tokens = enough_tokens,
     };
     SCOPED_JSON *variables = NULL;
     if (!read_variables(fields, &variables))

@@ -4,6 +4,7 @@
 #include "server/api/fields.h"
 #include "server/api/served_model.h"
 
-/* `prompt` starts as {0}, and the caller releases its tokens. */
+/* `prompt` starts as {0}, and the caller releases its tokens. `enough_tokens` is as in
+ * encode_options. */
 bool chat_fields_render(const struct served_model *model, const struct fields *fields,
-                        struct chat_prompt *prompt);
+                        size_t enough_tokens, struct chat_prompt *prompt);

@@ -24,7 +24,8 @@ static bool read_prompt(struct generation_request *request, const struct served_
     if (!generation_request_add_prompts(request, model, 1, fields->failure))
         return false;
     struct chat_prompt chat = {0};
-    bool rendered = chat_fields_render(model, fields, &chat);
+    bool rendered =
+        chat_fields_render(model, fields, generation_request_enough_tokens(model), &chat);
     request->prompts[0].tokens = chat.tokens;
     request->reply_rules.thinking = chat.thinking;
     return rendered && generation_request_check_prompt(model, &request->prompts[0], "messages",

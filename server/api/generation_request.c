@@ -2,11 +2,13 @@
 
 #include <inttypes.h>
 
+#include "base/allowance.h"
 #include "base/utf8.h"
 #include "server/api/body.h"
 
 enum {
-    MAX_SALT_CHARACTERS = 1024
+    MAX_SALT_CHARACTERS = 1024,
+    COUNTED_EXCESS_TOKENS = 1 << 16,
 };
 
 bool generation_request_set_salt(struct generation_request *request, const char *name,
@@ -81,6 +83,7 @@ struct generation_request *generation_request_parse(const struct served_model *m
         return NULL;
     }
     if (!format->read(request, model, &(struct fields){body, failure}) ||
+        !allowance_check(&failure->error) ||
         !check_fits_queue(request, model->config->max_queued_bytes, failure))
         return NULL;
     return MOVE(request);
@@ -129,6 +132,12 @@ bool generation_request_add_prompts(struct generation_request *request,
     return true;
 }
 
+/* Clients trim their history by the count in the error, so a modest excess is counted in full. */
+size_t generation_request_enough_tokens(const struct served_model *model)
+{
+    return 2 * (size_t)model->max_context + COUNTED_EXCESS_TOKENS;
+}
+
 bool generation_request_check_prompt(const struct served_model *model, const struct prompt *prompt,
                                      const char *param, struct api_error *failure)
 {
@@ -138,7 +147,8 @@ bool generation_request_check_prompt(const struct served_model *model, const str
     if (count >= model->max_context)
         return api_error_set(failure, ERROR_CONTEXT_LENGTH, param,
                              "this model's maximum context length is %u tokens, but the prompt has "
-                             "%zu, which leaves no room for a reply",
-                             model->max_context, count);
+                             "%zu%s, which leaves no room for a reply",
+                             model->max_context, count,
+                             count >= generation_request_enough_tokens(model) ? " or more" : "");
     return true;
 }

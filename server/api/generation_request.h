@@ -63,6 +63,8 @@ bool generation_request_set_salt(struct generation_request *request, const char 
 bool generation_request_add_prompts(struct generation_request *request,
                                     const struct served_model *model, size_t count,
                                     struct api_error *failure);
+/* For readers. Where to stop tokenizing a prompt that cannot fit. */
+size_t generation_request_enough_tokens(const struct served_model *model);
 /* For readers. Refuses a prompt that is empty or leaves no room in the context. */
 bool generation_request_check_prompt(const struct served_model *model, const struct prompt *prompt,
                                      const char *param, struct api_error *failure);

@@ -72,7 +72,7 @@ static bool encode(const struct served_model *model, const struct fields *fields
 {
     if (field_value(fields, "messages")) {
         struct chat_prompt chat = {0};
-        bool rendered = chat_fields_render(model, fields, &chat);
+        bool rendered = chat_fields_render(model, fields, 0, &chat);
         *tokens = chat.tokens;
         return rendered;
     }

@@ -2,7 +2,6 @@
 
 #include "base/arithmetic.h"
 #include "runtime/text/reply/reply_grammar.h"
-#include "server/api/body.h"
 
 enum output_format_kind {
     OUTPUT_FORMAT_TEXT,
@@ -80,14 +79,12 @@ static bool read_structured_outputs(const struct fields *fields, struct output_f
 }
 
 /* vLLM's clients often send the schema as text. */
-static bool build_schema(const json_t *value, const struct config *config,
-                         struct grammar_builder *builder, struct grammar_part *part,
-                         struct api_error *failure)
+static bool build_schema(const json_t *value, struct grammar_builder *builder,
+                         struct grammar_part *part, struct api_error *failure)
 {
     SCOPED_JSON *parsed = NULL;
     if (json_is_string(value)) {
-        parsed =
-            body_parse_json(config, json_string_value(value), json_string_length(value), failure);
+        parsed = json_parse(json_string_value(value), json_string_length(value), &failure->error);
         if (!parsed)
             return false;
     }
@@ -95,9 +92,8 @@ static bool build_schema(const json_t *value, const struct config *config,
     return true;
 }
 
-static bool build(const struct output_format *format, const struct config *config,
-                  struct grammar_builder *builder, struct grammar_part *part,
-                  struct api_error *failure)
+static bool build(const struct output_format *format, struct grammar_builder *builder,
+                  struct grammar_part *part, struct api_error *failure)
 {
     const json_t *value = format->value;
     switch (format->kind) {
@@ -107,7 +103,7 @@ static bool build(const struct output_format *format, const struct config *confi
         *part = grammar_json_object(builder);
         break;
     case OUTPUT_FORMAT_JSON_SCHEMA:
-        if (!build_schema(value, config, builder, part, failure))
+        if (!build_schema(value, builder, part, failure))
             return false;
         break;
     case OUTPUT_FORMAT_REGEX:
@@ -140,7 +136,7 @@ bool output_format_compile(const struct served_model *model, const struct fields
     struct error *err = &fields->failure->error;
     SCOPED(grammar_builder) *builder = grammar_builder_new(model->grammar_vocabulary, err);
     struct grammar_part content = {0};
-    if (!builder || !build(&format, model->config, builder, &content, fields->failure))
+    if (!builder || !build(&format, builder, &content, fields->failure))
         return blame(fields->failure, format.param);
     *grammar = rules ? reply_grammar_compile(builder, rules, any_text ? NULL : &content, err)
                      : grammar_compile(builder, content, err);

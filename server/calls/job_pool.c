@@ -1,5 +1,7 @@
 #include "server/calls/job_pool.h"
 
+#include "base/allowance.h"
+
 enum {
     /* libuv's number of threads. With no more than that handed over, the order stays ours. */
     MAX_RUNNING = 4
@@ -10,7 +12,10 @@ static void start_jobs(struct job_pool *pool);
 static void run_job(uv_work_t *request)
 {
     struct job *job = request->data;
+    struct allowance allowance;
+    allowance_begin(&allowance, &job->cancelled);
     job->work(job);
+    allowance_end();
 }
 
 static void skip_job(uv_work_t *request)

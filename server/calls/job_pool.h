@@ -2,15 +2,16 @@
  * keep another waiting. Every call belongs to the loop's thread. */
 #pragma once
 
+#include <stdatomic.h>
 #include <uv.h>
 
 #include "server/access/tenant.h"
 
 /* The first member of whatever the job works on. */
 struct job {
-    void (*work)(struct job *job);   /* On a helper thread. */
+    void (*work)(struct job *job);   /* On a helper thread, under an allowance of its own. */
     void (*finish)(struct job *job); /* Back on the loop. It may free the job. */
-    bool cancelled;                  /* Set it to skip `work`, if that has not begun. */
+    atomic_bool cancelled;           /* Set it to skip `work`, or to cut it short. */
 
     struct job_pool *pool;
     struct tenant *tenant;

@@ -21,7 +21,10 @@ static bool read_prompt(struct prompt *prompt, const json_t *value,
     if (json_string_is(value, ""))
         return api_error_invalid(fields->failure, "prompt", "prompt is empty");
     if (json_is_string(value)) {
-        struct encode_options encoding = {.add_special_tokens = options->add_special_tokens};
+        struct encode_options encoding = {
+            .add_special_tokens = options->add_special_tokens,
+            .enough_tokens = generation_request_enough_tokens(model),
+        };
         if (!tokenizer_encode(model->tokenizer, json_string_value(value), json_string_length(value),
                               &encoding, &prompt->tokens, err))
             return api_error_blame(fields->failure, "prompt");

@@ -2,6 +2,7 @@
  * JSON. */
 #include <stdlib.h>
 
+#include "base/allowance.h"
 #include "server/api/lookups.h"
 #include "server/formats/chat.h"
 #include "server/formats/completions.h"
@@ -116,8 +117,11 @@ static void write_reply(struct generation_request *request)
 static void try_generation(const struct wire_format *format, const struct buffer *body)
 {
     struct api_error failure = {0};
+    struct allowance allowance;
+    allowance_begin(&allowance, NULL);
     SCOPED(generation_request) *request =
         generation_request_parse(the_model(), format, body->data, body->length, &failure);
+    allowance_end();
     if (request)
         write_reply(request);
     else
@@ -128,7 +132,11 @@ static void try_lookup(lookup_function *answer, const struct buffer *body)
 {
     struct api_error failure = {0};
     SCOPED_BUFFER out = {0};
-    if (answer(&(struct lookup){the_model(), "", body}, &out, &failure))
+    struct allowance allowance;
+    allowance_begin(&allowance, NULL);
+    bool answered = answer(&(struct lookup){the_model(), "", body}, &out, &failure);
+    allowance_end();
+    if (answered)
         require_json(&out);
     else
         require_refusal(&openai_error_format, &failure);

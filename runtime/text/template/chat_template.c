@@ -95,7 +95,7 @@ const char *chat_template_source(const struct chat_template *template, bool with
     return jinja_source(choose(template, with_tools)->jinja);
 }
 
-static bool encode(const struct chat_template *template, struct text text, bool add_special_tokens,
+static bool encode(const struct chat_template *template, struct text text, const struct chat *chat,
                    struct token_list *tokens, struct error *err)
 {
     SCOPED_MEMORY struct text_range *ranges = NULL;
@@ -110,7 +110,8 @@ static bool encode(const struct chat_template *template, struct text text, bool 
         ranges[count++] = (struct text_range){start, end};
     }
     const struct encode_options options = {
-        .add_special_tokens = add_special_tokens,
+        .add_special_tokens = chat->add_special_tokens,
+        .enough_tokens = chat->enough_tokens,
         .client_ranges = ranges,
         .client_range_count = count,
         .guarded_ids = template->guarded.ids,
@@ -128,5 +129,5 @@ bool chat_template_apply(const struct chat_template *template, const struct chat
                                                 tokenizer_named_tokens(template->tokenizer), chat);
     prompt->thinking = rendered.thinking;
     return workspace_check(&space, err) &&
-           encode(template, rendered.text, chat->add_special_tokens, &prompt->tokens, err);
+           encode(template, rendered.text, chat, &prompt->tokens, err);
 }

@@ -29,6 +29,7 @@ struct chat {
     bool add_generation_prompt;
     bool continue_final_message; /* Excludes add_generation_prompt. */
     bool add_special_tokens;
+    size_t enough_tokens; /* As in encode_options. */
 };
 
 /* Where the end of a prompt leaves the model. */

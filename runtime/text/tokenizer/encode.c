@@ -1,4 +1,5 @@
 /* Leads a text through the parts of a tokenizer. */
+#include "base/allowance.h"
 #include "base/arithmetic.h"
 #include "base/utf8.h"
 #include "runtime/text/tokenizer/state.h"
@@ -6,6 +7,8 @@
 struct encoder {
     const struct tokenizer *tokenizer;
     struct token_list *tokens;
+    size_t enough_tokens;
+    bool has_enough;
     struct bpe_scratch scratch;
 
     /* The segment at hand, and the client's ranges within it. */
@@ -31,11 +34,19 @@ static bool append_all(struct token_list *tokens, const struct token_list *more,
     return true;
 }
 
+/* False unwinds the stages: with an error, or with `has_enough`. */
+static bool may_go_on(struct encoder *encoder, struct error *err)
+{
+    encoder->has_enough =
+        encoder->enough_tokens > 0 && encoder->tokens->count >= encoder->enough_tokens;
+    return !encoder->has_enough && allowance_check(err);
+}
+
 static bool encode_word(void *context, const char *word, size_t length, struct error *err)
 {
     struct encoder *encoder = context;
-    return bpe_encode(encoder->tokenizer->bpe, &encoder->scratch, word, length, encoder->tokens,
-                      err);
+    return may_go_on(encoder, err) && bpe_encode(encoder->tokenizer->bpe, &encoder->scratch, word,
+                                                 length, encoder->tokens, err);
 }
 
 static bool copy_segment(struct encoder *encoder, struct marked_text text, struct text_range part,
@@ -89,13 +100,14 @@ static bool encode_segment(struct encoder *encoder, struct marked_text text, str
 static bool encode_text(const struct tokenizer *tokenizer, struct marked_text text,
                         struct token_list *tokens, struct error *err)
 {
-    __attribute__((cleanup(encoder_release))) struct encoder encoder = {.tokenizer = tokenizer,
-                                                                        .tokens = tokens};
+    __attribute__((cleanup(encoder_release))) struct encoder encoder = {
+        .tokenizer = tokenizer, .tokens = tokens, .enough_tokens = text.options.enough_tokens};
     struct added_token_search search = {.added = &tokenizer->raw_added, .text = text};
     for (struct text_segment segment; added_tokens_next(&search, &segment);) {
-        if (segment.text.start < segment.text.end &&
-            !encode_segment(&encoder, text, segment.text, err))
-            return false;
+        bool has_text = segment.text.start < segment.text.end;
+        if (!may_go_on(&encoder, err) ||
+            (has_text && !encode_segment(&encoder, text, segment.text, err)))
+            return encoder.has_enough;
         if (segment.token != NO_TOKEN && !token_list_append(tokens, segment.token, err))
             return false;
     }

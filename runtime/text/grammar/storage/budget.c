@@ -1,5 +1,6 @@
 #include "runtime/text/grammar/storage/budget.h"
 
+#include "base/allowance.h"
 #include "base/buffer.h"
 
 enum {
@@ -29,6 +30,12 @@ void budget_fail_spent(struct budget *budget)
 void budget_fail_memory(struct budget *budget)
 {
     budget_fail(budget, ERROR_MEMORY, "out of memory");
+}
+
+void budget_check_allowance(struct budget *budget)
+{
+    if (!budget->failed)
+        budget->failed = !allowance_check(&budget->error);
 }
 
 bool budget_check(const struct budget *budget, struct error *err)

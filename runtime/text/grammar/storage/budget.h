@@ -15,6 +15,10 @@
 
 #define NO_ID UINT32_MAX
 
+enum {
+    BUDGET_STEPS_PER_CHECK = 1 << 12
+};
+
 struct budget {
     size_t steps_left;
     size_t bytes_left;
@@ -27,11 +31,14 @@ struct budget {
 void budget_fail(struct budget *budget, enum error_code code, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 void budget_fail_spent(struct budget *budget);
-void budget_fail_memory(struct budget *budget); /* An allocation failed. */
+void budget_fail_memory(struct budget *budget);     /* An allocation failed. */
+void budget_check_allowance(struct budget *budget); /* Fails if the thread's request has ended. */
 bool budget_check(const struct budget *budget, struct error *err);
 
 static inline bool budget_spend(struct budget *budget, size_t steps)
 {
+    if (steps > budget->steps_left % BUDGET_STEPS_PER_CHECK)
+        budget_check_allowance(budget);
     if (steps > budget->steps_left)
         budget_fail_spent(budget);
     else

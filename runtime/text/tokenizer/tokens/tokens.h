@@ -37,6 +37,9 @@ struct encode_options {
     /* Added tokens that a client may not write either, though they are no control tokens. */
     const int32_t *guarded_ids;
     size_t guarded_count;
+    /* Unless it is 0, encoding may stop, and succeed, once the list holds this many tokens. They
+     * then show only that the text is too long. */
+    size_t enough_tokens;
 };
 
 struct token_bytes {

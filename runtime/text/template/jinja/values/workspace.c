@@ -5,11 +5,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/allowance.h"
 #include "base/arithmetic.h"
 
 enum {
     BLOCK_BYTES = 32 << 10,
     BYTES_PER_STEP = 16,
+    STEPS_PER_CHECK = 1 << 12,
 };
 
 /* AddressSanitizer sees an overrun only if each allocation has a block of its own. */
@@ -92,8 +94,17 @@ const json_t *workspace_keep_json(struct workspace *space, json_t *json)
     return NULL;
 }
 
+static void check_allowance(struct workspace *space)
+{
+    struct error err;
+    if (!allowance_check(&err))
+        workspace_fail_with(space, &err);
+}
+
 bool workspace_spend(struct workspace *space, size_t steps)
 {
+    if (space->steps % STEPS_PER_CHECK + steps >= STEPS_PER_CHECK)
+        check_allowance(space);
     space->steps += steps;
     if (space->steps > JINJA_MAX_STEPS)
         workspace_fail(space, "it takes more than %d steps", JINJA_MAX_STEPS);
