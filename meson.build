@@ -32,6 +32,7 @@ microhttpd = dependency('libmicrohttpd')
 oniguruma = dependency('oniguruma')
 threads = dependency('threads')
 utf8proc = dependency('libutf8proc')
+xxhash = dependency('libxxhash', version: '>= 0.8')
 yaml = dependency('yaml-0.1')
 
 # What each shared module that workers load consists of, by its name.

@@ -1,4 +1,4 @@
-runtime_needs = [parallel, config, libcurl, oniguruma, utf8proc]
+runtime_needs = [parallel, config, libcurl, oniguruma, utf8proc, xxhash]
 runtime_sources = files()
 subdir('text/tokenizer')
 subdir('text/template')

@@ -4,7 +4,7 @@
 build_packages=(
     build-essential ca-certificates check libcurl4-openssl-dev libedit-dev libjansson-dev
     libmicrohttpd-dev libonig-dev libssl-dev libsystemd-dev libutf8proc-dev libuv1-dev
-    libyaml-dev meson ninja-build pkg-config
+    libxxhash-dev libyaml-dev meson ninja-build pkg-config
 )
 test_packages=(chromium chromium-driver curl man-db openssl prometheus python3-venv systemd)
 # Other versions of these format and warn differently.

@@ -70,9 +70,7 @@ static void plan_modules(struct decoder *decoder, const struct share *share,
 static bool plan(struct decoder *decoder, const struct architecture *model,
                  const struct checkpoint *checkpoint, const struct share *share, struct error *err)
 {
-    struct naming naming;
-    if (!architecture_check_ranks(model, share->arithmetic.rank_count, err) ||
-        !naming_find(model, checkpoint, &naming, err))
+    if (!architecture_check_ranks(model, share->arithmetic.rank_count, err))
         return false;
 
     struct weights *weights = &decoder->weights;
@@ -82,6 +80,7 @@ static bool plan(struct decoder *decoder, const struct architecture *model,
     weights->modules = calloc(weights->module_count, sizeof *weights->modules);
     if (!weights->modules)
         return error_out_of_memory(err);
+    struct naming naming = naming_find(model, checkpoint);
     plan_modules(decoder, share, &naming);
     return weights_settle(weights, checkpoint, share, err);
 }

@@ -9,6 +9,7 @@
 #include "runtime/model/checkpoint/foreign_files.h"
 #include "runtime/model/decoder.h"
 #include "runtime/model/describe/architecture.h"
+#include "runtime/model/weights/naming.h"
 
 enum {
     MAX_SETTINGS_BYTES = 4 << 20
@@ -98,13 +99,18 @@ static bool summarize_weights(struct model_description *description, struct erro
     return true;
 }
 
-static bool take_stamp(struct model_description *description, struct error *err)
+static bool take_digests(struct model_description *description, struct error *err)
 {
-    SCOPED_BUFFER message = {0};
-    buffer_append(&message, &description->settings_digest, sizeof description->settings_digest);
-    if (description->checkpoint)
-        checkpoint_append_stamp(description->checkpoint, &message);
-    return digest_of_buffer(&message, &description->stamp, err);
+    SCOPED_BUFFER stamp = {0};
+    SCOPED_BUFFER outline = {0};
+    buffer_append(&stamp, &description->settings_digest, sizeof description->settings_digest);
+    buffer_append(&outline, &description->settings_digest, sizeof description->settings_digest);
+    if (description->checkpoint) {
+        checkpoint_append_stamp(description->checkpoint, &stamp);
+        checkpoint_append_outline(description->checkpoint, &outline);
+    }
+    return digest_of_buffer(&stamp, &description->stamp, err) &&
+           digest_of_buffer(&outline, &description->outline, err);
 }
 
 static bool describe(struct model_description *description, const char *folder, bool dummy_weights,
@@ -120,10 +126,11 @@ static bool describe(struct model_description *description, const char *folder, 
 
     if (!dummy_weights) {
         description->checkpoint = checkpoint_open(folder, err);
-        if (!description->checkpoint)
+        if (!description->checkpoint ||
+            !naming_settle_tie(description->architecture, description->checkpoint, err))
             return false;
     }
-    return summarize_weights(description, err) && take_stamp(description, err);
+    return summarize_weights(description, err) && take_digests(description, err);
 }
 
 struct model_description *model_description_open(const char *folder, bool dummy_weights,
@@ -145,17 +152,6 @@ void model_description_free(struct model_description *description)
     free(description->architecture);
     free(description->folder);
     free(description);
-}
-
-bool model_description_identify(const struct model_description *description,
-                                struct digest *identity, struct error *err)
-{
-    SCOPED_BUFFER message = {0};
-    buffer_append(&message, &description->settings_digest, sizeof description->settings_digest);
-    if (description->checkpoint &&
-        !checkpoint_append_identity(description->checkpoint, &message, err))
-        return false;
-    return digest_of_buffer(&message, identity, err);
 }
 
 struct dtype_choice model_description_choose_dtype(const struct model_description *description,

@@ -28,6 +28,9 @@ struct model_description {
     /* Of the settings' bytes and each weights file's inode, size and time of change. A restarted
      * worker whose stamp is not the front's would serve other weights. */
     struct digest stamp;
+    /* Of the settings' bytes and each tensor's name, type and shape. A copy of the folder has the
+     * same. It joins the fingerprint, beside the workers' hashes of the weights that they load. */
+    struct digest outline;
 
     /* For runtime/model alone. */
     struct architecture *architecture;
@@ -42,11 +45,6 @@ struct model_description *model_description_open(const char *folder, bool dummy_
                                                  struct error *err);
 void model_description_free(struct model_description *description); /* Accepts NULL. */
 DEFINE_SCOPED(model_description)
-
-/* The model's part of the fingerprint: its settings, its tensors' names and shapes, and a sample of
- * each tensor's bytes. A copy of the folder has the same. Reads about 16 MB. */
-bool model_description_identify(const struct model_description *description,
-                                struct digest *identity, struct error *err);
 
 struct dtype_choice {
     enum dtype dtype;

@@ -17,6 +17,7 @@ runtime_sources += files(
   'description.c',
   'forward.c',
   'model.c',
+  'weights/content_hash.c',
   'weights/load_matrices.c',
   'weights/load_vectors.c',
   'weights/naming.c',

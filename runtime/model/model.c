@@ -114,16 +114,18 @@ static bool load_rotations(const struct residual_stream *stream, struct backend 
     return true;
 }
 
-bool model_load(struct model *model, const struct load_progress *progress, struct error *err)
+bool model_load(struct model *model, const struct load_progress *progress,
+                struct content_hash *loaded, struct error *err)
 {
     const struct checkpoint *checkpoint = model->description->checkpoint;
     const struct weights *weights = &model->decoder->weights;
-    if (!load_vectors(weights, model->backend, err) ||
+    *loaded = (struct content_hash){0};
+    if (!load_vectors(weights, model->backend, loaded, err) ||
         !load_rotations(&model->decoder->stream, model->backend, err))
         return false;
     if (!checkpoint)
         return randomize_matrices(weights, model->backend, progress, err);
-    return load_matrices(weights, model->backend, progress, err) &&
+    return load_matrices(weights, model->backend, progress, loaded, err) &&
            checkpoint_check_unchanged(checkpoint, err);
 }
 

@@ -12,6 +12,7 @@
 #include "base/scoped.h"
 #include "kernels/backend.h"
 #include "runtime/model/description.h"
+#include "runtime/model/weights/content_hash.h"
 #include "runtime/model/weights/load_progress.h"
 #include "runtime/model/weights/share.h"
 
@@ -41,8 +42,9 @@ void model_free(struct model *model); /* Accepts NULL. */
 DEFINE_SCOPED(model)
 
 /* Fills the weights, with a thread for each lane. Fails if a file changes meanwhile.
- * `progress` may be NULL. */
-bool model_load(struct model *model, const struct load_progress *progress, struct error *err);
+ * `progress` may be NULL. `loaded` becomes the hash of all that was read. */
+bool model_load(struct model *model, const struct load_progress *progress,
+                struct content_hash *loaded, struct error *err);
 
 /* Valid, and the same, for as long as the model lives. */
 const struct forward_pass *model_forward_pass(const struct model *model);

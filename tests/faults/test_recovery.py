@@ -252,11 +252,19 @@ def replace_with_a_lookalike(path):
     other.replace(path)
 
 
+def overwrite_and_keep_the_time(path):
+    before = path.stat()
+    overwrite(path)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
 def cut_off(path):
     os.truncate(path, 5000)
 
 
-@pytest.mark.parametrize("change", [overwrite, replace_with_a_lookalike, cut_off, os.unlink])
+@pytest.mark.parametrize(
+    "change", [overwrite, overwrite_and_keep_the_time, replace_with_a_lookalike, cut_off, os.unlink]
+)
 def test_changed_weights_are_never_served(tmp_path, change):
     model = shutil.copytree(tiny_model(), tmp_path / "model")
     with Server(model, "--device", "cpu") as server:

@@ -64,8 +64,7 @@ static json_t *auto_dtype(const struct model_description *model, bool on_gpu)
 static bool describe(const char *folder, bool dummy_weights, struct error *err)
 {
     SCOPED(model_description) *model = model_description_open(folder, dummy_weights, err);
-    struct digest identity;
-    if (!model || !model_description_identify(model, &identity, err))
+    if (!model)
         return false;
 
     SCOPED_JSON *report = describe_mathematics(model->architecture);
@@ -76,7 +75,7 @@ static bool describe(const char *folder, bool dummy_weights, struct error *err)
     json_object_set_new(report, "cpu_dtype", auto_dtype(model, false));
     json_object_set_new(report, "gpu_dtype", auto_dtype(model, true));
     json_object_set_new(report, "stamp", hex_of(&model->stamp));
-    json_object_set_new(report, "identity", hex_of(&identity));
+    json_object_set_new(report, "outline", hex_of(&model->outline));
     json_object_set_new(report, "windows",
                         list_integers(model->page_groups.windows, model->page_groups.count));
     return json_dumpf(report, stdout, 0) == 0 || error_set_errno(err, "cannot print");

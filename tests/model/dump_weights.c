@@ -200,7 +200,8 @@ static bool dump(char **arguments, struct error *err)
     if (!description)
         return false;
     SCOPED(model) *model = model_declare(description, share.offload_bytes, &backend, err);
-    return model && model_load(model, NULL, err) && print_report(description, &share, err);
+    return model && model_load(model, NULL, &(struct content_hash){0}, err) &&
+           print_report(description, &share, err);
 }
 
 int main(int count, char **arguments)

@@ -58,23 +58,19 @@ def test_generation_config_gives_defaults_and_wins_over_config(tmp_path):
     assert (model.eos, model.sampling) == ([7], [1, 1, 0, 1])
 
 
-def test_identity_follows_contents_and_the_stamp_follows_files(tmp_path):
+def test_the_outline_follows_settings_and_the_stamp_follows_files(tmp_path):
     first = describe(copy_model("llama", tmp_path / "first"))
     assert describe(tmp_path / "first").stamp == first.stamp
     weights = copy_model("llama", tmp_path / "second") / "model.safetensors"
     second = describe(weights.parent)
-    assert second.identity == first.identity
+    assert second.outline == first.outline
 
     os.utime(weights, ns=(1, 1))
     touched = describe(weights.parent)
-    assert touched.identity == first.identity and touched.stamp != second.stamp
+    assert touched.outline == first.outline and touched.stamp != second.stamp
 
-    changed = bytearray(weights.read_bytes())
-    changed[len(changed) // 2] ^= 1
-    weights.write_bytes(changed)
     others = [
-        describe(weights.parent),
         describe(tmp_path / "first", dummy=True),
         describe(copy_model("llama", tmp_path / "third", rms_norm_eps=1e-3)),
     ]
-    assert len({first.identity, *(model.identity for model in others)}) == 4
+    assert len({first.outline, *(model.outline for model in others)}) == 3

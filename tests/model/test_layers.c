@@ -183,7 +183,7 @@ static void read_text(uint32_t chunk, float logits[VOCABULARY])
     ASSERT_OK(loaded, err);
     uint32_t groups = config.cache.group_count;
     rig_start(rig, groups * pages_for(TOKENS), NULL);
-    ASSERT_OK(model_load(loaded, NULL, &err), err);
+    ASSERT_OK(model_load(loaded, NULL, &(struct content_hash){0}, &err), err);
 
     struct model_footprint footprint;
     struct share share = {.arithmetic = rig->backend->config.arithmetic};

@@ -120,7 +120,7 @@ def test_tied_matrices_are_those_that_transformers_loads(tmp_path, stored):
     embedding, output = "model.embed_tokens.weight", "lm_head.weight"
     tensors[output] = tensors[embedding].clone()
     if stored == "different":
-        tensors[output][-1] *= 2
+        tensors[output][17, 5] *= 2
     elif stored != "both":
         del tensors[output if stored == "embedding" else embedding]
     save_file(tensors, path)

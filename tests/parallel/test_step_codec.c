@@ -201,7 +201,7 @@ START_TEST(a_failure_is_passed_on_whatever_was_expected)
     ck_assert_str_eq(err.message, failure.text);
 
     memset(failure.text, 'x', sizeof failure.text);
-    ck_assert(!message_read(&frame, MESSAGE_READY, NULL, &err));
+    ck_assert(!message_read(&frame, MESSAGE_READY, &(struct ready_message){0}, &err));
     ck_assert_int_eq(err.code, ERROR_INTERNAL);
 }
 END_TEST

@@ -5,7 +5,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/arithmetic.h"
 #include "base/digest.h"
 #include "base/file.h"
 #include "base/json.h"
@@ -17,8 +16,6 @@
 enum {
     MAX_FILES = 1000,
     MAX_NAME_BYTES = 256,
-    SAMPLED_BYTES = 16 << 20, /* Over all tensors, for the identity. */
-    MIN_SAMPLE_BYTES = 256,
 };
 
 struct file_stamp {
@@ -196,26 +193,12 @@ bool checkpoint_check_unchanged(const struct checkpoint *checkpoint, struct erro
     return true;
 }
 
-bool checkpoint_append_identity(const struct checkpoint *checkpoint, struct buffer *message,
-                                struct error *err)
+void checkpoint_append_outline(const struct checkpoint *checkpoint, struct buffer *message)
 {
-    size_t sample_bytes = MAX(SAMPLED_BYTES / checkpoint->tensors.count, MIN_SAMPLE_BYTES);
-    SCOPED_MEMORY char *sample = malloc(sample_bytes);
-    if (!sample)
-        return error_out_of_memory(err);
-
     for (size_t i = 0; i < checkpoint->tensors.count; i++) {
         const struct tensor *tensor = &checkpoint->tensors.items[i];
-        size_t length = MIN(sample_bytes, tensor->bytes);
-        struct byte_runs middle = {(tensor->bytes - length) / 2, length, .count = 1};
-        struct digest digest;
-        if (!tensor_read(tensor, middle, sample, err) ||
-            !digest_compute(sample, length, &digest, err))
-            return false;
         digest_append_field(message, tensor->name, strlen(tensor->name));
         digest_append_field(message, tensor->type_name, strlen(tensor->type_name));
         digest_append_field(message, tensor->shape, tensor->dimensions * sizeof *tensor->shape);
-        buffer_append(message, &digest, sizeof digest);
     }
-    return true;
 }

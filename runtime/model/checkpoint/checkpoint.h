@@ -23,6 +23,5 @@ const struct tensor *checkpoint_find(const struct checkpoint *checkpoint, const 
 void checkpoint_append_stamp(const struct checkpoint *checkpoint, struct buffer *message);
 /* Fails if a file has been written since it was opened. */
 bool checkpoint_check_unchanged(const struct checkpoint *checkpoint, struct error *err);
-/* Appends each tensor's name, type and shape, and a digest of bytes from its middle. */
-bool checkpoint_append_identity(const struct checkpoint *checkpoint, struct buffer *message,
-                                struct error *err);
+/* Appends each tensor's name, type and shape. */
+void checkpoint_append_outline(const struct checkpoint *checkpoint, struct buffer *message);

@@ -37,6 +37,7 @@ struct lane {
     struct loader *loader;
     uint32_t index;
     pthread_t thread;
+    struct content_hash hash;
     void *untransposed; /* LOAD_LANE_BYTES, once needed. */
 };
 
@@ -133,6 +134,24 @@ static bool read_scales(const struct tensor *scale, struct range rows, float *sc
     return true;
 }
 
+/* The bytes have just been read, so they are still in the processor's cache. */
+static void hash_chunk(struct lane *lane, const struct chunk *chunk, const void *values,
+                       const float *scales)
+{
+    const struct piece *piece = chunk->piece;
+    size_t rows = chunk->stored_rows.count;
+    struct content_place place = {
+        .module = (uint32_t)(chunk->module - lane->loader->weights->modules),
+        .first_row = chunk->matrix_row,
+        .kind = CONTENT_VALUES,
+    };
+    content_hash_add(&lane->hash, place, values,
+                     rows * piece->columns.count * element_bytes(piece->weight->element));
+    place.kind = CONTENT_SCALES;
+    if (piece->scale)
+        content_hash_add(&lane->hash, place, scales, rows * sizeof *scales);
+}
+
 static bool load_chunk(struct lane *lane, const struct chunk *chunk, struct error *err)
 {
     struct backend *backend = lane->loader->backend;
@@ -140,8 +159,10 @@ static bool load_chunk(struct lane *lane, const struct chunk *chunk, struct erro
     float scales[MAX_CHUNK_ROWS];
     if (piece->scale && !read_scales(piece->scale, chunk->stored_rows, scales, err))
         return false;
-    if (!read_rows(lane, chunk, backend->calls->staging(backend, lane->index), err))
+    void *staging = backend->calls->staging(backend, lane->index);
+    if (!read_rows(lane, chunk, staging, err))
         return false;
+    hash_chunk(lane, chunk, staging, scales);
 
     struct matrix_rows rows = {
         .lane = lane->index,
@@ -181,7 +202,8 @@ static void *run_lane(void *argument)
 }
 
 bool load_matrices(const struct weights *weights, struct backend *backend,
-                   const struct load_progress *progress, struct error *err)
+                   const struct load_progress *progress, struct content_hash *hash,
+                   struct error *err)
 {
     struct loader loader = {
         .weights = weights,
@@ -203,5 +225,7 @@ bool load_matrices(const struct weights *weights, struct backend *backend,
     run_lane(&lanes[0]);
     for (uint32_t i = 1; i < started; i++)
         pthread_join(lanes[i].thread, NULL);
+    for (uint32_t i = 0; i < started; i++)
+        content_hash_merge(hash, lanes[i].hash);
     return !loader.failed;
 }

@@ -1,15 +1,8 @@
 #include "runtime/model/weights/loader.h"
 
-static bool read_gains(const struct weights *weights, const struct piece *piece, float *gains,
-                       struct error *err)
+static bool read_gains(const struct piece *piece, float *gains, struct error *err)
 {
-    if (piece->weight && !tensor_read_floats(piece->weight, 0, piece->rows.count, gains, err))
-        return false;
-    if (!piece->weight || weights->architecture->family->gains_less_one) {
-        for (uint32_t i = 0; i < piece->rows.count; i++)
-            gains[i] += 1;
-    }
-    return true;
+    return !piece->weight || tensor_read_floats(piece->weight, 0, piece->rows.count, gains, err);
 }
 
 static bool read_biases(const struct module *module, float *biases, struct error *err)
@@ -24,25 +17,37 @@ static bool read_biases(const struct module *module, float *biases, struct error
     return true;
 }
 
-static bool load_module_vectors(const struct weights *weights, const struct module *module,
-                                struct backend *backend, struct error *err)
+static bool load_module_vectors(const struct weights *weights, uint32_t index,
+                                struct backend *backend, struct content_hash *hash,
+                                struct error *err)
 {
+    const struct module *module = &weights->modules[index];
     if (!module->gain && !module->bias)
         return true;
-    SCOPED_MEMORY float *gains = calloc(module->spec.rows, sizeof *gains);
-    SCOPED_MEMORY float *biases = calloc(module->spec.rows, sizeof *biases);
+    size_t length = module->spec.rows;
+    SCOPED_MEMORY float *gains = calloc(length, sizeof *gains);
+    SCOPED_MEMORY float *biases = calloc(length, sizeof *biases);
     if (!gains || !biases)
         return error_out_of_memory(err);
 
     if (module->gain) {
-        if (!read_gains(weights, &module->pieces[0], gains, err) ||
-            !backend->calls->write_vector(backend, module->gain, gains, err))
+        if (!read_gains(&module->pieces[0], gains, err))
+            return false;
+        content_hash_add(hash, (struct content_place){index, 0, CONTENT_VALUES}, gains,
+                         length * sizeof *gains);
+        bool adds_one = !module->pieces[0].weight || weights->architecture->family->gains_less_one;
+        for (size_t i = 0; adds_one && i < length; i++)
+            gains[i] += 1;
+        if (!backend->calls->write_vector(backend, module->gain, gains, err))
             return false;
     }
     if (!module->bias)
         return true;
-    return read_biases(module, biases, err) &&
-           backend->calls->write_vector(backend, module->bias, biases, err);
+    if (!read_biases(module, biases, err))
+        return false;
+    content_hash_add(hash, (struct content_place){index, 0, CONTENT_BIASES}, biases,
+                     length * sizeof *biases);
+    return backend->calls->write_vector(backend, module->bias, biases, err);
 }
 
 bool load_rotation(const struct rotation *rotation, struct vector *vector, struct backend *backend,
@@ -56,10 +61,11 @@ bool load_rotation(const struct rotation *rotation, struct vector *vector, struc
     return backend->calls->write_vector(backend, vector, table, err);
 }
 
-bool load_vectors(const struct weights *weights, struct backend *backend, struct error *err)
+bool load_vectors(const struct weights *weights, struct backend *backend, struct content_hash *hash,
+                  struct error *err)
 {
     for (uint32_t i = 0; i < weights->module_count; i++) {
-        if (!load_module_vectors(weights, &weights->modules[i], backend, err))
+        if (!load_module_vectors(weights, i, backend, hash, err))
             return false;
     }
     return true;

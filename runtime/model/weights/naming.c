@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "base/arithmetic.h"
+#include "base/scoped.h"
 
 enum {
-    SAMPLE_BYTES = 4096,
-    SAMPLE_GAPS = 16,
+    COMPARED_BYTES = 256 << 10, /* At a time. */
 };
 
 static struct naming find_layout(const struct module_names *names,
@@ -22,55 +22,52 @@ static struct naming find_layout(const struct module_names *names,
     };
     char final_norm[64];
     (void)snprintf(final_norm, sizeof final_norm, "%s.weight", names->final_norm);
+    struct naming naming = layouts[0];
     for (size_t i = 0; checkpoint && i < COUNT_OF(layouts); i++) {
-        if (checkpoint_find(checkpoint, layouts[i].decoder, final_norm))
-            return layouts[i];
+        if (checkpoint_find(checkpoint, layouts[i].decoder, final_norm)) {
+            naming = layouts[i];
+            break;
+        }
     }
-    return layouts[0];
+    (void)snprintf(naming.embedding, sizeof naming.embedding, "%s%s", naming.decoder,
+                   names->embedding);
+    return naming;
 }
 
-/* Samples from the first byte to the last, which belongs to the tokens that a fine-tune adds. */
-static bool look_alike(const struct tensor *a, const struct tensor *b, bool *alike,
+static bool compare(const struct tensor *a, const struct tensor *b, bool *equal, struct error *err)
+{
+    SCOPED_MEMORY char *of_a = malloc(COMPARED_BYTES);
+    SCOPED_MEMORY char *of_b = malloc(COMPARED_BYTES);
+    if (!of_a || !of_b)
+        return error_out_of_memory(err);
+    *equal = a->bytes == b->bytes && a->element == b->element;
+    for (uint64_t done = 0; *equal && done < a->bytes; done += COMPARED_BYTES) {
+        struct byte_runs part = {done, MIN(a->bytes - done, COMPARED_BYTES), .count = 1};
+        if (!tensor_read(a, part, of_a, err) || !tensor_read(b, part, of_b, err))
+            return false;
+        *equal = memcmp(of_a, of_b, part.length) == 0;
+    }
+    return true;
+}
+
+bool naming_settle_tie(struct architecture *model, const struct checkpoint *checkpoint,
                        struct error *err)
 {
-    *alike = a->bytes == b->bytes && a->element == b->element;
-    size_t length = MIN(a->bytes, SAMPLE_BYTES);
-    for (uint64_t i = 0; *alike && i <= SAMPLE_GAPS; i++) {
-        struct byte_runs sample = {(a->bytes - length) * i / SAMPLE_GAPS, length, .count = 1};
-        char of_a[SAMPLE_BYTES];
-        char of_b[SAMPLE_BYTES];
-        if (!tensor_read(a, sample, of_a, err) || !tensor_read(b, sample, of_b, err))
-            return false;
-        *alike = memcmp(of_a, of_b, length) == 0;
-    }
-    return true;
+    struct naming naming = find_layout(model->family->modules, checkpoint);
+    const struct tensor *embedding = checkpoint_find(checkpoint, naming.embedding, ".weight");
+    const struct tensor *output = checkpoint_find(checkpoint, naming.output, ".weight");
+    return !model->tied || !embedding || !output || compare(embedding, output, &model->tied, err);
 }
 
-/* As in transformers, either name may hold the one matrix, and two that differ stay apart. */
-static bool tie(const struct checkpoint *checkpoint, struct naming *naming, struct error *err)
+struct naming naming_find(const struct architecture *model, const struct checkpoint *checkpoint)
 {
-    const struct tensor *embedding = checkpoint_find(checkpoint, naming->embedding, ".weight");
-    const struct tensor *output = checkpoint_find(checkpoint, naming->output, ".weight");
-    bool tied = true;
-    if (output && embedding && !look_alike(embedding, output, &tied, err))
-        return false;
-    if (output && !embedding)
-        (void)snprintf(naming->embedding, sizeof naming->embedding, "%s", naming->output);
-    if (tied)
-        naming->output = NULL;
-    return true;
-}
-
-bool naming_find(const struct architecture *model, const struct checkpoint *checkpoint,
-                 struct naming *naming, struct error *err)
-{
-    const struct module_names *names = model->family->modules;
-    *naming = find_layout(names, checkpoint);
-    (void)snprintf(naming->embedding, sizeof naming->embedding, "%s%s", naming->decoder,
-                   names->embedding);
-    if (model->tied && checkpoint)
-        return tie(checkpoint, naming, err);
-    if (model->tied)
-        naming->output = NULL;
-    return true;
+    struct naming naming = find_layout(model->family->modules, checkpoint);
+    if (!model->tied)
+        return naming;
+    /* As in transformers, either name may hold the one matrix. */
+    if (checkpoint && !checkpoint_find(checkpoint, naming.embedding, ".weight") &&
+        checkpoint_find(checkpoint, naming.output, ".weight"))
+        (void)snprintf(naming.embedding, sizeof naming.embedding, "%s", naming.output);
+    naming.output = NULL;
+    return naming;
 }

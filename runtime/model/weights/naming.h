@@ -13,6 +13,9 @@ struct naming {
     const char *output;  /* NULL if the embedding is the output matrix too. */
 };
 
+/* As in transformers, a tied model that stores two matrices which differ in any byte is not tied.
+ */
+bool naming_settle_tie(struct architecture *model, const struct checkpoint *checkpoint,
+                       struct error *err);
 /* `checkpoint` is NULL with dummy weights. What is missing gets its usual name. */
-bool naming_find(const struct architecture *model, const struct checkpoint *checkpoint,
-                 struct naming *naming, struct error *err);
+struct naming naming_find(const struct architecture *model, const struct checkpoint *checkpoint);

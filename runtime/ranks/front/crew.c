@@ -230,10 +230,12 @@ static bool await_ready(struct crew *crew, struct error *err)
         struct frame frame;
         if (!start_watch_next(&watch, &rank, &frame, err))
             return crew_blame(crew, rank, err);
-        if (frame.kind == MESSAGE_READY)
-            ready++;
-        else if (!message_read(&frame, MESSAGE_PROGRESS, &progress[rank], err))
+        bool is_ready = frame.kind == MESSAGE_READY;
+        bool read = is_ready ? message_read(&frame, MESSAGE_READY, &crew->loaded[rank], err)
+                             : message_read(&frame, MESSAGE_PROGRESS, &progress[rank], err);
+        if (!read)
             return crew_blame(crew, rank, err);
+        ready += is_ready;
     }
     return true;
 }
@@ -250,23 +252,27 @@ bool crew_start(struct crew *crew, struct error *err)
     if (!settle_pool(crew, err))
         return false;
     report_start(crew);
-
-    /* The front reads its sample of the files while the workers load. */
     send_allocate(crew);
-    return model_description_identify(description, &crew->model_identity, err) &&
-           setup_fingerprint(crew, &crew->facts.fingerprint, err) && await_ready(crew, err);
+    return await_ready(crew, err) && setup_fingerprint(crew, &crew->facts.fingerprint, err);
+}
+
+static bool check_fingerprint(const struct crew *crew, const char *change, struct error *err)
+{
+    struct digest fingerprint;
+    if (!setup_fingerprint(crew, &fingerprint, err))
+        return false;
+    return digest_equal(&fingerprint, &crew->facts.fingerprint) ||
+           error_set(
+               err, ERROR_INVALID,
+               "%s changed since the server started, so replies would change too; start it again",
+               change);
 }
 
 bool crew_restart(struct crew *crew, struct error *err)
 {
-    struct digest fingerprint;
     if (!start_workers(crew, err) || !gather_plans(crew, err) ||
-        !setup_fingerprint(crew, &fingerprint, err))
+        !check_fingerprint(crew, "a module, a library or the device has", err))
         return false;
-    if (!digest_equal(&fingerprint, &crew->facts.fingerprint))
-        return error_set(err, ERROR_INVALID,
-                         "a module, a library or the device has changed since the server started, "
-                         "so replies would change too; start it again");
     send_allocate(crew);
-    return await_ready(crew, err);
+    return await_ready(crew, err) && check_fingerprint(crew, "the model's weights have", err);
 }

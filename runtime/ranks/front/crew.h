@@ -10,11 +10,11 @@ struct crew {
     struct executor_options options;
     struct placement placement;
     struct executor_facts facts; /* Only the first start writes them. */
-    struct digest model_identity;
-    uint32_t threads;      /* Of each CPU rank. */
-    uint32_t worker_count; /* The number of ranks, unless one is benchmarked alone. */
-    struct group *workers; /* NULL while stopped. */
+    uint32_t threads;            /* Of each CPU rank. */
+    uint32_t worker_count;       /* The number of ranks, unless one is benchmarked alone. */
+    struct group *workers;       /* NULL while stopped. */
     struct plan_message plans[MAX_RANKS];
+    struct ready_message loaded[MAX_RANKS];
 };
 
 /* `crew` starts as zeros but for its options. After a failure, the caller stops it. */

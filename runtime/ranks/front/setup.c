@@ -38,8 +38,10 @@ bool setup_fingerprint(const struct crew *crew, struct digest *fingerprint, stru
 {
     SCOPED_BUFFER facts = {0};
     buffer_append(&facts, &crew->placement.arithmetic, sizeof(struct arithmetic_settings));
-    buffer_append(&facts, &crew->model_identity, sizeof(struct digest));
-    for (uint32_t rank = 0; rank < crew->worker_count; rank++)
+    buffer_append(&facts, &crew->options.description->outline, sizeof(struct digest));
+    for (uint32_t rank = 0; rank < crew->worker_count; rank++) {
         buffer_append(&facts, &crew->plans[rank].implementation, sizeof(struct digest));
+        buffer_append(&facts, &crew->loaded[rank].weights, sizeof(struct content_hash));
+    }
     return digest_of_buffer(&facts, fingerprint, err);
 }

@@ -5,5 +5,5 @@
 
 /* All but the rank and its card. */
 bool setup_describe(const struct crew *crew, struct setup_message *setup, struct error *err);
-/* Needs the model's identity and every worker's plan. */
+/* From each worker's latest plan and the weights that it last loaded. */
 bool setup_fingerprint(const struct crew *crew, struct digest *fingerprint, struct error *err);

@@ -61,13 +61,13 @@ static bool devices_are_sound(const void *message)
 
 static const struct {
     uint32_t size;
-    bool (*is_sound)(const void *message);
+    bool (*is_sound)(const void *message); /* NULL if any bytes are. */
 } formats[] = {
     [MESSAGE_SETUP] = {sizeof(struct setup_message), setup_is_sound},
     [MESSAGE_PLAN] = {sizeof(struct plan_message), plan_is_sound},
     [MESSAGE_ALLOCATE] = {sizeof(struct allocate_message), allocate_is_sound},
     [MESSAGE_PROGRESS] = {sizeof(struct progress_message), progress_is_sound},
-    [MESSAGE_READY] = {0, NULL},
+    [MESSAGE_READY] = {sizeof(struct ready_message), NULL},
     [MESSAGE_FAILURE] = {sizeof(struct failure_message), failure_is_sound},
     [MESSAGE_DEVICES] = {sizeof(struct devices_message), devices_are_sound},
 };
@@ -80,7 +80,7 @@ struct frame message_frame(enum message_kind kind, const void *message)
 static bool is_sound(const struct frame *frame, enum message_kind kind)
 {
     return frame->kind == kind && frame->length == formats[kind].size &&
-           (frame->length == 0 || formats[kind].is_sound(frame->bytes));
+           (!formats[kind].is_sound || formats[kind].is_sound(frame->bytes));
 }
 
 bool message_refuse(const struct frame *frame, struct error *err)
@@ -99,8 +99,7 @@ bool message_read(const struct frame *frame, enum message_kind expected, void *m
 {
     if (!is_sound(frame, expected))
         return message_refuse(frame, err);
-    if (frame->length > 0)
-        memcpy(message, frame->bytes, frame->length);
+    memcpy(message, frame->bytes, frame->length);
     return true;
 }
 

@@ -19,13 +19,14 @@
 #include "kernels/cuda/module.h"
 #include "parallel/link.h"
 #include "parallel/nccl_module.h"
+#include "runtime/model/weights/content_hash.h"
 
 enum message_kind {
     MESSAGE_SETUP = 1,
     MESSAGE_PLAN,
     MESSAGE_ALLOCATE,
     MESSAGE_PROGRESS,
-    MESSAGE_READY, /* Empty. */
+    MESSAGE_READY,
     MESSAGE_FAILURE,
     MESSAGE_DEVICES,
     MESSAGE_FORWARD,
@@ -75,6 +76,10 @@ enum start_phase {
 struct progress_message {
     uint32_t phase;
     uint32_t percent;
+};
+
+struct ready_message {
+    struct content_hash weights; /* Of all that this rank has loaded. */
 };
 
 struct failure_message {

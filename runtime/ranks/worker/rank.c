@@ -190,13 +190,15 @@ static bool answer_allocate(struct rank *rank, const struct frame *frame, struct
         return false;
 
     tell_progress(rank, PHASE_LOADING, 0);
-    if (!model_load(rank->model, &(struct load_progress){report_loading, rank}, err))
+    struct ready_message ready;
+    if (!model_load(rank->model, &(struct load_progress){report_loading, rank}, &ready.weights,
+                    err))
         return false;
 
     tell_progress(rank, PHASE_WARMING_UP, 0);
     struct backend *backend = rank->backend;
     return backend->calls->warm_up(backend, model_forward_pass(rank->model), err) &&
-           tell(rank, MESSAGE_READY, NULL, err);
+           tell(rank, MESSAGE_READY, &ready, err);
 }
 
 bool rank_start(struct rank *rank, struct error *err)

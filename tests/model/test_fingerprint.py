@@ -1,0 +1,71 @@
+"""Every byte of the weights that a server uses is in its fingerprint."""
+
+import pytest
+import torch
+from model_folders import copy_model, save_fp8_checkpoint
+from safetensors.torch import load_file, save_file
+from support.server import Server
+from support.workers import ranks_flags
+
+pytestmark = pytest.mark.device
+
+# So large that no sample of the files would be all of them, and that it is loaded in pieces.
+LONG_VOCABULARY = 40_000
+EMBEDDING = "model.embed_tokens.weight"
+
+
+def fingerprint(folder, ranks):
+    with Server(folder, *ranks_flags(ranks)) as server:
+        return server.complete([5], max_tokens=1)["system_fingerprint"]
+
+
+def edited(folder, edit):
+    tensors = load_file(folder / "model.safetensors")
+    edit(tensors)
+    save_file(tensors, folder / "model.safetensors")
+    return folder
+
+
+def flip(name, byte):
+    def edit(tensors):
+        tensors[name].view(-1).view(torch.uint8)[byte] ^= 1
+
+    return edit
+
+
+def lengthen_vocabulary(tensors):
+    generator = torch.Generator().manual_seed(0)
+    for name in (EMBEDDING, "lm_head.weight"):
+        shape = (LONG_VOCABULARY, tensors[name].shape[1])
+        tensors[name] = torch.randn(shape, generator=generator).to(tensors[name].dtype)
+
+
+def swap_two_rows(tensors):
+    tensors[EMBEDDING][[3, 39_000]] = tensors[EMBEDDING][[39_000, 3]]
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_any_changed_weight_changes_it_and_a_copy_keeps_it(tmp_path, ranks):
+    def large_model(name):
+        folder = copy_model("llama2", tmp_path / name, vocab_size=LONG_VOCABULARY)
+        return edited(folder, lengthen_vocabulary)
+
+    folder = large_model("first")
+    seen = [fingerprint(folder, ranks)]
+    assert fingerprint(large_model("copy"), ranks) == seen[0]
+    for edit in [
+        swap_two_rows,
+        flip("lm_head.weight", -2),
+        flip("model.layers.1.mlp.down_proj.weight", -2),
+        flip("model.layers.0.self_attn.v_proj.bias", -2),
+        flip("model.norm.weight", 0),
+    ]:
+        seen.append(fingerprint(edited(folder, edit), ranks))
+    assert len(set(seen)) == len(seen)
+
+
+def test_the_scales_of_fp8_weights_count(tmp_path):
+    folder = save_fp8_checkpoint("llama", tmp_path, per_channel=True)
+    before = fingerprint(folder, 1)
+    edited(folder, flip("model.layers.1.mlp.up_proj.weight_scale", -2))
+    assert fingerprint(folder, 1) != before
