@@ -7,4 +7,5 @@ struct usage {
     uint64_t prompt_tokens; /* Each prompt counts once, however many choices it has. */
     uint64_t cached_tokens;
     uint64_t completion_tokens;
+    uint64_t reasoning_tokens; /* Those of them that lie between the markers of reasoning. */
 };
