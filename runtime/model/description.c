@@ -144,6 +144,12 @@ struct model_description *model_description_open(const char *folder, bool dummy_
     return describe(description, folder, dummy_weights, err) ? MOVE(description) : NULL;
 }
 
+bool model_description_judge(const json_t *config, struct error *err)
+{
+    SCOPED_MEMORY struct architecture *architecture = malloc(sizeof *architecture);
+    return architecture ? architecture_read(config, architecture, err) : error_out_of_memory(err);
+}
+
 void model_description_free(struct model_description *description)
 {
     if (!description)

@@ -7,6 +7,7 @@
 
 #include "base/digest.h"
 #include "base/error.h"
+#include "base/json.h"
 #include "base/scoped.h"
 #include "kernels/element.h"
 #include "runtime/model/describe/generation.h"
@@ -45,6 +46,9 @@ struct model_description *model_description_open(const char *folder, bool dummy_
                                                  struct error *err);
 void model_description_free(struct model_description *description); /* Accepts NULL. */
 DEFINE_SCOPED(model_description)
+
+/* Judges a config.json alone. A family or a format that we lack is ERROR_UNSUPPORTED. */
+bool model_description_judge(const json_t *config, struct error *err);
 
 struct dtype_choice {
     enum dtype dtype;
