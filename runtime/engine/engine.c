@@ -108,11 +108,22 @@ struct request *engine_submit(struct engine *engine, const struct request_spec *
     return MOVE(request);
 }
 
+static void raise_flag(struct engine *engine, atomic_bool *flag)
+{
+    if (!atomic_exchange(flag, true))
+        driver_ring(&engine->link);
+}
+
 void engine_cancel(struct engine *engine, struct request *request)
 {
     request->abandoned = true;
-    engine->link.cancellations = true;
-    driver_ring(&engine->link);
+    raise_flag(engine, &engine->link.cancellations);
+}
+
+void engine_set_paused(struct engine *engine, struct request *request, bool paused)
+{
+    request->wants_pause = paused;
+    raise_flag(engine, &engine->link.pauses);
 }
 
 bool engine_next_event(struct engine *engine, struct event *event)

@@ -53,6 +53,9 @@ struct request *engine_submit(struct engine *engine, const struct request_spec *
 /* Ends a request early and frees its pages. Events that were on their way still come, and so does
  * EVENT_DONE. May be called again, until the request's EVENT_DONE has been taken. */
 void engine_cancel(struct engine *engine, struct request *request);
+/* A paused request is in no new step, and gives up its slots and pages to whoever wants them. Its
+ * reply stays the same. Events still come, and this may be called, as with engine_cancel. */
+void engine_set_paused(struct engine *engine, struct request *request, bool paused);
 
 /* Takes one event, in order, or returns false. After a wake-up, call it until then. What the event
  * points to lasts until the next call. */

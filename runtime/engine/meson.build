@@ -4,6 +4,7 @@ runtime_sources += files(
   'cache/prefix_index.c',
   'cache/prefix_reuse.c',
   'engine.c',
+  'request/event_log.c',
   'request/outbox.c',
   'request/request.c',
   'request/request_check.c',

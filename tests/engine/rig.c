@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "runtime/engine/schedule/recovery.h"
+
 enum {
     /* Far more than any test's work. A batcher that goes round in circles gets here. */
     MAX_MOVES = 2000000,
@@ -131,6 +133,13 @@ void rig_cancel(struct rig *rig, struct order *order)
     settle(rig);
 }
 
+void rig_set_paused(struct rig *rig, struct order *order, bool paused)
+{
+    order->request->wants_pause = paused;
+    batcher_follow_pauses(rig->batcher);
+    settle(rig);
+}
+
 void rig_restart(struct rig *rig)
 {
     rig->restarts++;
@@ -159,6 +168,10 @@ bool rig_forward(struct rig *rig)
     struct tenant tenants[RIG_MAX_SLOTS] = {0};
     for (uint32_t i = 0; i < roster->seated_count; i++)
         tenants[roster->seated[i]->seat.slot] = tenant_of(roster->seated[i]);
+    for (uint32_t i = 0; i < batch->sequence_count; i++) {
+        const struct request *request = roster->slots[batch->sequences[i].slot].holder->request;
+        REQUIRE(!request->wants_pause || recovery_suspects_any(request));
+    }
     fake_device_forward(rig->device, batch, tenants);
 
     uint32_t step = batcher_open_steps(rig->batcher) - 1;

@@ -44,6 +44,7 @@ void rig_free(struct rig *rig);
 
 struct order *rig_submit(struct rig *rig, struct order *order);
 void rig_cancel(struct rig *rig, struct order *order);
+void rig_set_paused(struct rig *rig, struct order *order, bool paused);
 void rig_restart(struct rig *rig);
 
 /* Each of these returns whether it could be done. */

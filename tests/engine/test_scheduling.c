@@ -94,6 +94,48 @@ START_TEST(a_budget_of_one_row_serves_many_requests)
 }
 END_TEST
 
+static struct order *begin_and_pause(struct rig *rig, struct order *order)
+{
+    rig_submit(rig, order);
+    while (order->choices[0].received == 0)
+        ck_assert(rig_advance(rig));
+    rig_set_paused(rig, order, true);
+    while (rig_advance(rig))
+        continue;
+    return order;
+}
+
+START_TEST(a_pause_costs_nothing_while_there_is_room)
+{
+    struct rig *rig = start(64, 2, 8);
+    struct order *paused = begin_and_pause(rig, order_new(1, 10, 50));
+    rig_run_until_done(rig, submit_for(rig, 0, 20));
+    ck_assert_uint_le(paused->choices[0].received, 1 + MAX_STEPS_IN_FLIGHT);
+    ck_assert_uint_eq(rig_statistics(rig).paused_requests, 1);
+    rig_set_paused(rig, paused, false);
+    rig_run_until_idle(rig);
+    ck_assert_uint_eq(rig_statistics(rig).step_rows, (10 + 49) + (10 + 19));
+    rig_free(rig);
+}
+END_TEST
+
+/* The paused request is the oldest, and its client holds the fewest slots. */
+START_TEST(a_paused_request_is_the_first_to_give_way)
+{
+    bool slots_are_short = _i == 0;
+    struct rig *rig = slots_are_short ? start(64, 2, 16) : start(64, 4, 7);
+    struct order *paused = begin_and_pause(rig, order_new(1, 100, 50));
+    struct order *others[] = {submit_for(rig, 1, 150), submit_for(rig, 1, 150)};
+    rig_run_until_done(rig, others[0]);
+    ck_assert_uint_ge(others[1]->choices[0].received, 145);
+    rig_run_until_done(rig, others[1]);
+    ck_assert_uint_eq(paused->request->roster.seated_count, 0);
+    ck_assert_uint_eq(rig_statistics(rig).preemptions, 1);
+    rig_set_paused(rig, paused, false);
+    rig_free(rig);
+}
+END_TEST
+
 START_TEST(a_pool_of_one_context_finishes_everything)
 {
     struct rig *rig = start(64, 4, 512 / PAGE_TOKENS);
@@ -328,6 +370,8 @@ Suite *test_suite(void)
     tcase_add_test(policies, wipes_alone_leave_the_second_place_to_a_new_request);
     tcase_add_test(policies, a_budget_of_one_row_serves_many_requests);
     tcase_add_test(policies, a_pool_of_one_context_finishes_everything);
+    tcase_add_test(policies, a_pause_costs_nothing_while_there_is_room);
+    tcase_add_loop_test(policies, a_paused_request_is_the_first_to_give_way, 0, 2);
     tcase_add_loop_test(policies, choices_compute_their_prompt_once_even_with_one_slot, 0, 2);
     tcase_add_test(policies, a_window_gives_its_pages_back);
     tcase_add_test(policies, a_cancelled_request_frees_its_slot_and_its_place_in_the_queue);

@@ -24,6 +24,10 @@ struct world {
     uint32_t mask_odds; /* One tick in so many finishes a mask. */
     uint32_t restart_odds;
     uint32_t long_reply_odds;
+    uint32_t pause_odds;
+    uint32_t resume_odds;
+    uint64_t pauses;
+    uint64_t ousted;          /* Requests that had begun, and resumed without a slot. */
     uint32_t passed[CLIENTS]; /* Admissions of others since the client began to wait, seatless. */
     bool started[ORDERS_IN_A_WORLD];
 };
@@ -159,10 +163,8 @@ static bool has_suspects(const struct rig *rig)
 {
     for (uint32_t i = 0; i < rig->order_count; i++) {
         const struct request *request = rig->orders[i]->done ? NULL : rig->orders[i]->request;
-        for (uint32_t choice = 0; request && choice < request->sequence_count; choice++) {
-            if (recovery_suspects(&request->sequences[choice]))
-                return true;
-        }
+        if (request && recovery_suspects_any(request))
+            return true;
     }
     return false;
 }
@@ -190,7 +192,7 @@ static void check_turns(struct world *world, uint32_t admissions)
     bool lent = rows_are_lent(batcher_roster(rig->batcher));
     for (uint32_t i = 0; i < rig->order_count; i++) {
         const struct request *request = rig->orders[i]->done ? NULL : rig->orders[i]->request;
-        if (!request || !request->queue.lane)
+        if (!request || !request->queue.lane || request->roster.paused)
             continue;
         bool starts_now = request->batcher.started && !world->started[i];
         REQUIRE(!starts_now || lent || !has_unstarted[request->input.client]);
@@ -205,6 +207,14 @@ static void check_turns(struct world *world, uint32_t admissions)
     }
 }
 
+static uint32_t count_awake(const struct rig *rig)
+{
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < rig->order_count; i++)
+        count += !rig->orders[i]->done && !rig->orders[i]->request->wants_pause;
+    return count;
+}
+
 static void forward(struct world *world)
 {
     struct rig *rig = world->rig;
@@ -212,7 +222,7 @@ static void forward(struct world *world)
     uint64_t ticks = roster->queue.ticks;
     bool trials = has_suspects(rig);
     bool must_move =
-        rig->open_orders > 0 && batcher_open_steps(rig->batcher) == 0 && rig->mask_job_count == 0;
+        count_awake(rig) > 0 && batcher_open_steps(rig->batcher) == 0 && rig->mask_job_count == 0;
     bool moved = rig_forward(rig);
     REQUIRE(moved || !must_move);
     check_turns(world, trials ? 0 : (uint32_t)(roster->queue.ticks - ticks));
@@ -227,6 +237,23 @@ static void cancel_any(struct world *world)
     check_turns(world, 0);
 }
 
+static void pause_or_resume_any(struct world *world, bool pause)
+{
+    struct rig *rig = world->rig;
+    uint32_t first = between(world, 0, rig->order_count - 1);
+    for (uint32_t i = 0; i < rig->order_count; i++) {
+        struct order *order = rig->orders[(first + i) % rig->order_count];
+        if (order->done || order->request->wants_pause == pause)
+            continue;
+        world->pauses += pause;
+        world->ousted +=
+            !pause && order->request->batcher.started && order->request->roster.seated_count == 0;
+        rig_set_paused(rig, order, pause);
+        check_turns(world, 0);
+        return;
+    }
+}
+
 static void tick(struct world *world)
 {
     struct rig *rig = world->rig;
@@ -234,6 +261,10 @@ static void tick(struct world *world)
         rig_submit(rig, random_order(world));
     else if (rig->order_count > 0 && one_in(world, 300))
         cancel_any(world);
+    else if (rig->order_count > 0 && one_in(world, world->pause_odds))
+        pause_or_resume_any(world, true);
+    else if (rig->order_count > 0 && one_in(world, world->resume_odds))
+        pause_or_resume_any(world, false);
     else if (one_in(world, world->restart_odds) && !has_suspects(rig))
         rig_restart(rig); /* Among suspects, it would convict the innocent. */
     else if (rig->mask_job_count > 0 && one_in(world, world->mask_odds))
@@ -252,6 +283,8 @@ struct coverage {
     uint64_t skips;
     uint64_t restarts;
     uint64_t convictions;
+    uint64_t pauses;
+    uint64_t ousted;
 };
 
 static void run_world(uint64_t seed, struct coverage *coverage)
@@ -264,6 +297,8 @@ static void run_world(uint64_t seed, struct coverage *coverage)
     world.mask_odds = between(&world, 1, 6);
     world.restart_odds = one_in(&world, 2) ? 300 : 10000;
     world.long_reply_odds = between(&world, 1, 5);
+    world.pause_odds = one_in(&world, 2) ? between(&world, 10, 200) : 10000;
+    world.resume_odds = between(&world, 5, MIN(world.pause_odds, 300));
     for (uint32_t ticks = 0; rig->order_count < ORDERS_IN_A_WORLD || rig->open_orders > 0;
          ticks++) {
         REQUIRE(ticks < MAX_TICKS);
@@ -281,6 +316,8 @@ static void run_world(uint64_t seed, struct coverage *coverage)
     coverage->skips += rig->skips;
     coverage->restarts += rig->restarts;
     coverage->convictions += rig->convictions;
+    coverage->pauses += world.pauses;
+    coverage->ousted += world.ousted;
     rig_free(rig);
 }
 
@@ -299,12 +336,13 @@ START_TEST(every_reply_equals_solo_in_any_world)
         run_world(seed, &seen);
     printf("%" PRIu64 " worlds: %" PRIu64 " pre-emptions, %" PRIu64 " + %" PRIu64 " cached tokens "
            "(without and with windows), %" PRIu64 " copies, %" PRIu64 " late masks, %" PRIu64
-           " restarts, %" PRIu64 " convictions\n",
+           " restarts, %" PRIu64 " convictions, %" PRIu64 " pauses\n",
            count, seen.preemptions, seen.hit_tokens, seen.window_hit_tokens, seen.copies,
-           seen.skips, seen.restarts, seen.convictions);
+           seen.skips, seen.restarts, seen.convictions, seen.pauses);
     if (count >= DEFAULT_SEEDS) {
         ck_assert(seen.preemptions > 0 && seen.hit_tokens > 0 && seen.window_hit_tokens > 0);
         ck_assert(seen.copies > 0 && seen.skips > 0 && seen.restarts > 0 && seen.convictions > 0);
+        ck_assert(seen.pauses > 0 && seen.ousted > 0);
     }
 }
 END_TEST

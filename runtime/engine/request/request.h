@@ -86,6 +86,7 @@ struct request_in_fair_queue {
 };
 
 struct request_in_roster {
+    bool paused; /* It gets no rows, and holds its slots and pages only until they are wanted. */
     uint32_t waiting_count;
     uint32_t seated_count;            /* Running or draining. */
     uint32_t cached_tokens;           /* Of the prompt, when it was first seated. */
@@ -113,10 +114,12 @@ struct request {
     struct request_in_output output;
     struct request_in_mask_pool mask_pool;
 
+    atomic_bool wants_pause; /* Written by the caller's thread. */
+
     /* Only these three have several writers. */
     atomic_bool abandoned;     /* Cancelled or failed. Any thread may look. */
     struct error error;        /* Why it failed. */
-    TAILQ_ENTRY(request) link; /* In one list at a time: arrivals, a lane, ended, the outbox. */
+    TAILQ_ENTRY(request) link; /* In one list at a time: arrivals, the roster's, the outbox. */
 
     const uint32_t sequence_count; /* Fewer than the choices only when nothing is generated. */
     struct sequence sequences[];

@@ -15,6 +15,7 @@ struct batcher {
     struct scheduled_step *unsampled; /* The newest step, between its two frames. */
     struct request_list open;         /* Every request that the roster has not let go of. */
     uint32_t open_count;
+    bool owes_pauses;
     struct request_list lingering; /* Over, but a mask thread may still be using them. */
     struct engine_statistics counters;
 };
@@ -62,6 +63,20 @@ void batcher_fail_abandoned(struct batcher *batcher, const struct error *cause)
     TAILQ_FOREACH (request, &batcher->open, batcher.link) {
         if (request->abandoned)
             roster_fail_request(batcher->roster, request, cause);
+    }
+}
+
+/* Everybody waits for the suspects' trials, so a suspect's pause has to wait instead. */
+void batcher_follow_pauses(struct batcher *batcher)
+{
+    bool has_suspects = scheduler_isolates_suspects(batcher->scheduler);
+    batcher->owes_pauses = false;
+    struct request *request;
+    TAILQ_FOREACH (request, &batcher->open, batcher.link) {
+        bool wanted = request->wants_pause;
+        bool put_off = wanted && has_suspects && recovery_suspects_any(request);
+        roster_set_paused(batcher->roster, request, wanted && !put_off);
+        batcher->owes_pauses |= put_off;
     }
 }
 
@@ -155,6 +170,8 @@ static bool wants_masks(const struct sequence *sequence)
 
 const struct batch *batcher_next_batch(struct batcher *batcher, double now)
 {
+    if (batcher->owes_pauses)
+        batcher_follow_pauses(batcher);
     struct scheduled_step *step =
         batcher->unsampled ? NULL : scheduler_open_step(batcher->scheduler);
     if (!step)
@@ -231,6 +248,7 @@ bool batcher_recover(struct batcher *batcher, const struct error *cause)
 {
     bool convicted = recovery_blame(batcher->roster, cause);
     scheduler_reset(batcher->scheduler);
+    batcher_follow_pauses(batcher);
     batcher->unsampled = NULL;
     return convicted;
 }
@@ -241,6 +259,7 @@ void batcher_read_statistics(const struct batcher *batcher, struct engine_statis
     *statistics = batcher->counters;
     statistics->running_requests = roster->seated_requests;
     statistics->waiting_requests = batcher->open_count - roster->seated_requests;
+    statistics->paused_requests = roster->paused_requests;
     statistics->page_count = roster->limits.page_count;
     statistics->live_pages = roster->limits.page_count - page_pool_available(roster->pool);
     statistics->cached_pages = page_pool_cached(roster->pool);

@@ -32,6 +32,8 @@ DEFINE_SCOPED(batcher)
 /* Takes the request. batcher_finish_requests passes it on to the outbox. */
 void batcher_add(struct batcher *batcher, struct request *request);
 void batcher_fail_abandoned(struct batcher *batcher, const struct error *cause);
+/* Pauses and resumes requests as their `wants_pause` says. */
+void batcher_follow_pauses(struct batcher *batcher);
 void batcher_fail_all(struct batcher *batcher, const struct error *cause);
 void batcher_finish_requests(struct batcher *batcher, double now);
 

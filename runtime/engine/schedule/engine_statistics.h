@@ -11,6 +11,7 @@ enum {
 struct engine_statistics {
     uint32_t running_requests;
     uint32_t waiting_requests; /* Those that hold no slot, pre-empted ones too. */
+    uint32_t paused_requests;  /* They count as running or waiting too. */
     uint32_t page_count;
     uint32_t live_pages;   /* Held by requests. */
     uint32_t cached_pages; /* Held by the prefix index alone. */

@@ -39,14 +39,18 @@ void fair_queue_leave(struct request *request)
 
 void fair_queue_insert(struct fair_queue *queue, struct request *request)
 {
-    struct request_list *waiting = &request->queue.lane->waiting;
+    struct lane *lane = request->queue.lane;
+    struct request_list *waiting = &lane->waiting;
     queue->length++;
     struct request *last = TAILQ_LAST(waiting, request_list);
     if (!last || last->queue.arrival < request->queue.arrival) {
         TAILQ_INSERT_TAIL(waiting, request, link);
         return;
     }
-    struct request *younger = TAILQ_FIRST(waiting);
+    struct request *younger = lane->last_returned;
+    if (!younger || younger->queue.arrival > request->queue.arrival)
+        younger = TAILQ_FIRST(waiting);
+    lane->last_returned = request;
     while (younger->queue.arrival < request->queue.arrival)
         younger = TAILQ_NEXT(younger, link);
     TAILQ_INSERT_BEFORE(younger, request, link);
@@ -54,6 +58,7 @@ void fair_queue_insert(struct fair_queue *queue, struct request *request)
 
 void fair_queue_remove(struct fair_queue *queue, struct request *request)
 {
+    request->queue.lane->last_returned = NULL;
     TAILQ_REMOVE(&request->queue.lane->waiting, request, link);
     queue->length--;
 }

@@ -13,6 +13,7 @@ struct lane {
     uint32_t seats;   /* Slots that they hold. */
     uint64_t served_at;
     struct request_list waiting;
+    struct request *last_returned; /* Or NULL. Requests resume in order, so a search starts here. */
     LIST_ENTRY(lane) link;
 };
 

@@ -6,6 +6,15 @@
 static const double STABLE_SECONDS = 60;
 static const double FIRST_DELAY_SECONDS = 0.125;
 
+bool recovery_suspects_any(const struct request *request)
+{
+    for (uint32_t choice = 0; choice < request->sequence_count; choice++) {
+        if (recovery_suspects(&request->sequences[choice]))
+            return true;
+    }
+    return false;
+}
+
 bool recovery_blame(struct roster *roster, const struct error *cause)
 {
     struct request *guilty = NULL;

@@ -21,6 +21,8 @@ static inline bool recovery_suspects(const struct sequence *sequence)
     return sequence->strikes >= STRIKES_TO_SUSPECT;
 }
 
+bool recovery_suspects_any(const struct request *request);
+
 static inline void recovery_acquit(struct sequence *sequence)
 {
     sequence->strikes = 0;

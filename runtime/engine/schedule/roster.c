@@ -27,6 +27,7 @@ struct roster *roster_new(const struct step_limits *limits, struct error *err)
     SCOPED(roster) *roster = calloc(1, sizeof *roster);
     if (roster) {
         roster->limits = *limits;
+        TAILQ_INIT(&roster->parked);
         TAILQ_INIT(&roster->ended);
         roster->pool = page_pool_new(limits->page_count, err);
     }
@@ -67,11 +68,46 @@ struct request *roster_take_ended(struct roster *roster)
     return request_list_pop(&roster->ended);
 }
 
+/* Parked requests that hold pages stand first, so that nobody has to search for them. */
+static void join_line(struct roster *roster, struct request *request)
+{
+    if (!request->roster.paused)
+        fair_queue_insert(&roster->queue, request);
+    else if (request->roster.shared_prompt)
+        TAILQ_INSERT_HEAD(&roster->parked, request, link);
+    else
+        TAILQ_INSERT_TAIL(&roster->parked, request, link);
+}
+
+static void leave_line(struct roster *roster, struct request *request)
+{
+    if (request->roster.paused)
+        TAILQ_REMOVE(&roster->parked, request, link);
+    else
+        fair_queue_remove(&roster->queue, request);
+}
+
+void roster_set_paused(struct roster *roster, struct request *request, bool paused)
+{
+    if (request->roster.paused == paused || !request->queue.lane)
+        return;
+    bool waits = request->roster.waiting_count > 0;
+    if (waits)
+        leave_line(roster, request);
+    request->roster.paused = paused;
+    if (paused)
+        roster->paused_requests++;
+    else
+        roster->paused_requests--;
+    if (waits)
+        join_line(roster, request);
+}
+
 static void stop_waiting(struct roster *roster, struct request *request)
 {
     request->roster.pages_wanted = 0;
     if (--request->roster.waiting_count == 0) {
-        fair_queue_remove(&roster->queue, request);
+        leave_line(roster, request);
         roster_unshare_prompt(request);
     }
 }
@@ -146,7 +182,7 @@ void roster_preempt(struct roster *roster, struct sequence *sequence)
     unseat(roster, sequence);
     sequence->seat.state = SEQUENCE_WAITING;
     if (sequence->request->roster.waiting_count++ == 0)
-        fair_queue_insert(&roster->queue, sequence->request);
+        join_line(roster, sequence->request);
 }
 
 static void retire(struct roster *roster, struct sequence *sequence)
@@ -158,6 +194,7 @@ static void retire(struct roster *roster, struct sequence *sequence)
         unseat(roster, sequence);
     sequence->seat.state = SEQUENCE_ENDED;
     if (request->roster.waiting_count == 0 && request->roster.seated_count == 0) {
+        roster_set_paused(roster, request, false);
         fair_queue_leave(request);
         TAILQ_INSERT_TAIL(&roster->ended, request, link);
     }
@@ -220,9 +257,22 @@ static bool shares_prompt(struct request *request, const void *context)
     return request->roster.shared_prompt != NULL;
 }
 
+bool roster_unshare_parked(struct roster *roster)
+{
+    struct request *request = TAILQ_FIRST(&roster->parked);
+    if (!request || !request->roster.shared_prompt)
+        return false;
+    leave_line(roster, request);
+    roster_unshare_prompt(request);
+    join_line(roster, request);
+    return true;
+}
+
 bool roster_unshare_all(struct roster *roster)
 {
     bool found = false;
+    while (roster_unshare_parked(roster))
+        found = true;
     struct request *request;
     while ((request = fair_queue_first(&roster->queue, LANES_IN_TURN, shares_prompt, NULL))) {
         roster_unshare_prompt(request);

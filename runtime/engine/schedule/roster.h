@@ -22,9 +22,11 @@ struct roster {
     struct step_limits limits;
     struct page_pool *pool;
     struct fair_queue queue;
-    struct sequence **seated; /* Running or draining, in order of admission. */
+    struct request_list parked; /* Those that would be in the queue if they were not paused. */
+    struct sequence **seated;   /* Running or draining, in order of admission. */
     uint32_t seated_count;
     uint32_t seated_requests;
+    uint32_t paused_requests;
     uint32_t *free_slots; /* As many as are not seated. The last is the next. */
     struct slot *slots;
     struct request_list ended;
@@ -37,6 +39,9 @@ DEFINE_SCOPED(roster)
 void roster_add(struct roster *roster, struct request *request);
 /* A request whose sequences have all ended, or NULL. The roster forgets it. */
 struct request *roster_take_ended(struct roster *roster);
+
+/* A request that resumes has its old place in the queue. Does nothing to one that has ended. */
+void roster_set_paused(struct roster *roster, struct request *request, bool paused);
 
 /* The empty table of the next free slot, to be filled before one of the next two calls. */
 struct page_table *roster_next_table(struct roster *roster);
@@ -57,6 +62,8 @@ void roster_share_prompt(struct roster *roster, struct sequence *leader);
 void roster_unshare_prompt(struct request *request);
 /* The same for every request. False if none had any. */
 bool roster_unshare_all(struct roster *roster);
+/* The same for one that is paused. */
+bool roster_unshare_parked(struct roster *roster);
 
 /* For new workers: nobody is in a step, everybody waits, and the pool is empty. */
 void roster_reset(struct roster *roster);

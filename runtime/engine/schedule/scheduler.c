@@ -1,8 +1,9 @@
 /* Who runs is decided here, and how many rows each gets in step_draft.c. Begin with
  * scheduler_open_step: it makes room for those who are seated, admits newcomers, and commits.
  *
- * Nobody is pre-empted while a step is in flight. The scheduler lets the step return first, which
- * idles the device for a moment but means that a waiting sequence never has a result on its way. */
+ * Nobody is pre-empted out of a step in flight. The scheduler lets the step return first, which
+ * idles the device for a moment but means that a waiting sequence never has a result on its way.
+ * Paused sequences are soon in no step, so they give way without that wait. */
 #include "runtime/engine/schedule/scheduler.h"
 
 #include "base/invariant.h"
@@ -93,10 +94,47 @@ static struct sequence *next_newcomer(const struct scheduler *scheduler, uint32_
     return request ? first_waiting(request, suspects_only) : NULL;
 }
 
-static bool seat(struct roster *roster, struct sequence *sequence, struct step_draft *draft)
+static void preempt(struct scheduler *scheduler, struct sequence *sequence)
 {
-    if (admission_try(roster, sequence, draft))
-        return true;
+    roster_preempt(scheduler->roster, sequence);
+    scheduler->preemptions++;
+}
+
+/* The youngest paused sequence that is in no step, or NULL. */
+static struct sequence *find_sleeper(const struct roster *roster)
+{
+    if (roster->paused_requests == 0)
+        return NULL;
+    for (uint32_t i = roster->seated_count; i-- > 0;) {
+        struct sequence *sequence = roster->seated[i];
+        if (sequence->request->roster.paused && sequence->progress.open_steps == 0)
+            return sequence;
+    }
+    return NULL;
+}
+
+/* Takes a slot with its pages, or else a kept prompt. False if there is nothing to take. */
+static bool take_from_paused(struct scheduler *scheduler)
+{
+    struct sequence *sleeper = find_sleeper(scheduler->roster);
+    if (!sleeper)
+        return roster_unshare_parked(scheduler->roster);
+    preempt(scheduler, sleeper);
+    return true;
+}
+
+static bool has_free_slot(const struct roster *roster)
+{
+    return roster->seated_count < roster->limits.max_sequences;
+}
+
+static bool seat(struct scheduler *scheduler, struct sequence *sequence, struct step_draft *draft)
+{
+    struct roster *roster = scheduler->roster;
+    do {
+        if (has_free_slot(roster) && admission_try(roster, sequence, draft))
+            return true;
+    } while (take_from_paused(scheduler));
     /* In an empty pool anything fits. */
     return roster->seated_count == 0 && roster_unshare_all(roster) &&
            admission_try(roster, sequence, draft);
@@ -109,10 +147,10 @@ static void admit_newcomers(struct scheduler *scheduler, struct step_draft *draf
     struct roster *roster = scheduler->roster;
     for (struct sequence *first; (first = next_newcomer(scheduler, UINT32_MAX));) {
         struct sequence *sequence = next_newcomer(scheduler, draft->longest_newcomer);
-        bool has_slot = roster->seated_count < roster->limits.max_sequences;
+        bool has_slot = has_free_slot(roster) || find_sleeper(roster);
         if (!sequence || (has_slot && !step_draft_has_room(draft, sequence)))
             break;
-        if (!has_slot || !seat(roster, sequence, draft)) {
+        if (!has_slot || !seat(scheduler, sequence, draft)) {
             /* It counts only if this one's turn has come, and the step goes on without it. */
             if (sequence == first && draft->step->part_count > 0)
                 scheduler->blocked_steps++;
@@ -149,17 +187,11 @@ static bool owes_a_slot(const struct scheduler *scheduler)
         return false;
     if (scheduler->isolating_suspects)
         return !recovery_suspects(roster->seated[0]);
-    if (scheduler->blocked_steps < PATIENCE_STEPS)
+    if (scheduler->blocked_steps < PATIENCE_STEPS || find_sleeper(roster))
         return false;
     const struct sequence *newcomer = next_newcomer(scheduler, UINT32_MAX);
     /* With a gap of one, the two clients would only trade places. */
     return newcomer && client_seats(newcomer) + 1 < client_seats(choose_victim(roster));
-}
-
-static void preempt_one(struct scheduler *scheduler)
-{
-    roster_preempt(scheduler->roster, choose_victim(scheduler->roster));
-    scheduler->preemptions++;
 }
 
 static bool suspects_remain(const struct roster *roster)
@@ -176,17 +208,19 @@ static bool make_room(struct scheduler *scheduler, struct scheduled_step *step,
     if (owes_a_slot(scheduler)) {
         if (scheduler->open_count > 0)
             return false;
-        preempt_one(scheduler);
+        preempt(scheduler, choose_victim(roster));
     }
     for (;;) {
         *draft = step_draft_begin(roster, step);
         if (step_draft_pages(draft) <= page_pool_available(roster->pool))
             return true;
+        if (take_from_paused(scheduler))
+            continue;
         if (scheduler->open_count > 0)
             return false;
         /* A lone sequence fits, once the prompts that are kept for waiting choices are gone. */
         if (roster->seated_count > 1 || !roster_unshare_all(roster))
-            preempt_one(scheduler);
+            preempt(scheduler, choose_victim(roster));
     }
 }
 
@@ -273,6 +307,11 @@ void scheduler_reset(struct scheduler *scheduler)
     scheduler->open_count = 0;
     scheduler->blocked_steps = 0;
     scheduler->isolating_suspects = true;
+}
+
+bool scheduler_isolates_suspects(const struct scheduler *scheduler)
+{
+    return scheduler->isolating_suspects;
 }
 
 uint64_t scheduler_preemptions(const struct scheduler *scheduler)

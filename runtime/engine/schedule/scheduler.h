@@ -28,5 +28,6 @@ void scheduler_close_step(struct scheduler *scheduler);
 /* For new workers: forgets the open steps and pre-empts everyone. Until each has made progress or
  * ended, sequences that recovery.h suspects run alone. */
 void scheduler_reset(struct scheduler *scheduler);
+bool scheduler_isolates_suspects(const struct scheduler *scheduler); /* Or else there are none. */
 
 uint64_t scheduler_preemptions(const struct scheduler *scheduler);

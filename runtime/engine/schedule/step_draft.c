@@ -13,7 +13,7 @@ static uint32_t rows_wanted(const struct sequence *sequence)
     const struct request_input *input = &sequence->request->input;
     const struct progress *progress = &sequence->progress;
     bool lacks_mask = progress->awaits_redo && sequence->mask_state != MASK_READY;
-    if (sequence->seat.state != SEQUENCE_RUNNING || lacks_mask)
+    if (sequence->seat.state != SEQUENCE_RUNNING || sequence->request->roster.paused || lacks_mask)
         return 0;
     uint32_t last_input = input->prompt_count + input->max_tokens - 1;
     return MIN(sequence_length(sequence) + progress->pending_draws, last_input) - progress->planned;
@@ -119,8 +119,8 @@ struct step_draft step_draft_begin(const struct roster *roster, struct scheduled
         struct sequence *sequence = roster->seated[i];
         if (rows_wanted(sequence) == 1)
             add_part(&draft, sequence, 1);
-        masks_are_late |=
-            sequence->seat.state == SEQUENCE_RUNNING && sequence->progress.awaits_redo;
+        masks_are_late |= sequence->seat.state == SEQUENCE_RUNNING &&
+                          sequence->progress.awaits_redo && !sequence->request->roster.paused;
     }
     limit_prompt_rows(&draft.budget, step->part_count > 0 || masks_are_late, limits->max_rows);
     for (uint32_t i = 0; i < roster->seated_count; i++) {

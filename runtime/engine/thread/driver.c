@@ -67,12 +67,15 @@ static void on_ended(void *driver, struct request *request)
 
 static void take_requests(struct driver *driver)
 {
-    /* The flag first: a request that was cancelled before it was set has arrived by then. */
+    /* The flags first: a request that was marked before they were set has arrived by then. */
     bool cancellations = atomic_exchange(&driver->link->cancellations, false);
+    bool pauses = atomic_exchange(&driver->link->pauses, false);
     struct request_list arrivals = TAILQ_HEAD_INITIALIZER(arrivals);
     inbox_take(driver->link->inbox, &arrivals);
     for (struct request *request; (request = request_list_pop(&arrivals));)
         batcher_add(driver->batcher, request);
+    if (pauses)
+        batcher_follow_pauses(driver->batcher);
     if (cancellations) {
         static const struct error cancelled = {ERROR_UNAVAILABLE, "the request was cancelled"};
         batcher_fail_abandoned(driver->batcher, &cancelled);

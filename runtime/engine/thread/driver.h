@@ -22,6 +22,7 @@ struct driver_link {
     struct noticeboard board;
     int doorbell; /* An eventfd. Ring it after adding a request or setting a flag. */
     atomic_bool cancellations;
+    atomic_bool pauses; /* Some request's `wants_pause` has changed. */
     atomic_bool stopping;
 };
 
