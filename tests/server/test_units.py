@@ -18,6 +18,10 @@ def test_systemd_accepts_the_units(tmp_path):
     assert (result.returncode, "bulkhead" in result.stderr) == (0, False), result.stderr
 
 
+def test_the_units_leave_no_core_dump():
+    assert "LimitCORE=0" in (UNITS / "bulkhead.service").read_text().splitlines()
+
+
 def test_the_two_units_differ_only_in_their_instance():
     instance = (UNITS / "bulkhead@.service").read_text()
     assert (
