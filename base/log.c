@@ -1,12 +1,12 @@
 #include "base/log.h"
 
 #include <stdint.h>
-#include <stdio.h>
 #include <string.h>
 #include <time.h>
 
 #include "base/buffer.h"
 #include "base/json.h"
+#include "base/log_queue.h"
 #include "base/utf8.h"
 
 static enum log_level lowest_level = LOG_LEVEL_INFO;
@@ -77,7 +77,7 @@ static void print_escaped(const struct buffer *line)
     }
     buffer_append_byte(&safe, '\n');
     if (!line->failed && !safe.failed)
-        (void)fputs(safe.data, stderr);
+        log_queue_add(safe.data, safe.length);
 }
 
 void log_write_fields(enum log_level level, const char *message, const struct log_field *fields,

@@ -12,6 +12,7 @@ base_library = static_library(
     'json_load.c',
     'json_mend.c',
     'log.c',
+    'log_queue.c',
     'utf8.c',
   ),
   include_directories: root,
