@@ -60,7 +60,8 @@ static bool open_api(struct ports *ports, uv_loop_t *loop, struct service *servi
         options.private_key = buffer_string(&ports->private_key);
     }
     service->max_connections = make_room_for_connections(config->max_connections);
-    options.max_connections = service->max_connections + SPARE_CONNECTIONS;
+    options.max_connections = service->max_connections;
+    options.spare_connections = SPARE_CONNECTIONS;
     options.handler = &api_gate;
 
     struct listener listener;
@@ -78,7 +79,8 @@ static bool open_metrics(struct ports *ports, uv_loop_t *loop, struct service *s
 {
     const struct config *config = service->config;
     struct http_options options = common_options(service);
-    options.max_connections = METRICS_CONNECTIONS;
+    options.max_connections = METRICS_CONNECTIONS / 2;
+    options.spare_connections = METRICS_CONNECTIONS / 2;
     options.handler = &metrics_gate;
 
     struct listener listener;

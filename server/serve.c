@@ -1,23 +1,23 @@
 /* The daemon's life: listen, load, serve, drain, stop. */
 #include "server/serve.h"
 
-#include <malloc.h>
+#include <math.h>
 #include <signal.h>
 #include <unistd.h>
 
 #include "base/arithmetic.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/log_queue.h"
 #include "server/calls/call.h"
 #include "server/calls/generation.h"
 #include "server/loader.h"
+#include "server/memory_trimmer.h"
 #include "server/notifier.h"
 #include "server/ports.h"
 
 enum {
     TICK_MILLISECONDS = 50,
-    EVENTS_PER_TURN = 1024, /* Then the sockets have their turn, however fast the engine is. */
-    REST_SECONDS = 1,
     FAREWELL_SECONDS = 1, /* For the errors that end a drain to reach their clients. */
 };
 
@@ -33,8 +33,8 @@ struct daemon {
     struct ports ports;
     struct loader loader;
     struct notifier notifier;
+    struct memory_trimmer trimmer;
 
-    double trimmed_at;
     double drain_deadline;
     bool cut_off; /* The requests that outlasted the drain have been failed. */
     bool signalled;
@@ -111,13 +111,16 @@ static void continue_loading(struct daemon *daemon)
     }
 }
 
-/* Returns true if it stopped at the limit. */
-static bool take_events(struct engine *engine, size_t limit)
+/* Returns true if it stopped for lack of time. */
+static bool take_events(struct engine *engine, double seconds)
 {
-    size_t count = 0;
-    for (struct event event; count < limit && engine_next_event(engine, &event); count++)
+    double deadline = clock_now() + seconds;
+    for (struct event event; engine_next_event(engine, &event);) {
         generation_take_event(&event);
-    return count == limit;
+        if (clock_now() >= deadline)
+            return true;
+    }
+    return false;
 }
 
 static void follow_engine(struct daemon *daemon)
@@ -130,20 +133,8 @@ static void follow_engine(struct daemon *daemon)
     if (health.state != ENGINE_STALLED && health.state != ENGINE_FAILED)
         notifier_progress(&daemon->notifier);
     if (health.state == ENGINE_FAILED && service->phase != SERVICE_DRAINING) {
-        take_events(service->engine, SIZE_MAX); /* They tell each request why. */
+        take_events(service->engine, INFINITY); /* They tell each request why. */
         give_up(daemon, &health.failure);
-    }
-}
-
-/* malloc would keep a burst's memory for good. Returning it takes a while, so it awaits a lull. */
-static void trim_memory_at_rest(struct daemon *daemon)
-{
-    const struct service *service = &daemon->service;
-    double now = clock_now();
-    if (daemon->trimmed_at < service->last_call_at && now > service->last_call_at + REST_SECONDS &&
-        !has_open_calls(service)) {
-        malloc_trim(0);
-        daemon->trimmed_at = now;
     }
 }
 
@@ -154,13 +145,13 @@ static void on_tick(uv_timer_t *tick)
     if (daemon->service.phase == SERVICE_DRAINING)
         continue_drain(daemon);
     else
-        trim_memory_at_rest(daemon);
+        memory_trimmer_tick(&daemon->trimmer, &daemon->loop, daemon->service.last_call_at);
 }
 
 static void on_wake(uv_async_t *wake)
 {
     struct daemon *daemon = wake->loop->data;
-    if (daemon->service.engine && take_events(daemon->service.engine, EVENTS_PER_TURN))
+    if (daemon->service.engine && take_events(daemon->service.engine, TURN_SECONDS))
         uv_async_send(wake);
     if (daemon->service.phase == SERVICE_LOADING)
         continue_loading(daemon);
@@ -188,6 +179,7 @@ static void on_signal(uv_signal_t *handle, int number)
     }
     if (daemon->signalled) {
         log_warning("stopping at once");
+        log_queue_flush();
         _exit(128 + number); /* The workers die with this process. */
     }
     daemon->signalled = true;
@@ -252,11 +244,15 @@ bool serve_run(const struct config *config, struct error *err)
     (void)signal(SIGPIPE, SIG_IGN);
 
     struct daemon daemon = {.service.config = config};
+    memory_trimmer_init(&daemon.trimmer);
+    if (!log_queue_start(err))
+        return false;
     int status = uv_loop_init(&daemon.loop);
     if (status != 0)
         return error_set(err, ERROR_SYSTEM, "cannot make a loop: %s", uv_strerror(status));
     daemon.loop.data = &daemon;
     notifier_open(&daemon.notifier);
+    turn_line_init(&daemon.service.turns, &daemon.loop);
     job_pool_init(&daemon.service.jobs, &daemon.loop);
 
     daemon.service.keys = api_keys_load(config, &daemon.failure);

@@ -32,10 +32,26 @@ bool generation_request_read_salt(struct generation_request *request, const stru
                                        json_string_length(salt), fields->failure);
 }
 
+/* A client's own seed samples each prompt as if it came alone, so equal prompts get equal samples.
+ * Without a seed they must be independent, and yet the drawn seed must replay them. So it says so
+ * itself, by lying in this range, where prompt i is sampled with the seed plus i. */
+static const uint64_t FIRST_BATCH_SEED = 9001000000000000;
+static const uint64_t BATCH_SEED_COUNT = 1000000000000;
+static const uint64_t DRAWN_SEED_COUNT = UINT64_C(1) << 53; /* JavaScript keeps all of these. */
+
+void generation_request_draw_seed(struct generation_request *request, uint64_t random)
+{
+    request->spec.sampling.seed = request->prompt_count > 1
+                                      ? FIRST_BATCH_SEED + random % BATCH_SEED_COUNT
+                                      : random % DRAWN_SEED_COUNT;
+}
+
 struct request_spec generation_request_spec(const struct generation_request *request, size_t index)
 {
     const struct prompt *prompt = &request->prompts[index];
     struct request_spec spec = request->spec;
+    if (spec.sampling.seed - FIRST_BATCH_SEED < BATCH_SEED_COUNT)
+        spec.sampling.seed += index;
     spec.prompt = prompt->tokens.ids;
     spec.prompt_count = prompt->tokens.count;
     spec.grammar = request->grammar;

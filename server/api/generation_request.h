@@ -46,6 +46,9 @@ struct generation_request *generation_request_parse(const struct served_model *m
 void generation_request_free(struct generation_request *request); /* Accepts NULL. */
 DEFINE_SCOPED(generation_request)
 
+/* Gives a request that has no seed one, made from 64 random bits. */
+void generation_request_draw_seed(struct generation_request *request, uint64_t random);
+
 /* What to ask of the engine for one prompt. The caller adds the owner. */
 struct request_spec generation_request_spec(const struct generation_request *request, size_t index);
 

@@ -1,12 +1,22 @@
+/* The engine's events join the generation's backlog, and are written from there as fast as the loop
+ * can spare the time and the client takes the bytes. A long backlog pauses the engine's requests.
+ */
 #include "server/calls/generation.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "server/api/reply.h"
+#include "base/clock.h"
+#include "runtime/engine/request/event_log.h"
+#include "server/calls/ending.h"
 
-/* Drawn seeds stay below 2^53, so that JavaScript keeps them. */
-#define DRAWN_SEED_MASK ((UINT64_C(1) << 53) - 1)
+enum {
+    FULL_STREAM_BYTES = 256 << 10, /* With so much unsent, a stream is given no more. */
+    /* The backlog that pauses a request: behind a full stream, and behind the loop alone. */
+    SLOW_CLIENT_BACKLOG_BYTES = 128 << 10,
+    BUSY_LOOP_BACKLOG_BYTES = 4 << 20,
+    KEPT_BACKLOG_BYTES = 16 << 10,
+};
 
 /* One prompt, which is one request to the engine. */
 struct submission {
@@ -19,41 +29,64 @@ struct generation {
     struct job job;
     struct call *call;
     struct generation_request *request;
-    struct api_error failure; /* Of reading. */
+    struct api_error failure; /* Of reading, or the engine's, which waits behind the backlog. */
+    bool is_read;
 
     struct reply *reply;
+    struct buffer opening; /* Of a stream, until every prompt is submitted. */
     struct submission *submissions;
     size_t submission_count;
     size_t open_count;
     double *last_token_times; /* For each choice. */
     bool had_token;
+    uint64_t token_count;
+
+    struct event_log backlog;
+    bool paused;
+    struct turn turn;
+    double worked_until;
+    double seconds_worked; /* Since its last rest. */
 };
 
+/* Leaves the request and the reply. */
 static void generation_free(struct generation *generation)
 {
     struct call *call = generation->call;
     if (generation->reply) {
         call->usage = generation->reply->usage;
+        call->usage.completion_tokens = generation->token_count; /* Also those never written. */
         if (generation->had_token)
             call->tenant->prompt_tokens += call->usage.prompt_tokens;
         call->tenant->completion_tokens += call->usage.completion_tokens;
     }
-    reply_free(generation->reply);
-    generation_request_free(generation->request);
+    turn_line_leave(&call->service->turns, &generation->turn);
+    event_log_release(&generation->backlog);
+    buffer_release(&generation->opening);
     free(generation->submissions);
     free(generation->last_token_times);
     free(generation);
-    call_end_task(call);
+}
+
+static void ask_for_turn(struct generation *generation)
+{
+    turn_line_join(&generation->call->service->turns, &generation->turn);
+}
+
+static void cancel_prompts(const struct generation *generation)
+{
+    for (size_t i = 0; i < generation->submission_count; i++) {
+        if (generation->submissions[i].request)
+            engine_cancel(generation->call->service->engine, generation->submissions[i].request);
+    }
 }
 
 static void abandon(void *task)
 {
     struct generation *generation = task;
     generation->job.cancelled = true;
-    for (size_t i = 0; i < generation->submission_count; i++) {
-        if (generation->submissions[i].request)
-            engine_cancel(generation->call->service->engine, generation->submissions[i].request);
-    }
+    cancel_prompts(generation);
+    if (generation->is_read)
+        ask_for_turn(generation);
 }
 
 static void read_request(struct job *job)
@@ -80,9 +113,10 @@ static bool complete_spec(const struct call *call, struct generation_request *re
 {
     struct request_spec *spec = &request->spec;
     if (!request->has_seed) {
-        if (uv_random(NULL, NULL, &spec->sampling.seed, sizeof spec->sampling.seed, 0, NULL) != 0)
+        uint64_t random;
+        if (uv_random(NULL, NULL, &random, sizeof random, 0, NULL) != 0)
             return error_set(err, ERROR_SYSTEM, "cannot draw a seed");
-        spec->sampling.seed &= DRAWN_SEED_MASK;
+        generation_request_draw_seed(request, random);
     }
     spec->client = call->tenant->number;
     size_t key_length = tenant_has_key(call->tenant) ? sizeof call->key.bytes : 0;
@@ -102,6 +136,8 @@ static bool submit_prompt(struct generation *generation, size_t index, struct er
     submission->request = engine_submit(generation->call->service->engine, &spec, err);
     if (!submission->request)
         return false;
+    if (generation->paused)
+        engine_set_paused(generation->call->service->engine, submission->request, true);
     generation->submission_count++;
     generation->open_count++;
     if (!generation_request_repeats_tokens(request))
@@ -109,7 +145,7 @@ static bool submit_prompt(struct generation *generation, size_t index, struct er
     return true;
 }
 
-static bool submit(struct generation *generation, struct buffer *opening, struct error *err)
+static bool prepare(struct generation *generation, struct error *err)
 {
     struct call *call = generation->call;
     struct generation_request *request = generation->request;
@@ -118,32 +154,163 @@ static bool submit(struct generation *generation, struct buffer *opening, struct
     generation->submissions = calloc(request->prompt_count, sizeof *generation->submissions);
     generation->last_token_times =
         calloc(request->prompt_count * request->spec.choice_count, sizeof(double));
-    generation->reply = reply_new(call->service->model, request, call->id, opening, err);
+    generation->reply =
+        reply_new(call->service->model, request, call->id, &generation->opening, err);
     if (!generation->submissions || !generation->last_token_times || !generation->reply)
         return error_out_of_memory(err);
-    for (size_t i = 0; i < request->prompt_count; i++) {
-        if (!submit_prompt(generation, i, err))
-            return false;
+    return true;
+}
+
+static bool is_submitted(const struct generation *generation)
+{
+    return generation->submission_count == generation->request->prompt_count;
+}
+
+/* A stream begins only after the last, so that a full queue is still a status. */
+static void submit_next(struct generation *generation)
+{
+    struct call *call = generation->call;
+    if (api_error_is_set(&generation->failure) ||
+        !submit_prompt(generation, generation->submission_count, &generation->failure.error)) {
+        call_fail(call, &generation->failure);
+    } else if (is_submitted(generation) && generation->request->stream) {
+        call_begin_stream(call, generation->reply, &generation->opening);
+        buffer_release(&generation->opening);
+    }
+}
+
+static bool hold_reply(const struct generation *generation, struct api_error *failure)
+{
+    struct call *call = generation->call;
+    size_t length = reply_held_bytes(generation->reply);
+    if (call->stream)
+        length += http_stream_unsent(call->exchange);
+    return reply_check_size(length, failure) && call_hold_reply(call, length, failure);
+}
+
+static size_t prompt_of(const struct event *event)
+{
+    const struct submission *submission = event->owner;
+    return (size_t)(submission - submission->generation->submissions);
+}
+
+static void pass_on(struct generation *generation, const struct event *event)
+{
+    struct call *call = generation->call;
+    struct buffer *out = call->stream ? http_stream_buffer(call->exchange) : NULL;
+    struct api_error failure = {0};
+    if (!reply_add(generation->reply, prompt_of(event), event, out, &failure.error) ||
+        !hold_reply(generation, &failure))
+        call_fail(call, &failure);
+    else if (out)
+        http_stream_flush(call->exchange);
+}
+
+static bool stream_is_full(const struct call *call)
+{
+    return call->stream && http_stream_unsent(call->exchange) >= FULL_STREAM_BYTES;
+}
+
+static void on_stream_emptied(void *owner)
+{
+    const struct call *call = owner;
+    if (call->stream)
+        ask_for_turn(call->task);
+}
+
+/* Submits one prompt or writes one event. False if there is nothing to do for now. */
+static bool take_step(struct generation *generation)
+{
+    struct call *call = generation->call;
+    struct event event;
+    if (!call_awaits_reply(call))
+        return false;
+    if (!is_submitted(generation)) {
+        submit_next(generation);
+    } else if (event_log_is_empty(&generation->backlog)) {
+        if (api_error_is_set(&generation->failure))
+            call_fail(call, &generation->failure);
+        return false;
+    } else if (stream_is_full(call)) {
+        http_stream_await_empty(call->exchange, on_stream_emptied);
+        return false;
+    } else if (event_log_take(&generation->backlog, &event)) {
+        pass_on(generation, &event);
     }
     return true;
+}
+
+/* The time adds up over calls that follow closely on each other, as those for one step's events. */
+static void work_for_a_turn(struct generation *generation)
+{
+    double now = clock_now();
+    if (now - generation->worked_until > TURN_SECONDS)
+        generation->seconds_worked = 0;
+    generation->worked_until = now;
+    while (!generation->turn.in_line && take_step(generation)) {
+        now = clock_now();
+        generation->seconds_worked += now - generation->worked_until;
+        generation->worked_until = now;
+        if (generation->seconds_worked >= TURN_SECONDS) {
+            generation->seconds_worked = 0;
+            ask_for_turn(generation);
+        }
+    }
+}
+
+/* Once paused, it stays so until the whole backlog is written. */
+static void pace_engine(struct generation *generation)
+{
+    const struct call *call = generation->call;
+    size_t limit = stream_is_full(call) ? SLOW_CLIENT_BACKLOG_BYTES : BUSY_LOOP_BACKLOG_BYTES;
+    bool paused = generation->backlog.length > (generation->paused ? 0 : limit);
+    if (paused == generation->paused)
+        return;
+    generation->paused = paused;
+    for (size_t i = 0; i < generation->submission_count; i++) {
+        if (generation->submissions[i].request)
+            engine_set_paused(call->service->engine, generation->submissions[i].request, paused);
+    }
+}
+
+static bool is_over(const struct generation *generation)
+{
+    if (generation->open_count > 0)
+        return false;
+    return !call_awaits_reply(generation->call) ||
+           (is_submitted(generation) && event_log_is_empty(&generation->backlog) &&
+            !api_error_is_set(&generation->failure));
+}
+
+/* It may free the generation. */
+static void advance(void *task)
+{
+    struct generation *generation = task;
+    struct call *call = generation->call;
+    work_for_a_turn(generation);
+    if (is_over(generation)) {
+        struct generation_request *request = generation->request;
+        struct reply *reply = generation->reply;
+        generation_free(generation);
+        ending_start(call, request, reply);
+    } else if (call_awaits_reply(call)) {
+        event_log_trim(&generation->backlog, KEPT_BACKLOG_BYTES);
+        pace_engine(generation);
+    }
 }
 
 static void on_request_read(struct job *job)
 {
     struct generation *generation = (struct generation *)job;
     struct call *call = generation->call;
+    generation->is_read = true;
     call_release_body(call);
-    if (call_awaits_reply(call)) {
-        SCOPED_BUFFER opening = {0};
-        if (!generation->request ||
-            !take_salt_from_header(call, generation->request, &generation->failure) ||
-            !submit(generation, &opening, &generation->failure.error))
-            call_fail(call, &generation->failure);
-        else if (generation->request->stream)
-            call_begin_stream(call, generation->reply, &opening);
-    }
-    if (generation->open_count == 0)
-        generation_free(generation);
+    if (call_awaits_reply(call) &&
+        (!generation->request ||
+         !take_salt_from_header(call, generation->request, &generation->failure) ||
+         !prepare(generation, &generation->failure.error)))
+        call_fail(call, &generation->failure);
+    advance(generation);
 }
 
 void generation_start(struct call *call)
@@ -154,91 +321,65 @@ void generation_start(struct call *call)
         return;
     }
     generation->job = (struct job){.work = read_request, .finish = on_request_read};
+    generation->turn = (struct turn){.take = advance, .task = generation};
     generation->call = call;
     call->task = generation;
     call->abandon = abandon;
     job_pool_add(&call->service->jobs, call->tenant, &generation->job);
 }
 
-static void measure_token(struct generation *generation, size_t prompt, const struct event *event)
+static void measure_token(struct generation *generation, const struct event *event)
 {
     struct request_metrics *metrics = &generation->call->service->metrics;
-    size_t choice = prompt * generation->request->spec.choice_count + event->choice;
+    size_t choice = prompt_of(event) * generation->request->spec.choice_count + event->choice;
     double *last = &generation->last_token_times[choice];
     if (*last > 0)
         request_metrics_observe(metrics, METRIC_INTER_TOKEN_TIME, event->time - *last);
     *last = event->time;
     generation->had_token = true;
+    generation->token_count += event->token != NO_TOKEN && call_awaits_reply(generation->call);
     if (event->finish != FINISH_NONE)
         metrics->finished[event->finish]++;
 }
 
-/* The engine waits for no client, so even a stream that is being read can fall far behind. */
-static bool hold_reply(const struct generation *generation, struct api_error *failure)
+static void close_submission(struct submission *submission, const struct request_outcome *outcome)
 {
+    struct generation *generation = submission->generation;
     struct call *call = generation->call;
-    size_t length = reply_held_bytes(generation->reply);
-    if (call->stream)
-        length += http_stream_unsent(call->exchange);
-    return reply_check_size(length, failure) && call_hold_reply(call, length, failure);
-}
-
-static void pass_on(struct generation *generation, size_t prompt, const struct event *event)
-{
-    struct call *call = generation->call;
-    struct buffer *out = call->stream ? http_stream_buffer(call->exchange) : NULL;
-    struct api_error failure = {0};
-    if (!reply_add(generation->reply, prompt, event, out, &failure.error) ||
-        !hold_reply(generation, &failure))
-        call_fail(call, &failure);
-    else if (out)
-        http_stream_flush(call->exchange);
-}
-
-static void finish_reply(struct generation *generation)
-{
-    struct call *call = generation->call;
-    if (call->stream) {
-        reply_end(generation->reply, http_stream_buffer(call->exchange));
-        call_end_stream(call);
-    } else {
-        SCOPED_BUFFER body = {0};
-        reply_end(generation->reply, &body);
-        call_reply_json(call, &body);
-    }
-}
-
-static void close_submission(struct generation *generation, size_t prompt,
-                             const struct request_outcome *outcome)
-{
-    struct call *call = generation->call;
-    generation->submissions[prompt].request = NULL;
+    submission->request = NULL;
+    generation->open_count--;
     request_metrics_record(&call->service->metrics, outcome, call->started_at,
-                           generation->submissions[prompt].prompt_length);
-    if (outcome->error.code != ERROR_NONE)
-        call_fail(call, &(struct api_error){.error = outcome->error});
-    if (--generation->open_count > 0)
-        return;
-    if (call_awaits_reply(call))
-        finish_reply(generation);
-    generation_free(generation);
+                           submission->prompt_length);
+    if (outcome->error.code != ERROR_NONE && !api_error_is_set(&generation->failure)) {
+        generation->failure.error = outcome->error;
+        cancel_prompts(generation);
+    }
 }
 
 void generation_take_event(const struct event *event)
 {
     struct submission *submission = event->owner;
     struct generation *generation = submission->generation;
-    size_t prompt = (size_t)(submission - generation->submissions);
+    struct call *call = generation->call;
     if (event->kind == EVENT_TOKEN)
-        measure_token(generation, prompt, event);
+        measure_token(generation, event);
     if (event->kind == EVENT_DONE)
-        close_submission(generation, prompt, event->outcome);
-    else if (call_awaits_reply(generation->call))
-        pass_on(generation, prompt, event);
+        close_submission(submission, event->outcome);
+    else if (call_awaits_reply(call) && !event_log_add(&generation->backlog, event))
+        call_refuse(call, ERROR_MEMORY, "out of memory");
+    advance(generation);
 }
 
 void generation_forget_all(struct service *service)
 {
-    while (!LIST_EMPTY(&service->calls))
-        generation_free(LIST_FIRST(&service->calls)->task);
+    while (!LIST_EMPTY(&service->calls)) {
+        struct call *call = LIST_FIRST(&service->calls);
+        struct generation *generation = call->task;
+        struct generation_request *request = generation->request;
+        struct reply *reply = generation->reply;
+        generation_free(generation);
+        reply_free(reply);
+        generation_request_free(request);
+        call_end_task(call);
+    }
 }

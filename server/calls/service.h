@@ -8,6 +8,7 @@
 #include "server/access/tenant.h"
 #include "server/api/served_model.h"
 #include "server/calls/job_pool.h"
+#include "server/calls/turns.h"
 #include "server/metrics/request_metrics.h"
 
 struct call;
@@ -29,6 +30,7 @@ struct service {
     struct api_keys *keys;
     struct tenant_list tenants;
     struct job_pool jobs;
+    struct turn_line turns;
     LIST_HEAD(, call) calls;
     uint64_t body_bytes;  /* The sum over the tenants. */
     uint64_t reply_bytes; /* The sum over the calls. */

@@ -22,6 +22,7 @@ _Static_assert((int)PART_COUNT <= ANSWER_MAX_PARTS, "an answer has room for them
 
 /* How much of a choice's text its tokens so far cover. */
 struct text_cursor {
+    bool is_placed; /* Only for an answer. */
     size_t characters;
     size_t echo_bytes; /* Only while a prompt is scored. */
 };
@@ -86,23 +87,13 @@ static void write_choice(const struct reply *reply, struct answer *answer, struc
     answer_clear(answer, PART_COUNT);
 }
 
-static bool place_cursors(const struct reply *reply)
+static bool allocate_cursors(const struct reply *reply)
 {
     const struct generation_request *request = reply->request;
     struct completion *completion = request->format_state;
     completion->prompt_cursors = calloc(request->prompt_count, sizeof(struct text_cursor));
     completion->answer_cursors = calloc(reply->answer_count, sizeof(struct text_cursor));
-    if (!completion->prompt_cursors || !completion->answer_cursors)
-        return false;
-    /* Whatever a normalizer did to the prompt, the reply begins where the echo ends. */
-    struct text_cursor *next = completion->answer_cursors;
-    for (size_t i = 0; i < request->prompt_count; i++) {
-        const struct buffer *echo = &request->prompts[i].echo;
-        size_t characters = utf8_count(buffer_string(echo), echo->length);
-        for (uint32_t j = 0; j < request->spec.choice_count; j++)
-            *next++ = (struct text_cursor){.characters = characters};
-    }
-    return true;
+    return completion->prompt_cursors && completion->answer_cursors;
 }
 
 static bool begin(struct reply *reply, struct buffer *out)
@@ -116,7 +107,7 @@ static bool begin(struct reply *reply, struct buffer *out)
     };
     (void)out;
     return envelope_begin(reply, &style) &&
-           (reply->request->spec.sampling.top_logprobs == NO_LOGPROBS || place_cursors(reply));
+           (reply->request->spec.sampling.top_logprobs == NO_LOGPROBS || allocate_cursors(reply));
 }
 
 static bool same_spelling(const struct reply *reply, int32_t a, int32_t b)
@@ -212,13 +203,24 @@ static size_t generated_characters(const struct reply *reply, int32_t token)
     return utf8_count(bytes.data, bytes.length);
 }
 
+/* Whatever a normalizer did to the prompt, the reply begins where the echo ends. */
+static struct text_cursor *answer_cursor(const struct reply *reply, const struct answer *answer)
+{
+    const struct completion *completion = reply->request->format_state;
+    const struct buffer *echo = &reply->request->prompts[answer->prompt].echo;
+    struct text_cursor *cursor = &completion->answer_cursors[answer->index];
+    if (!cursor->is_placed)
+        cursor->characters = utf8_count(buffer_string(echo), echo->length);
+    cursor->is_placed = true;
+    return cursor;
+}
+
 /* Every token gets a chunk, even one without text yet: clients time tokens by them. */
 static void add_token(const struct reply *reply, const struct reply_item *token, struct buffer *out)
 {
-    const struct completion *completion = reply->request->format_state;
     gather_token_id(reply, token, PART_TOKEN_IDS);
     if (token->logprobs && token->token != NO_TOKEN) {
-        struct text_cursor *cursor = &completion->answer_cursors[token->answer->index];
+        struct text_cursor *cursor = answer_cursor(reply, token->answer);
         add_logprobs(reply, token, cursor->characters);
         cursor->characters += generated_characters(reply, token->token);
     }

@@ -7,6 +7,7 @@
 
 #include "base/arithmetic.h"
 #include "base/clock.h"
+#include "server/http/silence.h"
 
 enum {
     HEARTBEAT_SECONDS = 15,
@@ -33,6 +34,7 @@ struct http_exchange {
     size_t sent;    /* The part of `output` that the daemon has taken. */
     size_t flushed; /* The length of `output` at the last flush. */
     double flushed_at;
+    void (*on_empty)(void *owner);
     bool complete;
     bool in_line; /* Among the server's writers. */
     TAILQ_ENTRY(http_exchange) link;
@@ -102,6 +104,7 @@ static bool queue_response(struct http_exchange *exchange)
 {
     struct http_connection *connection = exchange->connection;
     connection->deadline = INFINITY;
+    silence_end(connection);
     /* Only the daemon sees whether its writes get anywhere. */
     MHD_set_connection_option(connection->daemon_connection, MHD_CONNECTION_OPTION_TIMEOUT,
                               (unsigned)ceil(connection->server->options.send_timeout));
@@ -121,6 +124,8 @@ bool exchange_start(struct http_connection *connection, const char *method, cons
 
     const struct http_options *options = &connection->server->options;
     connection->deadline = clock_now() + options->receive_timeout;
+    silence_begin(connection);
+    silence_make_room(connection->server);
     exchange->owner = options->handler->on_start(exchange, options->context);
     if (!exchange->owner || exchange->aborted)
         return false;
@@ -131,8 +136,10 @@ bool exchange_start(struct http_connection *connection, const char *method, cons
 
 bool exchange_receive(struct http_exchange *exchange, const char *bytes, size_t length)
 {
-    if (!exchange->response && !exchange->aborted)
+    if (!exchange->response && !exchange->aborted) {
+        silence_begin(exchange->connection);
         handler_of(exchange)->on_body(exchange->owner, bytes, length);
+    }
     return !exchange->aborted;
 }
 
@@ -142,6 +149,7 @@ bool exchange_answer(struct http_exchange *exchange)
         handler_of(exchange)->on_request(exchange->owner);
     exchange->received = true;
     exchange->connection->deadline = INFINITY;
+    silence_end(exchange->connection);
     if (exchange->aborted)
         return false;
     return exchange->response ? queue_response(exchange) : suspend(exchange);
@@ -270,6 +278,10 @@ static ssize_t read_stream(void *context, uint64_t position, char *bytes, size_t
     memcpy(bytes, exchange->output.data + exchange->sent, length);
     exchange->sent += length;
     reclaim_output(exchange);
+    if (exchange->on_empty && http_stream_unsent(exchange) == 0) {
+        exchange->on_empty(exchange->owner);
+        exchange->on_empty = NULL;
+    }
     return (ssize_t)length;
 }
 
@@ -302,6 +314,11 @@ void http_stream_flush(struct http_exchange *exchange)
 size_t http_stream_unsent(const struct http_exchange *exchange)
 {
     return exchange->output.length - exchange->sent;
+}
+
+void http_stream_await_empty(struct http_exchange *exchange, void (*on_empty)(void *owner))
+{
+    exchange->on_empty = on_empty;
 }
 
 void http_stream_end(struct http_exchange *exchange)

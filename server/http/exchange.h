@@ -17,15 +17,21 @@ struct http_connection {
     uv_poll_t watch;
     bool hung_up; /* The client will send no more. Only a reply that is ready still goes out. */
     LIST_ENTRY(http_connection) link;
+
+    /* Written by silence.c. */
+    double silent_since; /* 0 unless it is among the server's silent ones. */
+    bool dismissed;
+    TAILQ_ENTRY(http_connection) silence_link;
 };
 
 struct http_server {
     struct http_options options;
     struct MHD_Daemon *daemon;
     LIST_HEAD(, http_connection) connections;
-    uint32_t connection_count;
-    TAILQ_HEAD(, http_exchange) writers; /* Suspended streams that have something to send. */
-    uv_poll_t poll;                      /* On the daemon's epoll descriptor. */
+    uint32_t connection_count;            /* Without those that have been dismissed. */
+    TAILQ_HEAD(, http_connection) silent; /* The longest silent comes first. */
+    TAILQ_HEAD(, http_exchange) writers;  /* Suspended streams that have something to send. */
+    uv_poll_t poll;                       /* On the daemon's epoll descriptor. */
     uv_idle_t backlog; /* Active while the daemon has work that no descriptor announces. */
     uv_timer_t sweep;  /* Deadlines and heartbeats. */
     void (*run_soon)(struct http_server *server); /* An exchange has work for the daemon. */

@@ -28,11 +28,13 @@ struct http_handler {
 struct http_options {
     const struct http_handler *handler;
     void *context;
-    uint32_t max_connections;  /* Further ones wait in the kernel's backlog. */
-    double receive_timeout;    /* For the headers to arrive, and again for the body. In seconds. */
-    double send_timeout;       /* For the client to take any of the bytes that wait for it. */
-    double keep_alive_timeout; /* For the headers of a connection's next request. */
-    const char *certificate;   /* PEM text, or NULL for no TLS. Both must outlive the server. */
+    /* Beyond this many, those that have kept silent longest are closed to make room. */
+    uint32_t max_connections;
+    uint32_t spare_connections; /* Accepted on top. Further ones wait in the kernel's backlog. */
+    double receive_timeout;     /* For the headers to arrive, and again for the body. In seconds. */
+    double send_timeout;        /* For the client to take any of the bytes that wait for it. */
+    double keep_alive_timeout;  /* For the headers of a connection's next request. */
+    const char *certificate;    /* PEM text, or NULL for no TLS. Both must outlive the server. */
     const char *private_key;
 };
 
@@ -63,4 +65,6 @@ void http_stream_begin(struct http_exchange *exchange, const char *content_type,
 struct buffer *http_stream_buffer(struct http_exchange *exchange);
 void http_stream_flush(struct http_exchange *exchange);
 size_t http_stream_unsent(const struct http_exchange *exchange); /* In bytes. */
+/* Calls back once, with what on_start returned, when nothing is unsent. It may not call us. */
+void http_stream_await_empty(struct http_exchange *exchange, void (*on_empty)(void *owner));
 void http_stream_end(struct http_exchange *exchange);

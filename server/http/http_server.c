@@ -10,6 +10,7 @@
 #include "base/arithmetic.h"
 #include "base/clock.h"
 #include "server/http/exchange.h"
+#include "server/http/silence.h"
 
 enum {
     SWEEP_MILLISECONDS = 250,
@@ -53,6 +54,7 @@ static void on_sweep(uv_timer_t *sweep)
 {
     struct http_server *server = sweep->data;
     run_daemon(server);
+    silence_make_room(server);
     double now = clock_now();
     struct http_connection *connection;
     LIST_FOREACH (connection, &server->connections, link) {
@@ -94,6 +96,8 @@ static struct http_connection *connection_new(struct http_server *server,
     connection->deadline = clock_now() + server->options.receive_timeout;
     LIST_INSERT_HEAD(&server->connections, connection, link);
     server->connection_count++;
+    silence_begin(connection);
+    silence_make_room(server);
 
     /* Socket buffers hide a client that has vanished or stopped reading; the kernel sees both. */
     unsigned milliseconds = (unsigned)MIN(server->options.send_timeout * 1000, INT_MAX);
@@ -115,7 +119,8 @@ static void on_connection(void *context, struct MHD_Connection *daemon_connectio
         *slot = connection_new(server, daemon_connection);
     } else if (connection) {
         LIST_REMOVE(connection, link);
-        server->connection_count--;
+        silence_end(connection);
+        server->connection_count -= !connection->dismissed;
         uv_close((uv_handle_t *)&connection->watch, free_after_close);
     }
 }
@@ -129,7 +134,7 @@ static enum MHD_Result on_access(void *context, struct MHD_Connection *daemon_co
     struct http_connection *connection =
         MHD_get_connection_info(daemon_connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
             ->socket_context;
-    if (!connection)
+    if (!connection || connection->dismissed)
         return MHD_NO;
 
     bool keep;
@@ -155,6 +160,7 @@ static void on_completed(void *context, struct MHD_Connection *daemon_connection
         return;
     exchange_end(connection->exchange, code == MHD_REQUEST_TERMINATED_COMPLETED_OK);
     connection->exchange = NULL;
+    silence_begin(connection);
     connection->deadline = clock_now() + connection->server->options.keep_alive_timeout;
     MHD_set_connection_option(daemon_connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
 }
@@ -194,7 +200,7 @@ static bool start_daemon(struct http_server *server, int listener, struct error 
         MHD_OPTION_LISTEN_SOCKET, listener,
         MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
         MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL,
-        MHD_OPTION_CONNECTION_LIMIT, options->max_connections,
+        MHD_OPTION_CONNECTION_LIMIT, options->max_connections + options->spare_connections,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY_BYTES,
         MHD_OPTION_ARRAY, tls,
         MHD_OPTION_END);
@@ -235,6 +241,7 @@ struct http_server *http_server_new(uv_loop_t *loop, int listener,
     server->options = *options;
     server->run_soon = run_soon;
     TAILQ_INIT(&server->writers);
+    TAILQ_INIT(&server->silent);
     if (start_daemon(server, listener, err) && attach_to_loop(server, loop, err))
         return server;
     if (server->daemon)

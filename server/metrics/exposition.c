@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/arithmetic.h"
+#include "base/log_queue.h"
 #include "runtime/ranks/front/executor.h"
 
 struct page {
@@ -95,6 +96,9 @@ static void write_engine(struct page *page, const struct engine_statistics *engi
                  engine->running_requests);
     write_single(page, "gauge", "num_requests_waiting", "Requests waiting for a place in it.",
                  engine->waiting_requests);
+    write_single(page, "gauge", "num_requests_paused",
+                 "Requests of either kind that wait for their client to read.",
+                 engine->paused_requests);
     write_single(page, "gauge", "kv_cache_usage_perc",
                  "Share of the KV pages held by live requests, from 0 to 1.",
                  engine->live_pages / pages);
@@ -188,6 +192,9 @@ void exposition_write(const struct metric_sources *sources, struct buffer *out)
     write_requests(&page, sources->requests);
     write_tenants(&page, sources->tenants);
     write_memory(&page, sources->engine ? engine_facts(sources->engine) : NULL);
+    write_single(&page, "counter", "log_lines_dropped_total",
+                 "Lines that standard error did not take in time.",
+                 (double)log_queue_dropped_lines());
     out->failed |= page.model_label.failed;
     buffer_release(&page.model_label);
 }

@@ -1,5 +1,6 @@
 """Faults that other servers have had, each as a small input. "Equal" is tokens and logprobs."""
 
+import json
 import math
 import random
 import shutil
@@ -10,7 +11,7 @@ from contextlib import ExitStack
 import pytest
 from isolation.replies import EXACT, ask, ask_all
 from support.models import TOKENIZER_SIZE, dummy_model, tiny_model
-from support.raw_http import receive_until, reset
+from support.raw_http import receive_reply, receive_until, reset
 from support.safetensors_file import read_safetensors, write_safetensors
 from support.server import Server, wait_until
 
@@ -179,6 +180,29 @@ def test_a_pool_of_512_tokens_finishes_four_long_replies(serve, solo):
             wait_until(all_have_arrived, "four requests")
         assert replies.result() == [solo(body) for body in bodies]
         assert server.metrics()["num_preemptions_total"] > 0
+
+
+def test_a_stream_that_is_paused_and_pre_empted_goes_on_with_the_same_bits(serve, solo):
+    body = {"prompt": tokens("slow", 20), "max_tokens": 100, "temperature": 1, "logprobs": 20}
+    body |= {"n": 96, "frequency_penalty": 0.5}
+    neighbour = {"prompt": tokens("quick", 100), "max_tokens": 8, "n": 32}
+    with (
+        serve("--max-num-seqs", 32) as server,
+        server.send_narrowly("/v1/completions", EXACT | body | {"stream": True}) as slow,
+    ):
+        server.wait_until_paused(1)
+        assert ask(server, neighbour) == solo(neighbour)
+        assert server.metrics()["num_preemptions_total"] > 0
+        *events, _, _ = receive_reply(slow)[1].split(b"\n\n")
+    streamed = [[] for _ in range(body["n"])]
+    for event in events:
+        for choice in json.loads(event[6:])["choices"] if event.startswith(b"data: ") else []:
+            streamed[choice["index"]] += scored_tokens(choice)
+    assert streamed == [scored_tokens(choice) for choice in solo(body).choices]
+
+
+def scored_tokens(choice):
+    return list(zip(choice["token_ids"], choice["logprobs"]["top_logprobs"], strict=True))
 
 
 def copy_with_nan_embedding(source, folder):

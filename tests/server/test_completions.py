@@ -70,6 +70,24 @@ def test_a_drawn_seed_replays_the_reply(server):
         assert server.complete("a", seed=seed)["seed"] == seed
 
 
+def test_prompts_without_a_seed_are_sampled_independently_and_replay(server):
+    fields = {"n": 2, "ignore_eos": True, "return_token_ids": True}
+    reply = server.complete(["Once"] * 3, **fields)
+    samples = [choice["token_ids"] for choice in reply["choices"]]
+    assert len(set(map(tuple, samples))) == 6
+    assert 0 <= reply["seed"] < 2**53
+    assert (
+        server.complete(["Once"] * 3, seed=reply["seed"], **fields)["choices"] == reply["choices"]
+    )
+    last = server.complete("Once", seed=reply["seed"] + 2, **fields)
+    assert [choice["token_ids"] for choice in last["choices"]] == samples[4:]
+
+
+def test_a_clients_own_seed_gives_equal_prompts_equal_samples(server):
+    first, second = server.complete(["Once"] * 2, seed=7)["choices"]
+    assert second == first | {"index": 1}
+
+
 def test_the_four_forms_of_prompt_agree(server, tokenizer):
     texts = ["one", "the other one"]
     ids = [tokenizer.encode(text).ids for text in texts]

@@ -4,8 +4,9 @@ import json
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
+import httpx
 import pytest
 from support.micro import ENDLESS
 from support.raw_http import encode_request, receive_reply, receive_until, reset
@@ -59,15 +60,6 @@ def test_a_huge_reply_is_not_held_in_memory(server):
     assert (response.status_code, "256 MiB" in response.text) == (400, True)
 
 
-def test_a_stream_that_is_too_far_ahead_of_its_reader_ends_with_an_error(serve):
-    with serve() as server, server.send(PATH, HUGE | {"stream": True}) as unread:
-        wait_until(lambda: server.metrics()["request_success_total"] >= HUGE["n"], "the end")
-        status, content = receive_reply(unread)
-    *_, error, done, _ = content[-1000:].split(b"\n\n")
-    assert (status, b"256 MiB" in error, done) == (200, True, b"data: [DONE]")
-    assert len(content) < 300 << 20
-
-
 def test_a_large_burst_reaches_a_client_that_reads(server):
     response = server.post(PATH, HUGE | {"n": 40, "stream": True})
     assert len(response.content) > 30_000_000
@@ -82,7 +74,7 @@ def test_unread_replies_are_bounded_together_and_small_ones_pass(serve):
             receive_until(unread, b"200 OK")
             response = server.post(PATH, large)
             assert (response.status_code, "unsent replies" in response.text) == (503, True)
-            *_, last = server.stream(PATH, large)
+            *_, last = server.stream(PATH, large | {"prompt": [5] * 2000})
             assert "unsent replies" in last["error"]["message"]
             server.complete("a")
         wait_until(lambda: server.post(PATH, large).is_success, "the memory to return")
@@ -163,11 +155,38 @@ def test_a_full_queue_is_refused_and_leaves_health_alone(serve):
 
 def test_connections_beyond_the_limit_are_told_so(serve):
     with serve("--max-connections", 3) as server:
-        with server.connect(), server.connect(), server.send(PATH, {"prompt": "a"}) as extra:
-            status, body = receive_reply(extra)
-            assert (status, b"--max-connections" in body) == (503, True)
+        with ExitStack() as stack:
+
+            def is_refused():
+                client = stack.enter_context(server.send(PATH, STREAM))
+                return b"--max-connections" in receive_until(client, b"}")
+
+            assert not is_refused()
+            assert any(is_refused() for _ in range(3))
             assert server.http.get("/health").status_code == 200
         wait_until(lambda: server.post(PATH, {"prompt": "a"}).is_success, "room")
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [b"", b"GET /li", encode_request(PATH, {})[:-1], b"GET /live HTTP/1.1\r\nHost: a\r\n\r\n"],
+    ids=["nothing", "half the headers", "half a refused body", "an answered probe"],
+)
+def test_the_oldest_silent_connections_make_room(serve, sent):
+    flags = ["--max-connections", 20, "--receive-timeout", 600, "--keep-alive-timeout", 600]
+    with serve(*flags, *TWO_KEYS) as server, ExitStack() as stack:
+        stream = stack.enter_context(server.send(PATH, STREAM, "calm"))
+        receive_until(stream, b"data: ")
+        strangers = [stack.enter_context(server.connect()) for _ in range(200)]
+        for stranger in strangers:
+            with suppress(ConnectionError):
+                stranger.sendall(sent)
+        assert httpx.get(f"{server.url}/live", timeout=20, trust_env=False).status_code == 200
+        wait_until(lambda: server.post(PATH, {"prompt": "a"}, "calm").is_success, "room")
+        with suppress(ConnectionError):
+            while strangers[0].recv(4096):
+                continue
+        assert server.metrics("calm")["num_requests_running"] == 1
 
 
 def test_unfinished_uploads_are_bounded_and_leave_room_for_another_key(serve):

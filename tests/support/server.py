@@ -55,7 +55,7 @@ class Server:
     """One server process. `with Server(model, "--flag", value) as server:` waits until it is
     healthy, and stops it afterwards. `flags` come last, so they override the defaults."""
 
-    def __init__(self, model, *flags, env=None, wait=True, program=BULKHEAD):
+    def __init__(self, model, *flags, env=None, wait=True, program=BULKHEAD, stderr=None):
         defaults = {"--port": 0, "--device": DEVICE, "--kv-cache-tokens": 8192, "--threads": 2}
         command = [program, "serve", model, *with_defaults(flags, defaults)]
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("BULKHEAD_")}
@@ -65,7 +65,7 @@ class Server:
             [str(part) for part in command],
             stdin=subprocess.DEVNULL,
             stdout=self._log,
-            stderr=self._log,
+            stderr=stderr or self._log,
             env=inherited | (env or {}),
         )
         self.pid = self.process.pid
@@ -161,6 +161,18 @@ class Server:
     def connect(self):
         """A plain socket, for what no HTTP client would send."""
         return socket.create_connection(("127.0.0.1", self.port), timeout=PATIENCE)
+
+    def send_narrowly(self, path, body):
+        """Like `send`, on a socket that holds little of the reply."""
+        connection = socket.socket()
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 16)
+        connection.settimeout(PATIENCE)
+        connection.connect(("127.0.0.1", self.port))
+        connection.sendall(encode_request(path, body))
+        return connection
+
+    def wait_until_paused(self, count):
+        wait_until(lambda: self.metrics()["num_requests_paused"] == count, f"{count} to be paused")
 
     def send(self, path, body, key=None):
         """Sends a request on a socket of its own, and returns that with the reply unread."""

@@ -1,0 +1,79 @@
+#include "server/calls/ending.h"
+
+#include <stdlib.h>
+
+enum {
+    MOST_BYTES_ON_THE_LOOP = 1 << 20,
+    BYTES_PER_TOKEN_ID = 7,
+};
+
+struct ending {
+    struct job job;
+    struct call *call;
+    struct generation_request *request;
+    struct reply *reply;
+    atomic_bool wants_body;
+    struct buffer body;
+};
+
+static bool is_large(const struct reply *reply)
+{
+    const struct generation_request *request = reply->request;
+    uint64_t bytes = reply_held_bytes(reply);
+    if (request->reply_has_prompt_tokens && !request->stream)
+        bytes += reply->usage.prompt_tokens * request->spec.choice_count * BYTES_PER_TOKEN_ID;
+    return bytes > MOST_BYTES_ON_THE_LOOP;
+}
+
+static void write_and_free(struct job *job)
+{
+    struct ending *ending = (struct ending *)job;
+    if (ending->wants_body)
+        reply_end(ending->reply, &ending->body);
+    reply_free(ending->reply);
+    generation_request_free(ending->request);
+}
+
+static void send_body(struct ending *ending)
+{
+    call_reply_json(ending->call, &ending->body);
+    buffer_release(&ending->body);
+    call_end_task(ending->call);
+}
+
+static void finish_job(struct job *job)
+{
+    send_body((struct ending *)job);
+    free(job);
+}
+
+/* The job is not cancelled, since it has memory to free. */
+static void abandon(void *task)
+{
+    ((struct ending *)task)->wants_body = false;
+}
+
+void ending_start(struct call *call, struct generation_request *request, struct reply *reply)
+{
+    if (call->exchange && call->stream) {
+        reply_end(reply, http_stream_buffer(call->exchange));
+        call_end_stream(call);
+    }
+    struct ending here = {
+        .job = {.work = write_and_free, .finish = finish_job},
+        .call = call,
+        .request = request,
+        .reply = reply,
+        .wants_body = call_awaits_reply(call),
+    };
+    struct ending *later = reply && is_large(reply) ? malloc(sizeof *later) : NULL;
+    call->task = later ? later : &here;
+    call->abandon = abandon;
+    if (later) {
+        *later = here;
+        job_pool_add(&call->service->jobs, call->tenant, &later->job);
+    } else {
+        write_and_free(&here.job);
+        send_body(&here);
+    }
+}
