@@ -25,7 +25,8 @@ runtime/text/template/jinja/values   runtime/text/tokenizer
 runtime/text/template/jinja/library  runtime/text/template/jinja/values
 runtime/text/template/jinja/syntax   runtime/text/template/jinja/library
 runtime/text/template/jinja          runtime/text/template/jinja/syntax
-runtime/text/template                runtime/text/template/jinja
+runtime/text/template/history        runtime/text/template/jinja
+runtime/text/template                runtime/text/template/history
 runtime/text/grammar/storage         runtime/text/template
 runtime/text/grammar/terms           runtime/text/grammar/storage
 runtime/text/grammar/program         runtime/text/grammar/terms

@@ -1,5 +1,6 @@
 runtime_sources += files(
   'chat_template.c',
+  'history/messages.c',
   'jinja/evaluate.c',
   'jinja/execute.c',
   'jinja/jinja.c',
@@ -27,7 +28,6 @@ runtime_sources += files(
   'jinja/values/tojson.c',
   'jinja/values/value.c',
   'jinja/values/workspace.c',
-  'messages.c',
   'prompt.c',
   'sources.c',
 )

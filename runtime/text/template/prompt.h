@@ -5,7 +5,7 @@
 
 #include "runtime/text/template/chat_template.h"
 #include "runtime/text/template/jinja/jinja.h"
-#include "runtime/text/template/messages.h"
+#include "runtime/text/template/history/messages.h"
 
 struct prompt_text {
     struct text text;

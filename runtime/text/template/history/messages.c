@@ -1,4 +1,4 @@
-#include "runtime/text/template/messages.h"
+#include "runtime/text/template/history/messages.h"
 
 #include "base/arithmetic.h"
 #include "base/json.h"
