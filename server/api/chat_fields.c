@@ -1,20 +1,5 @@
 #include "server/api/chat_fields.h"
 
-/* `reasoning_effort` reaches the template as a variable, unless the client has set that itself. */
-static bool read_variables(const struct fields *fields, json_t **variables)
-{
-    json_t *given = (json_t *)field_of_type(fields, "chat_template_kwargs", JSON_OBJECT);
-    json_t *effort = (json_t *)field_of_type(fields, "reasoning_effort", JSON_STRING);
-    if (!effort) {
-        *variables = json_incref(given);
-        return fields_ok(fields);
-    }
-    *variables = json_pack("{sO}", "reasoning_effort", effort);
-    if (!*variables || (given && json_object_update(*variables, given) != 0))
-        return error_out_of_memory(&fields->failure->error);
-    return true;
-}
-
 bool chat_fields_render(const struct served_model *model, const struct fields *fields,
                         size_t enough_tokens, struct chat_prompt *prompt)
 {
@@ -22,15 +7,15 @@ bool chat_fields_render(const struct served_model *model, const struct fields *f
     struct chat chat = {
         .messages = field_of_type(fields, "messages", JSON_ARRAY),
         .tools = field_of_type(fields, "tools", JSON_ARRAY),
+        .variables = field_of_type(fields, "chat_template_kwargs", JSON_OBJECT),
+        .reasoning_effort = field_of_type(fields, "reasoning_effort", JSON_STRING),
         .add_generation_prompt = field_boolean(fields, "add_generation_prompt", !continues),
         .continue_final_message = continues,
         .add_special_tokens = field_boolean(fields, "add_special_tokens", false),
         .enough_tokens = enough_tokens,
     };
-    SCOPED_JSON *variables = NULL;
-    if (!read_variables(fields, &variables))
+    if (!fields_ok(fields))
         return false;
-    chat.variables = variables;
     if (!model->template)
         return api_error_set(fields->failure, ERROR_UNSUPPORTED, "messages",
                              "this server has no chat template for its model; use "

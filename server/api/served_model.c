@@ -39,6 +39,20 @@ static bool load_grammar_vocabulary(struct served_model *model, struct error *er
     return model->grammar_vocabulary != NULL;
 }
 
+static enum config_tool_parser choose_tool_parser(const struct served_model *model)
+{
+    enum config_tool_parser chosen = model->config->tool_call_parser;
+    if (!chat_template_ignores_tools(model->template))
+        return chosen;
+    log_info("the chat template ignores tools, so they are described in the system text, with "
+             "calls in Hermes' format");
+    if (chosen == CONFIG_TOOL_PARSER_AUTO)
+        return CONFIG_TOOL_PARSER_HERMES;
+    if (chosen != CONFIG_TOOL_PARSER_HERMES)
+        log_warning("--tool-call-parser names another format, so such calls will not be read");
+    return chosen;
+}
+
 /* A model whose own template is missing or beyond us still serves completions. */
 static bool load_template(struct served_model *model, struct error *err)
 {
@@ -48,7 +62,7 @@ static bool load_template(struct served_model *model, struct error *err)
         chat_template_load(model->folder, config->chat_template, model->tokenizer, problem);
     if (model->template) {
         model->reply_format = reply_format_detect(chat_template_source(model->template, true),
-                                                  config->tool_call_parser, model->tokenizer);
+                                                  choose_tool_parser(model), model->tokenizer);
         return true;
     }
     if (config->chat_template || problem->code == ERROR_MEMORY) {

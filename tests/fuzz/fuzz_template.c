@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/json.h"
-#include "runtime/text/template/prompt.h"
+#include "runtime/text/template/probes.h"
 
 static const char usual_messages[] =
     "[{\"role\": \"user\", \"content\": \" h\\u00e9llo, \\n\"}, {\"role\": \"assistant\", "
@@ -21,9 +21,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                 : json_parse(usual_messages, strlen(usual_messages), &err);
     const struct chat chat = {.messages = messages, .continue_final_message = size % 4 == 0};
 
+    /* The input's length picks the adaptations. Probing is slow, so few inputs do it. */
+    struct prompt_style style = {.jinja = jinja, .adaptations = (uint32_t)size * 2654435761U};
+    if (size % 64 == 0) {
+        style.adaptations = 0;
+        (void)probes_learn(&style, size % 128 == 0, &err);
+    }
+
     /* With most of the steps already spent, an endless template ends quickly. */
     SCOPED_WORKSPACE space = {.steps = JINJA_MAX_STEPS - 100000};
-    struct text text = prompt_render(&space, jinja, prompt_style_of(jinja), NULL, &chat).text;
+    struct text text = prompt_render(&space, &style, &chat).text;
     if (!space.failed && !utf8_is_valid(text.bytes, text.length))
         abort();
     return 0;

@@ -2,7 +2,7 @@
  *   template and variables   Jinja alone
  *   template and messages    a chat, to text
  *   folder and messages      a chat, to tokens; the template is optional */
-#include "runtime/text/template/prompt.h"
+#include "runtime/text/template/probes.h"
 #include "tests/support/driver_main.h"
 
 static const char *const thinking_names[] = {"undecided", "open", "over"};
@@ -13,6 +13,7 @@ static struct chat read_chat(const json_t *request)
         .messages = json_member(request, "messages"),
         .tools = json_member(request, "tools"),
         .variables = json_member(request, "variables"),
+        .reasoning_effort = json_member(request, "reasoning_effort"),
         .add_generation_prompt = json_is_true(json_member(request, "add_generation_prompt")),
         .continue_final_message = json_is_true(json_member(request, "continue_final_message")),
         .add_special_tokens = json_is_true(json_member(request, "add_special_tokens")),
@@ -31,6 +32,26 @@ static json_t *describe(struct text text)
     return pieces;
 }
 
+/* Tests ask about one template many times in a row, so the last one's probes are kept. */
+static bool learn(struct prompt_style *style, const json_t *source, bool with_tools,
+                  struct error *err)
+{
+    static struct {
+        json_t *source;
+        struct prompt_style style;
+    } known[2];
+    if (!json_equal(known[with_tools].source, source)) {
+        if (!probes_learn(style, with_tools, err))
+            return error_prefix(err, "at load");
+        json_decref(known[with_tools].source);
+        known[with_tools].source = json_incref((json_t *)source);
+        known[with_tools].style = *style;
+    }
+    style->adaptations = known[with_tools].style.adaptations;
+    style->effort = known[with_tools].style.effort;
+    return true;
+}
+
 static json_t *render(const json_t *request, struct error *err)
 {
     const json_t *source = json_member(request, "template");
@@ -43,8 +64,13 @@ static json_t *render(const json_t *request, struct error *err)
     struct chat chat = read_chat(request);
     struct prompt_text prompt = {0};
     if (json_object_get(request, "messages")) {
-        prompt = prompt_render(&space, jinja, prompt_style_of(jinja),
-                               json_member(request, "named_tokens"), &chat);
+        struct prompt_style style = {.jinja = jinja,
+                                     .named_tokens = json_member(request, "named_tokens")};
+        if (!learn(&style, source, json_array_size(chat.tools) > 0, err))
+            return NULL;
+        if (json_is_true(json_member(request, "unadapted")))
+            style.adaptations = 0;
+        prompt = prompt_render(&space, &style, &chat);
     } else {
         struct value variables = value_from_json(&space, chat.variables, true);
         prompt.text = jinja_render(

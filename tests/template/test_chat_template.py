@@ -1,53 +1,21 @@
-"""Chats against transformers. BULKHEAD_TEST_TEMPLATES may name a folder of further templates."""
+"""Chats against transformers, and chats that are wrong."""
 
 import itertools
 import json
-import os
 import re
-from pathlib import Path
 
 import pytest
-from conversations import (
-    CONVERSATIONS,
-    FIND,
-    SYSTEM,
-    TEMPLATES,
-    TOOLS,
-    assistant,
-    for_transformers,
-    user,
-)
+from conversations import CONVERSATIONS, SYSTEM, TEMPLATES, TOOLS, assistant, user
 from jinja2 import TemplateError
+from rendering import every_template, render, transformers_render
 from support.driver import DriverError
 
-NAMED_TOKENS = {"bos_token": "<s>", "eos_token": "</s>"}
-FOLDERS = [TEMPLATES, *map(Path, filter(None, [os.environ.get("BULKHEAD_TEST_TEMPLATES")]))]
-ALL_TEMPLATES = [path for folder in FOLDERS for path in sorted(folder.glob("*.jinja"))]
 HERMES = (TEMPLATES / "hermes.jinja").read_text()
 DUMP = "{{ messages | tojson }}"
 
 
-def render(driver, template, messages, **options):
-    answer = driver.ask(template=template, messages=messages, named_tokens=NAMED_TOKENS, **options)
-    return "".join(text for text, _ in answer["pieces"])
-
-
-def transformers_render(template, messages, variables, **options):
-    from transformers.utils.chat_template_utils import render_jinja_template
-
-    def attempt(parse_arguments):
-        chats = [for_transformers(messages, parse_arguments)]
-        settings = options | variables | NAMED_TOKENS
-        return render_jinja_template(chats, chat_template=template, **settings)[0][0]
-
-    try:
-        return attempt(parse_arguments=True)
-    except TypeError:  # The template wants a call's arguments as a string.
-        return attempt(parse_arguments=False)
-
-
-@pytest.mark.parametrize("path", ALL_TEMPLATES, ids=lambda path: path.stem)
-def test_renders_as_transformers_does(driver, path):
+@every_template
+def test_unadapted_chats_render_as_in_transformers(driver, path):
     template = path.read_text()
     endings = [{}, {"add_generation_prompt": True}, {"continue_final_message": True}]
     variables = [
@@ -68,14 +36,14 @@ def test_renders_as_transformers_does(driver, path):
             was_raised = type(refusal) is TemplateError
             words = f"^{re.escape(str(refusal))}$" if was_raised else "^chat template, line"
             with pytest.raises(DriverError, match=words):
-                render(driver, template, **chat)
+                render(driver, template, unadapted=True, **chat)
         else:
-            assert render(driver, template, **chat) == expected, chat
+            assert render(driver, template, unadapted=True, **chat) == expected, chat
             rendered += 1
     assert rendered >= 50
 
 
-@pytest.mark.parametrize("path", sorted(TEMPLATES.glob("*.jinja")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(TEMPLATES.rglob("*.jinja")), ids=lambda path: path.stem)
 def test_work_grows_in_step_with_the_conversation(driver, path):
     short, long = (
         driver.ask(template=path.read_text(), messages=CONVERSATIONS["two calls"] * times)
@@ -108,12 +76,6 @@ def test_messages_take_the_shape_that_templates_expect(driver):
         assert render(driver, template, chat, **ending) == expected
 
 
-def test_a_template_may_want_arguments_as_a_string(driver):
-    template = "{{ 'got ' + messages[0].tool_calls[0].function.arguments }}"
-    text = render(driver, template, [assistant(None, tool_calls=[FIND])])
-    assert text == "got " + FIND["function"]["arguments"]
-
-
 @pytest.mark.parametrize(
     ("chat", "message"),
     [
@@ -127,14 +89,6 @@ def test_a_template_may_want_arguments_as_a_string(driver):
         ({"messages": [assistant("", reasoning=1)]}, "messages[0].reasoning must be a string"),
         ({"messages": [assistant("", tool_calls={})]}, "messages[0].tool_calls must be a list"),
         ({"messages": [assistant("", tool_calls=[{}])]}, "tool_calls[0].function.name must be"),
-        (
-            {
-                "messages": [
-                    assistant("", tool_calls=[{"function": {"name": "f", "arguments": "{"}}])
-                ]
-            },
-            "messages[0].tool_calls[0].function.arguments: invalid JSON",
-        ),
         ({"messages": [user("a")], "variables": [1]}, "chat_template_kwargs must be an object"),
         (
             {

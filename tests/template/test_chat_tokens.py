@@ -56,7 +56,9 @@ def test_the_real_models_ids_equal_apply_chat_template(driver, real_model, templ
     if template:
         oracle.chat_template = (TEMPLATES / template).read_text()
     for messages in CONVERSATIONS.values():
-        options = {"tools": TOOLS, "add_generation_prompt": True}
+        if not template and any("tool_calls" in message for message in messages):
+            continue  # Its own template loses calls and tools, which we write out as text.
+        options = {"tools": TOOLS if template else None, "add_generation_prompt": True}
         expected = oracle.apply_chat_template(converted(messages), return_dict=False, **options)
         assert encode(driver, real_model, messages, template=template, **options) == expected
 

@@ -3,32 +3,35 @@
 #include <string.h>
 
 #include "base/buffer.h"
-#include "runtime/text/template/prompt.h"
+#include "runtime/text/template/history/adapt.h"
+#include "runtime/text/template/probes.h"
 #include "runtime/text/template/sources.h"
 
 struct variant {
     struct jinja *jinja;
-    struct message_style style;
+    struct prompt_style style;
+    struct token_list guarded;
 };
 
 struct chat_template {
     const struct tokenizer *tokenizer;
     struct variant usual;
-    struct variant for_tools; /* Its jinja is NULL if the usual one serves. */
-    struct token_list guarded;
+    struct variant for_tools; /* Most often of the same source. */
 };
 
-static bool compile(struct variant *variant, const struct buffer *source, struct error *err)
+static bool compile(struct chat_template *template, bool with_tools, const struct buffer *source,
+                    struct error *err)
 {
+    struct variant *variant = with_tools ? &template->for_tools : &template->usual;
     variant->jinja = jinja_new(buffer_string(source), source->length, err);
-    if (variant->jinja)
-        variant->style = prompt_style_of(variant->jinja);
-    return variant->jinja != NULL;
+    variant->style.jinja = variant->jinja;
+    variant->style.named_tokens = tokenizer_named_tokens(template->tokenizer);
+    return variant->jinja && probes_learn(&variant->style, with_tools, err);
 }
 
-static bool spells(const struct buffer *source, struct token_bytes token)
+static bool spells(const char *source, struct token_bytes token)
 {
-    return memmem(buffer_string(source), source->length, token.data, token.length) != NULL;
+    return memmem(source, strlen(source), token.data, token.length) != NULL;
 }
 
 /* An assistant's message may hold the think tags, just as the model wrote them. */
@@ -41,16 +44,22 @@ static bool looks_like_structure(struct token_bytes token)
 
 /* Some models do not mark all of their structure as special: Qwen's <tool_response>, DeepSeek's
  * turns. The template shows which added tokens these are. */
-static bool find_guarded(struct chat_template *template, const struct buffer *usual,
-                         const struct buffer *for_tools, struct error *err)
+static bool find_guarded(struct chat_template *template, struct error *err)
 {
     const struct tokenizer *tokenizer = template->tokenizer;
     for (int32_t id = 0; id < (int32_t)tokenizer_size(tokenizer); id++) {
         if (!tokenizer_is_added(tokenizer, id) || tokenizer_is_control(tokenizer, id))
             continue;
         struct token_bytes token = tokenizer_token_bytes(tokenizer, id);
-        if (looks_like_structure(token) && (spells(usual, token) || spells(for_tools, token)) &&
-            !token_list_append(&template->guarded, id, err))
+        if (!looks_like_structure(token))
+            continue;
+        bool in_template = spells(jinja_source(template->usual.jinja), token) ||
+                           spells(jinja_source(template->for_tools.jinja), token);
+        bool in_our_text = chat_template_ignores_tools(template) && spells(HERMES_TAGS, token);
+        if (in_template && !token_list_append(&template->usual.guarded, id, err))
+            return false;
+        if ((in_template || in_our_text) &&
+            !token_list_append(&template->for_tools.guarded, id, err))
             return false;
     }
     return true;
@@ -68,9 +77,9 @@ struct chat_template *chat_template_load(const char *folder, const char *overrid
     SCOPED_BUFFER usual = {0};
     SCOPED_BUFFER for_tools = {0};
     if (!template_sources_read(folder, override, &usual, &for_tools, err) ||
-        !compile(&template->usual, &usual, err) ||
-        (for_tools.length > 0 && !compile(&template->for_tools, &for_tools, err)) ||
-        !find_guarded(template, &usual, &for_tools, err))
+        !compile(template, false, &usual, err) ||
+        !compile(template, true, for_tools.length > 0 ? &for_tools : &usual, err) ||
+        !find_guarded(template, err))
         return NULL;
     return MOVE(template);
 }
@@ -81,18 +90,24 @@ void chat_template_free(struct chat_template *template)
         return;
     jinja_free(template->usual.jinja);
     jinja_free(template->for_tools.jinja);
-    token_list_release(&template->guarded);
+    token_list_release(&template->usual.guarded);
+    token_list_release(&template->for_tools.guarded);
     free(template);
 }
 
 static const struct variant *choose(const struct chat_template *template, bool with_tools)
 {
-    return with_tools && template->for_tools.jinja ? &template->for_tools : &template->usual;
+    return with_tools ? &template->for_tools : &template->usual;
 }
 
 const char *chat_template_source(const struct chat_template *template, bool with_tools)
 {
     return jinja_source(choose(template, with_tools)->jinja);
+}
+
+bool chat_template_ignores_tools(const struct chat_template *template)
+{
+    return (template->for_tools.style.adaptations & ADAPT_TOOLS_AS_TEXT) != 0;
 }
 
 static bool encode(const struct chat_template *template, struct text text, const struct chat *chat,
@@ -109,13 +124,14 @@ static bool encode(const struct chat_template *template, struct text text, const
             return error_out_of_memory(err);
         ranges[count++] = (struct text_range){start, end};
     }
+    const struct token_list *guarded = &choose(template, json_array_size(chat->tools) > 0)->guarded;
     const struct encode_options options = {
         .add_special_tokens = chat->add_special_tokens,
         .enough_tokens = chat->enough_tokens,
         .client_ranges = ranges,
         .client_range_count = count,
-        .guarded_ids = template->guarded.ids,
-        .guarded_count = template->guarded.count,
+        .guarded_ids = guarded->ids,
+        .guarded_count = guarded->count,
     };
     return tokenizer_encode(template->tokenizer, text.bytes, text.length, &options, tokens, err);
 }
@@ -125,8 +141,7 @@ bool chat_template_apply(const struct chat_template *template, const struct chat
 {
     const struct variant *variant = choose(template, json_array_size(chat->tools) > 0);
     SCOPED_WORKSPACE space = {0};
-    struct prompt_text rendered = prompt_render(&space, variant->jinja, variant->style,
-                                                tokenizer_named_tokens(template->tokenizer), chat);
+    struct prompt_text rendered = prompt_render(&space, &variant->style, chat);
     prompt->thinking = rendered.thinking;
     return workspace_check(&space, err) &&
            encode(template, rendered.text, chat, &prompt->tokens, err);

@@ -20,12 +20,17 @@ DEFINE_SCOPED(chat_template)
 
 /* The Jinja text that chats with or without tools go through. Few models have two. */
 const char *chat_template_source(const struct chat_template *template, bool with_tools);
+/* Whether the template ignores tools, so that we describe them and ask for calls in Hermes' form.
+ */
+bool chat_template_ignores_tools(const struct chat_template *template);
 
 /* The JSON is borrowed, just as the client sent it; absent fields are NULL. */
 struct chat {
     const json_t *messages; /* Checked here. Errors name the place, as in messages[2].content. */
     const json_t *tools;
-    const json_t *variables; /* chat_template_kwargs */
+    const json_t *variables;         /* chat_template_kwargs */
+    const json_t *reasoning_effort;  /* A string. `variables` outrank it. */
+    const json_t *default_variables; /* The server's own, which both outrank. */
     bool add_generation_prompt;
     bool continue_final_message; /* Excludes add_generation_prompt. */
     bool add_special_tokens;

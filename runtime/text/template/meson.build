@@ -1,6 +1,13 @@
 runtime_sources += files(
   'chat_template.c',
+  'effort.c',
+  'history/adapt.c',
+  'history/calls.c',
+  'history/hermes.c',
   'history/messages.c',
+  'history/read.c',
+  'history/turns.c',
+  'history/values.c',
   'jinja/evaluate.c',
   'jinja/execute.c',
   'jinja/jinja.c',
@@ -28,6 +35,7 @@ runtime_sources += files(
   'jinja/values/tojson.c',
   'jinja/values/value.c',
   'jinja/values/workspace.c',
+  'probes.c',
   'prompt.c',
   'sources.c',
 )

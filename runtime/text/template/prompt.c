@@ -1,19 +1,10 @@
 #include "runtime/text/template/prompt.h"
 
-#include "base/json.h"
-#include "runtime/text/template/jinja/library/operations.h"
+#include "runtime/text/template/history/values.h"
 #include "runtime/text/template/jinja/values/string_operations.h"
 
 /* Follows the final message, to show where the template puts its end and whether it trims it. */
 #define END_MARK "END_OF_THE_FINAL_MESSAGE"
-
-struct message_style prompt_style_of(const struct jinja *jinja)
-{
-    return (struct message_style){
-        .developer_role = jinja_mentions(jinja, "developer"),
-        .content_parts = jinja_mentions(jinja, "text"),
-    };
-}
 
 static void set_all(struct workspace *space, struct dict *variables, struct value source)
 {
@@ -21,36 +12,37 @@ static void set_all(struct workspace *space, struct dict *variables, struct valu
         dict_set(space, variables, source.dict->keys.items[i], source.dict->values.items[i]);
 }
 
-static struct dict gather_variables(struct workspace *space, struct list messages,
-                                    const json_t *named_tokens, const struct chat *chat)
+/* Each source outranks those before it. */
+static struct dict gather_variables(const struct history *history, const struct prompt_style *style,
+                                    const struct chat *chat)
 {
+    struct workspace *space = history->space;
     struct dict variables = {0};
-    dict_set(space, &variables, value_string(TEXT("documents")), value_none());
-    set_all(space, &variables, value_from_json(space, named_tokens, false));
+    members_set(space, &variables, "documents", value_none());
+    set_all(space, &variables, value_from_json(space, style->named_tokens, false));
+    set_all(space, &variables, value_from_json(space, chat->default_variables, false));
+    effort_set_variables(space, &style->effort, chat->reasoning_effort, &variables);
     set_all(space, &variables, value_from_json(space, chat->variables, true));
-    dict_set(space, &variables, value_string(TEXT("messages")), value_list(VALUE_LIST, messages));
-    dict_set(space, &variables, value_string(TEXT("tools")), tools_to_value(space, chat->tools));
-    dict_set(space, &variables, value_string(TEXT("add_generation_prompt")),
-             value_boolean(chat->add_generation_prompt));
+    members_set(space, &variables, "messages", history_messages_value(history));
+    members_set(space, &variables, "tools", history->tools);
+    members_set(space, &variables, "add_generation_prompt",
+                value_boolean(chat->add_generation_prompt));
     return variables;
 }
 
 /* Returns the text that is to be continued, as it was. */
-static struct text mark_final_message(struct workspace *space, struct list messages)
+static struct text mark_final_message(struct workspace *space, struct message *message)
 {
-    if (space->failed)
+    while (message && message->next)
+        message = message->next;
+    if (message && message->parts.count == 0)
+        message_set_text(space, message, TEXT(""));
+    if (!message || space->failed)
         return TEXT("");
-    struct value holder = messages.items[messages.count - 1];
-    struct value key = value_string(TEXT("content"));
-    struct value content = value_item(space, holder, key);
-    if (content.kind == VALUE_LIST) {
-        holder = content.list.items[content.list.count - 1];
-        key = value_string(TEXT("text"));
-        content = value_item(space, holder, key);
-    }
-    dict_set(space, holder.dict, key,
-             value_operate(space, OPERATION_ADD, content, value_string(TEXT(END_MARK " "))));
-    return value_to_text(space, content);
+    struct text *last_part = &message->parts.items[message->parts.count - 1].text;
+    struct text continued = *last_part;
+    text_append(space, last_part, TEXT(END_MARK " "));
+    return continued;
 }
 
 static struct text cut_at_mark(struct workspace *space, struct text text)
@@ -82,8 +74,7 @@ static enum chat_thinking find_thinking(struct workspace *space, struct text pro
     return text_ends_with(prompt, TEXT("</think>")) ? CHAT_THINKING_OVER : CHAT_THINKING_UNDECIDED;
 }
 
-static struct prompt_text render(struct workspace *space, const struct jinja *jinja,
-                                 const struct message_style *style, const json_t *named_tokens,
+struct prompt_text prompt_render(struct workspace *space, const struct prompt_style *style,
                                  const struct chat *chat)
 {
     if (chat->continue_final_message && chat->add_generation_prompt)
@@ -92,39 +83,15 @@ static struct prompt_text render(struct workspace *space, const struct jinja *ji
     if (chat->variables && !json_is_object(chat->variables))
         workspace_refuse(space, "chat_template_kwargs must be an object");
 
-    struct list messages = messages_to_values(space, chat->messages, style);
+    struct history history = {.space = space,
+                              .adaptations = style->adaptations,
+                              .first = messages_read(space, chat->messages)};
+    history.tools = history_tools_value(&history, chat->tools);
     struct text continued =
-        chat->continue_final_message ? mark_final_message(space, messages) : TEXT("");
-    struct text text =
-        jinja_render(jinja, space, gather_variables(space, messages, named_tokens, chat));
+        chat->continue_final_message ? mark_final_message(space, history.first) : TEXT("");
+    history_adapt(&history);
+    struct text text = jinja_render(style->jinja, space, gather_variables(&history, style, chat));
     if (chat->continue_final_message)
         text = cut_at_mark(space, text);
     return (struct prompt_text){text, find_thinking(space, text, continued)};
-}
-
-static bool has_tool_calls(const json_t *messages)
-{
-    for (size_t i = 0; i < json_array_size(messages); i++) {
-        if (json_array_size(json_member(json_array_get(messages, i), "tool_calls")) > 0)
-            return true;
-    }
-    return false;
-}
-
-struct prompt_text prompt_render(struct workspace *space, const struct jinja *jinja,
-                                 struct message_style style, const json_t *named_tokens,
-                                 const struct chat *chat)
-{
-    struct prompt_text prompt = render(space, jinja, &style, named_tokens, chat);
-    if (!space->failed || space->error.code == ERROR_MEMORY || !has_tool_calls(chat->messages))
-        return prompt;
-
-    /* A few templates, such as DeepSeek's, join a call's arguments to strings. */
-    struct error first_error = space->error;
-    workspace_release(space);
-    style.string_arguments = true;
-    prompt = render(space, jinja, &style, named_tokens, chat);
-    if (space->failed)
-        space->error = first_error;
-    return prompt;
 }

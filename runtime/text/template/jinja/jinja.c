@@ -7,7 +7,6 @@
 struct jinja {
     struct buffer source;
     struct workspace space;
-    const struct lexeme *lexemes;
     const struct statement *body;
 };
 
@@ -20,9 +19,10 @@ static bool compile(struct jinja *jinja, const char *source, size_t length, stru
         return false;
 
     struct workspace *space = &jinja->space;
-    jinja->lexemes = jinja_lex(space, text_of_bytes(space, jinja->source.data, length, false));
-    if (jinja->lexemes)
-        jinja->body = jinja_parse(space, jinja->lexemes);
+    const struct lexeme *lexemes =
+        jinja_lex(space, text_of_bytes(space, jinja->source.data, length, false));
+    if (lexemes)
+        jinja->body = jinja_parse(space, lexemes);
     return workspace_check(space, err);
 }
 
@@ -48,16 +48,6 @@ void jinja_free(struct jinja *jinja)
 const char *jinja_source(const struct jinja *jinja)
 {
     return jinja->source.data;
-}
-
-bool jinja_mentions(const struct jinja *jinja, const char *word)
-{
-    for (const struct lexeme *lexeme = jinja->lexemes; lexeme; lexeme = lexeme->next) {
-        if (lexeme_is(lexeme, word) ||
-            (lexeme->value.kind == VALUE_STRING && text_is(lexeme->value.text, word)))
-            return true;
-    }
-    return false;
 }
 
 struct text jinja_render(const struct jinja *jinja, struct workspace *space, struct dict variables)

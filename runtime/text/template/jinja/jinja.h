@@ -16,8 +16,6 @@ void jinja_free(struct jinja *jinja); /* Accepts NULL. */
 DEFINE_SCOPED(jinja)
 
 const char *jinja_source(const struct jinja *jinja);
-/* Whether a tag has this word as a name or as a whole string. */
-bool jinja_mentions(const struct jinja *jinja, const char *word);
 
 /* The result lives in `space`, which also holds any failure. */
 struct text jinja_render(const struct jinja *jinja, struct workspace *space, struct dict variables);
