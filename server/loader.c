@@ -1,6 +1,7 @@
 #include "server/loader.h"
 
 #include <malloc.h>
+#include <string.h>
 
 #include "runtime/hub/hub.h"
 #include "runtime/ranks/front/executor.h"
@@ -11,6 +12,12 @@ static bool is_cancelled(void *context)
     return atomic_load(&loader->cancelled);
 }
 
+static void suggest_repair(const struct config *config, const char *folder, const struct error *err)
+{
+    if (err->code == ERROR_INVALID && strcmp(folder, config->model) != 0)
+        log_info("if a cached file is damaged, `bulkhead pull %s` replaces it", config->model);
+}
+
 static void open_model(uv_work_t *work)
 {
     struct loader *loader = work->data;
@@ -19,12 +26,16 @@ static void open_model(uv_work_t *work)
         .model = config->model,
         .revision = config->revision,
         .without_weights = config->load_format == CONFIG_LOAD_DUMMY,
+        .judge = model_description_judge,
         .is_cancelled = is_cancelled,
         .context = loader,
     };
     SCOPED_MEMORY char *folder = hub_resolve(&request, &loader->stage_failure);
-    if (folder)
-        loader->model = served_model_open(config, folder, &loader->stage_failure);
+    if (!folder)
+        return;
+    loader->model = served_model_open(config, folder, &loader->stage_failure);
+    if (!loader->model)
+        suggest_repair(config, folder, &loader->stage_failure);
 }
 
 static void load_text(uv_work_t *work)
@@ -32,6 +43,8 @@ static void load_text(uv_work_t *work)
     struct loader *loader = work->data;
     if (served_model_load_text(loader->model, &loader->stage_failure))
         loader->stage_failure.code = ERROR_NONE;
+    else if (!loader->model->tokenizer)
+        suggest_repair(loader->model->config, loader->model->folder, &loader->stage_failure);
     /* Reading a tokenizer takes far more memory than keeping it. */
     malloc_trim(0);
 }

@@ -1,4 +1,5 @@
 /* The `bulkhead` command. */
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -6,8 +7,15 @@
 #include "clients/clients.h"
 #include "config/command_line.h"
 #include "runtime/hub/hub.h"
+#include "runtime/model/description.h"
 #include "runtime/ranks/worker/worker.h"
 #include "server/serve.h"
+
+/* Other faults are left to `serve`: a user may pull a model in order to mend its settings. */
+static bool is_supported(const json_t *model_config, struct error *err)
+{
+    return model_description_judge(model_config, err) || err->code != ERROR_UNSUPPORTED;
+}
 
 static bool pull_run(const struct config *config, struct error *err)
 {
@@ -15,6 +23,7 @@ static bool pull_run(const struct config *config, struct error *err)
         .model = config->model,
         .revision = config->revision,
         .refresh = true,
+        .judge = is_supported,
     };
     SCOPED_MEMORY char *folder = hub_resolve(&request, err);
     if (!folder)
@@ -26,6 +35,9 @@ static bool pull_run(const struct config *config, struct error *err)
 
 int main(int argc, char **argv)
 {
+    /* A write past `ulimit -f` then fails with an error, instead of killing us without a word. */
+    (void)signal(SIGXFSZ, SIG_IGN);
+
     /* The server starts these two itself, so the help leaves them out. */
     if (argc > 1 && strcmp(argv[1], "worker") == 0)
         return worker_main(argc, argv);

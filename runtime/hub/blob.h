@@ -1,4 +1,5 @@
-/* Brings the contents of one file into the cache: locked, resumed, verified, then renamed. */
+/* Brings one file into its snapshot: locked, resumed, verified, then renamed and linked. What the
+ * cache has of it already is kept if it is sound. */
 #pragma once
 
 #include <stdbool.h>

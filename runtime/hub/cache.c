@@ -6,15 +6,17 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "runtime/hub/settings.h"
 
-/* Leaves room for the longest names below it, so that no path is ever cut short. */
 enum {
-    MAX_ROOT_LENGTH = PATH_MAX - 5 * HUB_MAX_NAME_LENGTH
+    /* Leaves room for the longest names below it, so that no path is ever cut short. */
+    MAX_ROOT_LENGTH = PATH_MAX - 5 * HUB_MAX_NAME_LENGTH,
+    COPY_BYTES = 1 << 30,
 };
 
 __attribute__((format(printf, 2, 3))) static void format_path(char path[PATH_MAX],
@@ -75,6 +77,12 @@ static void entry_path(const struct hub_cache *cache, const char *kind,
     format_path(path, "%s/%s/%s/%s", cache->folder, kind, commit->digits, file);
 }
 
+void hub_cache_file_path(const struct hub_cache *cache, const struct hub_commit *commit,
+                         const char *file, char path[PATH_MAX])
+{
+    entry_path(cache, "snapshots", commit, file, path);
+}
+
 enum hub_presence hub_cache_presence(const struct hub_cache *cache, const struct hub_commit *commit,
                                      const char *file)
 {
@@ -103,19 +111,24 @@ bool hub_cache_prepare_blob(const struct hub_cache *cache, const char *etag,
                             struct hub_blob_paths *paths, struct error *err)
 {
     format_path(paths->whole, "%s/blobs/%s", cache->folder, etag);
-    format_path(paths->partial, "%s.incomplete", paths->whole);
     format_path(paths->lock, "%s/%s.lock", cache->lock_folder, etag);
     return make_parent_folders(paths->whole, err) && make_parent_folders(paths->lock, err);
 }
 
 /* Random, since containers that share a cache may all be process 1. */
-static bool name_draft(char *path, char draft[PATH_MAX], struct error *err)
+bool hub_cache_unique_name(const char *path, const char *ending, char name[PATH_MAX],
+                           struct error *err)
 {
     unsigned long long number;
     if (getrandom(&number, sizeof number, 0) != sizeof number)
         return error_set_errno(err, "cannot draw a random name");
-    format_path(draft, "%s.%llx.tmp", path, number);
-    return make_parent_folders(path, err);
+    format_path(name, "%s.%016llx%s", path, number, ending);
+    return true;
+}
+
+static bool name_draft(char *path, char draft[PATH_MAX], struct error *err)
+{
+    return hub_cache_unique_name(path, ".tmp", draft, err) && make_parent_folders(path, err);
 }
 
 /* Puts a draft in its place, or removes one that could not be written. */
@@ -137,8 +150,21 @@ static bool write_entry(char *path, const char *text, struct error *err)
     return publish_draft(draft, file >= 0 && dprintf(file, "%s", text) >= 0, path, err);
 }
 
+/* Leaves errno set if it fails. */
+static bool copy_file(const char *from, const char *to)
+{
+    SCOPED_DESCRIPTOR source = open(from, O_RDONLY | O_CLOEXEC);
+    if (source < 0)
+        return false;
+    SCOPED_DESCRIPTOR copy = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    ssize_t copied = copy < 0 ? -1 : 1;
+    while (copied > 0)
+        copied = sendfile(copy, source, NULL, COPY_BYTES);
+    return copied == 0 && fsync(copy) == 0;
+}
+
 bool hub_cache_link(const struct hub_cache *cache, const struct hub_commit *commit,
-                    const char *file, const char *etag, struct error *err)
+                    const char *file, const char *etag, bool is_new, struct error *err)
 {
     SCOPED_BUFFER target = {0};
     for (const char *slash = strchr(file, '/'); slash; slash = strchr(slash + 1, '/'))
@@ -148,8 +174,21 @@ bool hub_cache_link(const struct hub_cache *cache, const struct hub_commit *comm
     char path[PATH_MAX];
     char draft[PATH_MAX];
     entry_path(cache, "snapshots", commit, file, path);
-    return buffer_check(&target, err) && name_draft(path, draft, err) &&
-           publish_draft(draft, symlink(target.data, draft) == 0, path, err);
+    if (!buffer_check(&target, err) || !name_draft(path, draft, err))
+        return false;
+
+    char blob[PATH_MAX];
+    format_path(blob, "%s/blobs/%s", cache->folder, etag);
+    bool written = !hub_setting_avoids_links() && symlink(target.data, draft) == 0;
+    if (!written)
+        written = is_new ? rename(blob, draft) == 0 : copy_file(blob, draft);
+    if (!publish_draft(draft, written, path, err))
+        return false;
+
+    /* huggingface_hub believes a wrong mark even when the file is there. */
+    entry_path(cache, ".no_exist", commit, file, path);
+    unlink(path);
+    return true;
 }
 
 bool hub_cache_mark_absent(const struct hub_cache *cache, const struct hub_commit *commit,

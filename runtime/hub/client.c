@@ -1,13 +1,12 @@
 #include "runtime/hub/client.h"
 
 #include <curl/curl.h>
-#include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/arithmetic.h"
 #include "base/environment.h"
+#include "base/log.h"
 #include "runtime/hub/cancel.h"
 #include "runtime/hub/progress.h"
 #include "runtime/hub/settings.h"
@@ -15,7 +14,7 @@
 enum {
     MAX_TRIES = 5, /* In a row, without getting any further. */
     MAX_REDIRECTS = 10,
-    MAX_RETRY_SECONDS = 60,
+    MAX_RETRY_SECONDS = 600,
     PATIENT_CONNECT_SECONDS = 15,
     STALL_SECONDS = 30,
     BRIEF_SECONDS = 2,
@@ -39,8 +38,7 @@ struct exchange {
     struct hub_response response;
     bool described; /* A redirect said all that a HEAD request wanted. */
 
-    int descriptor; /* -1 for a HEAD request. */
-    uint64_t stored_bytes;
+    struct hub_partial *partial; /* NULL for a HEAD request. */
     struct hub_progress progress;
 
     struct error *err;
@@ -49,15 +47,17 @@ struct exchange {
 
 static bool is_download(const struct exchange *exchange)
 {
-    return exchange->descriptor >= 0;
+    return exchange->partial != NULL;
+}
+
+static uint64_t stored_bytes(const struct exchange *exchange)
+{
+    return is_download(exchange) ? exchange->partial->size : 0;
 }
 
 static bool restart_download(struct exchange *exchange)
 {
-    exchange->stored_bytes = 0;
-    if (ftruncate(exchange->descriptor, 0) != 0)
-        return error_set_errno(exchange->err, "cannot write to the cache");
-    return true;
+    return stored_bytes(exchange) == 0 || hub_partial_restart(exchange->partial, exchange->err);
 }
 
 /* A server may ignore Range and send the whole file. */
@@ -66,7 +66,7 @@ static bool begin_body(struct exchange *exchange)
     uint64_t start;
     if (!hub_response_is_range(&exchange->response, &start))
         return restart_download(exchange);
-    if (start != exchange->stored_bytes)
+    if (start != stored_bytes(exchange))
         return error_set(exchange->err, ERROR_UNAVAILABLE, "the hub sent the wrong range");
     return true;
 }
@@ -94,16 +94,11 @@ static size_t on_header(char *bytes, size_t unit, size_t length, void *context)
 static bool store_body(struct exchange *exchange, const char *bytes, size_t length)
 {
     uint64_t size = exchange->file->size;
-    if (size > 0 && exchange->stored_bytes + length > size)
+    if (size > 0 && stored_bytes(exchange) + length > size)
         return error_set(exchange->err, ERROR_UNAVAILABLE, "the hub sent more than it announced");
-    for (size_t at = 0; at < length;) {
-        ssize_t written = write(exchange->descriptor, bytes + at, length - at);
-        if (written < 0 && errno != EINTR)
-            return error_set_errno(exchange->err, "cannot write to the cache");
-        at += (size_t)MAX(written, 0);
-    }
-    exchange->stored_bytes += length;
-    hub_progress_update(&exchange->progress, exchange->stored_bytes);
+    if (!hub_partial_append(exchange->partial, bytes, length, exchange->err))
+        return false;
+    hub_progress_update(&exchange->progress, stored_bytes(exchange));
     return true;
 }
 
@@ -220,8 +215,8 @@ static CURLcode try_once(struct exchange *exchange)
 {
     struct hub_client *client = exchange->client;
     char range[32];
-    (void)snprintf(range, sizeof range, "%llu-", (unsigned long long)exchange->stored_bytes);
-    if (!SET(RANGE, exchange->stored_bytes > 0 ? range : NULL))
+    (void)snprintf(range, sizeof range, "%llu-", (unsigned long long)stored_bytes(exchange));
+    if (!SET(RANGE, stored_bytes(exchange) > 0 ? range : NULL))
         return CURLE_OUT_OF_MEMORY;
 
     exchange->response = (struct hub_response){0};
@@ -231,7 +226,7 @@ static CURLcode try_once(struct exchange *exchange)
     hub_response_read(&exchange->response, client->curl); /* Its headers may have been cut off. */
     /* Without a Content-Length, a cut looks like the end. */
     if (result == CURLE_OK && hub_response_is_success(&exchange->response) &&
-        exchange->stored_bytes < exchange->file->size)
+        stored_bytes(exchange) < exchange->file->size)
         return CURLE_PARTIAL_FILE;
     return result;
 }
@@ -252,41 +247,70 @@ static bool is_worth_retrying(CURLcode result, const struct hub_response *respon
     }
 }
 
-static double retry_seconds(const struct hub_response *response, int tries)
+static bool wait_to_retry(const struct exchange *exchange, int tries)
 {
-    double asked;
-    if (hub_response_retry_seconds(response, &asked))
-        return MIN(asked, MAX_RETRY_SECONDS);
-    return FIRST_RETRY_SECONDS * (1 << tries) / 2;
+    double seconds;
+    if (hub_response_retry_seconds(&exchange->response, &seconds)) {
+        seconds = MIN(seconds, MAX_RETRY_SECONDS);
+        log_info("the hub is busy (HTTP %ld) and asks us to wait; trying %s again in %.0f s",
+                 exchange->response.status, exchange->file->name, seconds);
+    } else {
+        seconds = FIRST_RETRY_SECONDS * (1 << tries) / 2;
+    }
+    return hub_pause(exchange->client->request, seconds, exchange->err);
 }
 
 /* Succeeds if the hub answered at all, with whatever status. */
-static bool perform(struct exchange *exchange)
+static bool perform_with_retries(struct exchange *exchange)
 {
     struct hub_client *client = exchange->client;
     const struct hub_response *response = &exchange->response;
-    uint64_t furthest = exchange->stored_bytes;
+    uint64_t furthest = stored_bytes(exchange);
     CURLcode result;
     for (int tries = 1;; tries++) {
         result = try_once(exchange);
         if (exchange->failed)
             return false;
-        if (exchange->stored_bytes > furthest) {
-            furthest = exchange->stored_bytes;
+        if (stored_bytes(exchange) > furthest) {
+            furthest = stored_bytes(exchange);
             tries = 0;
         }
         if (!is_worth_retrying(result, response) || !client->patient || tries == MAX_TRIES)
             break;
-        if (hub_response_is_bad_range(response) && is_download(exchange) &&
-            !restart_download(exchange))
+        if (hub_response_is_bad_range(response) && !restart_download(exchange))
             return false;
-        if (!hub_pause(client->request, retry_seconds(response, tries), exchange->err))
+        if (!wait_to_retry(exchange, tries))
             return false;
     }
     if (result != CURLE_OK)
         return error_set(exchange->err, ERROR_UNAVAILABLE, "no whole answer from the hub: %s",
                          client->curl_message[0] ? client->curl_message
                                                  : curl_easy_strerror(result));
+    return true;
+}
+
+/* The hub refuses an expired token even for a public model, which needs none. */
+static bool perform(struct exchange *exchange)
+{
+    struct hub_client *client = exchange->client;
+    if (!perform_with_retries(exchange))
+        return false;
+    if (!client->has_token || !hub_response_is_unauthorized(&exchange->response))
+        return true;
+
+    struct hub_response refusal = exchange->response;
+    if (!SET(HTTPHEADER, NULL))
+        return error_out_of_memory(exchange->err);
+    if (!perform_with_retries(exchange))
+        return false;
+    if (!exchange->described && !hub_response_is_success(&exchange->response) &&
+        !hub_response_is_missing_file(&exchange->response)) {
+        exchange->response = refusal;
+        return SET(HTTPHEADER, client->headers) || error_out_of_memory(exchange->err);
+    }
+    client->has_token = false;
+    log_warning("going on without your Hugging Face token, which the hub refuses: %s",
+                refusal.error_message[0] ? refusal.error_message : "HTTP 401");
     return true;
 }
 
@@ -301,30 +325,27 @@ bool hub_client_describe(struct hub_client *client, const char *revision, struct
                          struct error *err)
 {
     *file = (struct hub_file){.name = file->name};
-    struct exchange exchange = {.client = client, .file = file, .descriptor = -1, .err = err};
+    struct exchange exchange = {.client = client, .file = file, .err = err};
     if (!set_up_request(&exchange, revision) || !perform(&exchange))
         return false;
 
     if (exchange.described || hub_response_is_success(&exchange.response))
         return hub_response_describe(&exchange.response, file, err);
+    hub_response_take_commit(&exchange.response, &file->commit);
     return hub_response_is_missing_file(&exchange.response) || explain_refusal(&exchange);
 }
 
-bool hub_client_download(struct hub_client *client, const struct hub_file *file, int descriptor,
-                         struct error *err)
+bool hub_client_download(struct hub_client *client, const struct hub_file *file,
+                         struct hub_partial *partial, struct error *err)
 {
-    off_t stored = lseek(descriptor, 0, SEEK_END);
-    if (stored < 0)
-        return error_set_errno(err, "cannot seek in the cache");
-    if (file->size > 0 && (uint64_t)stored >= file->size)
+    if (file->size > 0 && partial->size >= file->size)
         return true;
 
     struct exchange exchange = {
         .client = client,
         .file = file,
-        .descriptor = descriptor,
-        .stored_bytes = (uint64_t)stored,
-        .progress = hub_progress_start(file->name, (uint64_t)stored, file->size),
+        .partial = partial,
+        .progress = hub_progress_start(file->name, partial->size, file->size),
         .err = err,
     };
     bool received = set_up_request(&exchange, file->commit.digits) && perform(&exchange) &&

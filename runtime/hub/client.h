@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/scoped.h"
 #include "runtime/hub/hub.h"
+#include "runtime/hub/partial.h"
 #include "runtime/hub/response.h"
 
 struct hub_client;
@@ -19,6 +20,6 @@ DEFINE_SCOPED(hub_client)
 /* Fills in `file` from its name. */
 bool hub_client_describe(struct hub_client *client, const char *revision, struct hub_file *file,
                          struct error *err);
-/* Appends what `descriptor`, open for appending, still lacks of the file. */
-bool hub_client_download(struct hub_client *client, const struct hub_file *file, int descriptor,
-                         struct error *err);
+/* Appends what `partial` still lacks of the file. */
+bool hub_client_download(struct hub_client *client, const struct hub_file *file,
+                         struct hub_partial *partial, struct error *err);

@@ -12,6 +12,7 @@
 #include "runtime/hub/cancel.h"
 #include "runtime/hub/settings.h"
 
+#define CONFIG_FILE "config.json"
 #define WEIGHTS_FILE "model.safetensors"
 #define INDEX_FILE "model.safetensors.index.json"
 
@@ -26,6 +27,7 @@ struct walk {
     const struct hub_cache *cache;
     struct hub_client *client; /* NULL to look only in the cache. */
     struct hub_commit commit;
+    bool is_refused;   /* By the judge. */
     bool has_unknowns; /* The cache does not say whether some optional file exists. */
 };
 
@@ -38,24 +40,25 @@ static bool fetch(struct walk *walk, const char *name, enum hub_presence *presen
                              &file, err))
         return false;
     *presence = file.exists ? HUB_FILE_PRESENT : HUB_FILE_ABSENT;
-    if (!file.exists)
-        return !pinned || hub_cache_mark_absent(walk->cache, &walk->commit, name, err);
+    if (!file.exists) {
+        /* A proxy's 404 names no commit, and is no fact to leave in a cache that others trust. */
+        bool is_certain = pinned && strcmp(file.commit.digits, walk->commit.digits) == 0;
+        return !is_certain || hub_cache_mark_absent(walk->cache, &walk->commit, name, err);
+    }
 
     /* The first answer pins the commit, so a push to the branch cannot mix two versions. */
     if (!pinned)
         walk->commit = file.commit;
     if (strcmp(file.commit.digits, walk->commit.digits) != 0)
         return error_set(err, ERROR_UNAVAILABLE, "the hub answered with another commit's file");
-    return hub_blob_fetch(walk->request, walk->client, walk->cache, &file, err) &&
-           hub_cache_link(walk->cache, &walk->commit, name, file.etag, err);
+    return hub_blob_fetch(walk->request, walk->client, walk->cache, &file, err);
 }
 
 static bool obtain(struct walk *walk, const char *name, enum hub_presence *presence,
                    struct error *err)
 {
     *presence = hub_cache_presence(walk->cache, &walk->commit, name);
-    bool recheck = *presence == HUB_FILE_ABSENT && walk->request->refresh;
-    if (!walk->client || (*presence != HUB_FILE_UNKNOWN && !recheck))
+    if (!walk->client || (*presence != HUB_FILE_UNKNOWN && !walk->request->refresh))
         return true;
     return fetch(walk, name, presence, err) || error_prefix(err, "cannot get %s", name);
 }
@@ -72,18 +75,23 @@ static bool require(struct walk *walk, const char *name, const char *advice, str
     return true;
 }
 
+static json_t *read_json(const struct walk *walk, const char *name, struct error *err)
+{
+    char path[PATH_MAX];
+    hub_cache_file_path(walk->cache, &walk->commit, name, path);
+    return json_parse_file(path, err);
+}
+
 static bool require_shards(struct walk *walk, struct error *err)
 {
-    char folder[PATH_MAX];
-    hub_cache_snapshot_path(walk->cache, &walk->commit, folder);
-    SCOPED_MEMORY char *path = path_join(folder, INDEX_FILE, err);
-    SCOPED_JSON *index = path ? json_parse_file(path, err) : NULL;
+    SCOPED_JSON *index = read_json(walk, INDEX_FILE, err);
     if (!index)
         return false;
     json_t *shards = json_member(index, "weight_map");
     if (json_object_size(shards) == 0)
         return error_set(err, ERROR_INVALID, INDEX_FILE " has no weight_map");
 
+    SCOPED_JSON *done = json_object();
     const char *tensor;
     json_t *shard;
     json_object_foreach (shards, tensor, shard) {
@@ -91,8 +99,12 @@ static bool require_shards(struct walk *walk, struct error *err)
         if (!name || !hub_is_plain_path(name))
             return error_set(err, ERROR_INVALID, INDEX_FILE " gives an unsafe file name for %s",
                              tensor);
+        if (json_object_get(done, name))
+            continue;
         if (!require(walk, name, "its index of weights is wrong", err))
             return false;
+        if (json_object_set(done, name, shard) != 0)
+            return error_out_of_memory(err);
     }
     return true;
 }
@@ -114,12 +126,24 @@ static bool require_weights(struct walk *walk, struct error *err)
                    err);
 }
 
+static bool judge_config(struct walk *walk, struct error *err)
+{
+    if (!walk->request->judge)
+        return true;
+    SCOPED_JSON *config = read_json(walk, CONFIG_FILE, err);
+    if (!config)
+        return false;
+    walk->is_refused = !walk->request->judge(config, err);
+    return !walk->is_refused || error_prefix(err, CONFIG_FILE);
+}
+
 /* Small files come first, so that a model that cannot be served is refused early. */
 static bool walk_files(struct walk *walk, struct error *err)
 {
-    if (!require(walk, "config.json",
+    if (!require(walk, CONFIG_FILE,
                  "check the name and revision, and use a transformers model, not a GGUF one",
                  err) ||
+        !judge_config(walk, err) ||
         !require(walk, "tokenizer.json", "save one with transformers' save_pretrained", err))
         return false;
     for (size_t i = 0; i < COUNT_OF(optional_files); i++) {
@@ -147,8 +171,11 @@ static bool complete_snapshot(struct walk *walk, struct error *err)
     const struct hub_request *request = walk->request;
     walk->commit = hub_cache_commit(walk->cache, request->revision);
     bool usable = walk_files(walk, err);
-    if (hub_setting_offline())
-        return usable || error_prefix(err, "HF_HUB_OFFLINE is set");
+    if (request->cache_only || (walk->is_refused && !request->refresh))
+        return usable;
+    const char *offline = hub_setting_offline();
+    if (offline)
+        return usable || error_prefix(err, "%s is set", offline);
 
     if (!usable || request->refresh) {
         walk->commit = (struct hub_commit){0};

@@ -4,12 +4,17 @@
 #include <stdbool.h>
 
 #include "base/error.h"
+#include "base/json.h"
 
 struct hub_request {
     const char *model;    /* A folder, or a name on the hub. */
     const char *revision; /* A branch, tag or commit. NULL is "main". */
     bool without_weights; /* Only the configuration and the tokenizer. */
-    bool refresh;         /* Asks the hub where the revision points, even if it is cached. */
+    bool refresh;         /* Asks the hub where the revision points, and replaces damaged files. */
+    bool cache_only;      /* What is not here yet is ERROR_NOT_FOUND. */
+
+    /* May be NULL. Refuses a model of the hub by its config.json, before any other file comes. */
+    bool (*judge)(const json_t *config, struct error *err);
 
     /* May be NULL. Polled at least once a second, on the caller's thread. */
     bool (*is_cancelled)(void *context);
@@ -21,6 +26,5 @@ struct hub_request {
  * terminal, a few log lines elsewhere. Cancelling fails with ERROR_UNAVAILABLE; after any failure
  * the next call resumes. Any thread may call it, and other processes may share the cache.
  *
- * Reads HF_HOME, HF_HUB_CACHE, HF_TOKEN, HF_TOKEN_PATH, HF_ENDPOINT, HF_HUB_OFFLINE, SSL_CERT_FILE,
- * CURL_CA_BUNDLE and the proxy variables. */
+ * docs/downloads.md lists the variables that it reads. */
 char *hub_resolve(const struct hub_request *request, struct error *err);

@@ -22,13 +22,15 @@ struct hub_response {
     char content_length[HUB_MAX_HEADER_LENGTH];
     char content_range[HUB_MAX_HEADER_LENGTH];
     char error_code[HUB_MAX_HEADER_LENGTH];
+    char error_message[HUB_MAX_HEADER_LENGTH];
+    char rate_limit[HUB_MAX_HEADER_LENGTH];
     char retry_after[HUB_MAX_HEADER_LENGTH];
 };
 
 struct hub_file {
     const char *name;
-    bool exists; /* The rest is set only if it does. */
-    struct hub_commit commit;
+    struct hub_commit commit; /* Empty if a 404 did not say. */
+    bool exists;              /* The rest is set only if it does. */
     char etag[HUB_MAX_NAME_LENGTH + 1];
     uint64_t size; /* 0 if the hub did not say. */
 };
@@ -43,10 +45,12 @@ bool hub_response_is_describing_redirect(const struct hub_response *response);
 /* Whether the body is a part of the file, and if so where that begins. */
 bool hub_response_is_range(const struct hub_response *response, uint64_t *start);
 bool hub_response_is_bad_range(const struct hub_response *response);
+bool hub_response_is_unauthorized(const struct hub_response *response);
 bool hub_response_is_busy(const struct hub_response *response);
 /* False unless it says how long to wait. */
 bool hub_response_retry_seconds(const struct hub_response *response, double *seconds);
 
+void hub_response_take_commit(const struct hub_response *response, struct hub_commit *commit);
 /* Fills in all of `file` but its name. */
 bool hub_response_describe(const struct hub_response *response, struct hub_file *file,
                            struct error *err);

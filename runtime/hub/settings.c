@@ -21,15 +21,32 @@ const char *hub_setting_endpoint(void)
     return endpoint ? endpoint : "https://huggingface.co";
 }
 
-bool hub_setting_offline(void)
+static bool is_on(const char *variable)
 {
     static const char *const truths[] = {"1", "on", "yes", "true"};
-    const char *value = environment_value("HF_HUB_OFFLINE");
+    const char *value = environment_value(variable);
     for (size_t i = 0; value && i < COUNT_OF(truths); i++) {
         if (strcasecmp(value, truths[i]) == 0)
             return true;
     }
     return false;
+}
+
+const char *hub_setting_offline(void)
+{
+    const char *variable =
+        environment_value("HF_HUB_OFFLINE") ? "HF_HUB_OFFLINE" : "TRANSFORMERS_OFFLINE";
+    return is_on(variable) ? variable : NULL;
+}
+
+bool hub_setting_withholds_token(void)
+{
+    return is_on("HF_HUB_DISABLE_IMPLICIT_TOKEN");
+}
+
+bool hub_setting_avoids_links(void)
+{
+    return is_on("HF_HUB_DISABLE_SYMLINKS");
 }
 
 static bool append_user_home(struct buffer *out, struct error *err)
@@ -87,6 +104,8 @@ static bool read_token_file(struct buffer *token, struct error *err)
 
 bool hub_setting_token(struct buffer *token, struct error *err)
 {
+    if (hub_setting_withholds_token())
+        return true;
     const char *given = environment_either("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN");
     if (given)
         buffer_append_string(token, given);

@@ -3,6 +3,7 @@ fuzz_targets = {
   'config': config,
   'events': clients,
   'frames': runtime,
+  'hub_response': runtime,
   'model_config': runtime,
   'pattern': runtime,
   'reply': runtime,

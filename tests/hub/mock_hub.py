@@ -33,6 +33,7 @@ class MockHub:
         self.revisions = {}
         self.seen = []
         self.token = None  # If set, the model is gated.
+        self.intercept = lambda handler, name: False  # True if it has answered instead.
         self.redirects = True
         self.extra_headers = {}
         self.redirect_headers = {}
@@ -112,6 +113,8 @@ class Handler(BaseHTTPRequestHandler):
         hub.seen.append(
             Seen(self.server.host, self.command, name, self.token, self.headers.get("Range"))
         )
+        if hub.intercept(self, name):
+            return None
         if refusal := self.refusal(model, commit, name):
             return self.answer(refusal[0], {"X-Error-Code": refusal[1], "X-Repo-Commit": commit})
 

@@ -1,96 +1,21 @@
 """Downloads from a mock hub on loopback."""
 
-import os
-import random
 import resource
 import shutil
-import subprocess
 import threading
 from pathlib import Path
 
 import pexpect
 import pytest
+from hub.mock_hub import MODEL, MockHub, etag_of, index_of
+from hub.pulling import NEEDED, SMALL_FILES, WEIGHTS, cut_after, stall_until, status
 from huggingface_hub import (
     _CACHED_NO_EXIST,
     hf_hub_download,
     scan_cache_dir,
     try_to_load_from_cache,
 )
-from mock_hub import MODEL, MockHub, etag_of, index_of
-from support.server import BUILD, BULKHEAD, PATIENCE, wait_until
-
-WEIGHTS = "model.safetensors"
-SMALL_FILES = {
-    "config.json": b'{"model_type": "llama"}',
-    "tokenizer.json": b'{"model": {}}',
-    "chat_template.jinja": b"{{ 1 }}",
-    "additional_chat_templates/tool_use.jinja": b"",
-}
-NEEDED = SMALL_FILES | {WEIGHTS: random.Random(1).randbytes(300_000)}
-PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-
-
-@pytest.fixture
-def hub():
-    hub = MockHub(NEEDED | {"README.md": b"Hello", "pytorch_model.bin": b"pickle"})
-    yield hub
-    hub.close()
-
-
-class Puller:
-    def __init__(self, hub, home):
-        self.home = home
-        self.cache = home / ".cache/huggingface/hub"
-        self.repository = self.cache / "models--acme--tiny"
-        self.partial = (
-            self.repository / "blobs" / (etag_of(WEIGHTS, NEEDED[WEIGHTS]) + ".incomplete")
-        )
-        sanitizers = {k: v for k, v in os.environ.items() if k.endswith("SAN_OPTIONS")}
-        self.env = sanitizers | {"HOME": str(home), "HF_ENDPOINT": hub.url + "/"}
-
-    def start(self, *flags, model=MODEL, revision="main", **env):
-        command = [BUILD / "tests/hub/hub_driver", model, revision, *flags]
-        return subprocess.Popen(command, env=self.env | env, cwd=self.home, **PIPES)
-
-    def files(self, process):
-        """Waits for success, and returns what the folder holds."""
-        out, self.log = process.communicate(timeout=PATIENCE)
-        assert process.returncode == 0, self.log
-        folder = self.home / out.rstrip("\n")
-        found = [file for file in folder.rglob("*") if not file.is_dir()]
-        return {str(file.relative_to(folder)): file.read_bytes() for file in found}
-
-    def failure(self, process):
-        _, log = process.communicate(timeout=PATIENCE)
-        assert process.returncode == 1, log
-        return log.splitlines()[-1]
-
-    def pull(self, *flags, **settings):
-        return self.files(self.start(*flags, **settings))
-
-    def refusal(self, *flags, **settings):
-        return self.failure(self.start(*flags, **settings))
-
-
-@pytest.fixture
-def puller(hub, tmp_path):
-    return Puller(hub, tmp_path)
-
-
-def cut_after(count):
-    return lambda handler, content: handler.send_file(content, most=count)
-
-
-def status(code):
-    return lambda handler, _: handler.answer(code, {"Retry-After": 0}, b"Sorry.")
-
-
-def stall_until(event):
-    def stall(handler, content):
-        handler.send_file(content, most=1000)
-        event.wait(PATIENCE)
-
-    return stall
+from support.server import BULKHEAD, wait_until
 
 
 @pytest.mark.parametrize("redirects", [True, False], ids=["hub", "mirror"])
@@ -135,8 +60,7 @@ def test_only_the_last_response_describes_a_file(hub, puller):
 
 def test_bulkhead_pull_prints_the_folder_and_follows_the_branch(hub, puller):
     def pull():
-        command = [BULKHEAD, "pull", MODEL]
-        return puller.files(subprocess.Popen(command, env=puller.env, **PIPES))
+        return puller.files(puller.start_command("pull", MODEL))
 
     assert pull() == NEEDED
     hub.push(NEEDED | {WEIGHTS: b"newer"})
@@ -273,7 +197,7 @@ def test_processes_take_turns_and_can_be_cancelled(hub, puller):
     done = threading.Event()
     hub.faults[WEIGHTS] = [stall_until(done)]
     downloading = puller.start()
-    wait_until(lambda: puller.partial.exists() and puller.partial.stat().st_size, "some bytes")
+    wait_until(lambda: hub.downloads(WEIGHTS) and puller.partial_bytes(), "some bytes")
     impatient, patient = puller.start(), puller.start()
     for process in impatient, patient:
         assert "waiting for another process" in process.stderr.readline()
