@@ -6,6 +6,7 @@
 #include "base/arithmetic.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "server/access/origin.h"
 #include "server/calls/gate.h"
 #include "server/http/listener.h"
 
@@ -99,6 +100,7 @@ bool ports_open(struct ports *ports, uv_loop_t *loop, struct service *service, s
         (service->config->metrics_port >= 0 && !open_metrics(ports, loop, service, err)))
         return false;
     log_info("listening on %s", ports->url);
+    origins_warn_of_unusable(&service->config->allowed_origins);
     if (!service->on_loopback && api_keys_count(service->keys) == 0)
         log_warning("anyone who can reach this machine can use the server; --api-key or "
                     "--api-key-file restricts it");

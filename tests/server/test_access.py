@@ -148,6 +148,20 @@ def test_a_listed_origin_may_call(guarded):
     assert "Access-Control-Allow-Origin" not in stranger.headers
 
 
+def test_an_origin_may_be_listed_as_the_address_of_a_page(serve):
+    listed = [f"{FRIEND}/", "https://b.example:443/app?x", "http://c.example:8080/", "d.example"]
+    with serve("--allowed-origins", *listed) as server:
+
+        def status(origin):
+            return server.http.get("/version", headers={"Origin": origin}).status_code
+
+        for origin in FRIEND, "https://b.example", "http://c.example:8080":
+            assert status(origin) == 200
+        for origin in f"{FRIEND}:80", "http://b.example", "http://c.example", "https://d.example":
+            assert status(origin) == 403
+        assert "d.example matches no page without http://" in server.log
+
+
 def test_only_the_servers_own_origin_may_call_by_default(server):
     def status(**headers):
         return server.http.post(COMPLETIONS, json=BODY, headers=headers).status_code
