@@ -1,21 +1,17 @@
-/* A key file has a line for each key: "name: key", "name=key", "name key" or the key alone. Blank
- * lines and comments after # are skipped. */
 #include "config/api_keys.h"
 
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "base/ascii.h"
 #include "base/file.h"
+#include "config/key_line.h"
 #include "config/saved_text.h"
+#include "config/spelling.h"
 
 enum {
     MAX_KEYS = 4096,
-    SHORTEST_SURE_KEY = 12, /* A line this long that ends in = is a key: 64 bits in base64. */
 };
-
-static const char blanks[] = " \t";
 
 struct entry {
     struct api_key key;
@@ -29,11 +25,11 @@ struct api_keys {
     size_t unnamed_count;
 };
 
-static struct api_keys *api_keys_new(struct error *err)
+static struct api_keys *api_keys_new(struct problems *problems)
 {
     struct api_keys *keys = calloc(1, sizeof *keys);
     if (!keys)
-        error_out_of_memory(err);
+        problems_write(problems, "out of memory");
     return keys;
 }
 
@@ -44,18 +40,13 @@ void api_keys_free(struct api_keys *keys)
     free(keys);
 }
 
-static bool may_be_in_name(char letter)
-{
-    return isalnum((uint8_t)letter) || byte_is_one_of(letter, "._@-");
-}
-
 static bool set_name(struct api_key *key, const char *name, struct error *err)
 {
     if (!*name || strlen(name) >= sizeof key->name)
         return error_set(err, ERROR_INVALID, "a key's name has 1 to %zu characters",
                          sizeof key->name - 1);
     for (const char *letter = name; *letter; letter++) {
-        if (!may_be_in_name(*letter))
+        if (!may_be_in_key_name(*letter))
             return error_set(err, ERROR_INVALID,
                              "a key's name takes only letters, digits and the signs . _ @ -");
     }
@@ -107,125 +98,81 @@ static bool add_key(struct api_keys *keys, const char *name, const char *secret,
     return true;
 }
 
-static char *trim(char *text)
+static void read_lines(struct api_keys *keys, const char *path, const char *bytes, size_t length,
+                       struct problems *problems)
 {
-    text += strspn(text, blanks);
-    size_t length = strlen(text);
-    while (length > 0 && strchr(blanks, text[length - 1]))
-        length--;
-    text[length] = '\0';
-    return text;
-}
-
-static char *unquote(char *text)
-{
-    text = trim(text);
-    size_t length = strlen(text);
-    if (length < 2 || !strchr("\"'", text[0]) || text[length - 1] != text[0])
-        return text;
-    text[length - 1] = '\0';
-    return text + 1;
-}
-
-static char *without_comment(char *line)
-{
-    for (char *mark = strchr(line, '#'); mark; mark = strchr(mark + 1, '#')) {
-        if (mark == line || strchr(blanks, mark[-1])) {
-            *mark = '\0';
-            break;
-        }
-    }
-    return trim(line);
-}
-
-/* Whether one = after these letters completes base64, in its plain or its URL alphabet. */
-static bool is_base64_before_padding(const char *letters, size_t count)
-{
-    static const char ending_in_two_zero_bits[] = "AEIMQUYcgkosw048";
-    for (size_t i = 0; i < count; i++) {
-        if (!isalnum((uint8_t)letters[i]) && !byte_is_one_of(letters[i], "+/-_"))
-            return false;
-    }
-    return count % 4 == 3 && byte_is_one_of(letters[count - 1], ending_in_two_zero_bits);
-}
-
-/* A line such as `batch=` must not become a key that anyone could guess. */
-static bool is_name_without_key(const char *text)
-{
-    size_t count = 0;
-    while (may_be_in_name(text[count]))
-        count++;
-    return strcmp(text + count, "=") == 0 && strlen(text) < SHORTEST_SURE_KEY &&
-           !is_base64_before_padding(text, count);
-}
-
-/* A key alone may end in base64's padding, and in a closing quote. `name=""` is no such key. */
-static bool is_key_alone(const char *name_end)
-{
-    if (strcmp(name_end, "=\"\"") == 0 || strcmp(name_end, "=''") == 0)
-        return false;
-    return name_end[strspn(name_end, "=\"'")] == '\0';
-}
-
-static bool read_line(struct api_keys *keys, char *text, size_t line, struct error *err)
-{
-    text = without_comment(text);
-    if (!*text)
-        return true;
-    if (is_name_without_key(text))
-        return error_set(err, ERROR_INVALID,
-                         "no key follows the name; if this line is itself a key, put it in quotes");
-
-    char *name_end = text + strcspn(text, ":= \t");
-    if (is_key_alone(name_end))
-        return add_key(keys, NULL, unquote(text), line, err);
-
-    char *secret = name_end + strspn(name_end, blanks);
-    secret += *secret == ':' || *secret == '=';
-    *name_end = '\0';
-    return add_key(keys, unquote(text), unquote(secret), line, err);
-}
-
-static bool read_lines(struct api_keys *keys, const char *path, const char *bytes, size_t length,
-                       struct error *err)
-{
+    struct error err;
     SCOPED_BUFFER text = {0};
-    if (!saved_text_decode(path, bytes, length, &text, err))
-        return false;
-    size_t count_before = keys->count;
-    char *rest = text.data;
-    for (size_t line = 1; rest; line++) {
-        if (!read_line(keys, strsep(&rest, "\n"), line, err))
-            return error_prefix(err, "%s:%zu", path, line);
+    if (!saved_text_decode(path, bytes, length, &text, &err)) {
+        problems_add(problems, &err);
+        return;
+    }
+    size_t count_before = keys->count + problems->count;
+    for (struct key_reader reader = {.rest = text.data}; reader.rest;) {
+        struct key_line line;
+        if (!key_reader_next(&reader, &line, &err) ||
+            (line.secret && !add_key(keys, line.name, line.secret, reader.line_number, &err)))
+            problems_write(problems, "%s:%zu: %s", path, reader.line_number, err.message);
+        else if (line.warning)
+            log_warning("%s:%zu: %s", path, reader.line_number, line.warning);
     }
     /* An emptied file must not leave the server open. */
-    return keys->count > count_before || error_set(err, ERROR_INVALID, "%s holds no key", path);
+    if (keys->count + problems->count == count_before)
+        problems_write(problems, "%s holds no key", path);
 }
 
 struct api_keys *api_keys_parse(const char *path, const char *bytes, size_t length,
-                                struct error *err)
+                                struct problems *problems)
 {
-    SCOPED(api_keys) *keys = api_keys_new(err);
-    return keys && read_lines(keys, path, bytes, length, err) ? MOVE(keys) : NULL;
+    size_t count_before = problems->count;
+    SCOPED(api_keys) *keys = api_keys_new(problems);
+    if (keys)
+        read_lines(keys, path, bytes, length, problems);
+    return problems->count == count_before ? MOVE(keys) : NULL;
+}
+
+static void add_option_keys(struct api_keys *keys, const struct text_list *secrets,
+                            struct problems *problems)
+{
+    for (size_t i = 0; i < secrets->count; i++) {
+        struct error err;
+        if (is_variable_reference(secrets->items[i]))
+            problems_write(problems, "--api-key: the value names a variable, and variables are not "
+                                     "expanded; set BULKHEAD_API_KEY to the key instead");
+        else if (!add_key(keys, NULL, secrets->items[i], 0, &err))
+            problems_write(problems, "--api-key: %s", err.message);
+    }
+}
+
+static void add_file_keys(struct api_keys *keys, const char *path, struct problems *problems)
+{
+    struct error err;
+    SCOPED_BUFFER bytes = {0};
+    if (file_read(path, MAX_SAVED_TEXT_BYTES, &bytes, &err))
+        read_lines(keys, path, bytes.data, bytes.length, problems);
+    else
+        problems_add(problems, &err);
+}
+
+struct api_keys *api_keys_gather(const struct config *config, struct problems *problems)
+{
+    size_t count_before = problems->count;
+    SCOPED(api_keys) *keys = api_keys_new(problems);
+    if (!keys)
+        return NULL;
+    add_option_keys(keys, &config->api_key, problems);
+    if (config->api_key_file)
+        add_file_keys(keys, config->api_key_file, problems);
+    return problems->count == count_before ? MOVE(keys) : NULL;
 }
 
 struct api_keys *api_keys_load(const struct config *config, struct error *err)
 {
-    SCOPED(api_keys) *keys = api_keys_new(err);
+    struct problems problems = {0};
+    struct api_keys *keys = api_keys_gather(config, &problems);
     if (!keys)
-        return NULL;
-    for (size_t i = 0; i < config->api_key.count; i++) {
-        if (!add_key(keys, NULL, config->api_key.items[i], 0, err)) {
-            error_prefix(err, "--api-key");
-            return NULL;
-        }
-    }
-    const char *path = config->api_key_file;
-    SCOPED_BUFFER bytes = {0};
-    if (path && (!file_read(path, MAX_SAVED_TEXT_BYTES, &bytes, err) ||
-                 !read_lines(keys, path, bytes.data, bytes.length, err)))
-        return NULL;
-    return MOVE(keys);
+        *err = problems.listed[0];
+    return keys;
 }
 
 size_t api_keys_count(const struct api_keys *keys)

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/scoped.h"
 #include "config/config.h"
+#include "config/problems.h"
 
 struct api_key {
     char name[64];        /* Letters, digits and "._@-" alone, so it is safe in logs and labels. */
@@ -14,11 +15,14 @@ struct api_key {
 
 struct api_keys;
 
-/* Joins --api-key with --api-key-file, which must hold at least one key. */
+/* Joins --api-key with --api-key-file, which must hold at least one key. Logs a warning for each
+ * line that is skipped or doubtful. NULL if there is any problem. */
+struct api_keys *api_keys_gather(const struct config *config, struct problems *problems);
+/* The same, with the first problem alone. */
 struct api_keys *api_keys_load(const struct config *config, struct error *err);
-/* Reads the bytes of a key file. Errors name `path`, and never quote a key. */
+/* Reads the bytes of a key file. Problems name `path`, and never quote a key. */
 struct api_keys *api_keys_parse(const char *path, const char *bytes, size_t length,
-                                struct error *err);
+                                struct problems *problems);
 void api_keys_free(struct api_keys *keys); /* Accepts NULL. */
 DEFINE_SCOPED(api_keys)
 

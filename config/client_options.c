@@ -117,20 +117,19 @@ static const struct option_spec bench_options[] = {
 };
 // clang-format on
 
-static bool validate_bench(const void *values, struct error *err)
+static void validate_bench(const void *values, struct problems *problems)
 {
     const struct bench_config *config = values;
     if (!config->verify && (config->save_file || config->compare_file || config->repeats))
-        return error_set(err, ERROR_INVALID, "--repeats, --save and --compare need --verify");
+        problems_write(problems, "--repeats, --save and --compare need --verify");
     if (config->verify && (config->request_rate.count > 0 || config->svg_file))
-        return error_set(err, ERROR_INVALID, "--verify takes neither --request-rate nor --svg");
+        problems_write(problems, "--verify takes neither --request-rate nor --svg");
     if (config->request_rate.count > 0 && config->concurrency.count > 1)
-        return error_set(err, ERROR_INVALID, "sweep either --request-rate or --concurrency");
+        problems_write(problems, "sweep either --request-rate or --concurrency");
     if (config->route == BENCH_ROUTE_CHAT && config->prompt_format == PROMPT_FORMAT_IDS)
-        return error_set(err, ERROR_INVALID, "--route chat takes no token ids");
+        problems_write(problems, "--route chat takes no token ids");
     if (config->cache_salt && !utf8_is_valid(config->cache_salt, strlen(config->cache_salt)))
-        return error_set(err, ERROR_INVALID, "--cache-salt is not UTF-8");
-    return true;
+        problems_write(problems, "--cache-salt is not UTF-8");
 }
 
 const struct command chat_command = {

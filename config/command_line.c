@@ -52,44 +52,64 @@ static const struct command *find_command(const char *name, struct error *err)
     return NULL;
 }
 
-static bool read_config_file(struct settings *settings, const char *path, struct error *err)
+static bool read_file(const char *path, struct buffer *bytes, struct problems *problems)
 {
-    SCOPED_BUFFER bytes = {0};
-    return file_read(path, MAX_SAVED_TEXT_BYTES, &bytes, err) &&
-           settings_read_yaml(settings, path, bytes.data, bytes.length, err);
+    struct error err;
+    if (file_read(path, MAX_SAVED_TEXT_BYTES, bytes, &err))
+        return true;
+    problems_add(problems, &err);
+    return false;
 }
 
-static bool gather(struct settings *settings, int count, char *const *arguments, struct error *err)
+static bool read_config_file(struct settings *settings, const char *path, struct problems *problems)
 {
-    if (!settings_read_flags(settings, count, arguments, err) ||
-        !settings_read_environment(settings, err))
-        return false;
+    SCOPED_BUFFER bytes = {0};
+    return read_file(path, &bytes, problems) &&
+           settings_read_yaml(settings, path, bytes.data, bytes.length, problems);
+}
+
+static void gather(struct settings *settings, int count, char *const *arguments,
+                   struct problems *problems)
+{
+    bool whole = settings_read_flags(settings, count, arguments, problems);
+    settings_read_environment(settings, problems);
     if (settings_command(settings) == &serve_command) {
         const struct config *config = settings_values(settings);
-        if (config->config_file && !read_config_file(settings, config->config_file, err))
-            return false;
+        if (config->config_file && !read_config_file(settings, config->config_file, problems))
+            whole = false;
         log_set_level(config->log_level);
         if (config->log_format == CONFIG_LOG_JSON)
             log_use_json();
     }
     settings_log_notices(settings);
-    return settings_validate(settings, err);
+    if (whole)
+        settings_require_operand(settings, problems);
+    settings_validate(settings, problems);
 }
 
-static bool is_readable(const char *path, struct error *err)
+static void check_readable(const char *path, struct problems *problems)
 {
     SCOPED_BUFFER bytes = {0};
-    return !path || file_read(path, MAX_SAVED_TEXT_BYTES, &bytes, err);
+    if (path)
+        read_file(path, &bytes, problems);
 }
 
-static int check_config(const struct settings *settings)
+static int refuse(const struct problems *problems)
 {
-    struct error err;
+    problems_log(problems);
+    return EXIT_USAGE;
+}
+
+static int check_config(const struct settings *settings, const struct command_actions *actions,
+                        struct problems *problems)
+{
     const struct config *config = settings_values(settings);
-    SCOPED(api_keys) *keys = api_keys_load(config, &err);
-    if (!keys || !is_readable(config->ssl_certfile, &err) ||
-        !is_readable(config->ssl_keyfile, &err))
-        return report(&err, EXIT_USAGE);
+    SCOPED(api_keys) *keys = api_keys_gather(config, problems);
+    check_readable(config->ssl_certfile, problems);
+    check_readable(config->ssl_keyfile, problems);
+    actions->check(config, problems);
+    if (problems->count > 0)
+        return refuse(problems);
 
     SCOPED_BUFFER text = {0};
     settings_write(&text, settings);
@@ -117,11 +137,15 @@ static int run_command(const struct command *command, int count, char *const *ar
 {
     struct error err;
     SCOPED(settings) *settings = settings_new(command, &err);
-    if (!settings || !gather(settings, count, arguments, &err))
+    if (!settings)
         return report(&err, EXIT_USAGE);
+    struct problems problems = {0};
+    gather(settings, count, arguments, &problems);
     const struct config *config = settings_values(settings);
     if (command == &serve_command && config->check_config)
-        return check_config(settings);
+        return check_config(settings, actions, &problems);
+    if (problems.count > 0)
+        return refuse(&problems);
     return act(settings, actions, &err) ? EXIT_SUCCESS : report(&err, EXIT_FAILURE);
 }
 

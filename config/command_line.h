@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "config/config.h"
+#include "config/problems.h"
 
 struct bench_config;
 struct chat_config;
@@ -10,6 +11,8 @@ struct chat_config;
 /* The settings last until the action returns. */
 struct command_actions {
     bool (*serve)(const struct config *, struct error *);
+    /* The server's own part of --check-config. `model` may be NULL. */
+    void (*check)(const struct config *, struct problems *);
     bool (*pull)(const struct config *, struct error *); /* With `model` and `revision` alone. */
     bool (*chat)(const struct chat_config *, struct error *);
     bool (*bench)(const struct bench_config *, struct error *);

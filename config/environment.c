@@ -53,14 +53,14 @@ static void notice_near_miss(struct settings *settings, const char *entry)
         settings_add_notice(settings, "ignoring %s; did you mean %s?", name, buffer_string(&right));
 }
 
-bool settings_read_environment(struct settings *settings, struct error *err)
+void settings_read_environment(struct settings *settings, struct problems *problems)
 {
     for (const struct option_spec *option = settings_command(settings)->options; option->name;
          option++) {
-        if (!read_variable(settings, option, err))
-            return false;
+        struct error err;
+        if (!read_variable(settings, option, &err))
+            problems_add(problems, &err);
     }
     for (char **entry = environ; *entry; entry++)
         notice_near_miss(settings, *entry);
-    return true;
 }

@@ -57,25 +57,33 @@ static bool read_flag(struct settings *settings, struct arguments *arguments, st
     return assigned || error_prefix(err, "%s", written);
 }
 
-bool settings_read_flags(struct settings *settings, int count, char *const *all, struct error *err)
+static bool read_operand(struct settings *settings, const char *operand, bool is_first,
+                         struct error *err)
 {
     const struct command *command = settings_command(settings);
+    if (!is_first || !command->first_is_operand)
+        return error_set(err, ERROR_INVALID, "\"%.80s\" follows no option that takes it", operand);
+    struct setting first = {.option = command->options};
+    return settings_assign(settings, &first, operand, SOURCE_FLAG, err) ||
+           error_prefix(err, "%s", first.option->placeholder);
+}
+
+bool settings_read_flags(struct settings *settings, int count, char *const *all,
+                         struct problems *problems)
+{
     struct arguments arguments = {all, all + count};
-    bool wants_operand = command->first_is_operand;
+    size_t operand_count = 0;
+    bool whole = true;
     while (arguments.next < arguments.end) {
+        struct error err;
         const char *operand = take_value(&arguments);
-        if (!operand) {
-            if (!read_flag(settings, &arguments, err))
-                return false;
+        if (operand ? read_operand(settings, operand, operand_count++ == 0, &err)
+                    : read_flag(settings, &arguments, &err))
             continue;
-        }
-        if (!wants_operand)
-            return error_set(err, ERROR_INVALID, "\"%.80s\" follows no option that takes it",
-                             operand);
-        wants_operand = false;
-        struct setting first = {.option = command->options};
-        if (!settings_assign(settings, &first, operand, SOURCE_FLAG, err))
-            return error_prefix(err, "%s", first.option->placeholder);
+        problems_add(problems, &err);
+        /* What follows a misspelt --api-key must not be quoted as a stray value. */
+        while (take_value(&arguments))
+            whole = false;
     }
-    return true;
+    return whole;
 }

@@ -9,6 +9,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "config/config.h"
+#include "config/problems.h"
 
 enum option_kind {
     OPTION_FLAG,    /* bool */
@@ -78,7 +79,7 @@ struct command {
     bool knows_vllm_flags;
     size_t values_size;
     /* Optional. For what one option cannot tell alone. */
-    bool (*validate)(const void *values, struct error *);
+    void (*validate)(const void *values, struct problems *);
 };
 
 extern const struct command serve_command;

@@ -214,31 +214,29 @@ static bool is_metric_name(const char *name)
     return strspn(name, allowed) == strlen(name) && strspn(name, "0123456789") == 0;
 }
 
-static bool validate_device_ids(const struct count_list *ids, struct error *err)
+static void validate_device_ids(const struct count_list *ids, struct problems *problems)
 {
     for (size_t i = 0; i < ids->count; i++) {
         for (size_t j = 0; j < i; j++) {
             if (ids->items[i] == ids->items[j])
-                return error_set(err, ERROR_INVALID, "--device-ids names card %u twice",
-                                 ids->items[i]);
+                problems_write(problems, "--device-ids names card %u twice", ids->items[i]);
         }
     }
-    return true;
 }
 
-static bool validate_serve(const void *values, struct error *err)
+static void validate_serve(const void *values, struct problems *problems)
 {
     const struct config *config = values;
     if (!config->ssl_certfile != !config->ssl_keyfile)
-        return error_set(err, ERROR_INVALID, "--ssl-certfile and --ssl-keyfile go together");
+        problems_write(problems, "--ssl-certfile and --ssl-keyfile go together");
     if (config->compute_type == CONFIG_COMPUTE_FP16 && config->dtype != CONFIG_DTYPE_FLOAT16)
-        return error_set(err, ERROR_INVALID, "--compute-type fp16 needs --dtype float16");
+        problems_write(problems, "--compute-type fp16 needs --dtype float16");
     if (config->port != 0 && config->metrics_port == config->port)
-        return error_set(err, ERROR_INVALID, "--metrics-port must differ from --port");
+        problems_write(problems, "--metrics-port must differ from --port");
     if (!is_metric_name(config->metrics_prefix))
-        return error_set(err, ERROR_INVALID,
-                         "--metrics-prefix takes letters, _, : and, after the first, digits");
-    return validate_device_ids(&config->device_ids, err);
+        problems_write(problems,
+                       "--metrics-prefix takes letters, _, : and, after the first, digits");
+    validate_device_ids(&config->device_ids, problems);
 }
 
 const struct command serve_command = {

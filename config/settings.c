@@ -260,13 +260,18 @@ bool settings_assign(struct settings *settings, const struct setting *setting, c
     return assign_value(settings, setting->option, text, strlen(text), source, err);
 }
 
-bool settings_validate(const struct settings *settings, struct error *err)
+void settings_require_operand(const struct settings *settings, struct problems *problems)
 {
     const struct command *command = settings->command;
     if (command->first_is_operand && settings->holdings[0].source == SOURCE_DEFAULT)
-        return error_set(err, ERROR_INVALID, "name a %s first: bulkhead %s %s [OPTION...]",
-                         command->options[0].name, command->name, command->options[0].placeholder);
-    return !command->validate || command->validate(settings->values, err);
+        problems_write(problems, "name a %s first: bulkhead %s %s [OPTION...]",
+                       command->options[0].name, command->name, command->options[0].placeholder);
+}
+
+void settings_validate(const struct settings *settings, struct problems *problems)
+{
+    if (settings->command->validate)
+        settings->command->validate(settings->values, problems);
 }
 
 void settings_add_notice(struct settings *settings, const char *format, ...)

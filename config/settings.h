@@ -37,8 +37,9 @@ bool settings_find(const struct settings *settings, const char *name, const char
  * stronger source is still checked. */
 bool settings_assign(struct settings *settings, const struct setting *setting, const char *text,
                      enum source source, struct error *err);
-/* Call this after the last source. */
-bool settings_validate(const struct settings *settings, struct error *err);
+/* Call these after the last source. */
+void settings_require_operand(const struct settings *settings, struct problems *problems);
+void settings_validate(const struct settings *settings, struct problems *problems);
 
 /* Notices wait until the log has its level and format. */
 void settings_add_notice(struct settings *settings, const char *format, ...)

@@ -61,3 +61,28 @@ void suggestion_consider(struct suggestion *suggestion, const char *candidate)
     suggestion->nearest = candidate;
     suggestion->distance = distance;
 }
+
+static bool is_between(const char *text, const char *opening, const char *letters,
+                       const char *closing)
+{
+    if (strncmp(text, opening, strlen(opening)) != 0)
+        return false;
+    text += strlen(opening);
+    size_t length = strspn(text, letters);
+    return length > 0 && strcmp(text + length, closing) == 0;
+}
+
+bool spelling_names_a_secret(const char *text)
+{
+    return strstr(text, "KEY") || strstr(text, "TOKEN") || strstr(text, "_SECRET");
+}
+
+bool is_variable_reference(const char *text)
+{
+    static const char inner[] = VARIABLE_LETTERS "abcdefghijklmnopqrstuvwxyz .:-?/";
+    if (is_between(text, "${", inner, "}") || is_between(text, "$(", inner, ")") ||
+        is_between(text, "{{", inner, "}}") || is_between(text, "${{", inner, "}}"))
+        return true;
+    return spelling_names_a_secret(text) && (is_between(text, "$", VARIABLE_LETTERS, "") ||
+                                             is_between(text, "%", VARIABLE_LETTERS, "%"));
+}

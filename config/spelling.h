@@ -16,3 +16,11 @@ struct suggestion {
 };
 
 void suggestion_consider(struct suggestion *suggestion, const char *candidate);
+
+#define VARIABLE_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+
+/* Of a variable's name, such as WEB_API_KEY. */
+bool spelling_names_a_secret(const char *text);
+/* Whether the whole text is a blank that a shell or a deployment tool should have filled in:
+ * ${NAME}, $(NAME), {{NAME}}, or a $NAME or %NAME% that is in capitals and speaks of a key. */
+bool is_variable_reference(const char *text);

@@ -6,9 +6,11 @@
 #include "base/arithmetic.h"
 #include "config/saved_text.h"
 #include "config/sources.h"
+#include "config/spelling.h"
 
 enum {
-    MAX_DEPTH = 16,
+    OPTION_DEPTH = 1, /* Within the file's one mapping. */
+    MAX_DEPTH = OPTION_DEPTH + 16,
 };
 
 struct seen_key {
@@ -18,9 +20,14 @@ struct seen_key {
 
 struct reader {
     struct settings *settings;
+    struct problems *problems;
+    const char *path;
+    const struct buffer *text;
     yaml_parser_t parser;
     yaml_event_t event;
-    size_t line; /* Of the event, or of the fault. */
+    size_t line;  /* Of the event, or of the fault. */
+    size_t depth; /* How many lists and mappings are open. */
+    bool stuck;   /* Nothing more can be read. */
     struct seen_key *seen;
     size_t seen_count;
     size_t seen_capacity;
@@ -33,26 +40,62 @@ static void reader_release(struct reader *reader)
     free(reader->seen);
 }
 
-static bool advance(struct reader *reader, struct error *err)
+static bool at(const struct reader *reader, yaml_event_type_t type)
+{
+    return reader->event.type == type;
+}
+
+static size_t line_at(const struct buffer *text, size_t offset)
+{
+    size_t line = 1;
+    for (size_t i = 0; i < MIN(offset, text->length); i++)
+        line += text->data[i] == '\n';
+    return line;
+}
+
+static const char *advice_for_line(const struct buffer *text, size_t line)
+{
+    const char *start = buffer_string(text);
+    for (; line > 1 && strchr(start, '\n'); line--)
+        start = strchr(start, '\n') + 1;
+    start += strspn(start, " ");
+    if (strncmp(start, "```", strlen("```")) == 0)
+        return "remove the Markdown fence (```)";
+    return *start == '\t' ? "indent with spaces, not tabs" : "write each option as \"name: value\"";
+}
+
+static bool explain_syntax(struct reader *reader, struct error *err)
 {
     const yaml_parser_t *parser = &reader->parser;
-    yaml_event_delete(&reader->event);
-    if (yaml_parser_parse(&reader->parser, &reader->event)) {
-        reader->line = reader->event.start_mark.line + 1;
-        return true;
-    }
     if (!parser->problem)
         return error_out_of_memory(err);
     /* A key without its colon shows only on the next line. */
     bool unfinished = parser->error == YAML_SCANNER_ERROR && parser->context;
     reader->line = (unfinished ? parser->context_mark : parser->problem_mark).line + 1;
-    return error_set(err, ERROR_INVALID, "%s; write each option as \"name: value\"",
-                     parser->problem);
+    if (parser->error == YAML_READER_ERROR)
+        reader->line = line_at(reader->text, parser->problem_offset);
+    return error_set(err, ERROR_INVALID, "%s; %s", parser->problem,
+                     advice_for_line(reader->text, reader->line));
 }
 
-static bool at(const struct reader *reader, yaml_event_type_t type)
+static bool advance(struct reader *reader, struct error *err)
 {
-    return reader->event.type == type;
+    yaml_event_delete(&reader->event);
+    reader->stuck = !yaml_parser_parse(&reader->parser, &reader->event);
+    if (reader->stuck)
+        return explain_syntax(reader, err);
+    reader->line = reader->event.start_mark.line + 1;
+    reader->depth += at(reader, YAML_SEQUENCE_START_EVENT) || at(reader, YAML_MAPPING_START_EVENT);
+    reader->depth -= at(reader, YAML_SEQUENCE_END_EVENT) || at(reader, YAML_MAPPING_END_EVENT);
+    reader->stuck = reader->depth > MAX_DEPTH;
+    return !reader->stuck || error_set(err, ERROR_INVALID, "it is nested more than %d deep",
+                                       MAX_DEPTH - OPTION_DEPTH);
+}
+
+static void report(struct reader *reader, struct error *err)
+{
+    error_write_prefix(err, "%s:%zu", reader->path, reader->line);
+    problems_add(reader->problems, err);
 }
 
 static const char *scalar(const struct reader *reader)
@@ -77,19 +120,20 @@ static bool assign_scalar(struct reader *reader, const struct setting *setting, 
                          option_is_list(setting->option) ? "a flat list" : "a single value");
     if (strlen(scalar(reader)) != reader->event.data.scalar.length)
         return error_set(err, ERROR_INVALID, "the value holds a NUL");
+    const struct option_spec *option = setting->option;
+    if (option && !option->secret && is_variable_reference(scalar(reader)))
+        settings_add_notice(reader->settings, "%s:%zu: variables are not expanded, so %s is \"%s\"",
+                            reader->path, reader->line, option->name, scalar(reader));
     return at_null(reader) ||
            settings_assign(reader->settings, setting, scalar(reader), SOURCE_FILE, err);
 }
 
-static bool skip_collection(struct reader *reader, struct error *err)
+/* Goes to the last event of an option's name or value. */
+static bool finish_node(struct reader *reader, struct error *err)
 {
-    for (size_t depth = 1; depth > 0;) {
+    while (reader->depth > OPTION_DEPTH) {
         if (!advance(reader, err))
             return false;
-        depth += at(reader, YAML_SEQUENCE_START_EVENT) || at(reader, YAML_MAPPING_START_EVENT);
-        depth -= at(reader, YAML_SEQUENCE_END_EVENT) || at(reader, YAML_MAPPING_END_EVENT);
-        if (depth > MAX_DEPTH)
-            return error_set(err, ERROR_INVALID, "it is nested more than %d deep", MAX_DEPTH);
     }
     return true;
 }
@@ -99,7 +143,7 @@ static bool read_value(struct reader *reader, const struct setting *setting, str
     bool is_sequence = at(reader, YAML_SEQUENCE_START_EVENT);
     if (setting->vllm_flag && (is_sequence || at(reader, YAML_MAPPING_START_EVENT)))
         return settings_assign(reader->settings, setting, "{...}", SOURCE_FILE, err) &&
-               skip_collection(reader, err);
+               finish_node(reader, err);
     if (!is_sequence || !option_is_list(setting->option))
         return assign_scalar(reader, setting, err);
 
@@ -125,23 +169,42 @@ static bool note_key(struct reader *reader, const void *row, const char *name, s
     return true;
 }
 
-static bool read_entry(struct reader *reader, struct error *err)
+static const char *name_of(const struct setting *setting)
+{
+    return setting->option ? setting->option->name : setting->vllm_flag->name;
+}
+
+static bool read_name(struct reader *reader, struct setting *setting, struct error *err)
 {
     if (!at(reader, YAML_SCALAR_EVENT))
         return error_set(err, ERROR_INVALID, "expected an option's name");
-    struct setting setting;
     const char *key = scalar(reader) + strspn(scalar(reader), "-");
-    if (!settings_find(reader->settings, key, "", &setting, err))
+    if (!settings_find(reader->settings, key, "", setting, err))
         return false;
 
-    const struct option_spec *option = setting.option;
-    const char *name = option ? option->name : setting.vllm_flag->name;
+    const struct option_spec *option = setting->option;
     if (option && option->not_in_file)
-        return error_set(err, ERROR_INVALID, "--%s belongs on the command line", name);
-    if (!note_key(reader, option ? (const void *)option : setting.vllm_flag, name, err) ||
-        !advance(reader, err))
+        return error_set(err, ERROR_INVALID, "--%s belongs on the command line", option->name);
+    return note_key(reader, option ? (const void *)option : setting->vllm_flag, name_of(setting),
+                    err);
+}
+
+/* Reports a wrong name or value itself, and fails only if the next entry cannot be reached. */
+static bool read_entry(struct reader *reader, struct error *err)
+{
+    struct setting setting;
+    bool known = read_name(reader, &setting, err);
+    if (!known)
+        report(reader, err);
+    if (!finish_node(reader, err) || !advance(reader, err))
         return false;
-    return read_value(reader, &setting, err) || error_prefix(err, "%s", name);
+    if (known && !read_value(reader, &setting, err)) {
+        error_write_prefix(err, "%s", name_of(&setting));
+        if (reader->stuck)
+            return false;
+        report(reader, err);
+    }
+    return finish_node(reader, err);
 }
 
 static bool read_document(struct reader *reader, struct error *err)
@@ -171,29 +234,26 @@ static bool read_stream(struct reader *reader, struct error *err)
     return false;
 }
 
-static size_t line_at(const struct buffer *text, size_t offset)
-{
-    size_t line = 1;
-    for (size_t i = 0; i < MIN(offset, text->length); i++)
-        line += text->data[i] == '\n';
-    return line;
-}
-
 bool settings_read_yaml(struct settings *settings, const char *path, const char *bytes,
-                        size_t length, struct error *err)
+                        size_t length, struct problems *problems)
 {
+    struct error err;
     SCOPED_BUFFER text = {0};
-    if (!saved_text_decode(path, bytes, length, &text, err))
+    __attribute__((cleanup(reader_release))) struct reader reader = {
+        .settings = settings,
+        .problems = problems,
+        .path = path,
+        .text = &text,
+    };
+    if (!saved_text_decode(path, bytes, length, &text, &err) ||
+        !(yaml_parser_initialize(&reader.parser) || error_out_of_memory(&err))) {
+        problems_add(problems, &err);
         return false;
-
-    __attribute__((cleanup(reader_release))) struct reader reader = {.settings = settings};
-    if (!yaml_parser_initialize(&reader.parser))
-        return error_out_of_memory(err);
+    }
     yaml_parser_set_input_string(&reader.parser, (const uint8_t *)buffer_string(&text),
                                  text.length);
-    if (read_stream(&reader, err))
+    if (read_stream(&reader, &err))
         return true;
-    if (reader.parser.error == YAML_READER_ERROR)
-        reader.line = line_at(&text, reader.parser.problem_offset);
-    return error_prefix(err, "%s:%zu", path, reader.line);
+    report(&reader, &err);
+    return false;
 }

@@ -9,6 +9,7 @@
 #include "runtime/hub/hub.h"
 #include "runtime/model/description.h"
 #include "runtime/ranks/worker/worker.h"
+#include "server/check.h"
 #include "server/serve.h"
 
 /* Other faults are left to `serve`: a user may pull a model in order to mend its settings. */
@@ -46,6 +47,7 @@ int main(int argc, char **argv)
 
     static const struct command_actions actions = {
         .serve = serve_run,
+        .check = check_run,
         .pull = pull_run,
         .chat = chat_run,
         .bench = bench_run,

@@ -34,6 +34,7 @@ server_sources = files(
   'http/http_server.c',
   'http/listener.c',
   'http/silence.c',
+  'check.c',
   'loader.c',
   'memory_trimmer.c',
   'metrics/exposition.c',

@@ -6,6 +6,15 @@
 
 #define BYTES(literal) literal, sizeof(literal) - 1
 
+/* Gives the first problem as an error. */
+static struct api_keys *parse(const char *bytes, size_t length, struct error *err)
+{
+    struct problems problems = {0};
+    struct api_keys *keys = api_keys_parse("keys", bytes, length, &problems);
+    *err = problems.listed[0];
+    return keys;
+}
+
 static const char *name_of(const struct api_keys *keys, const char *secret)
 {
     const struct api_key *key = api_keys_find(keys, secret, strlen(secret));
@@ -29,7 +38,7 @@ static const struct {
 START_TEST(a_file_reads_the_same_however_it_was_saved)
 {
     struct error err;
-    SCOPED(api_keys) *keys = api_keys_parse("keys", forms[_i].bytes, forms[_i].length, &err);
+    SCOPED(api_keys) *keys = parse(forms[_i].bytes, forms[_i].length, &err);
     ASSERT_OK(keys, err);
     ck_assert_uint_eq(api_keys_count(keys), 2);
     ck_assert_str_eq(name_of(keys, "k#1"), "a");
@@ -43,8 +52,7 @@ END_TEST
 START_TEST(keys_without_names_are_numbered)
 {
     struct error err;
-    SCOPED(api_keys) *keys =
-        api_keys_parse("keys", BYTES("sk-one\nb: two\n\"Mw==\"\nMTIzNDU2Nzg=\n'MTI='"), &err);
+    SCOPED(api_keys) *keys = parse(BYTES("sk-one\nb: two\n\"Mw==\"\nMTIzNDU2Nzg=\n'MTI='"), &err);
     ASSERT_OK(keys, err);
     ck_assert_str_eq(name_of(keys, "sk-one"), "key-1");
     ck_assert_str_eq(name_of(keys, "Mw=="), "key-2");
@@ -60,7 +68,7 @@ START_TEST(a_short_key_may_end_in_an_equals_sign)
 {
     struct error err;
     const char *key = short_keys[_i];
-    SCOPED(api_keys) *keys = api_keys_parse("keys", key, strlen(key), &err);
+    SCOPED(api_keys) *keys = parse(key, strlen(key), &err);
     ASSERT_OK(keys, err);
     ck_assert_str_eq(name_of(keys, key), "key-1");
 }
@@ -93,7 +101,7 @@ static const struct {
 START_TEST(a_fault_names_its_line_and_no_key)
 {
     struct error err;
-    ck_assert_ptr_null(api_keys_parse("keys", faults[_i].text, strlen(faults[_i].text), &err));
+    ck_assert_ptr_null(parse(faults[_i].text, strlen(faults[_i].text), &err));
     ck_assert_str_eq(err.message, faults[_i].message);
 }
 END_TEST

@@ -99,6 +99,7 @@ def test_a_file_reads_the_same_however_it_was_saved(saved, form):
         ("poison-memory: maybe", "neither true nor false"),
         ("threads: [1, 2]", "it takes a single value"),
         ("threads = 2", 'write each option as "name: value"'),
+        ("```", "remove the Markdown fence"),
         ("allowed-origins: *", "alphabetic or numeric"),
         ("config: other.yaml", "belongs on the command line"),
         ("speculative-config: {method: ngram}", "there is no speculative decoding"),

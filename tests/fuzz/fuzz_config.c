@@ -9,9 +9,11 @@ static void read_as_yaml(const char *bytes, size_t size)
 {
     struct error err;
     SCOPED(settings) *settings = settings_new(&serve_command, &err);
-    if (!settings || !settings_read_yaml(settings, "input", bytes, size, &err))
+    if (!settings)
         return;
-    settings_validate(settings, &err);
+    struct problems problems = {0};
+    settings_read_yaml(settings, "input", bytes, size, &problems);
+    settings_validate(settings, &problems);
     SCOPED_BUFFER printed = {0};
     settings_write(&printed, settings);
 }
@@ -26,16 +28,20 @@ static void read_as_flags(const struct command *command, const char *bytes, size
 
     struct error err;
     SCOPED(settings) *settings = settings_new(command, &err);
-    if (settings && settings_read_flags(settings, count, arguments, &err))
-        settings_validate(settings, &err);
+    if (!settings)
+        return;
+    struct problems problems = {0};
+    settings_read_flags(settings, count, arguments, &problems);
+    settings_validate(settings, &problems);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     const char *bytes = (const char *)data;
-    struct error err;
+    struct problems problems = {0};
+    log_set_level(LOG_LEVEL_ERROR);
     read_as_yaml(bytes, size);
-    api_keys_free(api_keys_parse("input", bytes, size, &err));
+    api_keys_free(api_keys_parse("input", bytes, size, &problems));
     read_as_flags(&serve_command, bytes, size);
     read_as_flags(&bench_command, bytes, size);
     return 0;

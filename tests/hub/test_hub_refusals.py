@@ -8,6 +8,7 @@ import time
 import pytest
 from hub.mock_hub import MODEL
 from hub.pulling import NEEDED, WEIGHTS
+from huggingface_hub import hf_hub_download
 from support.server import PATIENCE
 
 LLAMA = {
@@ -30,6 +31,21 @@ def test_an_unsupported_model_is_refused_after_its_config(hub, puller, command, 
     hub.push(NEEDED | {"config.json": json.dumps(UNSUPPORTED[cause]).encode()})
     assert cause in puller.failure(puller.start_command(*command, MODEL))
     assert {seen.name for seen in hub.seen} == {"config.json"}
+
+
+def test_check_config_judges_what_is_cached_and_asks_nothing(hub, puller):
+    def check():
+        hub.seen.clear()
+        process = puller.start_command("serve", MODEL, "--check-config")
+        _, log = process.communicate(timeout=PATIENCE)
+        assert hub.seen == []
+        return process.returncode, "MambaForCausalLM is not supported" in log
+
+    hub.push(NEEDED | {"config.json": json.dumps(UNSUPPORTED["MambaForCausalLM"]).encode()})
+    assert check() == (0, False)
+    hub.redirects = False
+    hf_hub_download(MODEL, "config.json", cache_dir=puller.cache, endpoint=hub.url, token=False)
+    assert check() == (2, True)
 
 
 def test_a_rate_limit_is_waited_out(hub, puller):
