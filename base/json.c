@@ -1,6 +1,7 @@
 #include "base/json.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/allowance.h"
@@ -15,6 +16,21 @@ enum {
     MAX_FILE_BYTES = 256 << 20,
 };
 
+/* Like jansson's own null, it is never freed, and copies of a tree keep its address. */
+static json_t not_a_number = {.type = JSON_NULL, .refcount = (size_t)-1};
+
+/* Returns the value, with a NaN for each stand-in. Replacing an item allocates nothing. */
+static json_t *restore_nans(json_t *value, double stand_in)
+{
+    if (json_is_real(value) && json_real_value(value) == stand_in)
+        return &not_a_number;
+    for (size_t i = 0; i < json_array_size(value); i++)
+        json_array_set(value, i, restore_nans(json_array_get(value, i), stand_in));
+    for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at))
+        json_object_iter_set(value, at, restore_nans(json_object_iter_value(at), stand_in));
+    return value;
+}
+
 json_t *json_parse(const char *text, size_t length, struct error *err)
 {
     const size_t flags = JSON_DECODE_ANY | JSON_ALLOW_NUL;
@@ -27,16 +43,19 @@ json_t *json_parse(const char *text, size_t length, struct error *err)
         return NULL;
     json_error_t problem = {0};
     json_t *value = json_load_checked(text, length, flags, &problem);
-    if (value)
+    if (value || !allowance_check(err))
         return value;
 
     SCOPED_BUFFER mended = {0};
     json_mend(&mended, text, length);
     if (!buffer_check(&mended, err))
         return NULL;
-    value = json_load_checked(buffer_string(&mended), mended.length, flags, &problem);
-    if (value)
-        return value;
+    SCOPED_JSON *mended_value =
+        json_load_checked(buffer_string(&mended), mended.length, flags, &problem);
+    if (mended_value)
+        return json_incref(restore_nans(mended_value, strtod(JSON_NAN_STAND_IN, NULL)));
+    if (!allowance_check(err))
+        return NULL;
 
     if (problem.text[0] == '\0')
         error_out_of_memory(err);
@@ -68,10 +87,20 @@ bool json_parse_optional_file(const char *folder, const char *name, json_t **val
     return *value != NULL;
 }
 
+bool json_is_nan(const json_t *value)
+{
+    return value == &not_a_number;
+}
+
+bool json_is_absent(const json_t *value)
+{
+    return !value || value == json_null();
+}
+
 json_t *json_member(const json_t *object, const char *key)
 {
     json_t *member = json_object_get(object, key);
-    return json_is_null(member) ? NULL : member;
+    return json_is_absent(member) ? NULL : member;
 }
 
 bool json_to_integer(const json_t *value, int64_t *integer)
@@ -100,6 +129,8 @@ const char *json_type_name(const json_t *value)
         [JSON_INTEGER] = "an integer", [JSON_REAL] = "a number", [JSON_TRUE] = "a boolean",
         [JSON_FALSE] = "a boolean",    [JSON_NULL] = "null",
     };
+    if (json_is_nan(value))
+        return "NaN";
     return value ? names[json_typeof(value)] : "nothing";
 }
 

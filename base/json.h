@@ -11,7 +11,7 @@
 #define SCOPED_JSON json_auto_t
 
 /* Unlike jansson alone, this skips a BOM, keeps NULs in strings, reads an integer beyond 64 bits
- * as a real, Infinity as the largest real, NaN as null and a lone surrogate as U+FFFD.
+ * as a real, Infinity as the largest real, NaN as below and a lone surrogate as U+FFFD.
  * It draws on the thread's allowance (base/allowance.h), so it is the way to parse a client's text.
  */
 json_t *json_parse(const char *text, size_t length, struct error *err);
@@ -20,6 +20,10 @@ json_t *json_parse_file(const char *path, struct error *err);
 bool json_parse_optional_file(const char *folder, const char *name, json_t **value,
                               struct error *err);
 
+/* jansson has no NaN, so ours is of its type null, which no typed read accepts. It is not absent.
+ */
+bool json_is_nan(const json_t *value);
+bool json_is_absent(const json_t *value); /* NULL or null. */
 /* NULL if the member is absent or null, or `object` is no object. */
 json_t *json_member(const json_t *object, const char *key);
 /* Accepts 5.0 as well as 5. */

@@ -83,7 +83,7 @@ static size_t mend_piece(const char *text, size_t length, struct buffer *out)
         return strlen("Infinity");
     }
     if (starts_with(text, length, "NaN")) {
-        buffer_append_string(out, "null");
+        buffer_append_string(out, JSON_NAN_STAND_IN);
         return strlen("NaN");
     }
     buffer_append_byte(out, text[0]);

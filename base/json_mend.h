@@ -4,5 +4,8 @@
 
 #include "base/buffer.h"
 
+/* jansson cannot hold a NaN, so it travels as this subnormal, which nobody has cause to write. */
+#define JSON_NAN_STAND_IN "-7e-323"
+
 /* Appends the text with the changes that json_parse lists. Other faults stay as they are. */
 void json_mend(struct buffer *out, const char *text, size_t length);

@@ -17,7 +17,7 @@ const json_t *field_value(const struct fields *fields, const char *name)
         size_t length = strcspn(key, ".");
         value = json_object_getn(value, key, length);
         key += length;
-        if (!value || json_is_null(value))
+        if (json_is_absent(value))
             return NULL;
         if (*key == '\0')
             return value;

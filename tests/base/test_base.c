@@ -71,7 +71,7 @@ START_TEST(json_that_python_writes_is_read)
                               " \"NaN \\ud83d\\ude00 \\ud83d\", 7]");
     ck_assert(json_real_value(json_array_get(list, 0)) == 1e30);
     ck_assert(json_real_value(json_array_get(list, 1)) == -DBL_MAX);
-    ck_assert(json_is_null(json_array_get(list, 2)));
+    ck_assert(json_is_nan(json_array_get(list, 2)));
     ck_assert(json_string_is(json_array_get(list, 3), "NaN \xF0\x9F\x98\x80 " UTF8_REPLACEMENT));
     ck_assert(json_is_integer(json_array_get(list, 4)));
 }
@@ -83,7 +83,7 @@ START_TEST(only_lone_surrogates_are_replaced)
     ck_assert(json_string_is(json_array_get(list, 0),
                              UTF8_REPLACEMENT UTF8_REPLACEMENT "\xF0\x9F\x98\x80"));
     ck_assert(json_string_is(json_array_get(list, 1), "\\ud83d\"NaN\\"));
-    ck_assert(json_is_null(json_array_get(list, 2)));
+    ck_assert(json_is_nan(json_array_get(list, 2)));
 }
 END_TEST
 

@@ -1,5 +1,6 @@
 """A model that cannot be served ends start-up with a sentence that names the cause."""
 
+import math
 import os
 
 import pytest
@@ -34,6 +35,10 @@ def edit_header(folder, change):
         ({"rope_scaling": {"type": "dynamic", "factor": 2}}, "rope_type dynamic"),
         ({"rope_scaling": {"rope_type": "llama3"}}, "factor is missing"),
         ({"rope_scaling": {"type": "longrope", "short_factor": [1]}}, "short_factor must be"),
+        ({"rope_parameters": ..., "rope_theta": math.nan}, "rope_theta must be a number"),
+        ({"rope_parameters": {"rope_theta": math.nan}}, "rope_theta must be a number"),
+        ({"rope_scaling": math.nan}, "rope_scaling must be objects"),
+        ({"rms_norm_eps": math.nan}, "rms_norm_eps must be a number"),
         ({"partial_rotary_factor": 0.5}, "partial_rotary_factor"),
         ({"quantization_config": {"quant_method": "awq"}}, "quant_method awq"),
         ({"quantization_config": compressed_tensors(type="int", num_bits=4)}, "4-bit int"),

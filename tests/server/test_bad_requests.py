@@ -1,6 +1,7 @@
 """A bad request gets a 4xx that names the cause, and costs its neighbour nothing."""
 
 import json
+import math
 from contextlib import contextmanager
 
 import pytest
@@ -26,6 +27,9 @@ SHARED = [
     ({"frequency_penalty": -3}, "frequency_penalty"),
     ({"repetition_penalty": 0}, "repetition_penalty"),
     ({"seed": 2**64}, "seed"),
+    *[({name: math.nan}, name) for name in ["seed", "temperature", "max_tokens", "stop", "stream"]],
+    ({"structured_outputs": {"json": {"minimum": math.nan}}}, "structured_outputs.json"),
+    ({"structured_outputs": {"json": {"enum": [math.nan]}}}, "structured_outputs.json"),
     ({"n": 0}, "n"),
     ({"n": 2**31 - 1}, "n"),
     ({"min_tokens": 9, "max_tokens": 8}, "min_tokens"),
@@ -59,6 +63,7 @@ OF_COMPLETIONS = [
 OF_CHAT = [
     *[({"messages": value}, "messages") for value in [None, [], "hi", [{"role": "cat"}]]],
     ({"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}, "messages"),
+    ({"messages": [{"role": "user", "content": math.nan}]}, "messages"),
     ({"top_logprobs": 2}, "top_logprobs"),
     ({"logprobs": 1}, "logprobs"),
     ({"max_completion_tokens": -1}, "max_completion_tokens"),

@@ -123,9 +123,9 @@ bool keywords_check(struct budget *budget, const json_t *schema)
     json_t *value;
     json_object_foreach ((json_t *)schema, name, value) {
         const struct keyword *keyword = find_keyword(name);
-        if (!keyword || (json_is_null(value) && keyword->holds != TYPE_ANY))
+        if (!keyword || (json_is_absent(value) && keyword->holds != TYPE_ANY))
             continue;
-        bool fits = keyword->holds & type_of_value(value);
+        bool fits = keyword->holds & type_of_value(value) && !json_is_nan(value);
         if (keyword->holds == A_COUNT && (!fits || json_number_value(value) < 0))
             budget_fail(budget, ERROR_INVALID, "`%s` must be an integer of 0 or more", name);
         else if (!fits)

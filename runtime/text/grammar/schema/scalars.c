@@ -24,7 +24,7 @@ static uint32_t listed_values(struct terms *terms, const json_t *values, unsigne
     SCOPED_WORDS options = {0};
     for (size_t i = 0; i < json_array_size(values) && !terms->budget->failed; i++) {
         const json_t *value = json_array_get(values, i);
-        if (type_of_value(value) & types)
+        if (type_of_value(value) & types && !json_is_nan(value))
             words_push(terms->budget, &options, spell_value(terms, value, shape));
     }
     return term_or_all(terms, &options);

@@ -1,6 +1,10 @@
 /* Making and converting values. */
 #include "runtime/text/template/jinja/values/value.h"
 
+#include <math.h>
+
+#include "base/json.h"
+
 struct value value_undefined(struct text missing_name)
 {
     return (struct value){.kind = VALUE_UNDEFINED, .missing_name = missing_name};
@@ -83,6 +87,8 @@ struct value value_from_json(struct workspace *space, const json_t *json, bool f
         return value_integer(json_integer_value(json));
     if (json_is_real(json))
         return value_real(json_real_value(json));
+    if (json_is_nan(json))
+        return value_real(NAN);
     if (json_is_boolean(json))
         return value_boolean(json_is_true(json));
     if (!json || json_is_null(json) || !workspace_enter(space))
