@@ -3,6 +3,7 @@
  * allocation is served from a reserve while the input is cut off, and the result is discarded. */
 #include "base/json_load.h"
 
+#include <malloc.h>
 #include <stdalign.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -10,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/allowance.h"
 #include "base/arithmetic.h"
 #include "base/scoped.h"
 
@@ -29,9 +31,15 @@ struct parse {
 
 static _Thread_local struct parse *current;
 
+static int64_t size_with_header(void *memory)
+{
+    return memory ? (int64_t)(malloc_usable_size(memory) + sizeof(size_t)) : 0;
+}
+
 static void *allocate(size_t size)
 {
     void *memory = malloc(size);
+    allowance_count_memory(size_with_header(memory));
     if (memory || !current)
         return memory;
     current->failed = true;
@@ -44,8 +52,10 @@ static void *allocate(size_t size)
 
 static void release(void *memory)
 {
-    if (!current || (uintptr_t)memory - (uintptr_t)current->reserve >= current->reserve_size)
-        free(memory);
+    if (current && (uintptr_t)memory - (uintptr_t)current->reserve < current->reserve_size)
+        return;
+    allowance_count_memory(-size_with_header(memory));
+    free(memory);
 }
 
 __attribute__((constructor)) static void install_allocator(void)
@@ -56,6 +66,8 @@ __attribute__((constructor)) static void install_allocator(void)
 static size_t read_more(void *bytes, size_t capacity, void *context)
 {
     struct parse *parse = context;
+    struct error err;
+    parse->failed |= !allowance_check(&err);
     size_t length = parse->failed ? 0 : MIN(parse->remaining, MIN(capacity, READ_BYTES));
     memcpy(bytes, parse->text, length);
     parse->text += length;

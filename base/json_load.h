@@ -3,5 +3,6 @@
 
 #include <jansson.h>
 
-/* Like json_loadb. When memory runs out, it returns NULL and leaves `problem->text` empty. */
+/* Like json_loadb. When memory or the thread's allowance runs out, it returns NULL and leaves
+ * `problem->text` empty. */
 json_t *json_load_checked(const char *text, size_t length, size_t flags, json_error_t *problem);

@@ -3,12 +3,19 @@
 #include "base/allowance.h"
 #include "server/api/fields.h"
 
+/* The rest of 20 times the body plus 100 MB is left for the plain copies that nobody counts. */
+enum {
+    MEMORY_PER_BODY_BYTE = 14,
+    MEMORY_FOR_ANY_BODY = 64 << 20,
+};
+
 json_t *body_parse(const struct served_model *model, const char *bytes, size_t length,
                    struct api_error *failure)
 {
     allowance_set_limits((struct allowance_limits){
         .json_depth = model->config->max_json_depth,
         .json_values = model->config->max_json_values,
+        .memory_bytes = MEMORY_FOR_ANY_BODY + MEMORY_PER_BODY_BYTE * (int64_t)length,
     });
     SCOPED_JSON *body = json_parse(bytes, length, &failure->error);
     if (!body)

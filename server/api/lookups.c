@@ -96,6 +96,7 @@ bool lookup_tokenize(const struct lookup *lookup, struct buffer *out, struct api
     SCOPED_TOKEN_LIST tokens = {0};
     if (!body || !encode(model, &(struct fields){body, failure}, &tokens))
         return false;
+    json_decref(MOVE(body)); /* The reply may be several times as long. */
     buffer_printf(out, "{\"count\":%zu,\"max_model_len\":%u,\"tokens\":", tokens.count,
                   model->max_context);
     token_ids_write(&tokens, out);
@@ -118,9 +119,10 @@ bool lookup_detokenize(const struct lookup *lookup, struct buffer *out, struct a
         return api_error_invalid(failure, "tokens", "tokens is missing");
 
     SCOPED_BUFFER text = {0};
-    detokenize(model->tokenizer, tokens.ids, tokens.count, false, &text);
+    if (!detokenize(model->tokenizer, tokens.ids, tokens.count, false, &text, &failure->error))
+        return api_error_blame(failure, "tokens");
     buffer_append_string(out, "{\"prompt\":");
     json_write_string(out, buffer_string(&text), text.length);
     buffer_append_byte(out, '}');
-    return buffer_check(&text, &failure->error) && buffer_check(out, &failure->error);
+    return buffer_check(out, &failure->error);
 }

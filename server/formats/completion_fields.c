@@ -33,9 +33,9 @@ static bool read_prompt(struct prompt *prompt, const json_t *value,
     } else if (json_is_array(value)) {
         if (!field_token_ids(fields, "prompt", value, model->vocabulary, &prompt->tokens))
             return false;
-        if (options->echo)
-            detokenize(model->tokenizer, prompt->tokens.ids, prompt->tokens.count,
-                       request->spec.skip_special_tokens, &prompt->echo);
+        if (options->echo && !detokenize(model->tokenizer, prompt->tokens.ids, prompt->tokens.count,
+                                         request->spec.skip_special_tokens, &prompt->echo, err))
+            return api_error_blame(fields->failure, "prompt");
     } else {
         return api_error_invalid(fields->failure, "prompt",
                                  "prompt must be a string, a list of token ids, or a list of "

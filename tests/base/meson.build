@@ -1,2 +1,3 @@
+check_programs += {'allowance': {'sources': files('test_allowance.c'), 'needs': base}}
 check_programs += {'base': {'sources': files('test_base.c'), 'needs': base}}
 check_programs += {'host': {'sources': files('test_host.c'), 'needs': base}}

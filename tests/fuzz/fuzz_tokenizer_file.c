@@ -17,7 +17,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         if ((uint32_t)tokens.ids[i] >= tokenizer_size(tokenizer))
             abort();
     SCOPED_BUFFER decoded = {0};
-    detokenize(tokenizer, tokens.ids, tokens.count, false, &decoded);
+    detokenize(tokenizer, tokens.ids, tokens.count, false, &decoded, &err);
     if (!utf8_is_valid(decoded.data, decoded.length))
         abort();
     return 0;

@@ -68,7 +68,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     SCOPED_BUFFER decoded = {0};
     SCOPED_BUFFER before = {0};
     SCOPED_BUFFER after = {0};
-    detokenize(tokenizer, tokens.ids, tokens.count, false, &decoded);
+    detokenize(tokenizer, tokens.ids, tokens.count, false, &decoded, &err);
     keep_visible(decoded.data, decoded.length, &after);
     if (encoded && keep_visible(text, size, &before) &&
         strcmp(buffer_string(&before), buffer_string(&after)) != 0)

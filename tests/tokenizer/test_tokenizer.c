@@ -66,7 +66,7 @@ START_TEST(unknown_ids_are_empty)
 {
     const int32_t ids[] = {1, -1, 12, INT32_MAX, 10, 7, 11, 10};
     SCOPED_BUFFER text = {0};
-    detokenize(tokenizer, ids, COUNT_OF(ids), true, &text);
+    ck_assert(detokenize(tokenizer, ids, COUNT_OF(ids), true, &text, &(struct error){0}));
     ck_assert_str_eq(buffer_string(&text), "e\u00E9\uFFFD");
 }
 END_TEST

@@ -2,8 +2,13 @@
 
 #include <string.h>
 
+#include "base/allowance.h"
 #include "base/utf8.h"
 #include "runtime/text/tokenizer/state.h"
+
+enum {
+    TEXT_COPIES = 3 /* Itself, and a reply that may escape each byte with another. */
+};
 
 static bool is_skipped(const struct detokenizer *detokenizer, int32_t token)
 {
@@ -64,11 +69,16 @@ void detokenizer_finish(struct detokenizer *detokenizer, struct buffer *text)
     detokenizer->pending_length = 0;
 }
 
-void detokenize(const struct tokenizer *tokenizer, const int32_t *tokens, size_t count,
-                bool skip_control_tokens, struct buffer *text)
+bool detokenize(const struct tokenizer *tokenizer, const int32_t *tokens, size_t count,
+                bool skip_control_tokens, struct buffer *text, struct error *err)
 {
     struct detokenizer detokenizer = detokenizer_start(tokenizer, NULL, 0, skip_control_tokens);
-    for (size_t i = 0; i < count; i++)
+    size_t held = 0; /* Never released: the text lasts as long as the request. */
+    for (size_t i = 0; i < count; i++) {
         detokenizer_push(&detokenizer, tokens[i], text);
+        if (!allowance_hold(&held, TEXT_COPIES * text->length, err))
+            return false;
+    }
     detokenizer_finish(&detokenizer, text);
+    return buffer_check(text, err);
 }

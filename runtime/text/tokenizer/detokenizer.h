@@ -28,6 +28,6 @@ void detokenizer_push_shown(struct detokenizer *detokenizer, int32_t token, stru
 /* Appends U+FFFD if the last token ended inside a character. */
 void detokenizer_finish(struct detokenizer *detokenizer, struct buffer *text);
 
-/* Start, push and finish for a whole text. */
-void detokenize(const struct tokenizer *tokenizer, const int32_t *tokens, size_t count,
-                bool skip_control_tokens, struct buffer *text);
+/* Start, push and finish for a whole text, within the thread's allowance. */
+bool detokenize(const struct tokenizer *tokenizer, const int32_t *tokens, size_t count,
+                bool skip_control_tokens, struct buffer *text, struct error *err);

@@ -4,11 +4,16 @@
 #include "base/utf8.h"
 #include "runtime/text/tokenizer/state.h"
 
+enum {
+    SEGMENT_COPIES = 4 /* Itself, one with stand-ins, and one that spells each byte with two. */
+};
+
 struct encoder {
     const struct tokenizer *tokenizer;
     struct token_list *tokens;
     size_t enough_tokens;
     bool has_enough;
+    size_t held_bytes;
     struct bpe_scratch scratch;
 
     /* The segment at hand, and the client's ranges within it. */
@@ -21,6 +26,7 @@ struct encoder {
 
 static void encoder_release(struct encoder *encoder)
 {
+    allowance_release(&encoder->held_bytes);
     bpe_scratch_release(&encoder->scratch);
     buffer_release(&encoder->segment);
     free(encoder->ranges);
@@ -37,16 +43,18 @@ static bool append_all(struct token_list *tokens, const struct token_list *more,
 /* False unwinds the stages: with an error, or with `has_enough`. */
 static bool may_go_on(struct encoder *encoder, struct error *err)
 {
-    encoder->has_enough =
-        encoder->enough_tokens > 0 && encoder->tokens->count >= encoder->enough_tokens;
-    return !encoder->has_enough && allowance_check(err);
+    encoder->has_enough = encoder->tokens->count >= encoder->enough_tokens;
+    size_t bytes =
+        SEGMENT_COPIES * encoder->segment.length + encoder->tokens->count * sizeof(int32_t);
+    return !encoder->has_enough && allowance_hold(&encoder->held_bytes, bytes, err);
 }
 
 static bool encode_word(void *context, const char *word, size_t length, struct error *err)
 {
     struct encoder *encoder = context;
-    return may_go_on(encoder, err) && bpe_encode(encoder->tokenizer->bpe, &encoder->scratch, word,
-                                                 length, encoder->tokens, err);
+    return may_go_on(encoder, err) &&
+           bpe_encode(encoder->tokenizer->bpe, &encoder->scratch, word, length,
+                      encoder->enough_tokens, encoder->tokens, err);
 }
 
 static bool copy_segment(struct encoder *encoder, struct marked_text text, struct text_range part,
@@ -78,7 +86,8 @@ static bool encode_segment(struct encoder *encoder, struct marked_text text, str
     const struct tokenizer *tokenizer = encoder->tokenizer;
     if (!copy_segment(encoder, text, part, err) ||
         !normalizer_apply(tokenizer->normalizer, &encoder->segment, encoder->ranges,
-                          encoder->range_count, err))
+                          encoder->range_count, err) ||
+        !may_go_on(encoder, err))
         return false;
 
     struct marked_text normal = {encoder->segment.data, encoder->segment.length, text.options};
@@ -101,7 +110,9 @@ static bool encode_text(const struct tokenizer *tokenizer, struct marked_text te
                         struct token_list *tokens, struct error *err)
 {
     __attribute__((cleanup(encoder_release))) struct encoder encoder = {
-        .tokenizer = tokenizer, .tokens = tokens, .enough_tokens = text.options.enough_tokens};
+        .tokenizer = tokenizer,
+        .tokens = tokens,
+        .enough_tokens = text.options.enough_tokens ? text.options.enough_tokens : SIZE_MAX};
     struct added_token_search search = {.added = &tokenizer->raw_added, .text = text};
     for (struct text_segment segment; added_tokens_next(&search, &segment);) {
         bool has_text = segment.text.start < segment.text.end;

@@ -2,6 +2,7 @@
 
 #include <utf8proc.h>
 
+#include "base/allowance.h"
 #include "base/scoped.h"
 #include "base/utf8.h"
 #include "runtime/text/tokenizer/characters/unicode.h"
@@ -11,6 +12,7 @@ enum {
     /* It combines with nothing, but utf8proc 2.8 takes it for a syllable's empty ending. */
     HANGUL_VOWEL_O_YAE = 0x11A7,
     COMBINING_CLASSES = 256,
+    BYTES_PER_CHARACTER = 8, /* Itself, and a copy that is being sorted or written. */
 };
 
 static bool stays_apart(uint32_t character)
@@ -81,7 +83,10 @@ bool normal_form_apply(struct normal_form form, const char *run, size_t length, 
     SCOPED_MEMORY int32_t *characters = NULL;
     size_t capacity = 0;
     size_t count = 0;
+    SCOPED_HOLD held = 0;
     for (size_t at = 0; at < length;) {
+        if (!allowance_hold(&held, count * BYTES_PER_CHARACTER, err))
+            return false;
         if (!ARRAY_RESERVE(characters, capacity, count + LONGEST_DECOMPOSITION))
             return error_out_of_memory(err);
         struct utf8_character character = utf8_decode(run + at, length - at);

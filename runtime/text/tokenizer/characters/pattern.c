@@ -3,12 +3,16 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "base/allowance.h"
+#include "base/arithmetic.h"
 #include "base/utf8.h"
 #include "runtime/text/tokenizer/characters/unicode.h"
 
 enum {
     MAX_BACKTRACK_ENTRIES = 1 << 22, /* A repetition keeps an entry for each character. */
-    FIRST_THREE_BYTE_LEAD = 0xE0,    /* No shorter character has a stand-in. */
+    BYTES_PER_BACKTRACK_ENTRY = 32,
+    SHORT_TEXT_BYTES = 64 << 10,  /* Too short to need many entries. */
+    FIRST_THREE_BYTE_LEAD = 0xE0, /* No shorter character has a stand-in. */
 };
 
 static void start_oniguruma(void)
@@ -94,6 +98,8 @@ struct pattern_search pattern_search_start(const struct pattern *pattern, const 
 void pattern_search_release(struct pattern_search *search)
 {
     buffer_release(&search->with_stand_ins);
+    if (search->limits)
+        onig_free_match_param(search->limits);
     onig_region_free(&search->region, false);
 }
 
@@ -121,12 +127,31 @@ static bool find_digit(const struct pattern_search *search, struct text_range *m
     return false;
 }
 
+/* Like onig_search, but it backtracks within the thread's allowance. */
+static int search_within_allowance(struct pattern_search *search, const OnigUChar *text,
+                                   const OnigUChar *end)
+{
+    if (!search->limits) {
+        search->limits = onig_new_match_param();
+        if (!search->limits)
+            return ONIGERR_MEMORY;
+    }
+    /* To Oniguruma, 0 is no limit. */
+    size_t entries = MAX(allowance_memory_left() / BYTES_PER_BACKTRACK_ENTRY, SHORT_TEXT_BYTES);
+    onig_set_match_stack_limit_size_of_match_param(search->limits,
+                                                   (unsigned)MIN(entries, MAX_BACKTRACK_ENTRIES));
+    return onig_search_with_param(search->pattern->regex, text, end, text + search->at, end,
+                                  &search->region, ONIG_OPTION_NONE, search->limits);
+}
+
 static bool find_regex(struct pattern_search *search, struct text_range *match)
 {
     const OnigUChar *text = (const OnigUChar *)search->text;
     const OnigUChar *end = text + search->length;
-    int status = onig_search(search->pattern->regex, text, end, text + search->at, end,
-                             &search->region, ONIG_OPTION_NONE);
+    int status = search->length > SHORT_TEXT_BYTES
+                     ? search_within_allowance(search, text, end)
+                     : onig_search(search->pattern->regex, text, end, text + search->at, end,
+                                   &search->region, ONIG_OPTION_NONE);
     if (status >= 0) {
         *match = (struct text_range){(size_t)search->region.beg[0], (size_t)search->region.end[0]};
         return true;
@@ -154,7 +179,8 @@ static bool find_match(struct pattern_search *search, struct text_range *match)
 bool pattern_search_next(struct pattern_search *search, struct text_range *match)
 {
     while (!search->failed && (search->at < search->length || !search->after_match)) {
-        if (!find_match(search, match))
+        search->failed = !allowance_check(search->err);
+        if (search->failed || !find_match(search, match))
             return false;
         if (match->end > search->at || !search->after_match) {
             search->at = match->end;

@@ -34,6 +34,7 @@ struct pattern_search {
     bool after_match;
     struct buffer with_stand_ins;
     OnigRegion region;
+    OnigMatchParam *limits; /* Only for a long text. */
     struct error *err;
     bool failed;
 };

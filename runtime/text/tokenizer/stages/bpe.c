@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/allowance.h"
 #include "base/arithmetic.h"
 #include "base/rng.h"
 #include "base/utf8.h"
@@ -11,7 +12,9 @@
 enum {
     DIRECT_CHARACTERS = 0x180, /* Holds the byte-level alphabet. */
     JUNCTION_BITS = 1 << 18,
-    MAX_SYMBOLS = 1 << 22, /* In one run that does not fall apart. Each takes 32 bytes. */
+    MAX_SYMBOLS = 1 << 22, /* In one run that does not fall apart. */
+    BYTES_PER_SYMBOL = 36, /* Itself, two entries in the heap, and a token. */
+    STEPS_PER_CHECK = 1 << 12,
     NO_SYMBOL = -1,
 };
 
@@ -199,6 +202,7 @@ void bpe_free(struct bpe *bpe)
 
 void bpe_scratch_release(struct bpe_scratch *scratch)
 {
+    allowance_release(&scratch->held_bytes);
     free(scratch->symbols);
     free(scratch->heap);
 }
@@ -241,13 +245,15 @@ static void offer_merge(const struct bpe *bpe, struct bpe_scratch *scratch, int3
         heap_push(scratch, rank << 32 | (uint32_t)position);
 }
 
-static void merge_symbols(const struct bpe *bpe, struct bpe_scratch *scratch)
+static bool merge_symbols(const struct bpe *bpe, struct bpe_scratch *scratch, struct error *err)
 {
     struct bpe_symbol *symbols = scratch->symbols;
     for (size_t i = 0; i < scratch->symbol_count; i++)
         offer_merge(bpe, scratch, (int32_t)i);
 
-    while (scratch->heap_count > 0) {
+    for (size_t step = 1; scratch->heap_count > 0; step++) {
+        if (step % STEPS_PER_CHECK == 0 && !allowance_check(err))
+            return false;
         uint64_t queued = heap_pop(scratch);
         int32_t position = (int32_t)(queued & UINT32_MAX);
         struct bpe_symbol *symbol = &symbols[position];
@@ -264,11 +270,12 @@ static void merge_symbols(const struct bpe *bpe, struct bpe_scratch *scratch)
             offer_merge(bpe, scratch, symbol->previous);
         offer_merge(bpe, scratch, position);
     }
+    return true;
 }
 
 /* Merges the symbols gathered so far, and moves them to `tokens`. */
 static bool flush_symbols(const struct bpe *bpe, struct bpe_scratch *scratch,
-                          struct token_list *tokens)
+                          struct token_list *tokens, struct error *err)
 {
     size_t count = scratch->symbol_count;
     if (count == 0)
@@ -276,9 +283,10 @@ static bool flush_symbols(const struct bpe *bpe, struct bpe_scratch *scratch,
     /* Each merge takes one entry from the heap and adds at most two. */
     if (!ARRAY_RESERVE(scratch->heap, scratch->heap_capacity, 2 * count) ||
         !ARRAY_RESERVE(tokens->ids, tokens->capacity, tokens->count + count))
-        return false;
+        return error_out_of_memory(err);
     scratch->symbols[count - 1].next = NO_SYMBOL;
-    merge_symbols(bpe, scratch);
+    if (!merge_symbols(bpe, scratch, err))
+        return false;
     for (int32_t at = 0; at != NO_SYMBOL; at = scratch->symbols[at].next)
         tokens->ids[tokens->count++] = scratch->symbols[at].token;
     scratch->symbol_count = 0;
@@ -286,14 +294,14 @@ static bool flush_symbols(const struct bpe *bpe, struct bpe_scratch *scratch,
 }
 
 static bool add_symbol(const struct bpe *bpe, struct bpe_scratch *scratch, int32_t token,
-                       struct token_list *tokens)
+                       struct token_list *tokens, struct error *err)
 {
     size_t count = scratch->symbol_count;
     if (count > 0 && !may_join(bpe, scratch->symbols[count - 1].token, token) &&
-        !flush_symbols(bpe, scratch, tokens))
+        !flush_symbols(bpe, scratch, tokens, err))
         return false;
     if (!ARRAY_RESERVE(scratch->symbols, scratch->symbol_capacity, scratch->symbol_count + 1))
-        return false;
+        return error_out_of_memory(err);
     int32_t position = (int32_t)scratch->symbol_count++;
     scratch->symbols[position] =
         (struct bpe_symbol){.token = token, .previous = position - 1, .next = position + 1};
@@ -317,17 +325,31 @@ static size_t find_symbols(const struct bpe *bpe, const char *text, struct utf8_
     return character.length;
 }
 
+/* The scratch never shrinks, and the tokens of a long word are counted by nobody else yet. */
+static bool may_go_on(struct bpe_scratch *scratch, size_t new_tokens, struct error *err)
+{
+    if (scratch->symbol_count > MAX_SYMBOLS)
+        return error_set(err, ERROR_INVALID, "the text has a word too long to tokenize");
+    size_t bytes = scratch->symbol_count * BYTES_PER_SYMBOL + new_tokens * sizeof(int32_t);
+    return allowance_hold(&scratch->held_bytes, MAX(bytes, scratch->held_bytes), err);
+}
+
 bool bpe_encode(const struct bpe *bpe, struct bpe_scratch *scratch, const char *word, size_t length,
-                struct token_list *tokens, struct error *err)
+                size_t enough_tokens, struct token_list *tokens, struct error *err)
 {
     int32_t whole = bpe->ignore_merges ? find_text_token(bpe, word, length) : NO_TOKEN;
     if (whole != NO_TOKEN)
         return token_list_append(tokens, whole, err);
 
     bool after_unknown = false;
-    for (size_t at = 0; at < length;) {
-        if (scratch->symbol_count > MAX_SYMBOLS)
-            return error_set(err, ERROR_INVALID, "the text has a word too long to tokenize");
+    size_t old_count = tokens->count;
+    for (size_t at = 0, step = 1; at < length; step++) {
+        if (step % STEPS_PER_CHECK == 0 && !may_go_on(scratch, tokens->count - old_count, err))
+            return false;
+        if (tokens->count >= enough_tokens) {
+            scratch->symbol_count = 0;
+            return true;
+        }
         struct utf8_character character = utf8_decode(word + at, length - at);
         int32_t symbols[4];
         size_t count = find_symbols(bpe, word + at, character, symbols);
@@ -335,10 +357,10 @@ bool bpe_encode(const struct bpe *bpe, struct bpe_scratch *scratch, const char *
         if (unknown && bpe->unknown != NO_TOKEN && !(after_unknown && bpe->fuse_unknown))
             symbols[count++] = bpe->unknown;
         for (size_t i = 0; i < count; i++)
-            if (!add_symbol(bpe, scratch, symbols[i], tokens))
-                return error_out_of_memory(err);
+            if (!add_symbol(bpe, scratch, symbols[i], tokens, err))
+                return false;
         after_unknown = unknown;
         at += character.length;
     }
-    return flush_symbols(bpe, scratch, tokens) || error_out_of_memory(err);
+    return flush_symbols(bpe, scratch, tokens, err);
 }

@@ -21,11 +21,12 @@ struct bpe_scratch {
     uint64_t *heap;
     size_t heap_count;
     size_t heap_capacity;
+    size_t held_bytes; /* Of the thread's allowance. */
 };
 
 void bpe_scratch_release(struct bpe_scratch *scratch);
 
 /* Appends the ids of valid UTF-8, in n log n time. No control token comes of it but the unknown
- * token, whatever the merges say. */
+ * token, whatever the merges say. It may stop once the list holds `enough_tokens`. */
 bool bpe_encode(const struct bpe *bpe, struct bpe_scratch *scratch, const char *word, size_t length,
-                struct token_list *tokens, struct error *err);
+                size_t enough_tokens, struct token_list *tokens, struct error *err);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/allowance.h"
 #include "base/arithmetic.h"
 #include "runtime/text/tokenizer/characters/normal_form.h"
 #include "runtime/text/tokenizer/characters/pattern.h"
@@ -135,9 +136,11 @@ static bool apply_form(struct rewriter *rewriter, struct normal_form form, struc
     const struct buffer *text = rewriter->old;
     SCOPED_BUFFER normal = {0};
     struct text_range run = {0};
+    SCOPED_HOLD held = 0;
     while (normal_form_next_run(text->data, text->length, &run)) {
         buffer_truncate(&normal, 0);
-        if (!normal_form_apply(form, text->data + run.start, run.end - run.start, &normal, err))
+        if (!allowance_hold(&held, rewriter->new->length, err) ||
+            !normal_form_apply(form, text->data + run.start, run.end - run.start, &normal, err))
             return false;
         /* The ASCII character that opens a run may close a template's control token. */
         size_t same = 0;

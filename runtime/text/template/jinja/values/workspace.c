@@ -36,6 +36,7 @@ void workspace_release(struct workspace *space)
         free(space->blocks);
         space->blocks = next;
     }
+    allowance_release(&space->memory_bytes);
     json_decref(space->kept_json);
     *space = (struct workspace){0};
 }
@@ -53,6 +54,11 @@ static char *add_block(struct workspace *space, size_t size)
         workspace_fail(space, "it needs more than %d MiB of memory", JINJA_MAX_MEMORY_BYTES >> 20);
         return NULL;
     }
+    struct error err;
+    if (!allowance_hold(&space->memory_bytes, space->memory_bytes + size, &err)) {
+        workspace_fail_with(space, &err);
+        return NULL;
+    }
     struct memory_block *block = malloc(sizeof *block + size);
     if (!block) {
         fail_for_memory(space);
@@ -60,7 +66,6 @@ static char *add_block(struct workspace *space, size_t size)
     }
     block->next = space->blocks;
     space->blocks = block;
-    space->memory_bytes += size;
     return block->bytes;
 }
 
@@ -94,17 +99,11 @@ const json_t *workspace_keep_json(struct workspace *space, json_t *json)
     return NULL;
 }
 
-static void check_allowance(struct workspace *space)
-{
-    struct error err;
-    if (!allowance_check(&err))
-        workspace_fail_with(space, &err);
-}
-
 bool workspace_spend(struct workspace *space, size_t steps)
 {
-    if (space->steps % STEPS_PER_CHECK + steps >= STEPS_PER_CHECK)
-        check_allowance(space);
+    struct error err;
+    if (space->steps % STEPS_PER_CHECK + steps >= STEPS_PER_CHECK && !allowance_check(&err))
+        workspace_fail_with(space, &err);
     space->steps += steps;
     if (space->steps > JINJA_MAX_STEPS)
         workspace_fail(space, "it takes more than %d steps", JINJA_MAX_STEPS);
