@@ -49,7 +49,7 @@ static bool is_listed(struct word word, const char *const *list)
     return false;
 }
 
-/* "team", "Team", "TEAM", "team2" or "2024", as a random key seldom is. */
+/* "team", "Team", "TEAM", "team2" or "2024". */
 static bool is_written_word(struct word word)
 {
     size_t length = strspn(word.start, CAPITALS);
@@ -58,7 +58,7 @@ static bool is_written_word(struct word word)
     return length + strspn(word.start + length, "0123456789") == word.length;
 }
 
-static bool is_writing(const char *text)
+bool is_writing(const char *text)
 {
     for (struct word word = {text, 0}; next_word(&word, BLANKS RULE_SIGNS "()'");) {
         if (!is_written_word(word))
@@ -127,31 +127,69 @@ bool is_key_heading(const char *line, const char *next_line)
     return is_rule(line) || is_ornamented(line) || is_title(line) || is_underlined(line, next_line);
 }
 
+/* What the words of a line say of its columns. */
+struct census {
+    size_t count;
+    struct word name; /* Of length 0 if there is none. */
+    struct word key;
+    bool ends_in_key;
+    bool has_strangers;
+};
+
+static struct census take_census(const char *line)
+{
+    struct census census = {.name = {line, 0}, .key = {line, 0}};
+    for (struct word word = {line, 0}; next_word(&word, BLANKS ",;|:=\""); census.count++) {
+        census.ends_in_key = is_listed(word, key_columns);
+        if (census.ends_in_key)
+            census.key = word;
+        else if (is_listed(word, name_columns))
+            census.name = word;
+        else if (!is_listed(word, other_columns))
+            census.has_strangers = true;
+    }
+    return census;
+}
+
+static size_t column_of(const char *line, struct word word, char delimiter)
+{
+    size_t column = 0;
+    for (; line < word.start; line++)
+        column += *line == delimiter;
+    return column;
+}
+
+static struct key_columns place_columns(const char *line, const struct census *census)
+{
+    const char *delimiter = strpbrk(line, ",;");
+    if (!delimiter) {
+        bool key_first = census->key.length > 0 && census->key.start == line && census->count > 1;
+        return (struct key_columns){.name_column = key_first, .key_column = !key_first};
+    }
+    size_t name = column_of(line, census->name, *delimiter);
+    size_t key = column_of(line, census->key, *delimiter);
+    if (name == key && census->key.length > 0)
+        name = key == 0;
+    else if (census->key.length == 0)
+        key = name + 1;
+    return (struct key_columns){*delimiter, name, key};
+}
+
 bool read_key_columns(const char *line, bool above_all_keys, struct key_columns *columns)
 {
-    size_t count = 0;
-    size_t key_place = 0; /* From 1. */
-    bool has_name = false;
-    for (struct word word = {line, 0}; next_word(&word, BLANKS ",;|:=\"");) {
-        count++;
-        if (is_listed(word, key_columns))
-            key_place = count;
-        else if (is_listed(word, name_columns))
-            has_name = true;
-        else if (!is_listed(word, other_columns))
-            return false;
-    }
-    /* "user secret" and "app: token" are weak keys, but keys. So is whatever has quotes. */
-    const char *delimiter = strpbrk(line, ",;");
+    struct census census = take_census(line);
+    bool has_name = census.name.length > 0;
+    bool has_delimiter = strpbrk(line, ",;") != NULL;
     bool has_separator = strpbrk(line, ":=") != NULL;
-    bool is_telling = has_name ? count > 1 : key_place == count && !has_separator;
-    bool could_be_key = count == 1 || has_separator;
-    if (count == 0 || !is_telling || (could_be_key && !above_all_keys) ||
-        (strchr(line, '"') && !strstr(line, "\",\"") && !strstr(line, "\";\"")))
+    if (census.has_strangers && !(has_delimiter && has_name && census.key.length > 0))
         return false;
-    *columns = (struct key_columns){
-        .delimiter = delimiter ? *delimiter : '\0',
-        .key_first = key_place == 1 && count > 1,
-    };
+
+    /* "user secret" and "app: token" are weak keys, but keys. So is a whole line in quotes. */
+    bool is_telling = has_name ? census.count > 1 : census.ends_in_key && !has_separator;
+    bool could_be_key = census.count == 1 || has_separator;
+    bool is_quoted = strchr(line, '"') && !strstr(line, "\",") && !strstr(line, "\";");
+    if (!is_telling || is_quoted || (could_be_key && !above_all_keys))
+        return false;
+    *columns = place_columns(line, &census);
     return true;
 }

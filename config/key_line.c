@@ -12,7 +12,8 @@
 
 enum {
     SHORTEST_SURE_KEY = 12, /* A line this long that ends in = is a key: 64 bits in base64. */
-    LONGEST_UNDERLINE = 127,
+    LONGEST_HEADING = 127,
+    MOST_TITLE_ROWS = 8,
 };
 
 static const char blanks[] = " \t";
@@ -121,6 +122,8 @@ static void take_secret(struct key_line *line, char *written)
     bool is_quoted = secret != written;
     if (!is_variable_reference(secret)) {
         line->secret = secret;
+        if (!is_quoted && byte_is_one_of(*secret, "\"'"))
+            line->warning = "the quote is never closed, so it is part of the key";
     } else if (is_quoted) {
         line->secret = secret;
         line->warning = "variables are not expanded, so the key is the very text in the quotes";
@@ -130,20 +133,47 @@ static void take_secret(struct key_line *line, char *written)
     }
 }
 
-static bool split_row(char *text, char *delimiter, struct key_line *line, struct error *err)
+static char *cell_end(char *cell, char delimiter)
 {
-    char *secret = trim(delimiter + 1);
-    if (strchr(secret, *delimiter) && !byte_is_one_of(*secret, "\"'"))
-        return error_set(err, ERROR_INVALID, "a row has two columns: the name, then the key");
-    *delimiter = '\0';
-    line->name = unquote(text);
-    take_secret(line, secret);
-    return true;
+    cell += strspn(cell, blanks);
+    char *closing = byte_is_one_of(*cell, "\"'") ? strchr(cell + 1, *cell) : NULL;
+    return strchrnul(closing ? closing : cell, delimiter);
+}
+
+/* In "web: a,b", the comma belongs to the key. */
+static bool is_row(const struct key_columns *columns, char *text)
+{
+    if (!columns->delimiter)
+        return false;
+    const char *end = cell_end(text, columns->delimiter);
+    return *end && (columns->name_column > 0 || end < text + strcspn(text, ":="));
+}
+
+static bool split_row(const struct key_columns *columns, char *text, struct key_line *line,
+                      struct error *err)
+{
+    bool has_key = false;
+    for (size_t column = 0; text; column++) {
+        char *cell = text;
+        char *end = cell_end(cell, columns->delimiter);
+        text = *end ? end + 1 : NULL;
+        *end = '\0';
+        if (column == columns->key_column) {
+            has_key = true;
+            take_secret(line, cell);
+        } else if (column == columns->name_column) {
+            const char *name = unquote(cell);
+            line->name = *name ? name : NULL;
+        }
+    }
+    return has_key || error_set(err, ERROR_INVALID, "the row ends before the column of keys");
 }
 
 static bool split(const struct key_columns *columns, char *text, struct key_line *line,
                   struct error *err)
 {
+    if (is_row(columns, text))
+        return split_row(columns, text, line, err);
     if (is_name_without_key(text))
         return error_set(err, ERROR_INVALID,
                          "no key follows the name; if this line is itself a key, put it in quotes");
@@ -151,9 +181,6 @@ static bool split(const struct key_columns *columns, char *text, struct key_line
         line->warning = "taking plain words for a key; if this line is a heading, put # before it";
 
     char *name_end = text + strcspn(text, ":= \t");
-    char *delimiter = columns->delimiter ? strchr(text, columns->delimiter) : NULL;
-    if (delimiter && delimiter < name_end)
-        return split_row(text, delimiter, line, err);
     if (is_key_alone(name_end) || is_variable_reference(text)) {
         take_secret(line, text);
         return true;
@@ -178,12 +205,36 @@ static bool has_content(const char *text)
     return false;
 }
 
+/* Copies the start of a line, trimmed, and moves `rest` to the next. */
+static const char *peek(const char **rest, char copy[LONGEST_HEADING + 1])
+{
+    size_t length = strcspn(*rest, "\n");
+    (void)snprintf(copy, LONGEST_HEADING + 1, "%.*s", (int)length, *rest);
+    *rest += length + ((*rest)[length] == '\n');
+    return trim(copy);
+}
+
+/* A spreadsheet may put any words above the names of its columns. */
+static bool is_above_table(const char *text, const char *rest)
+{
+    char copy[LONGEST_HEADING + 1];
+    for (int row = 0; row <= MOST_TITLE_ROWS; row++, text = peek(&rest, copy)) {
+        struct key_columns columns;
+        if (read_key_columns(text, false, &columns))
+            return row > 0 && columns.delimiter;
+        if (!is_writing(text))
+            break;
+    }
+    return false;
+}
+
 static bool is_heading(const struct key_reader *reader, const char *text)
 {
     const char *rest = reader->rest ? reader->rest : "";
-    char next_line[LONGEST_UNDERLINE + 1];
-    (void)snprintf(next_line, sizeof next_line, "%.*s", (int)strcspn(rest, "\n"), rest);
-    return is_key_heading(text, trim(next_line));
+    if (!reader->has_keys && !reader->columns.delimiter && is_above_table(text, rest))
+        return true;
+    char copy[LONGEST_HEADING + 1];
+    return is_key_heading(text, peek(&rest, copy));
 }
 
 static bool read_entry(struct key_reader *reader, char *text, struct key_line *line,
@@ -217,6 +268,6 @@ bool key_reader_next(struct key_reader *reader, struct key_line *line, struct er
     if (!read_key_columns(text, !reader->has_keys && has_content(reader->rest), &reader->columns))
         return read_entry(reader, text, line, err);
     line->warning = "skipping the names of columns" IF_A_KEY;
-    return !reader->columns.key_first ||
+    return reader->columns.delimiter || reader->columns.name_column == 0 ||
            error_set(err, ERROR_INVALID, "the columns must be the name, then the key");
 }

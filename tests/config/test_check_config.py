@@ -72,6 +72,7 @@ def test_a_folders_format_is_judged_but_not_its_tokenizer(tmp_path):
     [
         (b'{"model_max_length": 5}', "is JSON without a chat_template"),
         (b'{\n"chat_template": "{{ messages }}",\n}', "line 3"),
+        (b'```json\n{"chat_template": "{{ messages }}"}\n```', "invalid JSON at line 1"),
         ("{{ messages }}".encode("utf-16"), "save it as UTF-8"),
     ],
 )

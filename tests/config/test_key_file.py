@@ -89,6 +89,8 @@ def test_a_weak_key_is_still_a_key(load, line, key):
         "name,key\nweb,sk-1\nbatch, sk-2",
         '"Name";"Key"\n"web";"sk-1"\n"batch";"sk-2"',
         '{\n  "web": "sk-1",\n  "batch": "sk-2"\n}',
+        'sep=,\nMonthly report,\n,\nName,Remarks,API key,\nweb,"old, ours",sk-1,\n,,sk-2,',
+        "key;name\nsk-1;web\nsk-2;batch",
         "keys:\n  - sk-1\n  - sk-2",
         "web: sk-1\nci: ${CI_KEY}\n$SPARE_KEY\nbatch: sk-2",
     ],
@@ -97,6 +99,10 @@ def test_keys_in_another_files_form(load, text):
     admitted, log = load(text, "sk-1", "sk-2")
     assert admitted == ["sk-1", "sk-2"]
     assert "there are 2" in log and "sk-" not in log
+
+
+def test_an_unclosed_quote_gets_a_warning(load):
+    assert "keys:1: the quote is never closed" in load('web: "sk-1')[1]
 
 
 def test_a_doubtful_line_stays_a_key_with_a_warning(load):
@@ -111,7 +117,7 @@ def test_a_doubtful_line_stays_a_key_with_a_warning(load):
         ("API keys\n---\n", "holds no key"),
         ("web: ${WEB_KEY}", "variables are not expanded"),
         ("key name\nsk-1 web", ":1: the columns must be the name, then the key"),
-        ("name,key,note\nweb,sk-1,old", ":2: a row has two columns"),
+        ("name,note,key\nweb,sk-1", ":2: the row ends before the column of keys"),
     ],
 )
 def test_a_file_that_cannot_be_used(tmp_path, text, complaint):

@@ -69,8 +69,8 @@ static bool unwrap_json(const char *name, struct buffer *usual, struct buffer *f
     const char *text = buffer_string(usual);
     SCOPED_JSON *settings = json_parse(text, usual->length, err);
     if (!settings) {
-        bool is_broken_json =
-            text[strspn(text, " \t\r\n{")] == '"' && strstr(text, "\"chat_template\"") != NULL;
+        const char *member = strstr(text, "\"chat_template\"");
+        bool is_broken_json = member && !memmem(text, (size_t)(member - text), "{%", 2);
         return (!is_broken_json && err->code != ERROR_MEMORY) || error_prefix(err, "%s", name);
     }
     /* A string with a bare {{ variable }} may be a template that prints the quotes. */
