@@ -182,3 +182,15 @@ void json_write_integer(struct buffer *out, int64_t integer)
         digits[--start] = '-';
     buffer_append(out, digits + start, sizeof digits - start);
 }
+
+static int append_dumped(const char *bytes, size_t length, void *out)
+{
+    buffer_append(out, bytes, length);
+    return 0;
+}
+
+void json_write_value(struct buffer *out, const json_t *value)
+{
+    if (json_dump_callback(value, append_dumped, out, JSON_COMPACT | JSON_ENCODE_ANY) != 0)
+        out->failed = true;
+}

@@ -57,8 +57,11 @@ server/http                          config
 server/access                        config
 server/api                           runtime/engine
 server/formats                       server/api
+server/formats/translation           server/formats
+server/formats/responses             server/formats/translation
+server/formats/messages              server/formats/translation
 server/metrics                       runtime/engine server/access
-server/calls                         server/http server/formats server/metrics clients
+server/calls                         server/http server/formats/responses server/formats/messages server/metrics clients
 server                               server/calls runtime/ranks/worker
 '
 declare -A may_include=() # For each row, all the rows that it may include, between spaces.

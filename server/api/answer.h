@@ -6,6 +6,7 @@
 
 #include "base/buffer.h"
 #include "runtime/engine/request/events.h"
+#include "runtime/engine/request/request_spec.h"
 
 enum {
     ANSWER_MAX_PARTS = 6
@@ -13,10 +14,11 @@ enum {
 
 struct answer {
     size_t prompt;
-    uint32_t index;            /* Among all of the reply's. */
-    uint32_t call_count;       /* So far. */
-    enum finish_reason finish; /* Set before its last REPLY_TOKEN. */
-    bool written;              /* Its parts have been cleared before. */
+    uint32_t index;                        /* Among all of the reply's. */
+    uint32_t call_count;                   /* So far. */
+    enum finish_reason finish;             /* Set before its last REPLY_TOKEN. */
+    const struct stop_string *stop_string; /* With it, the one that ended the answer, or NULL. */
+    bool written;                          /* Its parts have been cleared before. */
     /* The format decides what each is for. They count against the limits on a reply's memory. */
     struct buffer parts[ANSWER_MAX_PARTS];
 };

@@ -55,7 +55,7 @@ struct request_spec generation_request_spec(const struct generation_request *req
     spec.prompt = prompt->tokens.ids;
     spec.prompt_count = prompt->tokens.count;
     spec.grammar = request->grammar;
-    spec.caller_bytes = prompt->echo.length;
+    spec.caller_bytes = prompt->echo.length + request->format_bytes;
     if (generation_request_repeats_tokens(request))
         spec.caller_bytes += spec.prompt_count * sizeof *spec.prompt;
     /* The prompts share one grammar, so it counts once: with the one that waits longest. */
@@ -114,7 +114,7 @@ void generation_request_free(struct generation_request *request)
         buffer_release(&request->prompts[i].echo);
     }
     free(request->prompts);
-    if (request->format_state)
+    if (request->format_state && request->format->release)
         request->format->release(request->format_state);
     free(request->format_state);
     buffer_release(&request->salt);

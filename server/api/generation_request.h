@@ -18,6 +18,7 @@ struct prompt {
 struct generation_request {
     const struct wire_format *format;
     void *format_state;
+    size_t format_bytes; /* What that holds of the body, for the limit on waiting requests. */
     struct prompt *prompts;
     size_t prompt_count;
     /* For every prompt alike. The caller adds the client and the scope, and a seed unless

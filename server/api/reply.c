@@ -173,6 +173,8 @@ static bool add_token(struct divider *divider, const struct event *event, struct
         return false;
 
     answer->finish = event->finish;
+    if (event->met_stop_string)
+        answer->stop_string = &maker->reply.request->stop_strings[event->stop_string];
     if (event->finish != FINISH_NONE)
         turn_to(divider, BLOCK_NONE);
     if (event->token != NO_TOKEN)

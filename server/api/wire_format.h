@@ -18,7 +18,7 @@ struct wire_format {
     request_reader *read;
     /* The format's own memory, the request's `format_state`, starts as zeros before `read`. */
     size_t state_size;
-    void (*release)(void *state); /* Frees what it points to. */
+    void (*release)(void *state); /* Frees what it points to. May be NULL. */
 
     /* These two write only to a stream. `begin` fails if memory runs out. */
     bool (*begin)(struct reply *reply, struct buffer *out);
@@ -32,6 +32,6 @@ struct wire_format {
     const char *heartbeat;   /* What a stream sends during a long silence. */
 
     /* Headers of the request, or NULL. */
-    const char *key_header;  /* Holds the bare API key, unless Authorization does. */
+    const char *key_header;  /* May hold the bare API key, in place of Authorization. */
     const char *salt_header; /* Holds the cache salt, unless the body does. */
 };

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/arithmetic.h"
 #include "server/access/origin.h"
 #include "server/calls/routes.h"
 
@@ -44,22 +45,38 @@ static bool check_origin(struct call *call)
     return false;
 }
 
-static const char *sent_key(const struct call *call)
+static const char *bearer_token(const struct call *call)
 {
     static const char scheme[] = "Bearer ";
     const char *text = http_header(call->exchange, "Authorization");
-    if (text && strncasecmp(text, scheme, strlen(scheme)) == 0) {
-        text += strlen(scheme);
-        return text + strspn(text, " ");
-    }
-    const char *other = call->format->key_header;
-    return other ? http_header(call->exchange, other) : NULL;
+    if (!text || strncasecmp(text, scheme, strlen(scheme)) != 0)
+        return NULL;
+    text += strlen(scheme);
+    return text + strspn(text, " ");
 }
 
+/* Anthropic's clients send both headers if both of their variables are set, one of them perhaps
+ * for another service. */
 static const struct api_key *find_key(const struct call *call)
 {
-    const char *text = sent_key(call);
-    return text ? api_keys_find(call->service->keys, text, strlen(text)) : NULL;
+    const char *other = call->format->key_header;
+    const char *texts[] = {bearer_token(call), other ? http_header(call->exchange, other) : NULL};
+    const struct api_key *key = NULL;
+    for (size_t i = 0; i < COUNT_OF(texts) && !key; i++) {
+        if (texts[i])
+            key = api_keys_find(call->service->keys, texts[i], strlen(texts[i]));
+    }
+    return key;
+}
+
+static void refuse_key(struct call *call)
+{
+    const char *other = call->format->key_header;
+    struct api_error failure = {0};
+    api_error_write(&failure, ERROR_UNAUTHORIZED, NULL,
+                    "the API key is missing or wrong; send it as Authorization: Bearer KEY%s%s",
+                    other ? ", or in " : "", other ? other : "");
+    call_fail(call, &failure);
 }
 
 /* A path without a route needs a key like any other, so a stranger learns nothing. */
@@ -72,8 +89,7 @@ static bool check_key(struct call *call)
     if (api_keys_count(service->keys) > 0) {
         const struct api_key *key = find_key(call);
         if (!key) {
-            call_refuse(call, ERROR_UNAUTHORIZED,
-                        "the API key is missing or wrong; send it as Authorization: Bearer KEY");
+            refuse_key(call);
             return false;
         }
         name = key->name;

@@ -8,7 +8,9 @@
 #include "server/calls/lookup_job.h"
 #include "server/formats/chat.h"
 #include "server/formats/completions.h"
+#include "server/formats/messages/messages.h"
 #include "server/formats/openai_error.h"
+#include "server/formats/responses/responses.h"
 #include "server/metrics/exposition.h"
 
 static void reply_with_text(struct call *call, const char *json)
@@ -80,6 +82,10 @@ static void handle_web_file(struct call *call)
 static const struct route routes[] = {
     {"POST", "/v1/completions", .format = &completions_format},
     {"POST", "/v1/chat/completions", .format = &chat_format},
+    {"POST", "/v1/responses", .format = &responses_format},
+    {"POST", "/v1/messages", .format = &messages_format},
+    {"POST", "/v1/messages/count_tokens", .format = &messages_format,
+     .lookup = messages_count_tokens},
     {"POST", "/tokenize", .lookup = lookup_tokenize},
     {"POST", "/detokenize", .lookup = lookup_detokenize},
     {"GET", "/tokenizer_info", .lookup = lookup_tokenizer_info},

@@ -27,7 +27,7 @@ static const char *const unsupported_fields[] = {
     "truncate_prompt_tokens",
 };
 
-static bool is_neutral(const json_t *value)
+bool common_fields_is_neutral(const json_t *value)
 {
     return json_is_false(value) || json_string_is(value, "") || json_string_is(value, "none") ||
            (json_is_number(value) && json_number_value(value) == 0) ||
@@ -44,7 +44,7 @@ static bool refuse_unsupported(const struct generation_request *request,
 {
     for (size_t i = 0; i < COUNT_OF(unsupported_fields); i++) {
         const json_t *value = field_value(fields, unsupported_fields[i]);
-        if (value && !is_neutral(value))
+        if (value && !common_fields_is_neutral(value))
             return refuse(fields, unsupported_fields[i]);
     }
     if (field_integer(fields, "best_of", 1, 1, INT32_MAX) > request->spec.choice_count)
@@ -70,10 +70,17 @@ static bool read_reply_options(struct generation_request *request, const struct 
     return fields_ok(fields);
 }
 
+bool common_fields_read_drawing(struct generation_request *request,
+                                const struct served_model *model, const char *stop_name,
+                                const struct fields *fields)
+{
+    return sampling_fields_read(request, model, stop_name, fields) &&
+           refuse_unsupported(request, fields) && generation_request_read_salt(request, fields);
+}
+
 bool common_fields_read(struct generation_request *request, const struct served_model *model,
                         const struct fields *fields, struct reply_options *options)
 {
-    return sampling_fields_read(request, model, "stop", fields) &&
-           refuse_unsupported(request, fields) && generation_request_read_salt(request, fields) &&
+    return common_fields_read_drawing(request, model, "stop", fields) &&
            read_reply_options(request, fields, options);
 }

@@ -1,9 +1,9 @@
 #include "server/formats/envelope.h"
 
 #include <inttypes.h>
-#include <string.h>
 #include <time.h>
 
+#include "server/formats/members.h"
 #include "server/formats/openai_error.h"
 
 static const char stream_end[] = "data: [DONE]\n\n";
@@ -13,15 +13,12 @@ bool envelope_begin(const struct reply *reply, const struct envelope_style *styl
     const struct generation_request *request = reply->request;
     struct envelope *envelope = request->format_state;
     struct buffer *head = &envelope->head;
-    const char *name = served_name(reply->model->config, 0);
     envelope->style = style;
-    buffer_printf(head, "%s{\"id\":\"%s%s\",\"object\":\"%s\",\"created\":%" PRId64 ",\"model\":",
+    buffer_printf(head, "%s{\"id\":\"%s%s\",\"object\":\"%s\",\"created\":%" PRId64,
                   request->stream ? "data: " : "", style->id_prefix, reply->id,
                   request->stream ? style->chunk_object : style->object, (int64_t)time(NULL));
-    json_write_string(head, name, strlen(name));
-    buffer_printf(head, ",\"system_fingerprint\":\"%s\",\"seed\":%" PRId64 ",\"%s\":[",
-                  reply->model->fingerprint, (int64_t)request->spec.sampling.seed,
-                  style->list_name);
+    write_provenance(reply, head);
+    buffer_printf(head, ",\"%s\":[", style->list_name);
     return !head->failed;
 }
 

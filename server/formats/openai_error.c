@@ -29,18 +29,25 @@ static bool is_unknown_model(const struct api_error *failure)
            strcmp(failure->param, "model") == 0;
 }
 
-void openai_error_write(const struct api_error *failure, struct buffer *out)
+void openai_error_write_member(const struct api_error *failure, struct buffer *out)
 {
     const struct error_shape *shape = &shapes[failure->error.code];
-    buffer_append_string(out, "{\"error\":{\"message\":");
+    buffer_append_string(out, "\"error\":{\"message\":");
     json_write_string(out, failure->error.message, strlen(failure->error.message));
     buffer_printf(out, ",\"type\":\"%s\",\"param\":", shape->type);
     if (failure->param)
         json_write_string(out, failure->param, strlen(failure->param));
     else
         buffer_append_string(out, "null");
-    buffer_printf(out, ",\"code\":\"%s\"}}",
+    buffer_printf(out, ",\"code\":\"%s\"}",
                   is_unknown_model(failure) ? "model_not_found" : shape->code);
+}
+
+void openai_error_write(const struct api_error *failure, struct buffer *out)
+{
+    buffer_append_byte(out, '{');
+    openai_error_write_member(failure, out);
+    buffer_append_byte(out, '}');
 }
 
 static void fail(const struct api_error *failure, struct reply *stream, struct buffer *out)

@@ -1,13 +1,16 @@
 /* Reads the input as the body of each POST route. Whatever comes of it, reply or error, must be
  * JSON. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/allowance.h"
 #include "server/api/lookups.h"
 #include "server/formats/chat.h"
 #include "server/formats/completions.h"
 #include "server/formats/envelope.h"
+#include "server/formats/messages/messages.h"
 #include "server/formats/openai_error.h"
+#include "server/formats/responses/responses.h"
 
 enum {
     EOS = 256,
@@ -48,7 +51,7 @@ static const struct served_model *the_model(void)
         .config = &config,
         .description = &description,
         .vocabulary = VOCABULARY,
-        .max_context = 512,
+        .max_context = 2048,
     };
     if (model.tokenizer)
         return &model;
@@ -114,7 +117,29 @@ static void write_reply(struct generation_request *request)
     require_json(&out);
 }
 
-static void try_generation(const struct wire_format *format, const struct buffer *body)
+/* Gives the one answer a block of each kind, as a stream if the body asked for one. */
+static void write_blocks(struct generation_request *request)
+{
+    static const char text[] = "<think>a</think>b<tool_call>{\"name\":\"f\",\"arguments\":{}}"
+                               "</tool_call><tool_call>{\"name\":\"n__f\",\"arguments\":{\"";
+    struct event event = {
+        .kind = EVENT_TOKEN, .finish = FINISH_LENGTH, .text = text, .text_length = strlen(text)};
+    struct error err;
+    SCOPED_BUFFER out = {0};
+    struct reply *reply = reply_new(the_model(), request, "id", &out, &err);
+    require(reply && reply_add(reply, 0, &event, request->stream ? &out : NULL, &err));
+    reply_end(reply, &out);
+    reply_free(reply);
+    if (!request->stream)
+        require_json(&out);
+    for (char *line = out.data; (line = strstr(line, "\ndata: "));) {
+        line += strlen("\ndata: ");
+        require_json(&(struct buffer){.data = line, .length = strcspn(line, "\n")});
+    }
+}
+
+static void try_generation(const struct wire_format *format,
+                           void (*write)(struct generation_request *), const struct buffer *body)
 {
     struct api_error failure = {0};
     struct allowance allowance;
@@ -123,7 +148,7 @@ static void try_generation(const struct wire_format *format, const struct buffer
         generation_request_parse(the_model(), format, body->data, body->length, &failure);
     allowance_end();
     if (request)
-        write_reply(request);
+        write(request);
     else
         require_refusal(format, &failure);
 }
@@ -145,8 +170,11 @@ static void try_lookup(lookup_function *answer, const struct buffer *body)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     const struct buffer body = {.data = (char *)data, .length = size};
-    try_generation(&completions_format, &body);
-    try_generation(&chat_format, &body);
+    try_generation(&completions_format, write_reply, &body);
+    try_generation(&chat_format, write_reply, &body);
+    try_generation(&responses_format, write_blocks, &body);
+    try_generation(&messages_format, write_blocks, &body);
+    try_lookup(messages_count_tokens, &body);
     try_lookup(lookup_tokenize, &body);
     try_lookup(lookup_detokenize, &body);
     return 0;

@@ -29,6 +29,43 @@ REQUESTS = {
         "tool_choice": "required",
         "max_tokens": 3,
     },
+    "/v1/responses": {
+        "input": [
+            {"role": "user", "content": "q"},
+            {"type": "reasoning", "summary": [{"text": "r"}]},
+            {
+                "type": "function_call",
+                "call_id": "c",
+                "namespace": "n",
+                "name": "f",
+                "arguments": "",
+            },
+            {"type": "function_call_output", "call_id": "c", "output": "o"},
+        ],
+        "tools": [
+            {
+                "type": "namespace",
+                "name": "n",
+                "description": "d",
+                "tools": [{"type": "function", "name": "f"}],
+            }
+        ],
+        "max_output_tokens": 3,
+    },
+    "/v1/messages": {
+        "system": "s",
+        "messages": [
+            {
+                "role": "user",
+                "content": [{"type": "tool_result", "tool_use_id": "c", "is_error": True}],
+            }
+        ],
+        "tools": [{"name": "f", "input_examples": [{}]}],
+        "tool_choice": {"type": "auto"},
+        "thinking": {"type": "disabled"},
+        "max_tokens": 3,
+        "stream": True,
+    },
     "/tokenize": {"prompt": TEXT},
 }
 
@@ -40,9 +77,10 @@ def ask(server, path):
             status, body = receive_reply(connection)
     except (ConnectionError, HTTPException):
         return None
-    if status >= 500 or b'data: {"error"' in body:
+    if status >= 500 or b'"error":{' in body:
         return None
     assert status == 200, body
+    body = re.sub(rb'[0-9a-f]{32}|"created_at":\d+,', b"", body)
     parts = re.findall(rb"^(?:data: )?(\{.*)$", body, re.MULTILINE)
     return sorted(json.dumps(part.get("choices", part)) for part in map(json.loads, parts))
 

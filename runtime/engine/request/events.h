@@ -2,6 +2,7 @@
  * EVENT_DONE. Times are seconds on clock_now's clock. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -43,6 +44,8 @@ struct event {
     /* With max_tokens 0, each choice has one EVENT_TOKEN with NO_TOKEN and FINISH_LENGTH. */
     int32_t token;
     enum finish_reason finish; /* Set on a choice's last token. */
+    bool met_stop_string;      /* It finished at the request's string of this index. */
+    uint32_t stop_string;
     /* Whole characters that can no longer turn out to be part of a stop string. May be empty. */
     const char *text;
     size_t text_length;

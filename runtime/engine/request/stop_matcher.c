@@ -72,15 +72,17 @@ size_t stop_matcher_bytes(const struct stop_string *strings, size_t count)
     return bytes;
 }
 
-/* Returns the length of the longest string that ends with this byte, or 0. */
-static size_t feed_byte(const struct stop_matcher *matcher, uint16_t *progress, char byte)
+/* Finds the longest string that ends with this byte. */
+static struct stop_match feed_byte(const struct stop_matcher *matcher, uint16_t *progress,
+                                   char byte)
 {
-    size_t longest = 0;
+    struct stop_match longest = {0};
     for (size_t i = 0; i < matcher->count; i++) {
         const struct pattern *pattern = &matcher->patterns[i];
         progress[i] = advance(pattern, progress[i], byte);
         if (progress[i] == pattern->length) {
-            longest = MAX(longest, pattern->length);
+            if (pattern->length > longest.length)
+                longest = (struct stop_match){true, (uint32_t)i, .length = pattern->length};
             progress[i] = pattern->bytes[pattern->length - 1].fallback;
         }
     }
@@ -91,9 +93,10 @@ struct stop_match stop_matcher_feed(const struct stop_matcher *matcher, uint16_t
                                     const char *piece, size_t length, bool armed)
 {
     for (size_t at = 0; at < length; at++) {
-        size_t matched = feed_byte(matcher, progress, piece[at]);
-        if (matched > 0 && armed)
-            return (struct stop_match){.found = true, .end = at + 1, .length = matched};
+        struct stop_match match = feed_byte(matcher, progress, piece[at]);
+        match.end = at + 1;
+        if (match.found && armed)
+            return match;
     }
     struct stop_match match = {.end = length};
     for (size_t i = 0; i < matcher->count; i++)

@@ -20,8 +20,9 @@ size_t stop_matcher_bytes(const struct stop_string *strings, size_t count);
 
 struct stop_match {
     bool found;
-    size_t end;    /* In the piece. Its length if nothing was found. */
-    size_t length; /* Of the string found, or else of the longest that may be beginning. */
+    uint32_t index; /* Of the string found. */
+    size_t end;     /* In the piece. Its length if nothing was found. */
+    size_t length;  /* Of the string found, or else of the longest that may be beginning. */
 };
 
 /* Reads up to the first place where a string ends; of several there, the longest counts. So the

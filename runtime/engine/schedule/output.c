@@ -64,16 +64,16 @@ static void detokenize_token(struct sequence *sequence, int32_t token)
     detokenizer_push(&own->detokenizer, token, &own->held_text);
 }
 
-/* Adds a token's text to what is held, and returns how much of that may leave. `finish` becomes
- * FINISH_STOP if the text completes a stop string. */
-static size_t add_text(struct sequence *sequence, int32_t token, enum finish_reason *finish)
+/* Adds a token's text to what is held, and returns how much of that may leave. The event
+ * finishes if the text completes a stop string. */
+static size_t add_text(struct sequence *sequence, struct event *event)
 {
     const struct request_input *input = &sequence->request->input;
     struct buffer *text = &sequence->output.held_text;
     size_t held = text->length;
-    if (*finish != FINISH_STOP || input->include_stop_text)
-        detokenize_token(sequence, token);
-    if (*finish != FINISH_NONE)
+    if (event->finish != FINISH_STOP || input->include_stop_text)
+        detokenize_token(sequence, event->token);
+    if (event->finish != FINISH_NONE)
         detokenizer_finish(&sequence->output.detokenizer, text);
     if (!input->stop_strings)
         return text->length;
@@ -82,9 +82,12 @@ static size_t add_text(struct sequence *sequence, int32_t token, enum finish_rea
     struct stop_match match =
         stop_matcher_feed(input->stop_strings, sequence->output.stop_progress,
                           buffer_string(text) + held, text->length - held, armed);
-    bool keeps_all = input->include_stop_text || (!match.found && *finish != FINISH_NONE);
-    if (match.found)
-        *finish = FINISH_STOP;
+    bool keeps_all = input->include_stop_text || (!match.found && event->finish != FINISH_NONE);
+    if (match.found) {
+        event->finish = FINISH_STOP;
+        event->met_stop_string = true;
+        event->stop_string = match.index;
+    }
     return held + match.end - (keeps_all ? 0 : match.length);
 }
 
@@ -101,7 +104,7 @@ static bool apply_token(struct output *output, struct sequence *sequence,
     else if (sequence->output.generated.count == request->input.max_tokens)
         event.finish = FINISH_LENGTH;
     event.choice = sequence->choice;
-    event.text_length = add_text(sequence, result->token, &event.finish);
+    event.text_length = add_text(sequence, &event);
     event.text = buffer_string(&sequence->output.held_text);
     event.logprobs = request->input.sampling.top_logprobs == NO_LOGPROBS ? NULL : result;
     if (sequence->output.held_text.failed || !outbox_add(output->outbox, &event))

@@ -1,0 +1,17 @@
+#include "server/formats/members.h"
+
+#include <string.h>
+
+void write_string_member(const char *key, const char *text, struct buffer *out)
+{
+    buffer_printf(out, ",\"%s\":", key);
+    json_write_string(out, text, strlen(text));
+}
+
+void write_provenance(const struct reply *reply, struct buffer *out)
+{
+    write_string_member("model", served_name(reply->model->config, 0), out);
+    write_string_member("system_fingerprint", reply->model->fingerprint, out);
+    buffer_append_string(out, ",\"seed\":");
+    json_write_integer(out, (int64_t)reply->request->spec.sampling.seed);
+}

@@ -1,0 +1,8 @@
+/* Members of a JSON object that is being written. Each begins with a comma. */
+#pragma once
+
+#include "server/api/reply.h"
+
+void write_string_member(const char *key, const char *text, struct buffer *out);
+/* `model`, `system_fingerprint` and `seed`: with these, a request gets the same reply again. */
+void write_provenance(const struct reply *reply, struct buffer *out);
