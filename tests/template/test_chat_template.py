@@ -110,6 +110,12 @@ def test_a_message_that_is_not_printed_cannot_be_continued(driver):
         render(driver, "{{ messages[0].role }}", [assistant("a")], continue_final_message=True)
 
 
+def test_a_filter_that_even_the_simplest_chat_needs_is_named_at_load(driver):
+    with pytest.raises(DriverError, match="^at load: .*the filter 'wordwrap'"):
+        render(driver, "{{ messages[0].content | wordwrap }}", [user("a")])
+    assert render(driver, "{{ tools | wordwrap if tools else 'a' }}", [user("a")]) == "a"
+
+
 def test_raise_exception_gives_just_its_message(driver):
     with pytest.raises(DriverError, match="^No user, é%s.$"):
         render(driver, "{{ raise_exception('No ' ~ messages[0].role ~ ', é%s.') }}", [user("a")])

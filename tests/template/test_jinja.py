@@ -78,12 +78,6 @@ def test_seeded_expressions(driver):
         ("{% include 'other' %}", "the tag {% include %}"),
         ("{% call m() %}{% endcall %}", "the tag {% call %}"),
         ("{% for x in y recursive %}{% endfor %}", "a recursive loop"),
-        ("{{ x | wordwrap }}", "the filter 'wordwrap'"),
-        ("{{ x | map('urlize') }}", "the filter 'urlize'"),
-        ("{{ x is escaped }}", "the test 'escaped'"),
-        ("{{ x | selectattr('a', 'match', 'b') }}", "the test 'match'"),
-        ("{{ x.zfill(3) }}", "the method 'zfill'"),
-        ("{{ joiner() }}", "the function 'joiner'"),
         ("{{ f(*x) }}", "unpacking arguments with * or **"),
         ("{{ 99999999999999999999 }}", "a number beyond 64 bits"),
     ],
@@ -92,6 +86,25 @@ def test_a_missing_construct_is_named_at_load(driver, construct, name):
     with pytest.raises(DriverError) as refusal:
         render(driver, "{% if false -%}\n\n{{ 'a\nb' }}" + construct + "{% endif %}")
     assert str(refusal.value) == f"at load: chat template, line 4: {name} is not supported"
+
+
+@pytest.mark.parametrize(
+    ("expression", "name"),
+    [
+        ("'a' | wordwrap(3)", "the filter 'wordwrap'"),
+        ("'a' | map('urlize')", "the filter 'urlize'"),
+        ("'a' is escaped", "the test 'escaped'"),
+        ("[{}] | selectattr('a', 'match', 'b')", "the test 'match'"),
+        ("'a'.zfill(3)", "the method 'zfill'"),
+        ("joiner()", "the function 'joiner'"),
+    ],
+)
+def test_a_missing_builtin_is_an_error_only_when_it_runs(driver, expression, name):
+    template = "{% if RUNS %}\n{{ " + expression + " }}{% else %}spared{% endif %}"
+    assert_as_jinja2(driver, template.replace("RUNS", "false"))
+    with pytest.raises(DriverError) as refusal:
+        render(driver, template.replace("RUNS", "true"))
+    assert str(refusal.value) == f"chat template, line 2: {name} is not supported"
 
 
 def repeated(statement, start):

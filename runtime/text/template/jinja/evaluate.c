@@ -168,6 +168,9 @@ static struct value evaluate_by_kind(struct workspace *space, const struct scope
         return evaluate_dict(space, scope, expression->items);
     case EXPRESSION_CAPTURE:
         return value_string(jinja_capture(space, jinja_new_scope(space, scope), expression->body));
+    case EXPRESSION_LACKING:
+        workspace_lack(space, "%.*s", TEXT_FORMAT(expression->name));
+        return value_none();
     case EXPRESSION_CONDITIONAL:
         if (value_is_true(jinja_evaluate(space, scope, expression->condition)))
             return jinja_evaluate(space, scope, expression->left);

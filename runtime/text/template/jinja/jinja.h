@@ -10,7 +10,8 @@
 
 struct jinja; /* A parsed template. It never changes, so any thread may use it. */
 
-/* Copies the source. ERROR_UNSUPPORTED names a construct that we lack, and its line. */
+/* Copies the source. ERROR_UNSUPPORTED names syntax that we lack, and its line. A filter, test,
+ * method or function that we lack is an error only once a rendering reaches it. */
 struct jinja *jinja_new(const char *source, size_t length, struct error *err);
 void jinja_free(struct jinja *jinja); /* Accepts NULL. */
 DEFINE_SCOPED(jinja)

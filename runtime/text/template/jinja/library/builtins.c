@@ -9,11 +9,15 @@ const struct builtin *builtin_find(const struct builtin *table, struct text name
     return NULL;
 }
 
-const struct builtin *builtin_require_filter(struct workspace *space, struct text name)
+const struct builtin *builtin_find_filter(struct text name)
 {
     const struct builtin *filter = builtin_find(jinja_scalar_filters, name);
-    if (!filter)
-        filter = builtin_find(jinja_sequence_filters, name);
+    return filter ? filter : builtin_find(jinja_sequence_filters, name);
+}
+
+const struct builtin *builtin_require_filter(struct workspace *space, struct text name)
+{
+    const struct builtin *filter = builtin_find_filter(name);
     if (!filter)
         workspace_lack(space, "the filter '%.*s'", TEXT_FORMAT(name));
     return filter;

@@ -37,6 +37,7 @@ extern const struct builtin jinja_loop_methods[];
 
 /* These return NULL for a name that we lack. */
 const struct builtin *builtin_find(const struct builtin *table, struct text name);
+const struct builtin *builtin_find_filter(struct text name);
 const struct builtin *builtin_find_method(enum value_kind kind, struct text name);
 /* These also fail, and give the name. */
 const struct builtin *builtin_require_filter(struct workspace *space, struct text name);

@@ -165,24 +165,31 @@ static void parse_arguments(struct jinja_parser *parser, struct expression *call
     }
 }
 
+/* Templates serve many programs, so only running what we lack is an error. */
+static void mark_as_lacking(struct jinja_parser *parser, struct expression *expression,
+                            const char *kind, struct text name)
+{
+    expression->kind = EXPRESSION_LACKING;
+    expression->name = TEXT("");
+    text_printf(parser->space, &expression->name, "the %s '", kind);
+    text_append(parser->space, &expression->name, name);
+    text_append(parser->space, &expression->name, TEXT("'"));
+}
+
 static bool is_known_method(struct text name)
 {
-    /* transformers refuses these too, but only if a chat reaches them. */
-    if (IS_AMONG(name, "append", "extend", "insert", "pop", "remove", "setdefault", "update"))
-        return true;
     return builtin_find_method(VALUE_STRING, name) || builtin_find_method(VALUE_LIST, name) ||
            builtin_find_method(VALUE_DICT, name) || builtin_find_method(VALUE_LOOP, name);
 }
 
 static struct expression *parse_call(struct jinja_parser *parser, struct expression *callee)
 {
+    struct expression *call = jinja_new_expression(parser, EXPRESSION_CALL, callee);
     if (callee->kind == EXPRESSION_ATTRIBUTE && !is_known_method(callee->name))
-        workspace_lack(parser->space, "the method '%.*s'", TEXT_FORMAT(callee->name));
+        mark_as_lacking(parser, call, "method", callee->name);
     if (callee->kind == EXPRESSION_VARIABLE &&
         IS_AMONG(callee->name, "caller", "cycler", "joiner", "lipsum", "loop", "super"))
-        workspace_lack(parser->space, "the function '%.*s'", TEXT_FORMAT(callee->name));
-
-    struct expression *call = jinja_new_expression(parser, EXPRESSION_CALL, callee);
+        mark_as_lacking(parser, call, "function", callee->name);
     parse_arguments(parser, call);
     return call;
 }
@@ -202,30 +209,15 @@ struct expression *jinja_parse_operand(struct jinja_parser *parser)
     }
 }
 
-/* map and select name a further filter or test in a string. */
-static void check_inner_builtin(struct jinja_parser *parser, struct text name,
-                                const struct expression *argument)
-{
-    if (argument && IS_AMONG(name, "selectattr", "rejectattr"))
-        argument = argument->next;
-    else if (!IS_AMONG(name, "select", "reject", "map"))
-        return;
-    if (!argument || argument->keyword.length > 0 || argument->value.kind != VALUE_STRING)
-        return;
-    if (text_is(name, "map"))
-        builtin_require_filter(parser->space, argument->value.text);
-    else
-        builtin_require_test(parser->space, argument->value.text);
-}
-
 struct expression *jinja_parse_filter(struct jinja_parser *parser, struct expression *subject)
 {
     struct text name = jinja_expect_name(parser);
     struct expression *filter = jinja_new_expression(parser, EXPRESSION_BUILTIN, subject);
-    filter->builtin = builtin_require_filter(parser->space, name);
+    filter->builtin = builtin_find_filter(name);
+    if (!filter->builtin)
+        mark_as_lacking(parser, filter, "filter", name);
     if (jinja_accept(parser, "("))
         parse_arguments(parser, filter);
-    check_inner_builtin(parser, name, filter->items);
     return filter;
 }
 
@@ -241,7 +233,10 @@ static struct expression *parse_test(struct jinja_parser *parser, struct express
 {
     bool negated = jinja_accept(parser, "not");
     struct expression *test = jinja_new_expression(parser, EXPRESSION_BUILTIN, subject);
-    test->builtin = builtin_require_test(parser->space, jinja_expect_name(parser));
+    struct text name = jinja_expect_name(parser);
+    test->builtin = builtin_find(jinja_tests, name);
+    if (!test->builtin)
+        mark_as_lacking(parser, test, "test", name);
     if (jinja_accept(parser, "("))
         parse_arguments(parser, test);
     else if (at_bare_argument(parser))

@@ -18,6 +18,7 @@ enum expression_kind {
     EXPRESSION_SLICE,       /* left[items], always three */
     EXPRESSION_CALL,        /* left(items) */
     EXPRESSION_BUILTIN,     /* left | builtin(items), or left is builtin(items) */
+    EXPRESSION_LACKING,     /* One of those two that we lack, as `name` describes it. */
     EXPRESSION_NOT,         /* not left */
     EXPRESSION_NEGATION,    /* -left */
     EXPRESSION_AND,         /* left and right */
