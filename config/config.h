@@ -85,8 +85,9 @@ struct config {
     enum config_compute_type compute_type;
     enum config_quantization quantization;
     enum config_load_format load_format;
-    uint32_t max_model_len;    /* Or CONFIG_AUTO. */
-    const char *chat_template; /* A file, or the template itself. */
+    uint32_t max_model_len;                   /* Or CONFIG_AUTO. */
+    const char *chat_template;                /* A file, or the template itself. */
+    const char *default_chat_template_kwargs; /* A JSON object. */
     enum config_tool_parser tool_call_parser;
 
     /* Devices. */

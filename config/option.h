@@ -45,6 +45,7 @@ struct option_spec {
     const char *word; /* Such as "auto": it stands for `word_value`, which is out of range. */
     double word_value;
     const char *usual_variable; /* Another program's, read when ours is not set. */
+    bool is_json_object;        /* A text, which the file may also write as a mapping. */
     bool secret;
     bool not_in_file;
     const char *help;

@@ -2,6 +2,7 @@
  * `ninja -C build update-docs`. */
 #include <string.h>
 
+#include "base/json.h"
 #include "config/option.h"
 #include "config/value.h"
 
@@ -93,6 +94,9 @@ static const struct option_spec serve_options[] = {
      .help = "dummy makes seeded random weights from config.json alone, for benchmarks."},
     {.name = "chat-template", FIELD(chat_template), .placeholder = "FILE",
      .help = "A Jinja file, or a template itself, to use instead of the model's."},
+    {.name = "default-chat-template-kwargs", FIELD(default_chat_template_kwargs),
+     .placeholder = "JSON", .is_json_object = true,
+     .help = "Variables for the chat template, unless a request sets them."},
     {.name = "tool-call-parser", CHOICE(tool_call_parser, tool_parsers), .initial = "auto",
      .help = "The format of the model's tool calls. auto detects it from the template."},
 
@@ -224,6 +228,17 @@ static void validate_device_ids(const struct count_list *ids, struct problems *p
     }
 }
 
+static void validate_template_variables(const char *text, struct problems *problems)
+{
+    struct error err;
+    SCOPED_JSON *variables = json_parse(text, strlen(text), &err);
+    if (!variables)
+        problems_write(problems, "--default-chat-template-kwargs: %s", err.message);
+    else if (!json_is_object(variables))
+        problems_write(problems, "--default-chat-template-kwargs must be an object, not %s",
+                       json_type_name(variables));
+}
+
 static void validate_serve(const void *values, struct problems *problems)
 {
     const struct config *config = values;
@@ -236,6 +251,8 @@ static void validate_serve(const void *values, struct problems *problems)
     if (!is_metric_name(config->metrics_prefix))
         problems_write(problems,
                        "--metrics-prefix takes letters, _, : and, after the first, digits");
+    if (config->default_chat_template_kwargs)
+        validate_template_variables(config->default_chat_template_kwargs, problems);
     validate_device_ids(&config->device_ids, problems);
 }
 

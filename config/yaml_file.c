@@ -4,6 +4,7 @@
 #include <yaml.h>
 
 #include "base/arithmetic.h"
+#include "base/json.h"
 #include "config/saved_text.h"
 #include "config/sources.h"
 #include "config/spelling.h"
@@ -138,12 +139,65 @@ static bool finish_node(struct reader *reader, struct error *err)
     return true;
 }
 
+static void write_scalar_as_json(const struct reader *reader, struct buffer *json)
+{
+    static const char *const booleans[] = {"false", "true", "no", "yes", "off", "on"};
+    bool is_plain = reader->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
+    for (size_t i = 0; is_plain && i < COUNT_OF(booleans); i++) {
+        if (strcasecmp(scalar(reader), booleans[i]) == 0) {
+            buffer_append_string(json, booleans[i % 2]);
+            return;
+        }
+    }
+    size_t length = reader->event.data.scalar.length;
+    SCOPED_JSON *number = is_plain ? json_parse(scalar(reader), length, &(struct error){0}) : NULL;
+    if (at_null(reader) || json_is_number(number))
+        buffer_append_string(json, at_null(reader) ? "null" : scalar(reader));
+    else
+        json_write_string(json, scalar(reader), length);
+}
+
+static bool write_as_json(struct reader *reader, size_t depth, struct buffer *json,
+                          struct error *err)
+{
+    if (at(reader, YAML_SCALAR_EVENT)) {
+        write_scalar_as_json(reader, json);
+        return true;
+    }
+    if (at(reader, YAML_ALIAS_EVENT) || depth > MAX_DEPTH)
+        return error_set(err, ERROR_INVALID, "it holds an alias, or is nested too deeply");
+    bool is_mapping = at(reader, YAML_MAPPING_START_EVENT);
+    buffer_append_byte(json, is_mapping ? '{' : '[');
+    for (size_t i = 0; advance(reader, err); i++) {
+        if (at(reader, YAML_MAPPING_END_EVENT) || at(reader, YAML_SEQUENCE_END_EVENT)) {
+            buffer_append_byte(json, is_mapping ? '}' : ']');
+            return buffer_check(json, err);
+        }
+        if (i > 0)
+            buffer_append_string(json, is_mapping && i % 2 == 1 ? ": " : ", ");
+        if (is_mapping && i % 2 == 0 && at(reader, YAML_SCALAR_EVENT))
+            json_write_string(json, scalar(reader), reader->event.data.scalar.length);
+        else if (!write_as_json(reader, depth + 1, json, err))
+            return false;
+    }
+    return false;
+}
+
+static bool assign_mapping(struct reader *reader, const struct setting *setting, struct error *err)
+{
+    SCOPED_BUFFER json = {0};
+    return write_as_json(reader, 1, &json, err) &&
+           settings_assign(reader->settings, setting, json.data, SOURCE_FILE, err);
+}
+
 static bool read_value(struct reader *reader, const struct setting *setting, struct error *err)
 {
     bool is_sequence = at(reader, YAML_SEQUENCE_START_EVENT);
     if (setting->vllm_flag && (is_sequence || at(reader, YAML_MAPPING_START_EVENT)))
         return settings_assign(reader->settings, setting, "{...}", SOURCE_FILE, err) &&
                finish_node(reader, err);
+    if (at(reader, YAML_MAPPING_START_EVENT) && setting->option->is_json_object)
+        return assign_mapping(reader, setting, err);
     if (!is_sequence || !option_is_list(setting->option))
         return assign_scalar(reader, setting, err);
 

@@ -9,6 +9,7 @@ bool chat_fields_render(const struct served_model *model, const struct fields *f
         .tools = field_of_type(fields, "tools", JSON_ARRAY),
         .variables = field_of_type(fields, "chat_template_kwargs", JSON_OBJECT),
         .reasoning_effort = field_of_type(fields, "reasoning_effort", JSON_STRING),
+        .default_variables = model->template_variables,
         .add_generation_prompt = field_boolean(fields, "add_generation_prompt", !continues),
         .continue_final_message = continues,
         .add_special_tokens = field_boolean(fields, "add_special_tokens", false),

@@ -73,6 +73,24 @@ static bool load_template(struct served_model *model, struct error *err)
     return true;
 }
 
+static bool read_template_variables(struct served_model *model, struct error *err)
+{
+    const char *text = model->config->default_chat_template_kwargs;
+    model->template_variables = text ? json_parse(text, strlen(text), err) : NULL;
+    return !text || model->template_variables;
+}
+
+/* As JSON again, so that their spacing leaves the fingerprint alone. */
+static bool append_template_variables(struct buffer *message, const json_t *variables,
+                                      struct error *err)
+{
+    SCOPED_MEMORY char *text = json_dumps(variables, JSON_COMPACT);
+    if (!text)
+        return error_out_of_memory(err);
+    digest_append_field(message, text, strlen(text));
+    return true;
+}
+
 static bool append_file(struct buffer *message, const char *folder, const char *name,
                         struct error *err)
 {
@@ -100,6 +118,9 @@ static bool digest_text_parts(struct served_model *model, struct error *err)
         for (size_t i = 0; i < COUNT_OF(parts); i++)
             digest_append_field(&message, parts[i], strlen(parts[i]));
     }
+    if (json_object_size(model->template_variables) > 0 &&
+        !append_template_variables(&message, model->template_variables, err))
+        return false;
     return digest_of_buffer(&message, &model->text_digest, err);
 }
 
@@ -107,7 +128,7 @@ bool served_model_load_text(struct served_model *model, struct error *err)
 {
     model->tokenizer = tokenizer_load(model->folder, err);
     return model->tokenizer && load_grammar_vocabulary(model, err) && load_template(model, err) &&
-           digest_text_parts(model, err);
+           read_template_variables(model, err) && digest_text_parts(model, err);
 }
 
 bool served_model_make_ready(struct served_model *model, uint32_t max_context,
@@ -128,6 +149,7 @@ void served_model_free(struct served_model *model)
 {
     if (!model)
         return;
+    json_decref(model->template_variables);
     chat_template_free(model->template);
     grammar_vocabulary_free(model->grammar_vocabulary);
     tokenizer_free(model->tokenizer);

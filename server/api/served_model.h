@@ -27,6 +27,7 @@ struct served_model {
     struct grammar_vocabulary *grammar_vocabulary;
     struct chat_template *template; /* Or NULL, and `template_problem` says why. */
     struct error template_problem;
+    json_t *template_variables; /* Or NULL. */
     struct reply_format reply_format;
     struct digest text_digest; /* Of all in this group that could change a reply. */
 
