@@ -157,15 +157,14 @@ static void write_scalar_as_json(const struct reader *reader, struct buffer *jso
         json_write_string(json, scalar(reader), length);
 }
 
-static bool write_as_json(struct reader *reader, size_t depth, struct buffer *json,
-                          struct error *err)
+static bool write_as_json(struct reader *reader, struct buffer *json, struct error *err)
 {
     if (at(reader, YAML_SCALAR_EVENT)) {
         write_scalar_as_json(reader, json);
         return true;
     }
-    if (at(reader, YAML_ALIAS_EVENT) || depth > MAX_DEPTH)
-        return error_set(err, ERROR_INVALID, "it holds an alias, or is nested too deeply");
+    if (at(reader, YAML_ALIAS_EVENT))
+        return error_set(err, ERROR_INVALID, "put a value that begins with * in quotes");
     bool is_mapping = at(reader, YAML_MAPPING_START_EVENT);
     buffer_append_byte(json, is_mapping ? '{' : '[');
     for (size_t i = 0; advance(reader, err); i++) {
@@ -177,7 +176,7 @@ static bool write_as_json(struct reader *reader, size_t depth, struct buffer *js
             buffer_append_string(json, is_mapping && i % 2 == 1 ? ": " : ", ");
         if (is_mapping && i % 2 == 0 && at(reader, YAML_SCALAR_EVENT))
             json_write_string(json, scalar(reader), reader->event.data.scalar.length);
-        else if (!write_as_json(reader, depth + 1, json, err))
+        else if (!write_as_json(reader, json, err))
             return false;
     }
     return false;
@@ -186,7 +185,7 @@ static bool write_as_json(struct reader *reader, size_t depth, struct buffer *js
 static bool assign_mapping(struct reader *reader, const struct setting *setting, struct error *err)
 {
     SCOPED_BUFFER json = {0};
-    return write_as_json(reader, 1, &json, err) &&
+    return write_as_json(reader, &json, err) &&
            settings_assign(reader->settings, setting, json.data, SOURCE_FILE, err);
 }
 
