@@ -23,10 +23,8 @@ static struct utf8_character measure_broken(const char *text, size_t length)
     return (struct utf8_character){.status = status, .code_point = 0xFFFD, .length = begun};
 }
 
-struct utf8_character utf8_decode(const char *text, size_t length)
+struct utf8_character utf8_decode_beyond_ascii(const char *text, size_t length)
 {
-    if ((uint8_t)text[0] < 0x80)
-        return (struct utf8_character){.code_point = (uint8_t)text[0], .length = 1};
     int32_t code_point;
     utf8proc_ssize_t read =
         utf8proc_iterate((const uint8_t *)text, (utf8proc_ssize_t)length, &code_point);

@@ -20,8 +20,16 @@ struct utf8_character {
     uint32_t length;     /* At least 1. For a broken one, the bytes that one U+FFFD stands for. */
 };
 
-/* Reads the first character. `length` must not be 0. */
-struct utf8_character utf8_decode(const char *text, size_t length);
+struct utf8_character utf8_decode_beyond_ascii(const char *text, size_t length);
+
+/* Reads the first character. `length` must not be 0. Inline, since loops over a prompt call it. */
+static inline struct utf8_character utf8_decode(const char *text, size_t length)
+{
+    if ((uint8_t)text[0] < 0x80)
+        return (struct utf8_character){.code_point = (uint8_t)text[0], .length = 1};
+    return utf8_decode_beyond_ascii(text, length);
+}
+
 /* Returns the number of bytes written. */
 size_t utf8_encode(uint32_t code_point, char bytes[4]);
 /* The length of the longest prefix that consists of whole characters. */

@@ -1,15 +1,16 @@
 """The tokenizer and the detokenizer against Hugging Face's `tokenizers`."""
 
+import itertools
 import json
 import random
 from pathlib import Path
 
 import pytest
-from constructions import CONSTRUCTIONS, byte_level
+from constructions import CASED_PATTERN, CONSTRUCTIONS, CONTRACTION, LLAMA3_PATTERN, byte_level
 from huggingface_hub import snapshot_download
 from seeded_texts import seeded_text
 from support.driver import Driver, DriverError
-from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
+from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
 
 REAL = ["smollm2", "gpt2"]
 ALL = [*REAL, *CONSTRUCTIONS]
@@ -102,6 +103,36 @@ def keeping_only(pattern):
 def test_patterns_know_every_character(members, load, driver):
     oracle, text = load(keeping_only(f"[{members}]+")), assigned_planes()
     assert driver.ask(encode=text) == plain_ids(oracle, text)
+
+
+PLAIN_WORD_PATTERNS = {
+    "gpt2": r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+|\s+",
+    "llama3": LLAMA3_PATTERN,
+    "with marks": LLAMA3_PATTERN.replace(r"?\p{L}+", r"?[\p{L}\p{M}]+"),
+    "cased": CASED_PATTERN,
+    "cased, without contractions": CASED_PATTERN.replace(CONTRACTION + "?", ""),
+}
+
+
+@pytest.mark.parametrize("name", PLAIN_WORD_PATTERNS)
+def test_plain_words_end_where_the_pattern_ends_them(name, load, driver):
+    """A space marks the start of each word, so every cut shows in the ids."""
+    split = pre_tokenizers.Split(Regex(PLAIN_WORD_PATTERNS[name]), "isolated")
+    tokenizer = byte_level(split, [])
+    marks_words = pre_tokenizers.ByteLevel(add_prefix_space=True, use_regex=False)
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([split, marks_words])
+    oracle = load(tokenizer)
+    for ending in ["", "a", " Ab"]:
+        text = "".join(map("".join, itertools.product(" sZ'é\u0301_7", repeat=4))) + ending
+        assert driver.ask(encode=text) == plain_ids(oracle, text)
+
+
+def test_a_token_that_its_spelling_does_not_merge_to_is_not_taken(load, driver):
+    vocabulary = {token: id for id, token in enumerate(["a", "b", "c", "ab", "bc", "abc"])}
+    tokenizer = Tokenizer(models.BPE(vocabulary, [("a", "b"), ("b", "c"), ("a", "bc")]))
+    tokenizer.decoder = decoders.ByteLevel()
+    oracle = load(tokenizer)
+    assert driver.ask(encode="abc") == plain_ids(oracle, "abc") == [3, 2]
 
 
 def test_digits_are_the_same_characters(load, driver):

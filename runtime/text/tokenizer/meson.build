@@ -1,6 +1,7 @@
 runtime_sources += files(
   'characters/normal_form.c',
   'characters/pattern.c',
+  'characters/plain_words.c',
   'characters/unicode.c',
   'detokenizer.c',
   'encode.c',
@@ -17,4 +18,5 @@ runtime_sources += files(
   'tokenizer.c',
   'tokens/tokens.c',
   'tokens/vocabulary.c',
+  'tokens/whole_words.c',
 )

@@ -6,6 +6,7 @@
 #include "base/allowance.h"
 #include "base/arithmetic.h"
 #include "base/utf8.h"
+#include "runtime/text/tokenizer/characters/plain_words.h"
 #include "runtime/text/tokenizer/characters/unicode.h"
 
 enum {
@@ -29,6 +30,7 @@ bool pattern_set_regex(struct pattern *pattern, const char *source, size_t lengt
     pthread_once(&once, start_oniguruma);
 
     pattern->kind = PATTERN_REGEX;
+    pattern->takes_plain_words = regex_takes_plain_words(source, length);
     const OnigUChar *bytes = (const OnigUChar *)source;
     OnigErrorInfo details;
     int status = onig_new(&pattern->regex, bytes, bytes + length, ONIG_OPTION_NONE,
@@ -118,6 +120,11 @@ static bool find_string(const struct pattern_search *search, struct text_range *
 static bool find_digit(const struct pattern_search *search, struct text_range *match)
 {
     for (size_t at = search->at; at < search->length;) {
+        uint8_t byte = (uint8_t)search->text[at];
+        if (byte < '0' || (byte > '9' && byte < 0x80)) {
+            at++;
+            continue;
+        }
         struct utf8_character character = utf8_decode(search->text + at, search->length - at);
         *match = (struct text_range){at, at + character.length};
         if (unicode_is_number(character.code_point))
@@ -167,13 +174,21 @@ static bool find_regex(struct pattern_search *search, struct text_range *match)
                      "the tokenizer's pattern gives up on the text (Oniguruma's error %d)", status);
 }
 
+static bool find_plain_word(const struct pattern_search *search, struct text_range *match)
+{
+    size_t length = plain_word_length(search->text + search->at, search->length - search->at);
+    *match = (struct text_range){search->at, search->at + length};
+    return length > 0;
+}
+
 static bool find_match(struct pattern_search *search, struct text_range *match)
 {
     if (search->pattern->kind == PATTERN_STRING)
         return find_string(search, match);
     if (search->pattern->kind == PATTERN_DIGIT)
         return find_digit(search, match);
-    return find_regex(search, match);
+    return (search->pattern->takes_plain_words && find_plain_word(search, match)) ||
+           find_regex(search, match);
 }
 
 bool pattern_search_next(struct pattern_search *search, struct text_range *match)

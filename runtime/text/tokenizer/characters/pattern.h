@@ -17,6 +17,7 @@ struct pattern {
     enum pattern_kind kind;
     struct buffer string;
     OnigRegex regex;
+    bool takes_plain_words;
 };
 
 /* `json` is {"String": ...} or {"Regex": ...}. */

@@ -8,6 +8,7 @@
 #include "base/rng.h"
 #include "base/utf8.h"
 #include "runtime/text/tokenizer/file/part.h"
+#include "runtime/text/tokenizer/tokens/whole_words.h"
 
 enum {
     DIRECT_CHARACTERS = 0x180, /* Holds the byte-level alphabet. */
@@ -41,6 +42,7 @@ struct bpe {
     struct merge *merges; /* A hash table by pair, at most half full. */
     size_t slot_count;
     struct token_ends *ends;
+    struct whole_words whole_words;
     /* A filter of the character pairs that some merge joins. A word falls apart between any other
      * two, so tokenizers that take a whole text as one word still merge only short runs. */
     uint64_t junctions[JUNCTION_BITS / 64];
@@ -176,6 +178,24 @@ static bool read_merges(struct bpe *bpe, struct definition *definition, struct e
     return index_merges(bpe, merges, count, err);
 }
 
+/* Not every token is what its own spelling merges to, so each is tried. */
+static bool find_whole_words(struct bpe *bpe, struct error *err)
+{
+    __attribute__((cleanup(bpe_scratch_release))) struct bpe_scratch scratch = {0};
+    SCOPED_TOKEN_LIST tokens = {0};
+    for (int32_t id = 0; id < (int32_t)bpe->vocabulary->size; id++) {
+        struct token_bytes spelling = vocabulary_spelling(bpe->vocabulary, id);
+        if (spelling.length > MAX_WHOLE_WORD_BYTES)
+            continue;
+        tokens.count = 0;
+        if (!bpe_encode(bpe, &scratch, spelling.data, spelling.length, SIZE_MAX, &tokens, err))
+            return false;
+        if (tokens.count == 1)
+            whole_words_add(&bpe->whole_words, spelling, tokens.ids[0]);
+    }
+    return true;
+}
+
 struct bpe *bpe_new(struct definition *definition, const struct vocabulary *vocabulary,
                     struct error *err)
 {
@@ -186,7 +206,9 @@ struct bpe *bpe_new(struct definition *definition, const struct vocabulary *voca
     }
     bpe->vocabulary = vocabulary;
     if (!read_settings(bpe, json_member(definition->settings, "model"), err) ||
-        !find_token_ends(bpe, err) || !read_merges(bpe, definition, err))
+        !find_token_ends(bpe, err) || !read_merges(bpe, definition, err) ||
+        !whole_words_reserve(&bpe->whole_words, vocabulary->size, err) ||
+        !find_whole_words(bpe, err))
         return NULL;
     return MOVE(bpe);
 }
@@ -197,6 +219,7 @@ void bpe_free(struct bpe *bpe)
         return;
     free(bpe->merges);
     free(bpe->ends);
+    whole_words_release(&bpe->whole_words);
     free(bpe);
 }
 
@@ -337,7 +360,9 @@ static bool may_go_on(struct bpe_scratch *scratch, size_t new_tokens, struct err
 bool bpe_encode(const struct bpe *bpe, struct bpe_scratch *scratch, const char *word, size_t length,
                 size_t enough_tokens, struct token_list *tokens, struct error *err)
 {
-    int32_t whole = bpe->ignore_merges ? find_text_token(bpe, word, length) : NO_TOKEN;
+    int32_t whole = whole_words_find(&bpe->whole_words, (struct token_bytes){word, length});
+    if (whole == NO_TOKEN && bpe->ignore_merges)
+        whole = find_text_token(bpe, word, length);
     if (whole != NO_TOKEN)
         return token_list_append(tokens, whole, err);
 

@@ -242,8 +242,13 @@ static void spell_bytes(struct piece piece, struct buffer *out)
     if (!spelling)
         return;
     size_t length = 0;
-    for (size_t i = 0; i < piece.length; i++)
-        length += utf8_encode(byte_level_character((uint8_t)piece.text[i]), spelling + length);
+    for (size_t i = 0; i < piece.length; i++) {
+        uint32_t character = byte_level_character((uint8_t)piece.text[i]);
+        if (character < 0x80)
+            spelling[length++] = (char)character;
+        else
+            length += utf8_encode(character, spelling + length);
+    }
     buffer_truncate(out, length);
 }
 
