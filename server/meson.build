@@ -45,6 +45,7 @@ server_sources = files(
   'formats/translation/place.c',
   'formats/translation/settings.c',
   'formats/translation/transcript.c',
+  'http/disposal.c',
   'http/exchange.c',
   'http/http_server.c',
   'http/listener.c',

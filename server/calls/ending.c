@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "server/http/disposal.h"
+
 enum {
     MOST_BYTES_ON_THE_LOOP = 1 << 20,
     BYTES_PER_TOKEN_ID = 7,
@@ -37,7 +39,7 @@ static void write_and_free(struct job *job)
 static void send_body(struct ending *ending)
 {
     call_reply_json(ending->call, &ending->body);
-    buffer_release(&ending->body);
+    disposal_release(ending->call->service->jobs.loop, &ending->body); /* If it was not sent. */
     call_end_task(ending->call);
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/arithmetic.h"
 #include "base/clock.h"
+#include "server/http/disposal.h"
 #include "server/http/silence.h"
 
 enum {
@@ -30,9 +31,9 @@ struct http_exchange {
     bool aborted;
 
     const char *heartbeat; /* NULL unless the reply is a stream. */
-    struct buffer output;
-    size_t sent;    /* The part of `output` that the daemon has taken. */
-    size_t flushed; /* The length of `output` at the last flush. */
+    struct buffer output;  /* Or the whole of a plain reply. */
+    size_t sent;           /* The part of `output` that the daemon has taken. */
+    size_t flushed;        /* The length of `output` at the last flush. */
     double flushed_at;
     void (*on_empty)(void *owner);
     bool complete;
@@ -162,7 +163,7 @@ void exchange_end(struct http_exchange *exchange, bool delivered)
     if (exchange->response)
         MHD_destroy_response(exchange->response);
     buffer_release(&exchange->headers);
-    buffer_release(&exchange->output);
+    disposal_release(exchange->connection->server->poll.loop, &exchange->output);
     free(exchange);
 }
 
@@ -242,12 +243,13 @@ static void respond(struct http_exchange *exchange, unsigned status, const char 
 void http_reply(struct http_exchange *exchange, unsigned status, const char *content_type,
                 struct buffer *body)
 {
-    size_t length = body->length;
-    char *bytes = buffer_take(body);
-    struct MHD_Response *response =
-        bytes ? MHD_create_response_from_buffer_with_free_callback(length, bytes, free) : NULL;
-    if (!response)
-        free(bytes);
+    struct buffer *output = &exchange->output;
+    *output = *body;
+    *body = (struct buffer){0};
+    struct MHD_Response *response = NULL;
+    if (!output->failed)
+        response =
+            MHD_create_response_from_buffer(output->length, output->data, MHD_RESPMEM_PERSISTENT);
     respond(exchange, status, content_type, response);
 }
 

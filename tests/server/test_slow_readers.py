@@ -1,6 +1,7 @@
 """A stream goes no faster than its client reads."""
 
 import signal
+import time
 
 import psutil
 from support.micro import ENDLESS
@@ -13,13 +14,13 @@ WORDY = ENDLESS | {"stream": True, "logprobs": 20, "n": 8}
 
 
 def test_a_paused_stream_gives_up_its_slots_and_is_no_stall(serve):
-    with serve("--max-num-seqs", 8, "--step-timeout", 2) as server:
+    with serve("--max-num-seqs", 8, "--step-timeout", 4) as server:
         with server.send_narrowly(PATH, WORDY):
             server.wait_until_paused(1)
+            time.sleep(2.1)  # A step that takes half of its timeout is a stall.
+            assert server.http.get("/health").status_code == 200
             other = server.complete("a", n=8, ignore_eos=True)
             assert other["usage"]["completion_tokens"] == 8 * 16
-            server.wait_until_paused(1)
-            assert server.http.get("/health").status_code == 200
             assert server.metrics()["num_preemptions_total"] >= 8
         server.wait_until_idle()
         assert server.metrics()["num_requests_paused"] == 0
@@ -27,9 +28,9 @@ def test_a_paused_stream_gives_up_its_slots_and_is_no_stall(serve):
 
 def test_a_client_that_never_reads_is_hung_up_on(serve):
     with serve("--send-timeout", 3) as server, server.send_narrowly(PATH, WORDY):
-        server.wait_until_paused(1)
         server.wait_for_log("status=499")
         server.wait_until_idle()
+        assert server.metrics()["num_requests_paused"] == 0
 
 
 def test_a_drain_lets_a_paused_stream_finish_and_cuts_off_one_that_is_never_read(serve):
