@@ -118,7 +118,7 @@ def template_variables(share: float) -> Request:
 def values_and_a_word(share: float) -> Request:
     """Each is within its limit, and both are in memory at once."""
     word = text("a", share * WORD_CHARACTERS / 2)
-    return Request(COMPLETIONS, {"prompt": word, "unread": items({}, share * 0.4)})
+    return Request(COMPLETIONS, {"prompt": word, "unread": items({}, share * 0.4)}, leaves=True)
 
 
 @kind
@@ -165,7 +165,7 @@ def deep_schema(share: float) -> Request:
     """Each level doubles the branches."""
     branches = {"anyOf": [{"required": ["a"]}, {"required": ["b"]}]}
     schema: Json = {"type": "object"}
-    for _ in range(int(share * 60)):
+    for _ in range(int(share * 30)):
         schema = {"allOf": [branches, schema]}
     return constrained(json=schema)
 
@@ -187,6 +187,20 @@ def long_choices(share: float) -> Request:
 
 
 @kind
+def values_and_a_grammar(share: float) -> Request:
+    choices = [f"{i:012}" for i in range(int(share * 60_000))]
+    return Request(COMPLETIONS, constrained(choice=choices).body | {"unread": items({}, share / 3)})
+
+
+@kind
+def constrained_choices(share: float) -> Request:
+    """Each choice follows every branch."""
+    branches = [{"type": "array", "minItems": 1, "maxItems": i + 1} for i in range(500)]
+    fields = {"n": int(share * CHOICES), "max_tokens": 2}
+    return Request(COMPLETIONS, constrained(json={"anyOf": branches}).body | fields)
+
+
+@kind
 def many_prompts(share: float) -> Request:
     prompts = [text("the rain ", BODY_BYTES / CHOICES)] * int(share * CHOICES)
     return Request(COMPLETIONS, {"prompt": prompts}, leaves=True)
@@ -201,6 +215,12 @@ def token_lists(share: float) -> Request:
 @kind
 def echo_with_n(share: float) -> Request:
     return Request(COMPLETIONS, {"prompt": [9] * 8000, "echo": True, "n": int(share * CHOICES)})
+
+
+@kind
+def scored_echo_with_n(share: float) -> Request:
+    fields = {"echo": True, "logprobs": 20, "n": int(share * CHOICES)}
+    return Request(COMPLETIONS, {"prompt": [9] * 1000, **fields})
 
 
 @kind

@@ -49,6 +49,7 @@ void grammar_builder_free(struct grammar_builder *builder)
     terms_release(&builder->shop.terms);
     program_release(&builder->shop.program);
     intern_table_release(&builder->shop.rules);
+    budget_release(&builder->shop.budget);
     free(builder);
 }
 

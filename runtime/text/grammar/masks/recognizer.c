@@ -34,6 +34,7 @@ void recognizer_release(struct recognizer *recognizer)
     words_release(&recognizer->readers);
     words_release(&recognizer->pending);
     words_release(&recognizer->callers);
+    budget_release(&recognizer->budget);
 }
 
 void findings_release(struct findings *findings)

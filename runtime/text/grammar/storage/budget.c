@@ -8,6 +8,11 @@ enum {
     FREE_BYTES = 256, /* Short-lived lists are many and small, and nothing is ever refunded. */
 };
 
+void budget_release(struct budget *budget)
+{
+    allowance_release(&budget->held_bytes);
+}
+
 void budget_fail(struct budget *budget, enum error_code code, const char *format, ...)
 {
     if (budget->failed)
@@ -74,7 +79,12 @@ bool budget_grow(struct budget *budget, void *items_address, size_t *capacity, s
         budget_fail_memory(budget);
         return false;
     }
-    if (needed * item_size > FREE_BYTES)
-        budget->bytes_left -= most_added * item_size;
+    if (needed * item_size <= FREE_BYTES)
+        return true;
+    budget->bytes_left -= most_added * item_size;
+    /* Only part of a doubled array is ever touched. The next check sees if this is too much. */
+    size_t touched = most_added * item_size / 3 * 2;
+    budget->held_bytes += touched;
+    allowance_count_memory((int64_t)touched);
     return true;
 }

@@ -22,11 +22,14 @@ enum {
 struct budget {
     size_t steps_left;
     size_t bytes_left;
+    size_t held_bytes; /* Of the thread's allowance, until budget_release. */
     unsigned depth;
     const char *when_spent; /* The message for running out. */
     bool failed;
     struct error error;
 };
+
+void budget_release(struct budget *budget);
 
 void budget_fail(struct budget *budget, enum error_code code, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
