@@ -208,6 +208,12 @@ def many_prompts(share: float) -> Request:
 
 @kind
 def token_lists(share: float) -> Request:
+    prompts = [[9] * (JSON_VALUES // CHOICES)] * int(share * CHOICES)
+    return Request(COMPLETIONS, {"prompt": prompts, "echo": True}, leaves=True)
+
+
+@kind
+def echo_of_long_tokens(share: float) -> Request:
     prompts = [[LONG_TOKEN] * (JSON_VALUES // CHOICES)] * int(share * CHOICES)
     return Request(COMPLETIONS, {"prompt": prompts, "echo": True}, leaves=True)
 
@@ -221,6 +227,11 @@ def echo_with_n(share: float) -> Request:
 def scored_echo_with_n(share: float) -> Request:
     fields = {"echo": True, "logprobs": 20, "n": int(share * CHOICES)}
     return Request(COMPLETIONS, {"prompt": [9] * 1000, **fields})
+
+
+@kind
+def scored_echo_streamed(share: float) -> Request:
+    return Request(COMPLETIONS, scored_echo_with_n(share).body | {"stream": True})
 
 
 @kind
@@ -258,4 +269,9 @@ def values_and_tokenize(share: float) -> Request:
 
 @kind
 def detokenize(share: float) -> Request:
+    return Request("/detokenize", {"tokens": items(9, share)})
+
+
+@kind
+def detokenize_long_tokens(share: float) -> Request:
     return Request("/detokenize", {"tokens": items(LONG_TOKEN, share)})
