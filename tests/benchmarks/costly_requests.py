@@ -31,7 +31,8 @@ class Request:
     leaves: bool = False
 
     def content(self) -> bytes:
-        body = {"max_tokens": 1, "stream": self.leaves} | self.body
+        limit = "max_output_tokens" if self.path == "/v1/responses" else "max_tokens"
+        body = {limit: 1, "stream": self.leaves} | self.body
         return json.dumps(body, separators=(",", ":"), ensure_ascii=False).encode()
 
 
@@ -243,6 +244,25 @@ def stop_strings(share: float) -> Request:
 def logit_bias(share: float) -> Request:
     biases = {str(token): 1 for token in range(1024)}
     return many_prompts_with(share, logit_bias=biases, stop_token_ids=list(range(512)))
+
+
+@kind
+def response_arguments(share: float) -> Request:
+    arguments = json.dumps({"a": items({}, share)})
+    call = {"type": "function_call", "call_id": "a", "name": "f", "arguments": arguments}
+    return Request("/v1/responses", {"input": [*HELLO, call]})
+
+
+@kind
+def namespaced_tools(share: float) -> Request:
+    functions = [{"type": "function", "name": f"f{i}"} for i in range(int(share * JSON_VALUES / 3))]
+    namespace = {"type": "namespace", "name": "n" * 32, "tools": functions}
+    return Request("/v1/responses", {"input": "hello", "tools": [namespace]})
+
+
+@kind
+def count_tokens(share: float) -> Request:
+    return Request("/v1/messages/count_tokens", chat(text("~1", share * BODY_BYTES / 2)).body)
 
 
 @kind

@@ -34,6 +34,12 @@ def test_arguments_have_the_limits_of_a_body(server, path):
     assert "--max-json-depth" in refusal(server.post(path, past_calls(deep)))
 
 
+def test_arguments_of_a_response_have_them_too(server):
+    deep = '{"a":' + "[" * 200 + "]" * 200 + "}"
+    call = {"type": "function_call", "call_id": "a", "name": "f", "arguments": deep}
+    assert "--max-json-depth" in refusal(server.post("/v1/responses", {"input": [*HELLO, call]}))
+
+
 def test_all_texts_of_a_request_share_its_values(serve, tool_template):
     part = {"enum": list(range(120))}
     as_text = json.dumps(part)
