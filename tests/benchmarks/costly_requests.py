@@ -143,6 +143,19 @@ def many_parts(share: float) -> Request:
 
 
 @kind
+def many_response_items(share: float) -> Request:
+    history = items({"role": "user", "content": "the rain " * 2}, share)
+    return Request("/v1/responses", {"input": history})
+
+
+@kind
+def many_tool_results(share: float) -> Request:
+    """Each becomes a message, with a note."""
+    results = items({"type": "tool_result", "tool_use_id": "a", "is_error": True}, share)
+    return Request("/v1/messages", chat(results).body)
+
+
+@kind
 def many_tools(share: float) -> Request:
     properties = {f"p{i}": {"type": "string"} for i in range(JSON_VALUES // TOOLS // 2 - 10)}
     return chat("hello", tools=tools(share * TOOLS, parameters={"properties": properties}))

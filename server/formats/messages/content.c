@@ -168,8 +168,9 @@ static void read_system_message(struct content_reader *reader, const struct plac
     if (effort)
         reader->effort = effort;
     struct place content = place_member(message, "content");
-    bool is_cleared = json_string_is(json_member(message->value, "clear_at"), "next_user_message") &&
-                      message->index < reader->last_user_index;
+    bool is_cleared =
+        json_string_is(json_member(message->value, "clear_at"), "next_user_message") &&
+        message->index < reader->last_user_index;
     if (is_cleared || (settings.value && !content.value))
         return;
     transcript_start_message(reader->transcript, "system", message);

@@ -22,7 +22,8 @@ const struct wire_format messages_format = {
 bool messages_count_tokens(const struct lookup *lookup, struct buffer *out,
                            struct api_error *failure)
 {
-    SCOPED_JSON *body = body_parse(lookup->model, lookup->body->data, lookup->body->length, failure);
+    SCOPED_JSON *body =
+        body_parse(lookup->model, lookup->body->data, lookup->body->length, failure);
     size_t count;
     if (!body || !messages_count_prompt(lookup->model, &(struct fields){body, failure}, &count))
         return false;

@@ -63,7 +63,8 @@ static void read_tools(struct transcript *transcript, const struct fields *field
     struct place choice = place_of_field(fields, "tool_choice");
     if (!choice.value)
         return;
-    if (json_string_is(json_member(choice.value, "type"), "any") && json_array_size(tools.value) == 0)
+    if (json_string_is(json_member(choice.value, "type"), "any") &&
+        json_array_size(tools.value) == 0)
         place_refuse(&choice, ERROR_INVALID, "of the type any needs tools");
     transcript_set(transcript, "tool_choice", choice.key, translate_choice(&choice));
     if (json_is_true(place_optional(&choice, "disable_parallel_tool_use", JSON_TRUE)))
@@ -138,7 +139,8 @@ static void reword_overflow(const struct generation_request *request,
 bool messages_read_request(struct generation_request *request, const struct served_model *model,
                            const struct fields *fields)
 {
-    static const struct setting_names names = {.stop = "stop_sequences", .max_tokens = "max_tokens"};
+    static const struct setting_names names = {.stop = "stop_sequences",
+                                               .max_tokens = "max_tokens"};
     struct message_state *state = request->format_state;
     state->omits_thinking =
         json_string_is(field_of_type(fields, "thinking.display", JSON_STRING), "omitted");

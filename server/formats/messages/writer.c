@@ -24,16 +24,21 @@ static void write_gathered(const struct reply_item *item, enum part part, struct
     json_write_string(out, buffer_string(text), text->length);
 }
 
-/* Arguments that were cut off are no object. */
+/* `input` must be an object, which arguments that were cut off or broken are not. */
 static void write_input(const struct reply_item *call, struct buffer *out)
 {
     const struct buffer *arguments = &call->answer->parts[PART_TEXT];
     struct error err = {0};
     SCOPED_JSON *input = json_parse(buffer_string(arguments), arguments->length, &err);
-    if (json_is_object(input))
+    if (json_is_object(input)) {
         buffer_append(out, arguments->data, arguments->length);
-    else
+    } else if (arguments->length == 0) {
         buffer_append_string(out, "{}");
+    } else {
+        buffer_append_string(out, "{\"invalid_json\":");
+        write_gathered(call, PART_TEXT, out);
+        buffer_append_byte(out, '}');
+    }
     out->failed |= err.code == ERROR_MEMORY;
 }
 

@@ -19,7 +19,8 @@ static void read_part(void *transcript, const struct place *part)
         transcript_add_text(transcript, place_required(part, "refusal", JSON_STRING));
     else if (in_result && json_string_is(type, "input_image"))
         transcript_add_image(transcript);
-    else if (in_result && (json_string_is(type, "input_file") || json_string_is(type, "input_audio")))
+    else if (in_result &&
+             (json_string_is(type, "input_file") || json_string_is(type, "input_audio")))
         transcript_add_file(transcript);
     else
         place_refuse_type(part, "only text is supported");

@@ -41,7 +41,8 @@ static void read_text_format(struct transcript *transcript, const struct fields 
     struct place format = place_of_field(fields, "text.format");
     const json_t *type = format.value ? place_required(&format, "type", JSON_STRING) : NULL;
     if (json_string_is(type, "json_schema"))
-        transcript_set_schema(transcript, format.key, place_required(&format, "schema", JSON_OBJECT));
+        transcript_set_schema(transcript, format.key,
+                              place_required(&format, "schema", JSON_OBJECT));
     else if (json_string_is(type, "json_object"))
         transcript_set(transcript, "response_format", format.key, json_pack("{sO}", "type", type));
     else if (type && !json_string_is(type, "text"))
@@ -61,9 +62,11 @@ static bool keep_settings(const struct fields *fields, const json_t *offered_too
     static const struct {
         const char *name, *fallback;
     } repeated[] = {
-        {"instructions", "null"},        {"max_output_tokens", "null"}, {"metadata", "{}"},
-        {"parallel_tool_calls", "true"}, {"reasoning", "null"},         {"temperature", "null"},
-        {"text", "null"},                {"tool_choice", "\"auto\""},   {"top_p", "null"},
+        {"instructions", "null"}, {"max_output_tokens", "null"},
+        {"metadata", "{}"},       {"parallel_tool_calls", "true"},
+        {"reasoning", "null"},    {"temperature", "null"},
+        {"text", "null"},         {"tool_choice", "\"auto\""},
+        {"top_p", "null"},
     };
     for (size_t i = 0; i < COUNT_OF(repeated); i++) {
         const json_t *value = field_value(fields, repeated[i].name);

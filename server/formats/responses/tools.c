@@ -82,7 +82,8 @@ static json_t *read_named(const struct namespaces *namespaces, const struct plac
     const json_t *namespace = place_optional(choice, "namespace", JSON_STRING);
     if (!place_ok(choice))
         return NULL;
-    const json_t *function = namespace ? NULL : namespaces_resolve(namespaces, json_string_value(name));
+    const json_t *function =
+        namespace ? NULL : namespaces_resolve(namespaces, json_string_value(name));
     if (function) {
         name = json_member(function, "name");
         namespace = json_member(function, "namespace");

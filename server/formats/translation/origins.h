@@ -1,4 +1,4 @@
-/* Where each part of a translated request came from, so that an error names what the client sent. */
+/* Where each part of a translated request came from, so that errors name what was sent. */
 #pragma once
 
 #include "server/formats/translation/place.h"

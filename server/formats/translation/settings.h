@@ -16,7 +16,8 @@ struct setting_names {
     const char *max_tokens;
 };
 
-bool settings_refuse(const struct fields *fields, const struct refused_field *refused, size_t count);
+bool settings_refuse(const struct fields *fields, const struct refused_field *refused,
+                     size_t count);
 /* Reads all that says how one answer is drawn, the salt and `stream`. */
 bool settings_read(struct generation_request *request, const struct served_model *model,
                    const struct fields *fields, const struct setting_names *names);

@@ -79,6 +79,15 @@ void transcript_set_schema(struct transcript *transcript, const char *origin, co
                    json_pack("{ss s{sO}}", "type", "json_schema", "json_schema", "schema", schema));
 }
 
+/* One text is a plain string, which takes a fraction of a part's memory. The caller owns it. */
+static json_t *content_of(json_t *parts)
+{
+    if (!parts)
+        return json_string("");
+    json_t *text = json_member(json_array_get(parts, 0), "text");
+    return json_incref(text && json_array_size(parts) == 1 ? text : parts);
+}
+
 static void end_message(struct transcript *transcript)
 {
     if (!transcript->role)
@@ -86,7 +95,7 @@ static void end_message(struct transcript *transcript)
     SCOPED_JSON *reasoning = NULL;
     if (transcript->reasoning.length > 0 || transcript->reasoning.failed)
         reasoning = string_of(transcript, &transcript->reasoning);
-    SCOPED_JSON *content = transcript->parts ? MOVE(transcript->parts) : json_string("");
+    SCOPED_JSON *content = content_of(transcript->parts);
     append(transcript, &transcript->messages,
            json_pack("{ss sO* sO sO* sO*}", "role", transcript->role, "tool_call_id",
                      transcript->answered_call, "content", content, "reasoning_content", reasoning,
@@ -164,7 +173,8 @@ void transcript_add_image(struct transcript *transcript)
 
 void transcript_add_file(struct transcript *transcript)
 {
-    transcript_add_note(transcript, "[A file, which you cannot read, was here.]");
+    transcript_add_note(transcript,
+                        "[A file is left out here, because this model cannot read files.]");
 }
 
 static void begin_paragraph(struct buffer *text)
