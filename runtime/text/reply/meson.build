@@ -1,6 +1,6 @@
 runtime_sources += files(
-  'call_reader.c',
-  'json_scanner.c',
+  'reading/call_reader.c',
+  'reading/json_scanner.c',
   'reply_grammar.c',
   'reply_parser.c',
   'reply_rules.c',

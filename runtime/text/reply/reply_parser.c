@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/ascii.h"
-#include "runtime/text/reply/call_reader.h"
+#include "runtime/text/reply/reading/call_reader.h"
 #include "runtime/text/reply/markers.h"
 
 enum {

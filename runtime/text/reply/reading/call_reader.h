@@ -6,7 +6,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "runtime/text/reply/json_scanner.h"
+#include "runtime/text/reply/reading/json_scanner.h"
 #include "runtime/text/reply/reply_rules.h"
 
 /* Starts with just `format` and `start`. Offsets count from the marker's first byte. */

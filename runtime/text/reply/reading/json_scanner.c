@@ -1,4 +1,4 @@
-#include "runtime/text/reply/json_scanner.h"
+#include "runtime/text/reply/reading/json_scanner.h"
 
 #include <ctype.h>
 

@@ -1,4 +1,4 @@
-#include "runtime/text/reply/call_reader.h"
+#include "runtime/text/reply/reading/call_reader.h"
 
 #include <string.h>
 
