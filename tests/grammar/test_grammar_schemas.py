@@ -109,6 +109,19 @@ def test_formats(name, grammar):
         assert parse(json.loads(output)), output
 
 
+@pytest.mark.parametrize("name", ["iri", "cuid", "password", "no such format"])
+def test_any_other_format_is_a_plain_string(name, grammar):
+    grammar.compile("json_schema", {"type": "string", "format": name})
+    assert grammar.accepts('"any text"') and not grammar.accepts("1")
+
+
+@pytest.mark.parametrize("anchor", [{"$anchor": "bay"}, {"$id": "#bay"}])
+def test_a_reference_to_an_anchor(anchor, grammar):
+    schema = {"items": {"$ref": "#bay"}, "$defs": {"enum": {"const": 7, **anchor}}}
+    grammar.compile("json_schema", schema)
+    assert grammar.accepts("[7]") and not grammar.accepts("[8]")
+
+
 def test_every_ipv6_address_is_accepted(grammar):
     grammar.compile("json_schema", {"type": "string", "format": "ipv6"})
     for groups in itertools.product(["0", "ab"], repeat=8):
@@ -254,8 +267,7 @@ EXPLOSIVE = {"allOf": [{"anyOf": [{"minLength": i}, {"maxLength": i}]} for i in 
         ({"unevaluatedProperties": False}, "`unevaluatedProperties` cannot be enforced"),
         ({"minProperties": 2}, "`minProperties` cannot be enforced"),
         ({"oneOf": [{"type": "number"}, {"type": "integer"}]}, "`oneOf` cannot be enforced"),
-        ({"format": "iri"}, "`format` iri cannot be enforced"),
-        ({"format": "cuid"}, "`format` cuid cannot be enforced"),
+        ({"$ref": "#bay", "const": {"$anchor": "bay"}}, "#bay points at nothing"),
         ({"$ref": "other.json#/a"}, "other.json#/a is not a pointer into this schema"),
         ({"$ref": "#/$defs/missing"}, "#/\\$defs/missing points at nothing"),
         ({"anyOf": [{"$ref": "#"}, {"type": "null"}]}, "leads back to itself"),

@@ -28,6 +28,7 @@ struct grammar_builder *grammar_builder_new(const struct grammar_vocabulary *voc
     }
     builder->vocabulary = vocabulary;
     struct workshop *shop = &builder->shop;
+    shop->tokenizer = vocabulary->tokenizer;
     shop->budget = (struct budget){
         .steps_left = COMPILE_STEPS,
         .bytes_left = COMPILE_BYTES,
@@ -56,6 +57,11 @@ void grammar_builder_free(struct grammar_builder *builder)
 bool grammar_builder_check(const struct grammar_builder *builder, struct error *err)
 {
     return budget_check(&builder->shop.budget, err);
+}
+
+void grammar_builder_fail_memory(struct grammar_builder *builder)
+{
+    budget_fail_memory(&builder->shop.budget);
 }
 
 static struct grammar_part add_part(struct grammar_builder *builder, struct part part)
@@ -110,11 +116,35 @@ struct grammar_part grammar_regex(struct grammar_builder *builder, const char *p
     return add_text(builder, regex_whole(&builder->shop.terms, pattern, length));
 }
 
-struct grammar_part grammar_json_schema(struct grammar_builder *builder, const json_t *schema)
+void grammar_builder_loosen(struct grammar_builder *builder, bool loosens)
+{
+    builder->shop.terms.loosens = loosens;
+}
+
+static struct grammar_part add_schema(struct grammar_builder *builder, const json_t *schema,
+                                      struct notation notation)
 {
     struct part part = {.kind = PART_RULES};
-    compile_schema(&builder->shop, schema, &part.items);
+    compile_schema(&builder->shop, schema, &notation, &part.items);
     return add_part(builder, part);
+}
+
+struct grammar_part grammar_json_schema(struct grammar_builder *builder, const json_t *schema)
+{
+    return add_schema(builder, schema, (struct notation){0});
+}
+
+struct grammar_part grammar_quoted_schema(struct grammar_builder *builder, const json_t *schema,
+                                          const char *quote)
+{
+    return add_schema(builder, schema, (struct notation){.quote = quote});
+}
+
+struct grammar_part grammar_tagged_schema(struct grammar_builder *builder, const json_t *schema,
+                                          const char *opening, const struct argument_tags *tags,
+                                          const json_t *property_types)
+{
+    return add_schema(builder, schema, (struct notation){NULL, tags, opening, property_types});
 }
 
 struct grammar_part grammar_json_object(struct grammar_builder *builder)
@@ -132,16 +162,9 @@ struct grammar_part grammar_token(struct grammar_builder *builder, int32_t id)
     return add_part(builder, (struct part){PART_TOKEN, .argument = (uint32_t)id});
 }
 
-static int32_t find_control_token(const struct grammar_builder *builder, const char *marker)
-{
-    const struct tokenizer *tokenizer = builder->vocabulary->tokenizer;
-    int32_t id = tokenizer_find_added(tokenizer, marker);
-    return tokenizer_is_control(tokenizer, id) ? id : NO_TOKEN;
-}
-
 struct grammar_part grammar_marker(struct grammar_builder *builder, const char *marker)
 {
-    int32_t id = find_control_token(builder, marker);
+    int32_t id = marker_token(&builder->shop, marker);
     return id != NO_TOKEN ? grammar_token(builder, id)
                           : grammar_literal(builder, marker, strlen(marker));
 }
@@ -161,7 +184,7 @@ struct grammar_part grammar_text_without(struct grammar_builder *builder, const 
 
 struct grammar_part grammar_text_through(struct grammar_builder *builder, const char *marker)
 {
-    if (find_control_token(builder, marker) != NO_TOKEN)
+    if (marker_token(&builder->shop, marker) != NO_TOKEN)
         return GRAMMAR_SEQUENCE(builder, grammar_text_without(builder, marker),
                                 grammar_marker(builder, marker));
     struct terms *terms = &builder->shop.terms;

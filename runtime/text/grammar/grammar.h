@@ -16,6 +16,7 @@
 #include "base/json.h"
 #include "base/scoped.h"
 #include "runtime/text/grammar/masks/vocabulary.h"
+#include "runtime/text/grammar/schema/argument_tags.h"
 
 /* Composes one grammar, on one thread at a time. Its first failure sticks and later calls do
  * nothing, so compose freely and let grammar_compile report it. Arguments are not kept. */
@@ -28,6 +29,7 @@ DEFINE_SCOPED(grammar_builder)
 /* Reports the failure so far, for a caller who wants to say which schema caused it. A constraint
  * that we cannot enforce is ERROR_UNSUPPORTED; a wrong or oversized one is ERROR_INVALID. */
 bool grammar_builder_check(const struct grammar_builder *builder, struct error *err);
+void grammar_builder_fail_memory(struct grammar_builder *builder); /* The caller's ran out. */
 
 /* A set of outputs. It belongs to its builder, and may be used any number of times. */
 struct grammar_part {
@@ -45,6 +47,16 @@ struct grammar_part grammar_regex(struct grammar_builder *builder, const char *p
 /* One JSON value, with no space around it. `$ref` is resolved within `schema`. */
 struct grammar_part grammar_json_schema(struct grammar_builder *builder, const json_t *schema);
 struct grammar_part grammar_json_object(struct grammar_builder *builder);
+/* The same with bare keys in alphabetical order, and strings unescaped between two `quote`s. */
+struct grammar_part grammar_quoted_schema(struct grammar_builder *builder, const json_t *schema,
+                                          const char *quote);
+/* `opening`, which is not empty, and an object in tags. A string is bare text, but never one that
+ * `property_types` (schema/property_types.h) would have read as another type. */
+struct grammar_part grammar_tagged_schema(struct grammar_builder *builder, const json_t *schema,
+                                          const char *opening, const struct argument_tags *tags,
+                                          const json_t *property_types);
+/* From now on, whether schemas go without what we cannot enforce, and are not refused for it. */
+void grammar_builder_loosen(struct grammar_builder *builder, bool loosens);
 
 /* This very token. */
 struct grammar_part grammar_token(struct grammar_builder *builder, int32_t id);

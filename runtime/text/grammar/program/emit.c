@@ -1,5 +1,7 @@
 #include "runtime/text/grammar/program/emit.h"
 
+#include <string.h>
+
 #include "base/utf8.h"
 #include "runtime/text/grammar/program/spelling.h"
 
@@ -79,6 +81,22 @@ uint32_t emit_quoted(struct workshop *shop, const char *text, size_t length, uin
     return program_byte(&shop->program, '"', next);
 }
 
+int32_t marker_token(const struct workshop *shop, const char *marker)
+{
+    int32_t id = tokenizer_find_added(shop->tokenizer, marker);
+    return tokenizer_is_control(shop->tokenizer, id) ? id : NO_TOKEN;
+}
+
+uint32_t emit_marker(struct workshop *shop, const char *marker, uint32_t next)
+{
+    int32_t token = *marker ? marker_token(shop, marker) : NO_TOKEN;
+    if (token != NO_TOKEN)
+        return program_add(&shop->program, NODE_TOKEN, (uint32_t)token, next);
+    for (size_t at = strlen(marker); at-- > 0;)
+        next = program_byte(&shop->program, marker[at], next);
+    return next;
+}
+
 static uint32_t space_rule(struct workshop *shop)
 {
     uint32_t known = intern(&shop->rules, (uint32_t[]){RULE_SPACE}, 1);
@@ -120,4 +138,22 @@ uint32_t bare_value_rule(struct workshop *shop, uint32_t term)
         return intern_value(&shop->rules, known);
     SCOPED_AUTOMATON automaton = automaton_build(&shop->terms, term);
     return intern_set_value(&shop->rules, known, emit_text(shop, &automaton, NODE_RETURN));
+}
+
+uint32_t fenced_string_rule(struct workshop *shop, struct fence fence, uint32_t term,
+                            uint32_t max_length)
+{
+    struct terms *terms = &shop->terms;
+    uint32_t closing = term_literal(terms, fence.close, strlen(fence.close));
+    uint32_t known = intern(&shop->rules, (uint32_t[]){RULE_FENCED, term, max_length, closing}, 4);
+    if (intern_value(&shop->rules, known) != NO_ID)
+        return intern_value(&shop->rules, known);
+    uint32_t holding =
+        term_concat(terms, TERM_ANYTHING, term_concat(terms, closing, TERM_ANYTHING));
+    SCOPED_AUTOMATON automaton =
+        automaton_build(terms, term_and(terms, term, term_not(terms, holding)));
+    uint32_t node = emit_marker(shop, fence.padding, emit_marker(shop, fence.close, NODE_RETURN));
+    node = emit_automaton((struct emitter){shop, &automaton, AS_UTF8, max_length, .next = node});
+    node = emit_marker(shop, fence.open, emit_marker(shop, fence.padding, node));
+    return intern_set_value(&shop->rules, known, node);
 }

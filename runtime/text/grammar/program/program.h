@@ -1,6 +1,6 @@
 /* A compiled grammar: a graph of nodes that read bytes, in which a rule can call another.
  *
- * A rule is known by its first node. It reads at least one byte before it calls or returns, which
+ * A rule is known by its first node. It reads a byte or a token before it calls or returns, which
  * lets the recognizer join all callers of a rule in one pass. Each call has a counter of its own,
  * for lengths. Nodes are made from the end to the beginning, each given its successor. */
 #pragma once

@@ -3,8 +3,10 @@
 
 #include "runtime/text/grammar/program/program.h"
 #include "runtime/text/grammar/terms/term.h"
+#include "runtime/text/tokenizer/tokenizer.h"
 
 struct workshop {
+    const struct tokenizer *tokenizer;
     struct budget budget;
     struct terms terms;
     struct program program;
@@ -15,5 +17,6 @@ enum rule_key {
     RULE_CHARACTER,  /* set, enum spelling */
     RULE_STRING,     /* term, most characters */
     RULE_BARE_VALUE, /* term */
+    RULE_FENCED,     /* term, most characters, the term of the closing marker */
     RULE_SPACE,
 };

@@ -195,7 +195,8 @@ static void unfold_options(struct unfolding *unfolding, int step, const json_t *
     if (step % CHOICE_COUNT == ONE_OF && !unfolding->is_proof) {
         if (!require_discriminator(unfolding, index))
             return;
-        require_exclusion(unfolding, step, options);
+        if (!unfolding->document->terms->loosens)
+            require_exclusion(unfolding, step, options);
     }
     int member_count = unfolding->member_count;
     for (size_t i = 0; i < json_array_size(options) && !unfolding->budget->failed; i++) {

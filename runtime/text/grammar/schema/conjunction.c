@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/arithmetic.h"
+#include "runtime/text/grammar/schema/loosening.h"
 #include "runtime/text/grammar/terms/derivative.h"
 #include "runtime/text/grammar/terms/regex.h"
 
@@ -44,6 +45,13 @@ unsigned conjunction_types(struct budget *budget, const struct conjunction *all)
     for (size_t i = 0; i < all->count; i++)
         types &= types_of_schema(budget, all->schemas[i]);
     return types;
+}
+
+void conjunction_refuse_unenforceable(struct terms *terms, const struct conjunction *all,
+                                      unsigned types)
+{
+    for (size_t i = 0; i < all->count && !terms->loosens; i++)
+        keywords_refuse_unenforceable(terms->budget, all->schemas[i], types);
 }
 
 uint32_t conjunction_least(const struct conjunction *all, const char *name)
@@ -184,6 +192,10 @@ struct conjunction conjunction_for_property(struct terms *terms, const struct co
         json_t *value;
         json_object_keylen_foreach (json_member(schema, "patternProperties"), pattern,
                                     pattern_length, value) {
+            if (pattern_is_dropped(terms, pattern, pattern_length)) {
+                is_additional = false;
+                continue;
+            }
             if (!term_matches(terms, regex_found(terms, pattern, pattern_length), name, length))
                 continue;
             conjunction_add(budget, &property, value);

@@ -24,6 +24,9 @@ struct conjunction conjunction_of_id(const struct intern_table *table, uint32_t 
 /* The rest looks only at the schemas' own keywords, which keywords_check must have passed. */
 
 unsigned conjunction_types(struct budget *budget, const struct conjunction *all);
+/* Fails the budget at what we cannot enforce for these types, unless `terms` loosens. */
+void conjunction_refuse_unenforceable(struct terms *terms, const struct conjunction *all,
+                                      unsigned types);
 /* The tightest of a pair of keywords such as `minItems` and `maxItems`. */
 uint32_t conjunction_least(const struct conjunction *all, const char *name);
 uint32_t conjunction_most(const struct conjunction *all, const char *name);

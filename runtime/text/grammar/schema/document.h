@@ -14,7 +14,9 @@ struct schema_document {
 
 /* Takes over `schema`, which may be NULL from a failed allocation, and returns it. */
 const json_t *document_keep(struct schema_document *document, json_t *schema);
-/* The schema that the value of a `$ref` points at. If there is none, fails the budget. */
+/* The schema within `root` that the value of a `$ref` points at or names, or NULL. */
+const json_t *document_find(struct budget *budget, const json_t *root, const json_t *reference);
+/* The same, but if there is none, fails the budget. */
 const json_t *document_resolve(const struct schema_document *document, const json_t *reference);
 /* To be shown each schema in use. An inner `$id` would change what the references below it mean,
  * so this fails the budget once it has seen both. */

@@ -57,26 +57,6 @@ static const struct string_format formats[] = {
     {.name = "uuid4", .pattern = UUID("4", "[89ABab]")},
     {.name = "uri", .pattern = URI_SCHEME URI_BODY URI_END},
     {.name = "uri-reference", .pattern = "(" URI_SCHEME "|(?![^/?#]*:))" URI_BODY URI_END},
-
-    /* Pydantic's, which any string satisfies. */
-    {.name = "binary"},
-    {.name = "password"},
-    {.name = "path"},
-
-    /* Zod's. */
-    {.name = "base64url", .names_its_pattern = true},
-    {.name = "cidrv4", .names_its_pattern = true},
-    {.name = "cidrv6", .names_its_pattern = true},
-    {.name = "cuid", .names_its_pattern = true},
-    {.name = "cuid2", .names_its_pattern = true},
-    {.name = "e164", .names_its_pattern = true},
-    {.name = "ends_with", .names_its_pattern = true},
-    {.name = "includes", .names_its_pattern = true},
-    {.name = "lowercase", .names_its_pattern = true},
-    {.name = "nanoid", .names_its_pattern = true},
-    {.name = "starts_with", .names_its_pattern = true},
-    {.name = "ulid", .names_its_pattern = true},
-    {.name = "uppercase", .names_its_pattern = true},
 };
 
 const struct string_format *string_format_find(const json_t *name)

@@ -3,4 +3,5 @@
 
 #include "runtime/text/grammar/schema/value.h"
 
-uint32_t object_rule(struct schema_compiler *compiler, const struct conjunction *branch);
+uint32_t object_rule(struct schema_compiler *compiler, const struct conjunction *branch,
+                     bool is_tagged);

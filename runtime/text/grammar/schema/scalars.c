@@ -2,6 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "runtime/text/grammar/schema/formats.h"
+#include "runtime/text/grammar/schema/loosening.h"
 #include "runtime/text/grammar/schema/number.h"
 #include "runtime/text/grammar/terms/regex.h"
 
@@ -33,17 +34,10 @@ static uint32_t listed_values(struct terms *terms, const json_t *values, unsigne
 static void apply_format(struct terms *terms, const json_t *schema,
                          struct string_constraint *string)
 {
-    const json_t *name = json_member(schema, "format");
-    if (!name)
+    const struct string_format *format = string_format_find(json_member(schema, "format"));
+    if (!format)
         return;
-    const struct string_format *format = string_format_find(name);
-    if (!format || (format->names_its_pattern && !json_member(schema, "pattern"))) {
-        budget_fail(terms->budget, ERROR_UNSUPPORTED, "the `format` %.60s cannot be enforced",
-                    json_string_value(name));
-        return;
-    }
-    if (format->pattern)
-        string->term = term_and(terms, string->term, regex_of(terms, format->pattern));
+    string->term = term_and(terms, string->term, regex_of(terms, format->pattern));
     if (format->max_length > 0)
         string->max_length = MIN(string->max_length, format->max_length);
 }
@@ -59,10 +53,10 @@ struct string_constraint strings_of(struct terms *terms, const struct conjunctio
     for (size_t i = 0; i < branch->count && string.term != TERM_NOTHING; i++) {
         apply_format(terms, branch->schemas[i], &string);
         const json_t *pattern = json_member(branch->schemas[i], "pattern");
-        if (pattern)
-            string.term = term_and(
-                terms, string.term,
-                regex_found(terms, json_string_value(pattern), json_string_length(pattern)));
+        const char *text = json_string_value(pattern);
+        size_t length = json_string_length(pattern);
+        if (pattern && !pattern_is_dropped(terms, text, length))
+            string.term = term_and(terms, string.term, regex_found(terms, text, length));
     }
     return string;
 }

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "base/json.h"
-#include "runtime/text/grammar/program/workshop.h"
+#include "runtime/text/grammar/schema/notation.h"
 
 /* Gives the rules, one for each kind of value, of which a value must match one. */
-void compile_schema(struct workshop *shop, const json_t *schema, struct words *rules);
+void compile_schema(struct workshop *shop, const json_t *schema, const struct notation *notation,
+                    struct words *rules);

@@ -27,6 +27,7 @@ struct terms {
     struct budget *budget;
     struct charsets charsets;
     struct intern_table table; /* A key is a kind and its arguments. */
+    bool loosens;              /* What a schema asks and we cannot enforce is left out. */
     bool omits_large_number;   /* Of a `const` or an `enum`. It may be why nothing matches. */
 };
 
