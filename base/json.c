@@ -153,9 +153,8 @@ static void write_escape(struct buffer *out, char byte)
         buffer_printf(out, "\\u%04x", byte);
 }
 
-void json_write_string(struct buffer *out, const char *text, size_t length)
+void json_write_escaped(struct buffer *out, const char *text, size_t length)
 {
-    buffer_append_byte(out, '"');
     size_t plain_start = 0;
     for (size_t i = 0; i < length; i++) {
         if ((uint8_t)text[i] >= 0x20 && text[i] != '"' && text[i] != '\\')
@@ -166,6 +165,12 @@ void json_write_string(struct buffer *out, const char *text, size_t length)
     }
     if (plain_start < length)
         buffer_append_as_utf8(out, text + plain_start, length - plain_start);
+}
+
+void json_write_string(struct buffer *out, const char *text, size_t length)
+{
+    buffer_append_byte(out, '"');
+    json_write_escaped(out, text, length);
     buffer_append_byte(out, '"');
 }
 

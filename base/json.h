@@ -37,5 +37,6 @@ size_t json_string_end(const char *text, size_t length);
 
 /* Appends a quoted string. Bytes that are not UTF-8 become U+FFFD. */
 void json_write_string(struct buffer *out, const char *text, size_t length);
+void json_write_escaped(struct buffer *out, const char *text, size_t length); /* Without quotes. */
 void json_write_integer(struct buffer *out, int64_t integer);   /* Faster than printf. */
 void json_write_value(struct buffer *out, const json_t *value); /* Without spaces. */

@@ -68,6 +68,11 @@ enum config_tool_parser {
     CONFIG_TOOL_PARSER_HERMES,
     CONFIG_TOOL_PARSER_LLAMA3_JSON,
     CONFIG_TOOL_PARSER_MISTRAL,
+    CONFIG_TOOL_PARSER_QWEN_XML,
+    CONFIG_TOOL_PARSER_GLM45,
+    CONFIG_TOOL_PARSER_GLM47,
+    CONFIG_TOOL_PARSER_GEMMA4,
+    CONFIG_TOOL_PARSER_HARMONY,
 };
 
 enum config_log_format {
@@ -89,6 +94,8 @@ struct config {
     const char *chat_template;                /* A file, or the template itself. */
     const char *default_chat_template_kwargs; /* A JSON object. */
     enum config_tool_parser tool_call_parser;
+    const char *reasoning_parser; /* Any of vLLM's names. */
+    bool stream_tool_arguments;
 
     /* Devices. */
     enum config_device device;

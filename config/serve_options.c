@@ -51,7 +51,15 @@ static const struct choice tool_parsers[] = {
     {"auto", CONFIG_TOOL_PARSER_AUTO},
     {"hermes", CONFIG_TOOL_PARSER_HERMES},
     {"llama3_json", CONFIG_TOOL_PARSER_LLAMA3_JSON},
+    {"llama4_json", CONFIG_TOOL_PARSER_LLAMA3_JSON},
     {"mistral", CONFIG_TOOL_PARSER_MISTRAL},
+    {"qwen3_xml", CONFIG_TOOL_PARSER_QWEN_XML},
+    {"qwen3_coder", CONFIG_TOOL_PARSER_QWEN_XML},
+    {"mimo", CONFIG_TOOL_PARSER_QWEN_XML},
+    {"glm45", CONFIG_TOOL_PARSER_GLM45},
+    {"glm47", CONFIG_TOOL_PARSER_GLM47},
+    {"gemma4", CONFIG_TOOL_PARSER_GEMMA4},
+    {"openai", CONFIG_TOOL_PARSER_HARMONY},
     {0},
 };
 
@@ -99,6 +107,11 @@ static const struct option_spec serve_options[] = {
      .help = "Variables for the chat template, unless a request sets them."},
     {.name = "tool-call-parser", CHOICE(tool_call_parser, tool_parsers), .initial = "auto",
      .help = "The format of the model's tool calls. auto detects it from the template."},
+    {.name = "reasoning-parser", FIELD(reasoning_parser), .placeholder = "NAME",
+     .help = "How reasoning is marked, where the template does not show it: mistral, gemma4 or "
+             "openai_gptoss. Any other name means <think>."},
+    {.name = "stream-tool-arguments", FIELD(stream_tool_arguments),
+     .help = "In chat completions too, send a call's arguments as they are written."},
 
     {.section = "Devices",
      .name = "device", CHOICE(device, devices), .initial = "auto",

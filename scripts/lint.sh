@@ -33,7 +33,9 @@ runtime/text/grammar/program         runtime/text/grammar/terms
 runtime/text/grammar/schema          runtime/text/grammar/program
 runtime/text/grammar/masks           runtime/text/grammar/schema
 runtime/text/grammar                 runtime/text/grammar/masks
-runtime/text/reply                   runtime/text/grammar
+runtime/text/reply/reading           runtime/text/grammar
+runtime/text/reply/formats           runtime/text/reply/reading
+runtime/text/reply                   runtime/text/reply/formats
 
 runtime/model/checkpoint             parallel
 runtime/model/describe               runtime/model/checkpoint

@@ -2,6 +2,7 @@
 
 #include "server/api/chat_fields.h"
 #include "server/api/output_format.h"
+#include "server/api/reasoning_fields.h"
 
 static bool read_tools(struct reply_rules *rules, const struct fields *fields)
 {
@@ -32,6 +33,21 @@ static bool read_prompt(struct generation_request *request, const struct served_
                                                        fields->failure);
 }
 
+/* Some models' files do not list the token that follows their calls among those that end a reply.
+ */
+static bool stop_at_turn_end(struct generation_request *request, const struct served_model *model,
+                             struct error *err)
+{
+    int32_t token = model->reply_format.turn_end_id;
+    if (token == NO_TOKEN || (uint32_t)token >= model->vocabulary || request->spec.ignore_eos)
+        return true;
+    if (!token_list_append(&request->stop_tokens, token, err))
+        return false;
+    request->spec.stop_tokens = request->stop_tokens.ids;
+    request->spec.stop_token_count = request->stop_tokens.count;
+    return true;
+}
+
 bool conversation_read(struct generation_request *request, const struct served_model *model,
                        const struct fields *fields)
 {
@@ -40,5 +56,7 @@ bool conversation_read(struct generation_request *request, const struct served_m
     request->spec.kept_tokens = model->reply_format.marker_tokens;
     request->spec.kept_token_count = model->reply_format.marker_token_count;
     return read_tools(&request->reply_rules, fields) && read_prompt(request, model, fields) &&
+           reasoning_fields_read(request, model, fields) &&
+           stop_at_turn_end(request, model, &fields->failure->error) &&
            output_format_compile(model, fields, &request->reply_rules, &request->grammar);
 }

@@ -123,6 +123,7 @@ void generation_request_free(struct generation_request *request)
     free(request->stop_strings);
     buffer_release(&request->stop_text);
     grammar_free(request->grammar);
+    reply_rules_release(&request->reply_rules);
     free(request);
 }
 

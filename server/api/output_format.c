@@ -41,11 +41,11 @@ static bool read_response_format(const struct fields *fields, struct output_form
         return api_error_invalid(fields->failure, param,
                                  "response_format.type must be text, json_object or json_schema");
 
+    if (!field_value(fields, "response_format.json_schema"))
+        return api_error_invalid(fields->failure, param, "response_format.json_schema is missing");
     const json_t *schema = field_value(fields, "response_format.json_schema.schema");
-    if (!schema && fields_ok(fields))
-        return api_error_invalid(fields->failure, param,
-                                 "response_format.json_schema.schema is missing");
-    *format = (struct output_format){OUTPUT_FORMAT_JSON_SCHEMA, param, schema};
+    *format = (struct output_format){schema ? OUTPUT_FORMAT_JSON_SCHEMA : OUTPUT_FORMAT_JSON_OBJECT,
+                                     param, schema};
     return fields_ok(fields);
 }
 

@@ -110,38 +110,45 @@ static void add_text(struct divider *divider, enum reply_block block, const char
                                               .length = length});
 }
 
-static void add_call(struct divider *divider, const struct reply_delta *call)
+static void add_to_call(struct divider *divider, enum reply_item_kind kind,
+                        const struct reply_delta *call)
 {
-    turn_to(divider, BLOCK_NONE);
-    divider->answer->call_count++;
-    struct reply_item edge = {
-        .kind = REPLY_OPEN,
-        .answer = divider->answer,
-        .block = BLOCK_CALL,
-        .call_index = call->call_index,
-        .call_id = call->call_id,
-        .call_name = call->call_name,
-    };
-    emit(divider->maker, &edge);
-
-    struct reply_item arguments = edge;
-    arguments.kind = REPLY_EXTEND;
-    arguments.text = call->text;
-    arguments.length = call->length;
-    emit(divider->maker, &arguments);
-
-    edge.kind = REPLY_CLOSE;
-    emit(divider->maker, &edge);
+    emit(divider->maker, &(struct reply_item){
+                             .kind = kind,
+                             .answer = divider->answer,
+                             .block = BLOCK_CALL,
+                             .text = call->text,
+                             .length = call->length,
+                             .call_index = call->call_index,
+                             .call_id = call->call_id,
+                             .call_name = call->call_name,
+                             .call_is_broken = call->call_is_broken,
+                         });
 }
 
-static void on_delta(void *divider, const struct reply_delta *delta)
+static void on_delta(void *context, const struct reply_delta *delta)
 {
-    if (delta->kind == REPLY_DELTA_TOOL_CALL)
-        add_call(divider, delta);
-    else if (delta->kind == REPLY_DELTA_REASONING)
-        add_text(divider, BLOCK_REASONING, delta->text, delta->length);
-    else
+    struct divider *divider = context;
+    switch (delta->kind) {
+    case REPLY_DELTA_REASONING:
+        if (!divider->maker->reply.request->hides_reasoning)
+            add_text(divider, BLOCK_REASONING, delta->text, delta->length);
+        break;
+    case REPLY_DELTA_CONTENT:
         add_text(divider, BLOCK_TEXT, delta->text, delta->length);
+        break;
+    case REPLY_DELTA_CALL_OPEN:
+        turn_to(divider, BLOCK_NONE);
+        divider->answer->call_count++;
+        add_to_call(divider, REPLY_OPEN, delta);
+        break;
+    case REPLY_DELTA_ARGUMENTS:
+        add_to_call(divider, REPLY_EXTEND, delta);
+        break;
+    case REPLY_DELTA_CALL_CLOSE:
+        add_to_call(divider, REPLY_CLOSE, delta);
+        break;
+    }
 }
 
 static bool divide(struct divider *divider, const struct event *event, struct error *err)
@@ -154,8 +161,9 @@ static bool divide(struct divider *divider, const struct event *event, struct er
     if (!divider->parser)
         divider->parser = reply_parser_new(&request->reply_rules, on_delta, divider, err);
     return divider->parser &&
-           reply_parser_feed(divider->parser, event->text, event->text_length, err) &&
-           (event->finish == FINISH_NONE || reply_parser_finish(divider->parser, err));
+           reply_parser_feed(divider->parser, event->token, event->text, event->text_length, err) &&
+           (event->finish == FINISH_NONE ||
+            reply_parser_finish(divider->parser, event->finish == FINISH_LENGTH, err));
 }
 
 static bool add_token(struct divider *divider, const struct event *event, struct error *err)
@@ -179,8 +187,11 @@ static bool add_token(struct divider *divider, const struct event *event, struct
         turn_to(divider, BLOCK_NONE);
     if (event->token != NO_TOKEN)
         maker->reply.usage.completion_tokens++;
-    emit(maker, &(struct reply_item){REPLY_TOKEN, answer, .token = event->token,
-                                     .logprobs = event->logprobs});
+    maker->reply.usage.reasoning_tokens += event->is_reasoning;
+    bool is_hidden = event->is_reasoning && maker->reply.request->hides_reasoning;
+    emit(maker,
+         &(struct reply_item){REPLY_TOKEN, answer, .token = is_hidden ? NO_TOKEN : event->token,
+                              .logprobs = is_hidden ? NULL : event->logprobs});
     maker->held_bytes += answer_held_bytes(answer);
     return answer_check(answer, err);
 }

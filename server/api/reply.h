@@ -37,8 +37,9 @@ struct reply_item {
     uint32_t call_index; /* These three come with every item of a call. */
     const char *call_id;
     const char *call_name;
+    bool call_is_broken; /* At its close: it was cut off or went wrong after it had opened. */
 
-    int32_t token; /* NO_TOKEN ends an answer of no tokens. */
+    int32_t token; /* NO_TOKEN for hidden reasoning, and to end an answer of no tokens. */
     /* NULL unless asked for, and for a prompt's first token, which nothing predicts. */
     const struct output_result *logprobs;
 };

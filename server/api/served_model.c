@@ -62,7 +62,8 @@ static bool load_template(struct served_model *model, struct error *err)
         chat_template_load(model->folder, config->chat_template, model->tokenizer, problem);
     if (model->template) {
         model->reply_format = reply_format_detect(chat_template_source(model->template, true),
-                                                  choose_tool_parser(model), model->tokenizer);
+                                                  choose_tool_parser(model),
+                                                  config->reasoning_parser, model->tokenizer);
         return true;
     }
     if (config->chat_template || problem->code == ERROR_MEMORY) {
@@ -114,7 +115,8 @@ static bool digest_text_parts(struct served_model *model, struct error *err)
     if (model->template) {
         const char *parts[] = {chat_template_source(model->template, false),
                                chat_template_source(model->template, true),
-                               tool_format_name(model->reply_format.tools)};
+                               tool_format_name(model->reply_format.tools),
+                               reasoning_markers[model->reply_format.reasoning].open};
         for (size_t i = 0; i < COUNT_OF(parts); i++)
             digest_append_field(&message, parts[i], strlen(parts[i]));
     }

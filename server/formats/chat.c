@@ -14,7 +14,6 @@ enum part {
     PART_TOOL_CALLS,
     PART_TOKEN_IDS,
     PART_LOGPROBS,
-    PART_ARGUMENTS, /* Of the open call. It outlasts a chunk, because a call is sent whole. */
     PART_COUNT,
 };
 _Static_assert((int)PART_COUNT <= ANSWER_MAX_PARTS, "an answer has room for them");
@@ -41,6 +40,7 @@ static bool read_request(struct generation_request *request, const struct served
     if (field_boolean(fields, "echo", false))
         return api_error_set(fields->failure, ERROR_UNSUPPORTED, "echo",
                              "echo is not supported in chats");
+    request->reply_rules.whole_calls = !model->config->stream_tool_arguments;
     const char *limit =
         field_value(fields, "max_completion_tokens") ? "max_completion_tokens" : "max_tokens";
     return sampling_fields_read_lengths(&request->spec, fields, limit, INT32_MAX, 1) &&
@@ -105,7 +105,7 @@ static void write_choice(const struct reply *reply, struct answer *answer, struc
     buffer_append_string(out, called ? "\"tool_calls\"" : spell_finish(answer->finish));
     spell_token_ids(reply, answer, PART_TOKEN_IDS, out);
     buffer_append_byte(out, '}');
-    answer_clear(answer, PART_ARGUMENTS);
+    answer_clear(answer, PART_COUNT);
 }
 
 static void write_role(const struct reply *reply, struct answer *answer, struct buffer *out)
@@ -130,9 +130,10 @@ static bool begin(struct reply *reply, struct buffer *out)
     return envelope_begin(reply, &style);
 }
 
-static void add_tool_call(const struct reply *reply, const struct reply_item *call)
+static const char call_end[] = "\"}}";
+
+static void open_call(const struct reply *reply, const struct reply_item *call)
 {
-    struct buffer *arguments = &call->answer->parts[PART_ARGUMENTS];
     struct buffer *out = answer_next_element(call->answer, PART_TOOL_CALLS);
     buffer_append_byte(out, '{');
     if (reply->request->stream)
@@ -141,11 +142,19 @@ static void add_tool_call(const struct reply *reply, const struct reply_item *ca
     json_write_string(out, call->call_id, strlen(call->call_id));
     buffer_append_string(out, ",\"type\":\"function\",\"function\":{\"name\":");
     json_write_string(out, call->call_name, strlen(call->call_name));
-    buffer_append_string(out, ",\"arguments\":");
-    json_write_string(out, buffer_string(arguments), arguments->length);
-    buffer_append_string(out, "}}");
-    out->failed |= arguments->failed;
-    buffer_release(arguments);
+    buffer_printf(out, ",\"arguments\":\"%s", call_end);
+}
+
+/* A chunk has one entry for a call, since OpenAI's SDK does not join two within its first. */
+static void extend_call(const struct reply_item *call)
+{
+    struct buffer *out = &call->answer->parts[PART_TOOL_CALLS];
+    if (out->length == 0)
+        buffer_printf(out, "{\"index\":%u,\"function\":{\"arguments\":\"", call->call_index);
+    else if (!out->failed)
+        buffer_truncate(out, out->length - strlen(call_end));
+    json_write_escaped(out, call->text, call->length);
+    buffer_append_string(out, call_end);
 }
 
 /* Leaves the object open. */
@@ -196,15 +205,13 @@ static void add_token(const struct reply *reply, const struct reply_item *token,
 
 static void add(struct reply *reply, const struct reply_item *item, struct buffer *out)
 {
-    static const enum part parts[] = {
-        [BLOCK_TEXT] = PART_TEXT,
-        [BLOCK_REASONING] = PART_REASONING,
-        [BLOCK_CALL] = PART_ARGUMENTS,
-    };
-    if (item->kind == REPLY_EXTEND)
-        buffer_append(&item->answer->parts[parts[item->block]], item->text, item->length);
-    else if (item->kind == REPLY_CLOSE && item->block == BLOCK_CALL)
-        add_tool_call(reply, item);
+    enum part part = item->block == BLOCK_REASONING ? PART_REASONING : PART_TEXT;
+    if (item->kind == REPLY_OPEN && item->block == BLOCK_CALL)
+        open_call(reply, item);
+    else if (item->kind == REPLY_EXTEND && item->block == BLOCK_CALL)
+        extend_call(item);
+    else if (item->kind == REPLY_EXTEND)
+        buffer_append(&item->answer->parts[part], item->text, item->length);
     else if (item->kind == REPLY_TOKEN)
         add_token(reply, item, out);
 }

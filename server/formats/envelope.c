@@ -36,9 +36,11 @@ static void close_object(const struct reply *reply, bool with_usage, struct buff
         buffer_printf(out,
                       ",\"usage\":{\"prompt_tokens\":%" PRIu64 ",\"completion_tokens\":%" PRIu64
                       ",\"total_tokens\":%" PRIu64
-                      ",\"prompt_tokens_details\":{\"cached_tokens\":%" PRIu64 "}}",
+                      ",\"prompt_tokens_details\":{\"cached_tokens\":%" PRIu64 "}"
+                      ",\"completion_tokens_details\":{\"reasoning_tokens\":%" PRIu64 "}}",
                       usage->prompt_tokens, usage->completion_tokens,
-                      usage->prompt_tokens + usage->completion_tokens, usage->cached_tokens);
+                      usage->prompt_tokens + usage->completion_tokens, usage->cached_tokens,
+                      usage->reasoning_tokens);
     else if (envelope_options(reply)->include_usage)
         buffer_append_string(out, ",\"usage\":null");
     buffer_append_string(out, reply->request->stream ? "}\n\n" : "}");

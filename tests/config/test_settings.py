@@ -186,9 +186,9 @@ def test_wrong_flags_are_named(flags, complaint):
 
 
 def test_harmless_vllm_flags_get_a_notice_and_change_nothing():
-    harmless = "--trust-remote-code --enforce-eager --enable-auto-tool-choice --reasoning-parser"
+    harmless = "--trust-remote-code --enforce-eager --enable-auto-tool-choice --block-size"
     neutral = "-pp 1 --kv-cache-dtype auto --no-enable-lora"
-    result = bulkhead("serve", *f"{harmless} qwen3 m {neutral} --check-config".split())
+    result = bulkhead("serve", *f"{harmless} 16 m {neutral} --check-config".split())
     assert re.findall(r"vLLM's (\S+) has no effect", result.stderr) == harmless.split()
     assert yaml.safe_load(result.stdout) == settings("m")
 

@@ -28,12 +28,24 @@ struct order *order_new(uint64_t theme, uint32_t prompt_count, uint32_t max_toke
     return order;
 }
 
+void order_reason(struct order *order, enum reasoning_stage stage)
+{
+    static const struct reasoning_markers markers = {"a", "a", .close = "bc"};
+    order->spec.reasoning = (struct reasoning_spec){.start = {&markers, stage}, .closing = {1, 2}};
+}
+
 struct solo_run {
     const struct order *order;
     const struct page_groups *groups;
     struct expected_choice *choice;
     uint64_t (*cells)[MAX_PAGE_GROUPS];
     uint64_t counts;
+
+    bool may_reason;
+    bool is_reasoning;
+    size_t part_start; /* Where in the text the reasoning or the answer began. */
+    uint32_t reasoning_tokens;
+    uint32_t forced_tokens; /* In a row. */
 };
 
 static uint64_t compute_position(struct solo_run *run, uint32_t position)
@@ -54,6 +66,14 @@ static bool is_stop_token(const struct request_spec *spec, int32_t token)
            (spec->stop_token_count > 0 && token == spec->stop_tokens[0]);
 }
 
+static int32_t due_token(const struct solo_run *run)
+{
+    const struct reasoning_spec *spec = &run->order->spec.reasoning;
+    if (!run->is_reasoning || spec->closing_count == 0 || run->reasoning_tokens < spec->budget)
+        return NO_TOKEN;
+    return spec->closing[run->forced_tokens % spec->closing_count];
+}
+
 static struct output_result draw(const struct solo_run *run, uint64_t state, uint32_t index)
 {
     const struct request_spec *spec = &run->order->spec;
@@ -70,6 +90,11 @@ static struct output_result draw(const struct solo_run *run, uint64_t state, uin
         if (generated < spec->min_tokens && is_stop_token(spec, token) && mask != 1U << TOY_EOS)
             edits[token].bias = -INFINITY;
     }
+    if (due_token(run) != NO_TOKEN && mask & 1U << due_token(run)) {
+        mask = 1U << due_token(run);
+        for (int32_t token = 0; token < TOY_VOCABULARY; token++)
+            edits[token].bias = 0;
+    }
     struct output_request request = {
         .params = spec->sampling,
         .kind = OUTPUT_DRAW,
@@ -80,35 +105,73 @@ static struct output_result draw(const struct solo_run *run, uint64_t state, uin
     return toy_output(state, &request, run->counts, edits, mask);
 }
 
-/* The length of the longest stop string that the text ends with. */
-static size_t stop_at_end(const struct request_spec *spec, const struct expected_choice *choice)
+/* The length of the longest stop string that the text from `start` on ends with. */
+static size_t stop_at_end(const struct request_spec *spec, const struct expected_choice *choice,
+                          size_t start)
 {
     size_t longest = 0;
     for (size_t i = 0; i < spec->stop_string_count; i++) {
         size_t length = spec->stop_strings[i].length;
-        if (length <= choice->text_length && memcmp(&choice->text[choice->text_length - length],
-                                                    spec->stop_strings[i].text, length) == 0)
+        if (length <= choice->text_length - start &&
+            memcmp(&choice->text[choice->text_length - length], spec->stop_strings[i].text,
+                   length) == 0)
             longest = MAX(longest, length);
     }
     return longest;
 }
 
-static void add_text(const struct request_spec *spec, struct expected_choice *choice, int32_t token)
+/* Takes the text's last byte, and returns whether it is the answer's. */
+static bool follow_reasoning(struct solo_run *run)
 {
+    const struct expected_choice *choice = run->choice;
+    const char *end = &choice->text[choice->text_length];
+    bool opens = run->may_reason && end[-1] == 'a';
+    bool closes = run->is_reasoning && choice->text_length >= run->part_start + 2 &&
+                  memcmp(end - 2, "bc", 2) == 0;
+    run->may_reason = false;
+    if (opens || closes) {
+        run->is_reasoning = opens;
+        run->part_start = choice->text_length;
+    }
+    return !run->is_reasoning && !closes;
+}
+
+/* Returns whether the token is shown. */
+static bool add_text(struct solo_run *run, int32_t token)
+{
+    const struct request_spec *spec = &run->order->spec;
+    struct expected_choice *choice = run->choice;
     bool kept = spec->kept_token_count > 0 && token == spec->kept_tokens[0];
     bool skipped = token >= TOY_LETTERS && spec->skip_special_tokens && !kept;
     if (skipped || (choice->finish == FINISH_STOP && !spec->include_stop_text))
-        return;
+        return false;
     struct token_bytes bytes = tokenizer_token_bytes(toy_tokenizer(), token);
     for (size_t i = 0; i < bytes.length; i++) {
         choice->text[choice->text_length++] = bytes.data[i];
-        size_t stop = stop_at_end(spec, choice);
+        size_t stop = follow_reasoning(run) ? stop_at_end(spec, choice, run->part_start) : 0;
+        if (spec->reasoning.meets_stop_strings)
+            stop = stop_at_end(spec, choice, 0);
         if (stop > 0 && choice->length - spec->prompt_count >= spec->min_tokens) {
             choice->finish = FINISH_STOP;
             choice->text_length -= spec->include_stop_text ? 0 : stop;
-            return;
+            break;
         }
     }
+    return true;
+}
+
+static void add_token(struct solo_run *run, int32_t token)
+{
+    struct expected_choice *choice = run->choice;
+    bool was_reasoning = run->is_reasoning;
+    bool may_be_mere_end = choice->finish != FINISH_NONE;
+    struct token_bytes bytes = tokenizer_token_bytes(toy_tokenizer(), token);
+    run->forced_tokens = token == due_token(run) ? run->forced_tokens + 1 : 0;
+    choice->forced += token == due_token(run);
+    bool has_text = add_text(run, token) && bytes.length > 0;
+    choice->is_reasoning[choice->length - 1] =
+        was_reasoning && run->is_reasoning && (has_text || !may_be_mere_end);
+    run->reasoning_tokens += choice->is_reasoning[choice->length - 1];
 }
 
 static void run_solo(struct solo_run *run, uint32_t index, uint32_t max_length)
@@ -136,7 +199,7 @@ static void run_solo(struct solo_run *run, uint32_t index, uint32_t max_length)
             choice->finish = FINISH_STOP;
         else if (choice->length == max_length)
             choice->finish = FINISH_LENGTH;
-        add_text(spec, choice, result.token);
+        add_token(run, result.token);
     }
 }
 
@@ -147,7 +210,12 @@ void order_expect(struct order *order, const struct step_limits *limits)
     uint32_t max_length = MIN(spec->prompt_count + spec->max_tokens, limits->max_context);
     REQUIRE(max_length <= ORDER_MAX_TOKENS && spec->choice_count <= ORDER_MAX_CHOICES);
     for (uint32_t index = 0; index < spec->choice_count; index++) {
-        struct solo_run run = {order, &limits->groups, &order->choices[index], cells, 0};
+        struct solo_run run = {order,
+                               &limits->groups,
+                               &order->choices[index],
+                               cells,
+                               .may_reason = spec->reasoning.start.stage == REASONING_MAY_OPEN,
+                               .is_reasoning = spec->reasoning.start.stage == REASONING_OPEN};
         for (size_t i = 0; i < spec->prompt_count; i++) {
             run.choice->tokens[i] = spec->prompt[i];
             run.counts += toy_count(spec->prompt[i], false);
@@ -180,6 +248,7 @@ static void receive_token(struct order *order, const struct event *event)
     uint32_t position = (uint32_t)spec->prompt_count + choice->received++;
     REQUIRE(event->position == position && position < choice->length);
     REQUIRE(event->token == choice->tokens[position]);
+    REQUIRE(event->is_reasoning == choice->is_reasoning[position]);
     REQUIRE(event->finish == (position + 1 == choice->length ? choice->finish : FINISH_NONE));
     REQUIRE((event->logprobs == NULL) == (spec->sampling.top_logprobs == NO_LOGPROBS));
     REQUIRE(!event->logprobs || event->logprobs->logprob == choice->logprobs[position]);

@@ -15,7 +15,9 @@ enum {
 struct expected_choice {
     int32_t tokens[ORDER_MAX_TOKENS]; /* With the prompt, like the logprobs. */
     float logprobs[ORDER_MAX_TOKENS];
+    bool is_reasoning[ORDER_MAX_TOKENS];
     uint32_t length;
+    uint32_t forced; /* Tokens that a thinking budget chose. */
     char text[4 * ORDER_MAX_TOKENS];
     size_t text_length;
     enum finish_reason finish; /* FINISH_NONE if it fails after `length` tokens. */
@@ -49,6 +51,8 @@ struct order {
 
 /* One greedy choice with logprobs that ignores EOS. Orders of one `theme` begin alike. */
 struct order *order_new(uint64_t theme, uint32_t prompt_count, uint32_t max_tokens);
+/* Its reasoning lies between "a" and "bc". Set `closing_count` to 2 for a budget. */
+void order_reason(struct order *order, enum reasoning_stage stage);
 /* Call it once the spec is complete. */
 void order_expect(struct order *order, const struct step_limits *limits);
 /* Checks the event against its owner's expectation. */

@@ -117,6 +117,16 @@ static void add_stops(struct world *world, struct order *order)
     }
 }
 
+static void add_reasoning(struct world *world, struct order *order)
+{
+    if (!one_in(world, 3))
+        return;
+    order_reason(order, one_in(world, 2) ? REASONING_OPEN : REASONING_MAY_OPEN);
+    order->spec.reasoning.meets_stop_strings = one_in(world, 6);
+    order->spec.reasoning.closing_count = one_in(world, 4) ? 0 : 2;
+    order->spec.reasoning.budget = between(world, 0, order->spec.max_tokens / 2);
+}
+
 /* A few requests break the logits or the device, in their prompt or by what they generate. */
 static void add_trouble(struct world *world, struct order *order)
 {
@@ -155,6 +165,7 @@ static struct order *random_order(struct world *world)
             (struct logit_edit){(int32_t)between(world, 0, 2), one_in(world, 4) ? -1 : 1};
     vary_prompt(world, order);
     add_stops(world, order);
+    add_reasoning(world, order);
     add_trouble(world, order);
     return order;
 }
@@ -283,6 +294,7 @@ struct coverage {
     uint64_t skips;
     uint64_t restarts;
     uint64_t convictions;
+    uint64_t forced_tokens;
     uint64_t pauses;
     uint64_t ousted;
 };
@@ -318,6 +330,8 @@ static void run_world(uint64_t seed, struct coverage *coverage)
     coverage->convictions += rig->convictions;
     coverage->pauses += world.pauses;
     coverage->ousted += world.ousted;
+    for (uint32_t i = 0; i < rig->order_count; i++)
+        coverage->forced_tokens += rig->orders[i]->choices[0].forced;
     rig_free(rig);
 }
 
@@ -340,6 +354,7 @@ START_TEST(every_reply_equals_solo_in_any_world)
            count, seen.preemptions, seen.hit_tokens, seen.window_hit_tokens, seen.copies,
            seen.skips, seen.restarts, seen.convictions, seen.pauses);
     if (count >= DEFAULT_SEEDS) {
+        ck_assert(seen.forced_tokens > 0);
         ck_assert(seen.preemptions > 0 && seen.hit_tokens > 0 && seen.window_hit_tokens > 0);
         ck_assert(seen.copies > 0 && seen.skips > 0 && seen.restarts > 0 && seen.convictions > 0);
         ck_assert(seen.pauses > 0 && seen.ousted > 0);

@@ -66,7 +66,8 @@ static const struct served_model *the_model(void)
         grammar_vocabulary_new(model.tokenizer, VOCABULARY, &(int32_t){EOS}, 1, &err);
     model.template = chat_template_load(".", template, model.tokenizer, &err);
     require(model.grammar_vocabulary && model.template);
-    model.reply_format = reply_format_detect(template, CONFIG_TOOL_PARSER_AUTO, model.tokenizer);
+    model.reply_format =
+        reply_format_detect(template, CONFIG_TOOL_PARSER_AUTO, NULL, model.tokenizer);
     return &model;
 }
 

@@ -1,5 +1,5 @@
-/* Reads the rules from a request's folder, template, parser, tools, tool_choice, serial and
- * thinking. Then it does one of these, and otherwise describes the format:
+/* Reads the rules from a request's folder, template, parser, reasoning_parser, tools, tool_choice,
+ * serial, streams and thinking. Then it does one of these, and otherwise describes the format:
  *   pieces   feeds them to a parser, and returns the deltas of each and of the end
  *   tokens   returns whether the grammar takes them as a whole reply
  *   seed     returns the text of a random reply within the grammar, or null if it ran long */
@@ -17,26 +17,32 @@ enum {
 
 static void record(void *context, const struct reply_delta *delta)
 {
-    static const char *const kinds[] = {"reasoning", "content", "call"};
+    static const char *const kinds[] = {"reasoning", "content", "arguments", "open", "close"};
     json_t *groups = context;
     json_array_append_new(json_array_get(groups, json_array_size(groups) - 1),
-                          json_pack("{ss ss% si ss? ss?}", "kind", kinds[delta->kind], "text",
-                                    delta->text, delta->length, "index", delta->call_index, "id",
-                                    delta->call_id, "name", delta->call_name));
+                          json_pack("{ss ss% si ss? ss? sb}", "kind", kinds[delta->kind], "text",
+                                    delta->text ? delta->text : "", delta->length, "index",
+                                    delta->call_index, "id", delta->call_id, "name",
+                                    delta->call_name, "broken", delta->call_is_broken));
 }
 
-static json_t *parse(const struct reply_rules *rules, const json_t *pieces, struct error *err)
+/* A piece that spells an added token is that token. */
+static json_t *parse(const struct tokenizer *tokenizer, const struct reply_rules *rules,
+                     const json_t *request, struct error *err)
 {
+    const json_t *pieces = json_member(request, "pieces");
     SCOPED_JSON *groups = json_array();
     SCOPED(reply_parser) *parser = reply_parser_new(rules, record, groups, err);
     for (size_t i = 0; parser && i < json_array_size(pieces); i++) {
-        const json_t *piece = json_array_get(pieces, i);
+        const char *text = json_string_value(json_array_get(pieces, i));
         json_array_append_new(groups, json_array());
-        if (!reply_parser_feed(parser, json_string_value(piece), json_string_length(piece), err))
+        if (!reply_parser_feed(parser, tokenizer_find_added(tokenizer, text), text,
+                               json_string_length(json_array_get(pieces, i)), err))
             return NULL;
     }
     json_array_append_new(groups, json_array());
-    return parser && reply_parser_finish(parser, err) ? json_incref(groups) : NULL;
+    bool was_cut_off = json_is_true(json_member(request, "cut_off"));
+    return parser && reply_parser_finish(parser, was_cut_off, err) ? json_incref(groups) : NULL;
 }
 
 static json_t *accepts(struct grammar_matcher *matcher, const json_t *tokens)
@@ -116,9 +122,9 @@ static json_t *describe(const struct reply_rules *rules)
     json_t *markers = json_array();
     for (size_t i = 0; i < format->marker_token_count; i++)
         json_array_append_new(markers, json_integer(format->marker_tokens[i]));
-    return json_pack("{si sb sb so sb}", "tools", format->tools, "recognized",
-                     format->tools_recognized, "thinks", format->thinks, "markers", markers,
-                     "needs_grammar", reply_needs_grammar(rules));
+    return json_pack("{si si sb sb so sb}", "tools", format->tools, "reasoning", format->reasoning,
+                     "recognized", format->tools_recognized, "thinks", format->thinks, "markers",
+                     markers, "needs_grammar", reply_needs_grammar(rules));
 }
 
 json_t *driver_answer(const json_t *request, struct error *err)
@@ -130,18 +136,20 @@ json_t *driver_answer(const json_t *request, struct error *err)
     if (!tokenizer)
         return NULL;
 
-    struct reply_rules rules = {
-        .format =
-            reply_format_detect(json_string_value(json_member(request, "template")),
-                                json_integer_value(json_member(request, "parser")), tokenizer),
+    __attribute__((cleanup(reply_rules_release))) struct reply_rules rules = {
+        .format = reply_format_detect(json_string_value(json_member(request, "template")),
+                                      json_integer_value(json_member(request, "parser")),
+                                      json_string_value(json_member(request, "reasoning_parser")),
+                                      tokenizer),
         .thinking = json_integer_value(json_member(request, "thinking")),
+        .whole_calls = !json_is_true(json_member(request, "streams")),
     };
     if (!reply_rules_read_tools(&rules, json_member(request, "tools"),
                                 json_member(request, "tool_choice"),
                                 !json_is_true(json_member(request, "serial")), err))
         return NULL;
     if (json_member(request, "pieces"))
-        return parse(&rules, json_member(request, "pieces"), err);
+        return parse(tokenizer, &rules, request, err);
     if (json_member(request, "tokens") || json_member(request, "seed"))
         return follow_grammar(tokenizer, &rules, request, err);
     return describe(&rules);

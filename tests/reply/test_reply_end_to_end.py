@@ -1,17 +1,17 @@
-"""Calls and reasoning through the server, in each format. The weights are random, so grammars and
+"""Calls and reasoning through the server, in the formats that are JSON. The weights are random, so grammars and
 biases decide what the model says."""
 
 import json
 
 import pytest
-from replies import FIND, FORMATS, RING, add_markers, spell, template_path, tools
+from replies import FIND, JSON_FORMATS, RING, add_markers, spell, template_path, tools
 from support.models import dummy_model
 from support.server import Server
 
 QUESTION = [{"role": "user", "content": "Where is the crate?"}]
 
 
-@pytest.fixture(scope="module", params=FORMATS)
+@pytest.fixture(scope="module", params=JSON_FORMATS)
 def server(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("model")
     dummy_model(folder, vocab_size=544, max_position_embeddings=2048)

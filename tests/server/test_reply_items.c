@@ -82,9 +82,10 @@ START_TEST(each_block_is_closed_before_the_next_opens)
     ck_assert(send_token(0, "<think>a", FINISH_NONE));
     ck_assert(send_token(0, "b</think>c", FINISH_NONE));
     ck_assert(send_token(0, "<tool_call>{\"name\": \"f\", ", FINISH_NONE));
-    ck_assert(send_token(0, "\"arguments\": {}}</tool_call>d", FINISH_STOP));
+    ck_assert(send_token(0, "\"arguments\": {", FINISH_NONE));
+    ck_assert(send_token(0, "}}</tool_call>d", FINISH_STOP));
     ck_assert_str_eq(stream.data, "begin(1) <reasoning>a|b</reasoning><text>c||</text>"
-                                  "<f>{}</f><text>d</text>.");
+                                  "<f>{|}</f><text>d</text>.");
     ck_assert_uint_eq(reply->answers[0].call_count, 1);
 }
 END_TEST

@@ -46,6 +46,7 @@ struct event {
     enum finish_reason finish; /* Set on a choice's last token. */
     bool met_stop_string;      /* It finished at the request's string of this index. */
     uint32_t stop_string;
+    bool is_reasoning; /* The token lies between the markers of reasoning. */
     /* Whole characters that can no longer turn out to be part of a stop string. May be empty. */
     const char *text;
     size_t text_length;

@@ -51,6 +51,7 @@ static void start_sequences(struct request *request, struct detokenizer detokeni
             .request = request,
             .choice = choice,
             .output.detokenizer = detokenizer,
+            .output.reasoning = request->input.reasoning.start,
         };
         memcpy(&request->sequences[choice], &fresh, sizeof fresh);
     }

@@ -48,6 +48,8 @@ struct sequence_output {
     struct detokenizer detokenizer;
     struct buffer held_text; /* What may be the beginning of a stop string. */
     uint16_t *stop_progress;
+    struct reasoning_tracker reasoning;
+    uint32_t closing_sent; /* Of the tokens that a spent budget forces. */
 };
 
 /* Written by mask_pool.c, for a request with a grammar. */

@@ -94,5 +94,7 @@ bool request_spec_check(const struct request_spec *spec, const struct request_ru
                         struct error *err)
 {
     return check_prompt(spec, rules, err) && check_counts(spec, err) &&
-           check_edits(spec, rules, err) && check_stop_strings(spec, err);
+           check_edits(spec, rules, err) && check_stop_strings(spec, err) &&
+           check_tokens(spec->reasoning.closing, spec->reasoning.closing_count,
+                        "the end of reasoning", rules->vocabulary, err);
 }

@@ -104,6 +104,7 @@ bool request_input_copy(struct request_input *input, const struct request_spec *
         .min_tokens = spec->min_tokens,
         .include_stop_text = spec->include_stop_text,
         .grammar = spec->grammar,
+        .reasoning = spec->reasoning,
     };
     for (size_t i = 0; i < spec->kept_token_count; i++)
         input->kept_tokens[input->kept_token_count++] = spec->kept_tokens[i];

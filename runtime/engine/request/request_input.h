@@ -39,6 +39,7 @@ struct request_input {
     bool include_stop_text;
     int32_t kept_tokens[MAX_KEPT_TOKENS];
     uint32_t kept_token_count;
+    struct reasoning_spec reasoning;
 };
 
 /* Sets all but `submitted_at` and `bytes` from a checked spec. False when memory runs out. Release

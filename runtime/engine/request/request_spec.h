@@ -7,17 +7,29 @@
 
 #include "kernels/step.h"
 #include "runtime/engine/request/reuse_scope.h"
+#include "runtime/text/reply/reading/reasoning.h"
 
 struct grammar;
 
 enum {
     MAX_STOP_STRING_BYTES = 4096,
     MAX_KEPT_TOKENS = 16,
+    MAX_CLOSING_TOKENS = 16,
 };
 
 struct stop_string {
     const char *text; /* Valid UTF-8, not empty. */
     size_t length;
+};
+
+/* All zeros for a reply that has no reasoning. */
+struct reasoning_spec {
+    struct reasoning_tracker start;
+    bool meets_stop_strings; /* Else they end only the answer. */
+    /* After `budget` tokens of it, these are forced in turn. With none, there is no budget. */
+    uint32_t budget;
+    int32_t closing[MAX_CLOSING_TOKENS];
+    uint32_t closing_count;
 };
 
 /* The engine checks ids, lengths and counts. The ranges of `sampling` are the caller's to check. */
@@ -47,6 +59,7 @@ struct request_spec {
     bool skip_special_tokens;
     const int32_t *kept_tokens; /* Special tokens that are not skipped, such as [TOOL_CALLS]. */
     size_t kept_token_count;
+    struct reasoning_spec reasoning;
 
     /* Optional, and not copied: it must last until EVENT_DONE or engine_free. */
     const struct grammar *grammar;

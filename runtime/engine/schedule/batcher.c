@@ -1,6 +1,7 @@
 #include "runtime/engine/schedule/batcher.h"
 
 #include "base/invariant.h"
+#include "runtime/engine/request/thinking_budget.h"
 #include "runtime/engine/schedule/output.h"
 #include "runtime/engine/schedule/plan.h"
 #include "runtime/engine/schedule/recovery.h"
@@ -197,11 +198,12 @@ enum sampling_need batcher_sampling_need(const struct batcher *batcher)
     enum sampling_need need = SAMPLING_NEEDS_NOTHING;
     for (uint32_t i = 0; i < step->part_count; i++) {
         const struct sequence *sequence = step->parts[i].sequence;
-        if (!step->parts[i].draws || !wants_masks(sequence))
+        if (!step->parts[i].draws || sequence->seat.state != SEQUENCE_RUNNING)
             continue;
-        if (sequence->progress.pending_draws > 1)
+        bool follows_tokens = wants_masks(sequence) || thinking_budget_may_bind(sequence);
+        if (follows_tokens && sequence->progress.pending_draws > 1)
             return SAMPLING_NEEDS_RESULTS;
-        if (sequence->mask_state != MASK_READY)
+        if (wants_masks(sequence) && sequence->mask_state != MASK_READY)
             need = SAMPLING_NEEDS_MASKS;
     }
     return need;

@@ -2,6 +2,7 @@
 
 #include "runtime/engine/cache/prefix_reuse.h"
 #include "runtime/engine/request/stop_matcher.h"
+#include "runtime/engine/request/thinking_budget.h"
 #include "runtime/engine/schedule/recovery.h"
 
 static struct event new_event(enum event_kind kind, const struct request *request,
@@ -64,6 +65,20 @@ static void detokenize_token(struct sequence *sequence, int32_t token)
     detokenizer_push(&own->detokenizer, token, &own->held_text);
 }
 
+/* Follows the held text from `start` on, and returns how many of its last bytes join the answer. */
+static size_t follow_reasoning(struct sequence *sequence, size_t start, struct event *event)
+{
+    struct sequence_output *own = &sequence->output;
+    const struct buffer *text = &own->held_text;
+    uint32_t count = own->reasoning.token_count;
+    thinking_budget_note_token(sequence, event->token);
+    size_t answer_bytes =
+        reasoning_tracker_feed(&own->reasoning, buffer_string(text) + start, text->length - start,
+                               event->finish != FINISH_NONE);
+    event->is_reasoning = own->reasoning.token_count > count;
+    return answer_bytes;
+}
+
 /* Adds a token's text to what is held, and returns how much of that may leave. The event
  * finishes if the text completes a stop string. */
 static size_t add_text(struct sequence *sequence, struct event *event)
@@ -75,20 +90,25 @@ static size_t add_text(struct sequence *sequence, struct event *event)
         detokenize_token(sequence, event->token);
     if (event->finish != FINISH_NONE)
         detokenizer_finish(&sequence->output.detokenizer, text);
+    size_t answer_bytes = follow_reasoning(sequence, held, event);
     if (!input->stop_strings)
         return text->length;
+    bool spares_reasoning = !input->reasoning.meets_stop_strings;
+    if (spares_reasoning && sequence->output.reasoning.stage == REASONING_MAY_OPEN)
+        return 0;
+    size_t start = spares_reasoning ? text->length - answer_bytes : held;
 
     bool armed = sequence->output.generated.count >= input->min_tokens;
     struct stop_match match =
         stop_matcher_feed(input->stop_strings, sequence->output.stop_progress,
-                          buffer_string(text) + held, text->length - held, armed);
+                          buffer_string(text) + start, text->length - start, armed);
     bool keeps_all = input->include_stop_text || (!match.found && event->finish != FINISH_NONE);
     if (match.found) {
         event->finish = FINISH_STOP;
         event->met_stop_string = true;
         event->stop_string = match.index;
     }
-    return held + match.end - (keeps_all ? 0 : match.length);
+    return start + match.end - (keeps_all ? 0 : match.length);
 }
 
 static bool apply_token(struct output *output, struct sequence *sequence,

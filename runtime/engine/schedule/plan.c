@@ -4,6 +4,7 @@
 
 #include "base/invariant.h"
 #include "runtime/engine/cache/page_table.h"
+#include "runtime/engine/request/thinking_budget.h"
 
 /* Every array has room for the largest step. The system backs only the part that gets used. */
 struct plan {
@@ -178,6 +179,22 @@ static void add_edits(struct plan *plan, const struct sequence *sequence,
     plan->sampling.edit_count += edits->count;
 }
 
+static uint32_t *add_mask(struct plan *plan, struct output_request *output)
+{
+    assert(plan->sampling.mask_count < plan->limits->max_sequences);
+    output->mask = (int32_t)plan->sampling.mask_count++;
+    return &plan->masks[(size_t)output->mask * mask_words(plan->limits->vocabulary)];
+}
+
+/* A grammar outranks the budget, as in the middle of a character. */
+static int32_t forced_token(const struct sequence *sequence)
+{
+    int32_t token = thinking_budget_due_token(sequence);
+    if (token == NO_TOKEN || !sequence->request->input.grammar)
+        return token;
+    return sequence->mask.bits[token / 32] & 1U << token % 32 ? token : NO_TOKEN;
+}
+
 static void add_draw(struct plan *plan, const struct step_part *part)
 {
     struct sequence *sequence = part->sequence;
@@ -188,15 +205,18 @@ static void add_draw(struct plan *plan, const struct step_part *part)
     struct output_request *output = add_output(plan, sequence, OUTPUT_DRAW, part->end);
     if (sequence->progress.needs_reset)
         add_reset(plan, sequence);
-    add_edits(plan, sequence, output);
-    if (sequence->request->input.grammar) {
-        assert(sequence->mask_state == MASK_READY);
-        assert(plan->sampling.mask_count < plan->limits->max_sequences);
-        size_t words = mask_words(plan->limits->vocabulary);
-        output->mask = (int32_t)plan->sampling.mask_count++;
-        memcpy(&plan->masks[(size_t)output->mask * words], sequence->mask.bits,
-               words * sizeof(uint32_t));
+    const struct grammar *grammar = sequence->request->input.grammar;
+    size_t mask_bytes = mask_words(plan->limits->vocabulary) * sizeof(uint32_t);
+    assert(!grammar || sequence->mask_state == MASK_READY);
+    int32_t forced = forced_token(sequence);
+    if (forced != NO_TOKEN) {
+        uint32_t *mask = memset(add_mask(plan, output), 0, mask_bytes);
+        mask[forced / 32] = 1U << forced % 32;
+        return;
     }
+    add_edits(plan, sequence, output);
+    if (grammar)
+        memcpy(add_mask(plan, output), sequence->mask.bits, mask_bytes);
 }
 
 const struct sampling *plan_sampling(struct plan *plan, const struct scheduled_step *step)

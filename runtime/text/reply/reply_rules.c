@@ -2,91 +2,17 @@
 
 #include <string.h>
 
-#include "base/arithmetic.h"
 #include "base/json.h"
-#include "runtime/text/reply/markers.h"
+#include "runtime/text/grammar/schema/property_types.h"
+#include "runtime/text/reply/formats/row.h"
 
 enum {
-    MAX_TOOLS = 1024
+    TYPE_STEPS = 2 * 1000 * 1000 /* For finding the types of all tools' properties. */
 };
 
-static const struct {
-    const char *name;
-    const char *markers[3]; /* The first opens a call. */
-} formats[] = {
-    [TOOL_FORMAT_HERMES] = {"hermes", {HERMES_OPEN, HERMES_CLOSE}},
-    [TOOL_FORMAT_LLAMA3_JSON] = {"llama3_json", {LLAMA3_OPEN}},
-    [TOOL_FORMAT_MISTRAL_LIST] = {"mistral", {MISTRAL_OPEN, MISTRAL_ID, MISTRAL_ARGUMENTS}},
-    [TOOL_FORMAT_MISTRAL_NAMED] = {"mistral", {MISTRAL_OPEN, MISTRAL_ID, MISTRAL_ARGUMENTS}},
-};
-
-const char *tool_format_name(enum tool_format format)
+void reply_rules_release(struct reply_rules *rules)
 {
-    return formats[format].name;
-}
-
-const char *tool_format_marker(enum tool_format format)
-{
-    return formats[format].markers[0];
-}
-
-bool tool_format_is_mistral(enum tool_format format)
-{
-    return format == TOOL_FORMAT_MISTRAL_LIST || format == TOOL_FORMAT_MISTRAL_NAMED;
-}
-
-/* CONFIG_TOOL_PARSER_AUTO if the template writes calls in no format that we know. */
-static enum config_tool_parser recognize(const char *source)
-{
-    if (strstr(source, MISTRAL_OPEN))
-        return CONFIG_TOOL_PARSER_MISTRAL;
-    /* Two XML formats use Hermes' markers too. */
-    if (strstr(source, "<function=") || strstr(source, "<arg_key>"))
-        return CONFIG_TOOL_PARSER_AUTO;
-    if (strstr(source, HERMES_OPEN))
-        return CONFIG_TOOL_PARSER_HERMES;
-    if (strstr(source, LLAMA3_OPEN) || strstr(source, "\"parameters\":") ||
-        strstr(source, "\\\"parameters\\\":"))
-        return CONFIG_TOOL_PARSER_LLAMA3_JSON;
-    return CONFIG_TOOL_PARSER_AUTO;
-}
-
-static enum tool_format mistral_form(const char *source, const struct tokenizer *tokenizer)
-{
-    bool is_named = strstr(source, MISTRAL_OPEN)
-                        ? strstr(source, MISTRAL_ARGUMENTS) != NULL
-                        : tokenizer_find_added(tokenizer, MISTRAL_ARGUMENTS) != NO_TOKEN;
-    return is_named ? TOOL_FORMAT_MISTRAL_NAMED : TOOL_FORMAT_MISTRAL_LIST;
-}
-
-static void note_marker(struct reply_format *format, const struct tokenizer *tokenizer,
-                        const char *marker)
-{
-    int32_t id = marker ? tokenizer_find_added(tokenizer, marker) : NO_TOKEN;
-    if (id != NO_TOKEN && tokenizer_is_control(tokenizer, id))
-        format->marker_tokens[format->marker_token_count++] = id;
-}
-
-struct reply_format reply_format_detect(const char *template_source, enum config_tool_parser choice,
-                                        const struct tokenizer *tokenizer)
-{
-    if (choice == CONFIG_TOOL_PARSER_AUTO)
-        choice = recognize(template_source);
-    struct reply_format format = {
-        .tools = TOOL_FORMAT_HERMES,
-        .tools_recognized = choice != CONFIG_TOOL_PARSER_AUTO,
-        .thinks = strstr(template_source, THINK_OPEN) || strstr(template_source, THINK_CLOSE),
-    };
-    if (choice == CONFIG_TOOL_PARSER_LLAMA3_JSON)
-        format.tools = TOOL_FORMAT_LLAMA3_JSON;
-    else if (choice == CONFIG_TOOL_PARSER_MISTRAL)
-        format.tools = mistral_form(template_source, tokenizer);
-
-    note_marker(&format, tokenizer, THINK_OPEN);
-    note_marker(&format, tokenizer, THINK_CLOSE);
-    for (size_t i = 0; i < COUNT_OF(formats[0].markers); i++)
-        note_marker(&format, tokenizer, formats[format.tools].markers[i]);
-    return format;
+    json_decref(MOVE(rules->argument_types));
 }
 
 /* Every format must be able to spell it, and Mistral's does not quote it. */
@@ -101,7 +27,7 @@ static bool is_function_name(const json_t *name)
     return length > 0 && length <= MAX_FUNCTION_NAME_BYTES;
 }
 
-static bool check_tool(const json_t *tool, struct error *err)
+static bool check_tool(const json_t *tool, const struct tool_format_row *row, struct error *err)
 {
     const json_t *type = json_member(tool, "type");
     const json_t *function = json_member(tool, "function");
@@ -114,6 +40,9 @@ static bool check_tool(const json_t *tool, struct error *err)
                          "function.name must be a string of 1 to %d bytes, without spaces or "
                          "opening brackets",
                          MAX_FUNCTION_NAME_BYTES);
+    if (row->has_bare_names && strpbrk(json_string_value(json_member(function, "name")), "<>"))
+        return error_set(err, ERROR_INVALID,
+                         "function.name cannot hold < or > in this model's calls");
     if (parameters && !json_is_object(parameters))
         return error_set(err, ERROR_INVALID, "function.parameters must be an object, not %s",
                          json_type_name(parameters));
@@ -123,14 +52,14 @@ static bool check_tool(const json_t *tool, struct error *err)
     return true;
 }
 
-static bool check_tools(const json_t *tools, struct error *err)
+static bool check_tools(const json_t *tools, const struct tool_format_row *row, struct error *err)
 {
     if (tools && !json_is_array(tools))
         return error_set(err, ERROR_INVALID, "tools must be a list, not %s", json_type_name(tools));
     if (json_array_size(tools) > MAX_TOOLS)
         return error_set(err, ERROR_INVALID, "tools has more than %d entries", MAX_TOOLS);
     for (size_t i = 0; i < json_array_size(tools); i++) {
-        if (!check_tool(json_array_get(tools, i), err))
+        if (!check_tool(json_array_get(tools, i), row, err))
             return error_prefix(err, "tools[%zu]", i);
     }
     return true;
@@ -141,19 +70,23 @@ const json_t *reply_rules_function(const struct reply_rules *rules, size_t index
     return json_member(json_array_get(rules->tools, index), "function");
 }
 
-static bool read_named_choice(struct reply_rules *rules, const json_t *tool_choice,
-                              struct error *err)
+bool reply_rules_allow(const struct reply_rules *rules, size_t index)
 {
-    const json_t *name = json_member(json_member(tool_choice, "function"), "name");
-    if (!json_is_string(name))
-        return error_set(
-            err, ERROR_INVALID,
-            "tool_choice must be \"none\", \"auto\", \"required\" or a named function");
+    return !(rules->excluded[index / CHAR_BIT] & 1U << index % CHAR_BIT);
+}
+
+/* Chat nests the name in `function`, and Responses does not. */
+static const json_t *name_in(const json_t *reference)
+{
+    const json_t *function = json_member(reference, "function");
+    return json_member(function ? function : reference, "name");
+}
+
+static bool allow_function(struct reply_rules *rules, const json_t *name, struct error *err)
+{
     for (size_t i = 0; i < json_array_size(rules->tools); i++) {
-        const json_t *function = reply_rules_function(rules, i);
-        if (json_equal(json_member(function, "name"), name)) {
-            rules->choice = TOOL_CHOICE_NAMED;
-            rules->named_function = function;
+        if (json_equal(json_member(reply_rules_function(rules, i), "name"), name)) {
+            rules->excluded[i / CHAR_BIT] &= (uint8_t) ~(1U << i % CHAR_BIT);
             return true;
         }
     }
@@ -161,24 +94,82 @@ static bool read_named_choice(struct reply_rules *rules, const json_t *tool_choi
                      MAX_FUNCTION_NAME_BYTES, json_string_value(name));
 }
 
+static bool read_mode(struct reply_rules *rules, const json_t *mode, size_t tool_count,
+                      struct error *err)
+{
+    if (json_string_is(mode, "required") && tool_count == 0)
+        return error_set(err, ERROR_INVALID, "tool_choice \"required\" needs tools");
+    if (json_string_is(mode, "required"))
+        rules->choice = TOOL_CHOICE_REQUIRED;
+    else if (json_string_is(mode, "none"))
+        rules->choice = TOOL_CHOICE_NONE;
+    else if (!mode || json_string_is(mode, "auto"))
+        rules->choice = tool_count > 0 ? TOOL_CHOICE_AUTO : TOOL_CHOICE_NONE;
+    else
+        return error_set(err, ERROR_INVALID,
+                         "tool_choice must be \"none\", \"auto\", \"required\", a named function "
+                         "or allowed_tools with one of those modes");
+    return true;
+}
+
+static bool read_allowed_tools(struct reply_rules *rules, const json_t *tool_choice,
+                               struct error *err)
+{
+    const json_t *nested = json_member(tool_choice, "allowed_tools");
+    const json_t *allowed = json_member(nested ? nested : tool_choice, "tools");
+    if (!json_is_array(allowed) || json_array_size(allowed) > MAX_TOOLS)
+        return error_set(err, ERROR_INVALID, "allowed_tools.tools must be a list of up to %d tools",
+                         MAX_TOOLS);
+    for (size_t i = 0; i < json_array_size(allowed); i++) {
+        const json_t *name = name_in(json_array_get(allowed, i));
+        if (!json_is_string(name))
+            return error_set(err, ERROR_INVALID, "allowed_tools.tools[%zu] names no function", i);
+        if (!allow_function(rules, name, err))
+            return false;
+    }
+    return read_mode(rules, json_member(nested ? nested : tool_choice, "mode"),
+                     json_array_size(allowed), err);
+}
+
+static bool read_choice(struct reply_rules *rules, const json_t *tool_choice, struct error *err)
+{
+    bool lists = json_string_is(json_member(tool_choice, "type"), "allowed_tools");
+    const json_t *name = json_member(json_member(tool_choice, "function"), "name");
+    memset(rules->excluded, lists || json_is_string(name) ? UINT8_MAX : 0, sizeof rules->excluded);
+    if (lists)
+        return read_allowed_tools(rules, tool_choice, err);
+    if (!json_is_string(name))
+        return read_mode(rules, tool_choice, json_array_size(rules->tools), err);
+    rules->choice = TOOL_CHOICE_NAMED;
+    return allow_function(rules, name, err);
+}
+
+/* Of two tools with one name, the first gives the types. */
+static bool find_argument_types(struct reply_rules *rules, struct error *err)
+{
+    size_t steps_left = TYPE_STEPS;
+    rules->argument_types = json_object();
+    for (size_t i = 0; i < json_array_size(rules->tools); i++) {
+        const json_t *function = reply_rules_function(rules, i);
+        const char *name = json_string_value(json_member(function, "name"));
+        if (json_object_get(rules->argument_types, name))
+            continue;
+        json_t *types = property_types_new(json_member(function, "parameters"), &steps_left);
+        if (json_object_set_new(rules->argument_types, name, types) != 0)
+            return error_out_of_memory(err);
+    }
+    return true;
+}
+
 bool reply_rules_read_tools(struct reply_rules *rules, const json_t *tools,
                             const json_t *tool_choice, bool parallel_calls, struct error *err)
 {
-    if (!check_tools(tools, err))
-        return false;
+    const struct tool_format_row *row = tool_format_row(rules->format.tools);
+    reply_rules_release(rules);
     rules->tools = tools;
     rules->parallel_calls = parallel_calls;
-    bool has_tools = json_array_size(tools) > 0;
-    if (json_string_is(tool_choice, "none")) {
-        rules->choice = TOOL_CHOICE_NONE;
-    } else if (!tool_choice || json_string_is(tool_choice, "auto")) {
-        rules->choice = has_tools ? TOOL_CHOICE_AUTO : TOOL_CHOICE_NONE;
-    } else if (json_string_is(tool_choice, "required")) {
-        if (!has_tools)
-            return error_set(err, ERROR_INVALID, "tool_choice \"required\" needs tools");
-        rules->choice = TOOL_CHOICE_REQUIRED;
-    } else {
-        return read_named_choice(rules, tool_choice, err);
-    }
-    return true;
+    if (!check_tools(tools, row, err) || !read_choice(rules, tool_choice, err))
+        return false;
+    return !row->has_bare_values || rules->choice == TOOL_CHOICE_NONE ||
+           find_argument_types(rules, err);
 }

@@ -1,6 +1,6 @@
 #include "server/formats/responses/namespaces.h"
 
-#include "runtime/text/reply/markers.h"
+#include "runtime/text/reply/reading/reply_delta.h"
 
 void namespaces_release(struct namespaces *namespaces)
 {

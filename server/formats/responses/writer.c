@@ -79,7 +79,8 @@ static void write_call_names(const struct reply *reply, const struct reply_item 
 static void write_item(const struct reply *reply, const struct reply_item *item, struct buffer *out)
 {
     bool is_closed = item->kind == REPLY_CLOSE;
-    const char *closed_status = item->answer->finish == FINISH_LENGTH ? "incomplete" : "completed";
+    bool is_cut = item->answer->finish == FINISH_LENGTH || item->call_is_broken;
+    const char *closed_status = is_cut ? "incomplete" : "completed";
     buffer_printf(out, "{\"type\":\"%s\",\"status\":\"%s\",\"id\":", styles[item->block].type,
                   is_closed ? closed_status : "in_progress");
     write_item_id(reply, item->block, out);
