@@ -34,7 +34,9 @@ def test_a_tool_round_under_a_template_that_ignores_tools(tmp_path):
 def test_default_variables_yield_to_a_request_and_join_the_fingerprint(serve, tmp_path):
     settings = tmp_path / "settings.yaml"
     settings.write_text(
-        "default-chat-template-kwargs:\n  enable_thinking: False\n  style: [1.5, '2', a, ~, {3: on}]"
+        "default-chat-template-kwargs:\n"
+        "  enable_thinking: False\n"
+        "  style: [1.5, '2', a, ~, {3: on}]"
     )
     as_json = '{"enable_thinking":false,"style":[1.5,"2","a",null,{"3":true}]}'
     hello = [{"role": "user", "content": "Hi"}]

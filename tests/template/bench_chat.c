@@ -55,8 +55,8 @@ static void write_message(struct writer *writer, size_t index, size_t words)
 {
     static const char *const openings[] = {
         "{\"role\":\"user\",",
-        "{\"role\":\"assistant\",\"tool_calls\":[{\"id\":\"call00001\",\"type\":\"function\","
-        "\"function\":{\"name\":\"tool7\",\"arguments\":\"{\\\"key0\\\":\\\"a\\\"}\"}}],",
+        ("{\"role\":\"assistant\",\"tool_calls\":[{\"id\":\"call00001\",\"type\":\"function\","
+         "\"function\":{\"name\":\"tool7\",\"arguments\":\"{\\\"key0\\\":\\\"a\\\"}\"}}],"),
         "{\"role\":\"tool\",\"tool_call_id\":\"call00001\",",
         "{\"role\":\"assistant\",",
     };

@@ -11,7 +11,7 @@ WORD = re.compile(r"(?:said|aside|thought)\d+x")
 
 
 def words(value, *kinds):
-    """`said` must reach any prompt. An `aside` stands beside calls, and a `thought` is reasoning."""
+    """`said` must reach any prompt. An `aside` stands beside calls; a `thought` is reasoning."""
     return [word for word in WORD.findall(json.dumps(value)) if word.startswith(kinds)]
 
 

@@ -29,9 +29,14 @@ static bool compile(struct chat_template *template, bool with_tools, const struc
     return variant->jinja && probes_learn(&variant->style, with_tools, err);
 }
 
-static bool spells(const char *source, struct token_bytes token)
+static bool spells(const struct buffer *source, struct token_bytes token)
 {
-    return memmem(source, strlen(source), token.data, token.length) != NULL;
+    return memmem(buffer_string(source), source->length, token.data, token.length) != NULL;
+}
+
+static bool is_hermes_tag(struct token_bytes token)
+{
+    return memmem(HERMES_TAGS, strlen(HERMES_TAGS), token.data, token.length) != NULL;
 }
 
 /* An assistant's message may hold the think tags, just as the model wrote them. */
@@ -44,7 +49,8 @@ static bool looks_like_structure(struct token_bytes token)
 
 /* Some models do not mark all of their structure as special: Qwen's <tool_response>, DeepSeek's
  * turns. The template shows which added tokens these are. */
-static bool find_guarded(struct chat_template *template, struct error *err)
+static bool find_guarded(struct chat_template *template, const struct buffer *usual,
+                         const struct buffer *for_tools, struct error *err)
 {
     const struct tokenizer *tokenizer = template->tokenizer;
     for (int32_t id = 0; id < (int32_t)tokenizer_size(tokenizer); id++) {
@@ -53,9 +59,8 @@ static bool find_guarded(struct chat_template *template, struct error *err)
         struct token_bytes token = tokenizer_token_bytes(tokenizer, id);
         if (!looks_like_structure(token))
             continue;
-        bool in_template = spells(jinja_source(template->usual.jinja), token) ||
-                           spells(jinja_source(template->for_tools.jinja), token);
-        bool in_our_text = chat_template_ignores_tools(template) && spells(HERMES_TAGS, token);
+        bool in_template = spells(usual, token) || spells(for_tools, token);
+        bool in_our_text = chat_template_ignores_tools(template) && is_hermes_tag(token);
         if (in_template && !token_list_append(&template->usual.guarded, id, err))
             return false;
         if ((in_template || in_our_text) &&
@@ -79,7 +84,7 @@ struct chat_template *chat_template_load(const char *folder, const char *overrid
     if (!template_sources_read(folder, override, &usual, &for_tools, err) ||
         !compile(template, false, &usual, err) ||
         !compile(template, true, for_tools.length > 0 ? &for_tools : &usual, err) ||
-        !find_guarded(template, err))
+        !find_guarded(template, &usual, &for_tools, err))
         return NULL;
     return MOVE(template);
 }

@@ -1,5 +1,7 @@
 #include "runtime/text/template/probes.h"
 
+#include <stdio.h>
+
 #include "base/arithmetic.h"
 #include "base/json.h"
 #include "runtime/text/template/history/adapt.h"
@@ -136,22 +138,28 @@ static struct chat make_chat(const struct prober *prober, const char *messages, 
     return chat;
 }
 
+/* Any other failure is an answer, but this one would teach something false. */
+static void check_memory(const struct prober *prober, const struct workspace *space)
+{
+    if (space->failed && space->error.code == ERROR_MEMORY)
+        workspace_fail_with(prober->space, &space->error);
+}
+
 static struct text render(const struct prober *prober, struct workspace *space,
                           const struct chat *chat)
 {
     space->steps = JINJA_MAX_STEPS - PROBE_STEPS;
     struct text text = prompt_render(space, &prober->style, chat).text;
-    if (space->failed && space->error.code == ERROR_MEMORY)
-        workspace_fail_with(prober->space, &space->error);
+    check_memory(prober, space);
     return text;
 }
 
 /* A template that does not read parts may print their list, as Python or JSON spell it. */
 static bool shows(struct workspace *space, struct text prompt, size_t mark)
 {
-    struct text word = TEXT("");
-    text_printf(space, &word, MARK "%02zu", mark);
-    size_t at = text_find(space, prompt, word);
+    char spelling[sizeof MARK + 20];
+    (void)snprintf(spelling, sizeof spelling, MARK "%02zu", mark);
+    size_t at = text_find(space, prompt, text_of_string(spelling));
     if (at == TEXT_NOT_FOUND)
         return false;
     struct text before =
@@ -222,8 +230,8 @@ static bool knows_developer(const struct prober *prober)
     struct text developer = render_role(prober, &space, "developer");
     struct text stranger = text_replace(&other, render_role(prober, &other, "stranger"),
                                         TEXT("developer"), TEXT("role"), TEXT_NO_LIMIT);
-    if (space.error.code == ERROR_MEMORY || other.error.code == ERROR_MEMORY)
-        workspace_fail_with(prober->space, space.failed ? &space.error : &other.error);
+    check_memory(prober, &space);
+    check_memory(prober, &other);
     return shows(&space, developer, 0) && (other.failed || !text_equal(developer, stranger));
 }
 

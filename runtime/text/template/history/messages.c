@@ -17,16 +17,6 @@ const char *role_name(enum role role)
     return names[role];
 }
 
-bool message_is(const struct message *message, enum role role)
-{
-    return message && message->role == role;
-}
-
-bool message_is_instruction(const struct message *message)
-{
-    return message_is(message, ROLE_SYSTEM) || message_is(message, ROLE_DEVELOPER);
-}
-
 struct message *message_insert(struct workspace *space, struct message **place, enum role role,
                                struct text text)
 {

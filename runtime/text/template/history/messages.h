@@ -43,9 +43,17 @@ void members_set(struct workspace *space, struct dict *members, const char *key,
                  struct value value);
 
 const char *role_name(enum role role);
+
 /* These accept NULL, which has no role. */
-bool message_is(const struct message *message, enum role role);
-bool message_is_instruction(const struct message *message); /* A system's or a developer's. */
+static inline bool message_is(const struct message *message, enum role role)
+{
+    return message && message->role == role;
+}
+
+static inline bool message_is_instruction(const struct message *message)
+{
+    return message_is(message, ROLE_SYSTEM) || message_is(message, ROLE_DEVELOPER);
+}
 
 /* Puts a new message at `*place`, before the one that is there. NULL after a failure. */
 struct message *message_insert(struct workspace *space, struct message **place, enum role role,
