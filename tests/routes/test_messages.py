@@ -90,6 +90,20 @@ def test_thinking_text_and_a_call(server):
     assert (call["name"], call["input"], reply["stop_reason"]) == ("weather", ARGUMENTS, "tool_use")
 
 
+def test_arguments_stream_as_they_are_written(server):
+    deltas = [event.get("delta", {}) for event in named_events(server, MESSAGES, WEATHER)]
+    assert sum("partial_json" in delta for delta in deltas) > 2
+
+
+def test_the_budget_ends_the_thinking(server):
+    def thought(budget):
+        thinking = {"type": "enabled", "budget_tokens": budget}
+        return create(server, **WEATHER, thinking=thinking, max_tokens=40)["content"][0]["thinking"]
+
+    assert THOUGHT in thought(1000)
+    assert THOUGHT not in thought(3)
+
+
 def test_omitted_thinking_comes_back_in_its_signature(server):
     def next_turn(thinking_block):
         call = shown[-1]

@@ -85,6 +85,8 @@ def test_reasoning_text_and_a_call(server):
     assert (text_of(reasoning), text_of(message)) == (THOUGHT, PREAMBLE)
     assert (call["name"], json.loads(call["arguments"])) == ("weather", ARGUMENTS)
     assert "namespace" not in call
+    usage = reply["usage"]
+    assert 0 < usage["output_tokens_details"]["reasoning_tokens"] < usage["output_tokens"]
     assert len({item["id"] for item in reply["output"]}) == 3
 
 
@@ -97,6 +99,11 @@ def test_a_reply_that_is_cut_off_anywhere_says_so(server):
         for item in reply["output"]:
             if item["type"] == "function_call" and item["status"] == "completed":
                 assert json.loads(item["arguments"]) == ARGUMENTS
+
+
+def test_arguments_stream_as_they_are_written(server):
+    events = named_events(server, RESPONSES, WEATHER)
+    assert sum(event["type"] == "response.function_call_arguments.delta" for event in events) > 2
 
 
 def test_calls_carry_their_namespaces(server):
@@ -125,6 +132,11 @@ def test_a_bare_name_belongs_to_the_only_namespace_that_has_it(server, tools, ex
     "choice",
     [
         {"type": "function", "name": "ring"},
+        {
+            "type": "allowed_tools",
+            "mode": "required",
+            "tools": [{"type": "function", "name": "ring"}],
+        },
     ],
 )
 def test_a_chosen_function_is_enforced(server, choice):

@@ -28,18 +28,15 @@ static void write_gathered(const struct reply_item *item, enum part part, struct
 static void write_input(const struct reply_item *call, struct buffer *out)
 {
     const struct buffer *arguments = &call->answer->parts[PART_TEXT];
-    struct error err = {0};
-    SCOPED_JSON *input = json_parse(buffer_string(arguments), arguments->length, &err);
-    if (json_is_object(input)) {
-        buffer_append(out, arguments->data, arguments->length);
-    } else if (arguments->length == 0) {
-        buffer_append_string(out, "{}");
-    } else {
+    if (call->call_is_broken) {
         buffer_append_string(out, "{\"invalid_json\":");
         write_gathered(call, PART_TEXT, out);
         buffer_append_byte(out, '}');
+    } else if (arguments->length > 0) {
+        buffer_append(out, arguments->data, arguments->length);
+    } else {
+        buffer_append_string(out, "{}");
     }
-    out->failed |= err.code == ERROR_MEMORY;
 }
 
 /* With what has been gathered, which is nothing when a stream opens it. */
