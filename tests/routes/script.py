@@ -27,6 +27,10 @@ RESPONSES_TOOL = {"type": "function", **FUNCTION}
 MESSAGES_TOOL = {"name": "weather", "description": "Looks outside.", "input_schema": SCHEMA}
 
 
+def say(role, content, **members):
+    return {"role": role, "content": content, **members}
+
+
 def call(name):
     return f"<tool_call>\n{json.dumps({'name': name, 'arguments': ARGUMENTS})}\n</tool_call>"
 

@@ -15,15 +15,12 @@ from script import (
     PREAMBLE,
     SCHEMA,
     THOUGHT,
+    say,
 )
 from support.chat_routes import COUNT_TOKENS, MESSAGES, named_events
 from support.server import succeeded
 
 EVENT = TypeAdapter(RawMessageStreamEvent)
-
-
-def say(role, content, **members):
-    return {"role": role, "content": content, **members}
 
 
 HI = say("user", "Hi")

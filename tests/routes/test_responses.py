@@ -16,6 +16,7 @@ from script import (
     RESPONSES_TOOL,
     SCHEMA,
     THOUGHT,
+    say,
 )
 from support.chat_routes import RESPONSES, named_events
 from support.server import succeeded
@@ -161,10 +162,6 @@ def test_hosted_tools_are_left_out_and_the_response_shows_it(server):
     reply = respond(server, input="Hi", tools=tools)
     assert reply["tools"] == [RESPONSES_TOOL]
     assert reply["usage"] == respond(server, input="Hi", tools=[RESPONSES_TOOL])["usage"]
-
-
-def say(role, content, **members):
-    return {"role": role, "content": content, **members}
 
 
 def parts(kind, *texts):
