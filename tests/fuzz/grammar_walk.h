@@ -7,8 +7,9 @@
 #include "tests/grammar/mask_allows.h"
 #include "tests/support/byte_tokenizer.h"
 
-static const char *const walk_words[] = {"ab", "\\\":", "\\\"}", "\\\",\\\"",
-                                         "[]", "\\n  ", "é",     "10"};
+static const char *const walk_words[] = {
+    "ab", "\\\":", "\\\"}",           "\\\",\\\"",    "[]",      "\\n  ",
+    "é",  "10",    "\\n</parameter>", "</arg_value>", "<|\\\"|>"};
 
 enum {
     WALK_EOS = 256 + COUNT_OF(walk_words),
@@ -46,16 +47,15 @@ static inline int32_t walk_draw(struct grammar_matcher *matcher, const uint32_t 
     abort();
 }
 
-/* Returns whether the output ended by itself. */
-static inline bool walk(struct grammar_builder *builder, struct grammar_part root, uint64_t seed,
-                        struct buffer *output)
+/* Returns whether the output ended by itself. `grammar` may be NULL. */
+static inline bool walk_grammar(const struct grammar *grammar, uint64_t seed, int most_tokens,
+                                struct buffer *output)
 {
     struct error err;
     struct rng rng = {seed};
-    SCOPED(grammar) *grammar = grammar_compile(builder, root, &err);
     SCOPED(grammar_matcher) *matcher = grammar ? grammar_matcher_new(grammar, &err) : NULL;
     uint32_t mask[DIVIDE_UP(WALK_SIZE, 32)];
-    for (int i = 0; matcher && i < WALK_TOKENS; i++) {
+    for (int i = 0; matcher && i < most_tokens; i++) {
         if (!grammar_matcher_fill_mask(matcher, mask, &err))
             return false;
         int32_t token = walk_draw(matcher, mask, &rng);
@@ -70,4 +70,11 @@ static inline bool walk(struct grammar_builder *builder, struct grammar_part roo
         buffer_append(output, bytes.data, bytes.length);
     }
     return false;
+}
+
+static inline bool walk(struct grammar_builder *builder, struct grammar_part root, uint64_t seed,
+                        struct buffer *output)
+{
+    SCOPED(grammar) *grammar = grammar_compile(builder, root, &(struct error){0});
+    return walk_grammar(grammar, seed, WALK_TOKENS, output);
 }
