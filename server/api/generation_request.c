@@ -55,7 +55,8 @@ struct request_spec generation_request_spec(const struct generation_request *req
     spec.prompt = prompt->tokens.ids;
     spec.prompt_count = prompt->tokens.count;
     spec.grammar = request->grammar;
-    spec.caller_bytes = prompt->echo.length + request->format_bytes;
+    spec.caller_bytes =
+        prompt->echo.length + request->reply_rules.held_bytes + request->format_bytes;
     if (generation_request_repeats_tokens(request))
         spec.caller_bytes += spec.prompt_count * sizeof *spec.prompt;
     /* The prompts share one grammar, so it counts once: with the one that waits longest. */

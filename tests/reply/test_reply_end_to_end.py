@@ -101,3 +101,19 @@ def test_reasoning(server):
     assert message["content"] == "Yes."
     assert message["reasoning"] == message["reasoning_content"] != ""
     assert "think>" not in message["reasoning"]
+
+
+def test_a_required_call_that_is_cut_off_leaves_nothing(server):
+    options = {"chat_template_kwargs": {"enable_thinking": False}}
+    choice = chat(server, tool_choice="required", max_tokens=4, **options)
+    assert (choice["finish_reason"], choice["message"]["content"]) == ("length", "")
+    assert calls_of(choice) == []
+
+
+def test_a_json_schema_without_a_schema_is_any_object(server):
+    fields = {
+        "response_format": {"type": "json_schema", "json_schema": {"name": "anything"}},
+        "chat_template_kwargs": {"enable_thinking": False},
+        "logit_bias": bias(server, {"}": 100}),
+    }
+    assert chat(server, tools=None, **fields)["message"]["content"] == "{}"

@@ -113,3 +113,17 @@ def test_a_streamed_call_that_is_cut_off_stays_a_call(server):
     [cut], [call] = choice["message"]["tool_calls"], whole["choices"][0]["message"]["tool_calls"]
     assert call["function"]["arguments"][:-1].startswith(cut["function"]["arguments"])
     assert (choice["finish_reason"], choice["message"]["content"]) == ("length", None)
+
+
+@pytest.mark.parametrize(
+    ("template", "reply"),
+    [
+        ("{# [THINK] #}{{ messages[0].content }}", "[THINK]So, STOP.[/THINK]Yes. STOP"),
+        ("{{ messages[0].content }}[THINK]", "So, STOP.[/THINK]Yes. STOP"),
+    ],
+    ids=["opened by the model", "opened by the template"],
+)
+def test_mistrals_reasoning_in_special_tokens(tmp_path, template, reply):
+    scripted_model(tmp_path, reply, markers=["[THINK]", "[/THINK]"])
+    with scripted_server(tmp_path, template) as server:
+        assert texts(ask(server, stop="STOP")) == ("So, STOP.", "Yes. ")

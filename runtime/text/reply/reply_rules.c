@@ -7,12 +7,14 @@
 #include "runtime/text/reply/formats/row.h"
 
 enum {
-    TYPE_STEPS = 2 * 1000 * 1000 /* For finding the types of all tools' properties. */
+    TYPE_STEPS = 2 * 1000 * 1000, /* For finding the types of all tools' properties. */
+    BYTES_PER_PROPERTY = 128,
 };
 
 void reply_rules_release(struct reply_rules *rules)
 {
     json_decref(MOVE(rules->argument_types));
+    rules->held_bytes = 0;
 }
 
 /* Every format must be able to spell it, and Mistral's does not quote it. */
@@ -157,6 +159,10 @@ static bool find_argument_types(struct reply_rules *rules, struct error *err)
         json_t *types = property_types_new(json_member(function, "parameters"), &steps_left);
         if (json_object_set_new(rules->argument_types, name, types) != 0)
             return error_out_of_memory(err);
+        const char *key;
+        json_t *value;
+        json_object_foreach (property_types_names(types), key, value)
+            rules->held_bytes += BYTES_PER_PROPERTY + strlen(key);
     }
     return true;
 }

@@ -31,6 +31,7 @@ struct reply_rules {
     bool parallel_calls;
     bool whole_calls;       /* A call does not stream, and one that does not parse is content. */
     json_t *argument_types; /* From a tool's name to the types of its properties, where needed. */
+    size_t held_bytes;      /* About what that takes. */
 
     const json_t *tools; /* Borrowed from the request, and read only while its grammar is built. */
     uint8_t excluded[MAX_TOOLS / CHAR_BIT]; /* A bit for each that `tool_choice` rules out. */
