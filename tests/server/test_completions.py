@@ -57,6 +57,7 @@ def test_a_reply_has_the_usual_members(server, tokenizer):
         "completion_tokens": 16,
         "total_tokens": count + 16,
         "prompt_tokens_details": {"cached_tokens": 0},
+        "completion_tokens_details": {"reasoning_tokens": 0},
     }
 
 
