@@ -169,6 +169,13 @@ def required_tools(share: float) -> Request:
 
 
 @kind
+def loosened_patterns(share: float) -> Request:
+    """Each is tried apart before it is left out."""
+    schema = {"properties": {"a": {"type": "string", "pattern": "[ab]*a[ab]{30}$"}}}
+    return chat("hello", tools=tools(share * TOOLS, parameters=schema), tool_choice="required")
+
+
+@kind
 def wide_schema(share: float) -> Request:
     properties = {f"p{i}": {"type": "integer"} for i in range(int(share * BODY_BYTES / 42))}
     return constrained(json=json.dumps({"type": "object", "properties": properties}))

@@ -18,6 +18,7 @@ bool pattern_is_dropped(struct terms *terms, const char *pattern, size_t length)
     struct automaton automaton = automaton_build(&apart, regex_found(&apart, pattern, length));
     automaton_release(&automaton);
     terms_release(&apart);
+    budget_release(&trial);
     if (trial.error.code == ERROR_MEMORY)
         budget_fail_memory(terms->budget);
     budget_spend(terms->budget, TRIAL_STEPS - trial.steps_left);

@@ -29,7 +29,7 @@ struct budget {
     struct error error;
 };
 
-void budget_release(struct budget *budget);
+void budget_release(struct budget *budget); /* Once all that it grew is freed. */
 
 void budget_fail(struct budget *budget, enum error_code code, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
