@@ -28,12 +28,11 @@ static bool find_other_thinking(struct reply_rules *rules, const struct token_li
     SCOPED_BUFFER end = {0};
     if (!detokenize(tokenizer, prompt->ids + prompt->count - count, count, false, &end, err))
         return false;
-    if (rules->thinking != CHAT_THINKING_UNDECIDED)
+    bool is_continued = rules->thinking != CHAT_THINKING_UNDECIDED;
+    if (is_continued || (!markers->header_end && ends_with(&end, markers->close)))
         rules->thinking = CHAT_THINKING_OVER;
     else if (!markers->header_end && ends_with(&end, markers->opening))
         rules->thinking = CHAT_THINKING_OPEN;
-    else if (!markers->header_end && ends_with(&end, markers->close))
-        rules->thinking = CHAT_THINKING_OVER;
     return true;
 }
 

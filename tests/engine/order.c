@@ -31,7 +31,8 @@ struct order *order_new(uint64_t theme, uint32_t prompt_count, uint32_t max_toke
 void order_reason(struct order *order, enum reasoning_stage stage)
 {
     static const struct reasoning_markers markers = {"a", "a", .close = "bc"};
-    order->spec.reasoning = (struct reasoning_spec){.start = {&markers, stage}, .closing = {1, 2}};
+    order->spec.reasoning =
+        (struct reasoning_spec){.start = {&markers, .stage = stage}, .closing = {1, 2}};
 }
 
 struct solo_run {

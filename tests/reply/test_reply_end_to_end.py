@@ -1,5 +1,5 @@
-"""Calls and reasoning through the server, in the formats that are JSON. The weights are random, so grammars and
-biases decide what the model says."""
+"""Calls and reasoning through the server, in the formats that are JSON. The weights are random, so
+grammars and biases decide what the model says."""
 
 import json
 

@@ -58,7 +58,7 @@ static struct grammar_part spell_function(struct grammar_builder *builder,
                                           const struct function *function)
 {
     char opening[sizeof "\n" FUNCTION ">" + MAX_FUNCTION_NAME_BYTES];
-    snprintf(opening, sizeof opening, "\n" FUNCTION "%s>", function->name);
+    (void)snprintf(opening, sizeof opening, "\n" FUNCTION "%s>", function->name);
     return GRAMMAR_SEQUENCE(
         builder,
         grammar_tagged_schema(builder, function->schema, opening, &tags, function->property_types),

@@ -38,17 +38,27 @@ size_t call_reader_settled(const struct call_reader *reader, size_t index)
     return reader->scanner.holds_comma ? reader->scanner.comma_at : draft->arguments.length;
 }
 
+/* Only the last draft is written to. */
+static bool last_draft_failed(const struct call_reader *reader)
+{
+    if (reader->draft_count == 0)
+        return false;
+    const struct call_draft *draft = &reader->drafts[reader->draft_count - 1];
+    return draft->name.failed || draft->arguments.failed;
+}
+
 bool call_reader_check(const struct call_reader *reader, struct error *err)
 {
-    bool failed = reader->lacks_memory || reader->key.failed || reader->value.failed;
-    for (size_t i = 0; i < reader->draft_count; i++)
-        failed |= reader->drafts[i].name.failed || reader->drafts[i].arguments.failed;
-    return !failed || error_out_of_memory(err);
+    if (reader->lacks_memory || reader->key.failed || reader->value.failed ||
+        last_draft_failed(reader))
+        return error_out_of_memory(err);
+    return true;
 }
 
 enum scan_status begin_draft(struct call_reader *reader, call_step *next)
 {
-    if (!ARRAY_RESERVE(reader->drafts, reader->draft_capacity, reader->draft_count + 1)) {
+    if (last_draft_failed(reader) ||
+        !ARRAY_RESERVE(reader->drafts, reader->draft_capacity, reader->draft_count + 1)) {
         reader->lacks_memory = true;
         return SCAN_BROKEN;
     }
