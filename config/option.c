@@ -72,11 +72,12 @@ void option_write_synopsis(struct buffer *out, const struct option_spec *option)
         return;
 
     buffer_append_byte(out, ' ');
-    if (!option->choices)
+    if (!option->choices || option->placeholder)
         buffer_append_string(out, option->placeholder ? option->placeholder : "N");
     if (option->word)
         buffer_append_byte(out, '|');
-    option_write_words(out, option, "|");
+    if (!option->choices || !option->placeholder) /* Else they are too many for a line. */
+        option_write_words(out, option, "|");
     if (option_is_list(option))
         buffer_append_string(out, "...");
 }

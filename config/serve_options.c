@@ -106,7 +106,9 @@ static const struct option_spec serve_options[] = {
      .placeholder = "JSON", .is_json_object = true,
      .help = "Variables for the chat template, unless a request sets them."},
     {.name = "tool-call-parser", CHOICE(tool_call_parser, tool_parsers), .initial = "auto",
-     .help = "The format of the model's tool calls. auto detects it from the template."},
+     .placeholder = "NAME",
+     .help = "The format of the model's tool calls: hermes, llama3_json, mistral, qwen3_xml, "
+             "glm45, glm47, gemma4 or openai. auto detects it from the template."},
     {.name = "reasoning-parser", FIELD(reasoning_parser), .placeholder = "NAME",
      .help = "How reasoning is marked, where the template does not show it: mistral, gemma4 or "
              "openai_gptoss. Any other name means <think>."},
