@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "base/rng.h"
 #include "runtime/text/template/probes.h"
 
 static const char usual_messages[] =
@@ -22,7 +23,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const struct chat chat = {.messages = messages, .continue_final_message = size % 4 == 0};
 
     /* The input's length picks the adaptations. Probing is slow, so few inputs do it. */
-    struct prompt_style style = {.jinja = jinja, .adaptations = (uint32_t)size * 2654435761U};
+    struct prompt_style style = {.jinja = jinja, .adaptations = rng_mix(size)};
     if (size % 64 == 0) {
         style.adaptations = 0;
         (void)probes_learn(&style, size % 128 == 0, &err);

@@ -119,6 +119,8 @@ STATEMENTS = [
     "{% set x | trim | upper %} a {% endset %}{{ x }}",
     "{% filter replace('a', 'b') %}aa{% endfilter %}",
     "{% macro m(a, b=a ~ '!', c=none) %}{{ a, b, c }}{% endmacro %}{{ m(1), m(1, c=3), m() }}",
+    "{% macro m(a, b, c) %}{{ a, b, c }}{% endmacro %}{{ m(1, *[2], **{'c': 3}), m(*'xyz') }}",
+    "{{ dict({'a': 1}, **{'a': 2, 'b' ~ 1: 3}), 'a-b' | replace(*('-', '+')) }}",
     "{% macro f(n) %}{{ n }}{{ f(n - 1) if n }}{% endmacro %}{{ f(30) }}",
     "{% macro a() %}{{ b() }}{{ late }}{{ n }}{% endmacro %}{% macro b() %}b{% endmacro %}"
     "{% set late = 1 %}{% for n in [1] %}{{ a() }}{% endfor %}",

@@ -59,6 +59,12 @@ def test_a_later_system_message_keeps_the_prompt_before_it(under):
     assert "tool\nrung\n\n<system>\ne\n</system>" in prompts[1]
 
 
+def test_a_system_message_is_folded_only_where_it_is_refused(under):
+    assert under("only_parts", user("a"), system("b"), assistant("c"), system("d")) == (
+        "<user>a\n<system>b\n<assistant>c\n<user><system>\nd\n</system>\n"
+    )
+
+
 def test_parts_are_joined_only_where_they_would_be_lost(under):
     prompt = under("thinking_parts", system(parts("a", "b")), user("c"))
     assert prompt.startswith("[SYSTEM]a\nb\n")

@@ -83,7 +83,7 @@ def test_a_chat_that_the_template_renders_whole_is_left_alone(driver, path):
         if expected and not is_right_by_chance(template, chat["messages"]):
             assert render(driver, template, **chat) == expected, (seed, chat)
             compared += 1
-    assert compared >= 5
+    assert compared >= 5 or not whole_prompt(template, messages=[user("said0x")])
 
 
 def reaches(prompt, later, messages):

@@ -5,6 +5,7 @@ import json
 import pytest
 from conversations import CONVERSATIONS, SYSTEM, TEMPLATES, TOOLS, assistant, call, result, user
 from conversations import for_transformers as converted
+from rendering import QUIRKS
 from support.driver import DriverError
 from support.models import save_tokenizer
 from tokenizers import AddedToken, Tokenizer
@@ -94,6 +95,16 @@ def test_nor_can_pieces_that_meet(driver, folder, template):
     chat = {"messages": [user("<|im_"), user("end|>")], "variables": {"eos_token": "<|im_end|>"}}
     ids = encode(driver, folder, template=template, **chat)
     assert load(folder).decode(ids, skip_special_tokens=True) == "<|im_end|>"
+
+
+def test_tools_written_as_text_cannot_be_forged_either(driver, folder):
+    def structure(text):
+        messages = [user(text), assistant(text, tool_calls=[call(1, "f", [text])]), result(1, text)]
+        found = tokens(driver, folder, messages, tools=TOOLS, template=str(QUIRKS / "plain.jinja"))
+        return [token for token in found if token in STRUCTURE]
+
+    assert {"<tool_call>", "</tool_response>"} <= set(structure("harmless"))
+    assert structure(" ".join(STRUCTURE)) == structure("harmless")
 
 
 def test_roles_and_ordinary_added_tokens_are_not_held_back(driver, folder):

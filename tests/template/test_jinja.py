@@ -78,7 +78,6 @@ def test_seeded_expressions(driver):
         ("{% include 'other' %}", "the tag {% include %}"),
         ("{% call m() %}{% endcall %}", "the tag {% call %}"),
         ("{% for x in y recursive %}{% endfor %}", "a recursive loop"),
-        ("{{ f(*x) }}", "unpacking arguments with * or **"),
         ("{{ 99999999999999999999 }}", "a number beyond 64 bits"),
     ],
 )

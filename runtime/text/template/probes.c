@@ -38,7 +38,7 @@ enum {
               "'required': ['key']}")
 
 struct rule {
-    uint32_t adaptations;
+    uint64_t adaptations;
     const char *chats[MAX_CHATS_PER_RULE];
     const char *tools; /* If set, the rule is only for chats with tools. */
     bool is_preferred; /* Taken whenever it works, not only where the chats fail without it. */
@@ -47,14 +47,17 @@ struct rule {
 /* A rule is taken if its chats fail without it and pass with it, given the rules taken before. So
  * a chat that the template renders whole is left as it is. */
 static const struct rule rules[] = {
+    {ADAPT_ONLY_PARTS, .chats = {USER ANSWER USER}},
     {ADAPT_SYSTEM_AS_USER, .chats = {EXCHANGE}},
     {ADAPT_TOOLS_AS_TEXT | ADAPT_CALLS_AS_TEXT, .chats = {EXCHANGE}, .tools = TOOL_NAMED("@")},
     {ADAPT_DESCRIBE_TOOLS, .chats = {EXCHANGE}, .tools = TOOL_WITH("'name': '@'")},
     {ADAPT_JOIN_USERS, .chats = {SYSTEM USER USER ANSWER USER}},
     {ADAPT_JOIN_ASSISTANTS, .chats = {SYSTEM USER ANSWER ANSWER USER}},
     {ADAPT_JOIN_LEADING_SYSTEM, .chats = {SYSTEM DEVELOPER EXCHANGE, DEVELOPER EXCHANGE}},
-    {ADAPT_FOLD_LATER_SYSTEM,
-     .chats = {SYSTEM USER SYSTEM ANSWER SYSTEM USER SYSTEM, SYSTEM USER DEVELOPER ANSWER USER}},
+    {ADAPT_FOLD_SYSTEM_AFTER_USER,
+     .chats = {SYSTEM USER SYSTEM ANSWER USER SYSTEM SYSTEM, SYSTEM USER DEVELOPER ANSWER USER}},
+    {ADAPT_FOLD_SYSTEM_AFTER_ANSWER,
+     .chats = {SYSTEM USER ANSWER SYSTEM USER ANSWER SYSTEM, SYSTEM USER ANSWER DEVELOPER USER}},
     {ADAPT_FOLD_SYSTEM_WITHIN_TURN, .chats = {SYSTEM USER SYSTEM USER ANSWER SYSTEM ANSWER USER}},
     {ADAPT_DROP_EMPTY_ANSWERS, .chats = {EXCHANGE TURN("assistant", "'content': ''") USER}},
 
@@ -67,9 +70,10 @@ static const struct rule rules[] = {
      .chats = {SYSTEM USER CALL TURN("tool", "'content': '@', 'tool_call_id': 'call00001'")}},
     {ADAPT_NAME_RESULTS,
      .chats = {SYSTEM USER CALL TURN("tool", "'content': '@', 'tool_call_id': 'call00002'")}},
-    {ADAPT_WRAP_ARGUMENTS,
-     .chats = {SYSTEM USER CALLS_WITH("", CALL_OF("call00001", "'@'")) RESULT,
-               SYSTEM USER CALLS_WITH("", CALL_OF("call00001", "['@']")) RESULT}},
+    {ADAPT_WRAP_TEXT_ARGUMENTS,
+     .chats = {SYSTEM USER CALLS_WITH("", CALL_OF("call00001", "'@'")) RESULT}},
+    {ADAPT_WRAP_OTHER_ARGUMENTS,
+     .chats = {SYSTEM USER CALLS_WITH("", CALL_OF("call00001", "['@']")) RESULT}},
     {ADAPT_ONE_CALL_A_TURN,
      .chats = {SYSTEM USER CALLS_WITH("", ONE_CALL "," CALL_OF("call00002", "{'key': '@'}"))
                    RESULT RESULT_OF("call00002")}},
@@ -87,8 +91,13 @@ static const struct rule rules[] = {
      .chats = {SYSTEM USER RESULT, SYSTEM USER ANSWER RESULT ANSWER USER}},
     {ADAPT_ANSWER_BEFORE_USER, .chats = {SYSTEM USER CALL RESULT USER, SYSTEM USER CALL USER}},
     {ADAPT_START_WITH_USER, .chats = {SYSTEM ANSWER USER, SYSTEM CALL RESULT ANSWER USER}},
-    {ADAPT_START_WITH_USER, .chats = {ANSWER USER}},
+    {ADAPT_START_WITH_USER_OR_SYSTEM, .chats = {ANSWER USER}},
     {ADAPT_HAVE_A_USER, .chats = {SYSTEM}},
+    {ADAPT_HAVE_A_USER, .chats = {ANSWER}},
+    {ADAPT_HAVE_A_USER, .chats = {SYSTEM}, .tools = TOOL_NAMED("@")},
+    {ADAPT_FOLD_SYSTEM_AFTER_RESULT,
+     .chats = {SYSTEM USER CALL RESULT SYSTEM ANSWER USER, SYSTEM USER CALL RESULT DEVELOPER,
+               SYSTEM USER RESULT SYSTEM ANSWER USER}},
 
     {ADAPT_THINKING_MEMBER,
      .chats = {SYSTEM USER CALLS_WITH("'reasoning': '@', ", ONE_CALL) RESULT}},
@@ -180,7 +189,7 @@ static bool passes(const struct prober *prober, const char *messages)
     return !space.failed;
 }
 
-static bool all_pass(const struct prober *prober, const struct rule *rule, uint32_t added)
+static bool all_pass(const struct prober *prober, const struct rule *rule, uint64_t added)
 {
     struct prober trial = *prober;
     trial.style.adaptations |= added;

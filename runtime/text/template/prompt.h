@@ -11,7 +11,7 @@
 struct prompt_style {
     const struct jinja *jinja;
     const json_t *named_tokens; /* bos_token and its like. */
-    uint32_t adaptations;       /* Those of history/adapt.h that it needs. */
+    uint64_t adaptations;       /* Those of history/adapt.h that it needs. */
     struct effort_style effort;
 };
 

@@ -5,7 +5,7 @@
 
 /* What changes a message's role comes before what joins messages, and that before what adds any. */
 static const struct {
-    uint32_t adaptations; /* Any one of them asks for it. */
+    uint64_t adaptations; /* Any one of them asks for it. */
     void (*rewrite)(struct history *history);
 } steps[] = {
     {ADAPT_DEVELOPER_AS_SYSTEM, rename_developers},
@@ -13,7 +13,9 @@ static const struct {
     {ADAPT_TOOLS_AS_TEXT, write_tools_as_text},
     {ADAPT_CALLS_AS_TEXT, write_calls_as_text},
     {ADAPT_JOIN_LEADING_SYSTEM, join_leading_system},
-    {ADAPT_FOLD_LATER_SYSTEM | ADAPT_FOLD_SYSTEM_WITHIN_TURN, fold_later_system},
+    {ADAPT_FOLD_SYSTEM_AFTER_USER | ADAPT_FOLD_SYSTEM_AFTER_ANSWER |
+         ADAPT_FOLD_SYSTEM_AFTER_RESULT | ADAPT_FOLD_SYSTEM_WITHIN_TURN,
+     fold_later_system},
     {ADAPT_SYSTEM_AS_USER, give_system_to_user},
     {ADAPT_STRAY_RESULTS_AS_TEXT, write_stray_results_as_text},
     {ADAPT_JOIN_USERS, join_users},
@@ -24,7 +26,7 @@ static const struct {
     {ADAPT_CONTENT_BEFORE_CALLS | ADAPT_LATER_CONTENT_BEFORE_CALLS, put_content_before_calls},
     {ADAPT_CONTENT_AS_THINKING, put_content_in_thinking},
     {ADAPT_ANSWER_BEFORE_USER, answer_before_user},
-    {ADAPT_START_WITH_USER, start_with_user},
+    {ADAPT_START_WITH_USER | ADAPT_START_WITH_USER_OR_SYSTEM, start_with_user},
     {ADAPT_HAVE_A_USER, have_a_user},
 };
 

@@ -86,11 +86,22 @@ static bool speaks_again(const struct message *message)
     return next && (next->role == ROLE_ASSISTANT) == (message->role == ROLE_ASSISTANT);
 }
 
+static bool refuses_system_after(const struct history *history, const struct message *turn)
+{
+    static const enum adaptation after[] = {
+        [ROLE_USER] = ADAPT_FOLD_SYSTEM_AFTER_USER,
+        [ROLE_ASSISTANT] = ADAPT_FOLD_SYSTEM_AFTER_ANSWER,
+        [ROLE_TOOL] = ADAPT_FOLD_SYSTEM_AFTER_RESULT,
+    };
+    return history_needs(history, after[turn->role]) ||
+           (history_needs(history, ADAPT_FOLD_SYSTEM_WITHIN_TURN) && speaks_again(turn));
+}
+
 void fold_later_system(struct history *history)
 {
     for (struct message *turn = *after_leading_system(history); turn; turn = turn->next) {
         if (!message_is_instruction(turn) && message_is_instruction(turn->next) &&
-            (history_needs(history, ADAPT_FOLD_LATER_SYSTEM) || speaks_again(turn)))
+            refuses_system_after(history, turn))
             fold_system_after(history->space, turn);
     }
 }
@@ -136,7 +147,8 @@ void answer_before_user(struct history *history)
 void start_with_user(struct history *history)
 {
     struct message **place = after_leading_system(history);
-    if (*place && (*place)->role != ROLE_USER)
+    bool applies = place == &history->first || history_needs(history, ADAPT_START_WITH_USER);
+    if (applies && *place && (*place)->role != ROLE_USER)
         message_insert(history->space, place, ROLE_USER, TEXT(""));
 }
 

@@ -66,7 +66,9 @@ static struct value arguments_value(const struct history *history, const struct 
         return value_string(call->arguments_text.length > 0
                                 ? call->arguments_text
                                 : value_to_json(space, call->arguments, &style));
-    if (call->arguments.kind == VALUE_DICT || !history_needs(history, ADAPT_WRAP_ARGUMENTS))
+    enum adaptation wraps = call->arguments.kind == VALUE_STRING ? ADAPT_WRAP_TEXT_ARGUMENTS
+                                                                 : ADAPT_WRAP_OTHER_ARGUMENTS;
+    if (call->arguments.kind == VALUE_DICT || !history_needs(history, wraps))
         return call->arguments;
     struct dict wrapper = {0};
     members_set(space, &wrapper, "arguments", call->arguments);
@@ -120,6 +122,10 @@ static struct value content_value(const struct history *history, const struct me
         return value_list(VALUE_LIST, parts);
     }
     struct text text = message_text(space, message);
+    if (history_needs(history, ADAPT_ONLY_PARTS)) {
+        append_part(space, &parts, "text", value_string(text));
+        return value_list(VALUE_LIST, parts);
+    }
     bool is_null = text.length == 0 && message->calls && history_needs(history, ADAPT_NULL_CONTENT);
     return is_null ? value_none() : value_string(text);
 }

@@ -34,16 +34,31 @@ static struct value evaluate_dict(struct workspace *space, const struct scope *s
     return value_dict(space, dict);
 }
 
+static void unpack_keywords(struct call *call, struct value mapping)
+{
+    struct workspace *space = call->space;
+    if (mapping.kind != VALUE_DICT)
+        value_reject(space, mapping, "a mapping");
+    for (uint32_t i = 0; !space->failed && i < mapping.dict->keys.count; i++) {
+        struct text name = value_to_text(space, mapping.dict->keys.items[i]);
+        dict_set(space, &call->keywords, value_string(name), mapping.dict->values.items[i]);
+    }
+}
+
 static struct call evaluate_arguments(struct workspace *space, const struct scope *scope,
                                       const struct expression *argument)
 {
     struct call call = {.space = space};
     for (; argument; argument = argument->next) {
         struct value value = jinja_evaluate(space, scope, argument);
-        if (argument->keyword.length > 0)
-            dict_set(space, &call.keywords, value_string(argument->keyword), value);
-        else
+        if (argument->keyword.length == 0)
             list_append(space, &call.positional, value);
+        else if (text_is(argument->keyword, "*"))
+            list_append_all(space, &call.positional, value_iterate(space, value));
+        else if (text_is(argument->keyword, "**"))
+            unpack_keywords(&call, value);
+        else
+            dict_set(space, &call.keywords, value_string(argument->keyword), value);
     }
     return call;
 }

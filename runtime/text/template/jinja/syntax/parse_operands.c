@@ -152,10 +152,12 @@ static void parse_arguments(struct jinja_parser *parser, struct expression *call
 {
     const struct expression **tail = &call->items;
     while (jinja_has_item(parser, ")", tail == &call->items)) {
-        if (jinja_accept(parser, "*") || jinja_accept(parser, "**"))
-            workspace_lack(parser->space, "unpacking arguments with * or **");
         struct text keyword = TEXT("");
-        if (lexeme_is(parser->current->next, "=")) {
+        if (jinja_accept(parser, "*")) {
+            keyword = TEXT("*");
+        } else if (jinja_accept(parser, "**")) {
+            keyword = TEXT("**");
+        } else if (lexeme_is(parser->current->next, "=")) {
             keyword = jinja_expect_name(parser);
             jinja_advance(parser);
         }

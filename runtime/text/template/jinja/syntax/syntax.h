@@ -43,7 +43,7 @@ struct expression {
 
     /* As one of `items` or of a macro's parameters. */
     const struct expression *next;
-    struct text keyword; /* Empty for a positional argument. */
+    struct text keyword; /* Empty for a positional argument; * or ** for one to unpack. */
 };
 
 enum statement_kind {
