@@ -19,7 +19,8 @@ from script import (
     say,
 )
 from support.chat_routes import RESPONSES, named_events
-from support.server import succeeded
+from support.scripted import scripted_model, scripted_server
+from support.server import ROOT, succeeded
 
 EVENT = TypeAdapter(ResponseStreamEvent)
 WEATHER = {"input": ASK_WEATHER, "tools": [RESPONSES_TOOL]}
@@ -127,6 +128,14 @@ def test_calls_carry_their_namespaces(server):
 def test_a_bare_name_belongs_to_the_only_namespace_that_has_it(server, tools, expected):
     call = respond(server, input=ASK_WEATHER, tools=tools)["output"][-1]
     assert (call["name"], call.get("namespace")) == ("weather", expected)
+
+
+def test_a_call_by_the_bare_name_has_its_schemas_types(tmp_path):
+    call = "<tool_call>\n<function=weather>\n<parameter=city>\n1000\n</parameter>\n</function>"
+    scripted_model(tmp_path, call + "\n</tool_call>")
+    with scripted_server(tmp_path, ROOT / "tests/reply/templates/qwen_xml.jinja") as server:
+        [made] = respond(server, input="Hi", tools=[namespace("sky", RESPONSES_TOOL)])["output"]
+    assert (made["namespace"], json.loads(made["arguments"])) == ("sky", {"city": "1000"})
 
 
 @pytest.mark.parametrize(

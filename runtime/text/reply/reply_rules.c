@@ -179,3 +179,13 @@ bool reply_rules_read_tools(struct reply_rules *rules, const json_t *tools,
     return !row->has_bare_values || rules->choice == TOOL_CHOICE_NONE ||
            find_argument_types(rules, err);
 }
+
+bool reply_rules_add_alias(struct reply_rules *rules, const char *alias, const char *name,
+                           struct error *err)
+{
+    json_t *types = json_object_get(rules->argument_types, name);
+    if (!types || json_object_get(rules->argument_types, alias))
+        return true;
+    rules->held_bytes += BYTES_PER_PROPERTY + strlen(alias);
+    return json_object_set(rules->argument_types, alias, types) == 0 || error_out_of_memory(err);
+}

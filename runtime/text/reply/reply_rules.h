@@ -42,6 +42,9 @@ void reply_rules_release(struct reply_rules *rules);
 /* Checks and reads the request's `tools` and `tool_choice`, each NULL if absent. */
 bool reply_rules_read_tools(struct reply_rules *rules, const json_t *tools,
                             const json_t *tool_choice, bool parallel_calls, struct error *err);
+/* Has a call to `alias` read with the types of the tool `name`, unless a tool is called `alias`. */
+bool reply_rules_add_alias(struct reply_rules *rules, const char *alias, const char *name,
+                           struct error *err);
 /* The `function` of the tool at `index`. */
 const json_t *reply_rules_function(const struct reply_rules *rules, size_t index);
 bool reply_rules_allow(const struct reply_rules *rules, size_t index);

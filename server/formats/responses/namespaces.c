@@ -63,3 +63,17 @@ const json_t *namespaces_resolve(const struct namespaces *namespaces, const char
         function = json_object_get(namespaces->by_bare_name, name);
     return json_is_object(function) ? function : NULL;
 }
+
+bool namespaces_add_aliases(const struct namespaces *namespaces, struct reply_rules *rules,
+                            struct error *err)
+{
+    const char *full_name;
+    json_t *function;
+    json_object_foreach (namespaces->by_full_name, full_name, function) {
+        const char *name = json_string_value(json_member(function, "name"));
+        if (json_equal(namespaces_resolve(namespaces, name), function) &&
+            !reply_rules_add_alias(rules, name, full_name, err))
+            return false;
+    }
+    return true;
+}

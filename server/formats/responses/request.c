@@ -100,6 +100,8 @@ bool responses_read_request(struct generation_request *request, const struct ser
     read_text_format(&transcript, fields);
     read_effort(&transcript, fields);
     if (!transcript_read(&transcript, request, model) ||
+        !namespaces_add_aliases(&state->namespaces, &request->reply_rules,
+                                &fields->failure->error) ||
         !keep_settings(fields, offered_tools, &state->settings))
         return false;
     request->format_bytes = state->settings.length;
