@@ -108,6 +108,27 @@ def qwen():
     return tokenizer
 
 
+def qwen3_5_in_transformers():
+    """Made by its own class. Unlike earlier Qwen's, its words take in combining marks."""
+    from transformers import Qwen3_5Tokenizer
+
+    vocabulary, merges = trained(byte_level=True)
+    tokenizer = Qwen3_5Tokenizer(
+        dict(vocabulary),
+        list(merges),
+        eos_token="<|im_end|>",
+        extra_special_tokens=["<|im_start|>"],
+        image_token="<|image_pad|>",
+    )
+    markers = ["<tool_call>", "</tool_call>", "<tool_response>", "<think>", "</think>"]
+    tokenizer.add_tokens([AddedToken(text, normalized=False) for text in markers])
+    return tokenizer
+
+
+def qwen3_5():
+    return qwen3_5_in_transformers().backend_tokenizer
+
+
 def gemma3():
     tokenizer = sentencepiece(strips_space=False)
     tokenizer.normalizer = normalizers.Replace(" ", "▁")
@@ -157,7 +178,5 @@ def other_splits():
     return tokenizer
 
 
-CONSTRUCTIONS = {
-    make.__name__: make
-    for make in [llama2, llama3, mistral, qwen, gemma3, phi3, phi4, metaspace_words, other_splits]
-}
+FAMILIES = [llama2, llama3, mistral, qwen, qwen3_5, gemma3, phi3, phi4]
+CONSTRUCTIONS = {make.__name__: make for make in [*FAMILIES, metaspace_words, other_splits]}

@@ -6,11 +6,19 @@ import random
 from pathlib import Path
 
 import pytest
-from constructions import CASED_PATTERN, CONSTRUCTIONS, CONTRACTION, LLAMA3_PATTERN, byte_level
+from constructions import (
+    CASED_PATTERN,
+    CONSTRUCTIONS,
+    CONTRACTION,
+    LLAMA3_PATTERN,
+    byte_level,
+    qwen3_5_in_transformers,
+)
 from huggingface_hub import snapshot_download
 from seeded_texts import seeded_text
 from support.driver import Driver, DriverError
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
+from transformers.models.qwen3_5.tokenization_qwen3_5 import PRETOKENIZE_REGEX as QWEN3_5_PATTERN
 
 REAL = ["smollm2", "gpt2"]
 ALL = [*REAL, *CONSTRUCTIONS]
@@ -74,7 +82,7 @@ def test_cases_from_the_field(name, load, driver):
         assert driver.ask(encode=text, special=True) == oracle.encode(text).ids, repr(text)
 
 
-@pytest.mark.parametrize("name", ["smollm2", "llama2", "qwen"])
+@pytest.mark.parametrize("name", ["smollm2", "llama2", "qwen", "qwen3_5"])
 @pytest.mark.parametrize("unit", ["q", "\n", "ha", "\u0301\u0323"])
 def test_long_runs(name, unit, load, driver):
     oracle = load(name)
@@ -108,7 +116,7 @@ def test_patterns_know_every_character(members, load, driver):
 PLAIN_WORD_PATTERNS = {
     "gpt2": r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+|\s+",
     "llama3": LLAMA3_PATTERN,
-    "with marks": LLAMA3_PATTERN.replace(r"?\p{L}+", r"?[\p{L}\p{M}]+"),
+    "qwen3_5": QWEN3_5_PATTERN,
     "cased": CASED_PATTERN,
     "cased, without contractions": CASED_PATTERN.replace(CONTRACTION + "?", ""),
 }
@@ -270,6 +278,17 @@ def test_named_tokens(driver, real_model, tmp_path):
     ids = driver.ask(encode="<|late|></think>")
     assert ids == [size, tokenizer.token_to_id("</think>")]
     assert "".join(driver.ask(decode=ids, skip=True)) == ""
+
+
+def test_qwen3_5_as_transformers_saves_it(driver, tmp_path):
+    oracle = qwen3_5_in_transformers()
+    oracle.save_pretrained(tmp_path)
+    assert driver.ask(load=str(tmp_path)) == oracle.special_tokens_map
+    text = "<|im_start|>user\n<|image_pad|>नमस्ते สวัสดี Vie\u0323\u0302t 12<|im_end|>\n<think>"
+    ids = driver.ask(encode=text, special=True)
+    assert ids == oracle.encode(text)
+    shown = oracle.decode(ids, skip_special_tokens=True)
+    assert "".join(driver.ask(decode=ids, skip=True)) == shown
 
 
 @pytest.mark.parametrize(
