@@ -7,6 +7,7 @@
 
 #include "base/arithmetic.h"
 #include "base/invariant.h"
+#include "kernels/routing.h"
 #include "kernels/step.h"
 
 /* The kind decides the precision, and lets a back end choose a layout. */
@@ -15,6 +16,7 @@ enum activation_kind {
     ACTIVATION_TERM,     /* In the dtype: this rank's part of the residual's next term. */
     ACTIVATION_OPERAND,  /* In the dtype: the input of products. */
     ACTIVATION_PLAIN,    /* In the dtype: any other. */
+    ACTIVATION_FLOATS,   /* FP32: any other. */
     ACTIVATION_LOGITS,   /* FP32, with a row for each output. The back end declares it. */
 };
 
@@ -22,6 +24,7 @@ struct activation_spec {
     enum activation_kind kind;
     uint32_t width; /* The most columns that an operation writes. A residual always has them all. */
     bool kept;      /* keep_outputs may name it. */
+    struct routing pairs; /* With experts here, it has a row for each pair. */
 };
 
 /* The first member of each back end's own record. */
@@ -33,13 +36,26 @@ struct activation {
 
 static inline bool activation_is_fp32(enum activation_kind kind)
 {
-    return kind == ACTIVATION_RESIDUAL || kind == ACTIVATION_LOGITS;
+    return kind == ACTIVATION_RESIDUAL || kind == ACTIVATION_FLOATS || kind == ACTIVATION_LOGITS;
+}
+
+/* Makes room for another use of the same kind. */
+static inline void activation_spec_widen(struct activation_spec *spec,
+                                         const struct activation_spec *other)
+{
+    spec->width = MAX(spec->width, other->width);
+    spec->pairs = (struct routing){
+        .expert_count = MAX(all_experts(spec->pairs), all_experts(other->pairs)),
+        .chosen_count = MAX(row_pairs(spec->pairs), row_pairs(other->pairs)),
+    };
 }
 
 /* The most that it has in a step within these limits. */
 static inline uint32_t activation_rows(const struct activation_spec *spec,
                                        const struct step_limits *limits)
 {
+    if (spec->pairs.expert_count > 0)
+        return pair_room(spec->pairs, limits->max_rows);
     return spec->kind == ACTIVATION_LOGITS ? limits->max_outputs : limits->max_rows;
 }
 
@@ -65,6 +81,15 @@ static inline uint32_t widest_activation(const struct activation *list, enum act
             widest = MAX(widest, list->spec.width);
     }
     return widest;
+}
+
+/* Bounds the routings of all that are declared. */
+static inline struct routing largest_routing(const struct activation *list)
+{
+    struct activation_spec largest = {.kind = ACTIVATION_PLAIN};
+    for (; list; list = list->next)
+        activation_spec_widen(&largest, &list->spec);
+    return largest.pairs;
 }
 
 static inline void activations_free(struct activation *list)

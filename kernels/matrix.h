@@ -13,11 +13,12 @@ enum {
 };
 
 struct matrix_spec {
-    uint32_t rows;
+    uint32_t rows; /* Of each expert. */
     uint32_t columns;
     struct weight_format format;
     bool gated;
-    bool in_host_memory; /* On CUDA: streamed to the card for each use. */
+    bool in_host_memory;   /* On CUDA: streamed to the card for each use. */
+    uint32_t expert_count; /* 0 for a single matrix. */
 };
 
 /* Whole rows, packed in a lane's staging memory. The back end converts them to the
@@ -27,7 +28,9 @@ struct matrix_rows {
     uint32_t first;
     uint32_t count;
     enum element element;
-    const float *scales; /* With ELEMENT_E4M3, one for each row. Otherwise NULL. */
+    /* With ELEMENT_E4M3: [count, row_scale_count]. Rows that share a group repeat its scales. */
+    const float *scales;
+    uint32_t expert;
 };
 
 /* Element (first + r, c) = deviation * weight_noise(seed, noise_row + r, noise_column + c). */
@@ -38,6 +41,7 @@ struct random_rows {
     uint32_t noise_column;
     uint64_t seed;
     float deviation;
+    uint32_t expert;
 };
 
 /* Of a product with it. */
@@ -51,21 +55,35 @@ static inline bool matrix_is_fp8(const struct matrix_spec *spec)
     return spec->format.element == ELEMENT_E4M3;
 }
 
+static inline bool matrix_has_blocks(const struct matrix_spec *spec)
+{
+    return spec->format.group_columns != WHOLE_ROW;
+}
+
+static inline uint32_t matrix_copies(const struct matrix_spec *spec)
+{
+    return MAX(spec->expert_count, 1);
+}
+
 /* These are the formats that every back end multiplies. */
 static inline bool matrix_check_format(const struct matrix_spec *spec, enum dtype dtype,
                                        struct error *err)
 {
     if (weight_format_equal(spec->format, unscaled_format(element_of(dtype))) ||
-        weight_format_equal(spec->format, row_scaled_fp8()))
+        weight_format_equal(spec->format, row_scaled_fp8()) ||
+        weight_format_equal(spec->format, block_scaled_fp8()))
         return true;
-    return error_set(
-        err, ERROR_UNSUPPORTED,
-        "a matrix must be in the type of the arithmetic, or in FP8 with a scale for each row");
+    return error_set(err, ERROR_UNSUPPORTED,
+                     "a matrix must be in the type of the arithmetic, or in FP8 with a scale for "
+                     "each row or block");
 }
 
-static inline bool matrix_check_range(const struct matrix_spec *spec, uint32_t first,
-                                      uint32_t count, struct error *err)
+static inline bool matrix_check_range(const struct matrix_spec *spec, uint32_t expert,
+                                      uint32_t first, uint32_t count, struct error *err)
 {
+    if (expert >= matrix_copies(spec))
+        return error_set(err, ERROR_INVALID, "there is no expert %u of %u", expert,
+                         spec->expert_count);
     if ((uint64_t)first + count > spec->rows)
         return error_set(err, ERROR_INVALID, "%u rows from row %u do not fit a matrix of %u", count,
                          first, spec->rows);
@@ -76,8 +94,10 @@ static inline bool matrix_check_range(const struct matrix_spec *spec, uint32_t f
 static inline bool matrix_check_rows(const struct matrix_spec *spec, const struct matrix_rows *rows,
                                      struct error *err)
 {
-    if (!matrix_check_range(spec, rows->first, rows->count, err))
+    if (!matrix_check_range(spec, rows->expert, rows->first, rows->count, err))
         return false;
+    if (rows->scales ? !matrix_is_fp8(spec) : matrix_has_blocks(spec))
+        return error_set(err, ERROR_INVALID, "the rows and the matrix disagree on scales");
     size_t row_bytes = spec->columns * element_bytes(rows->element);
     if (rows->lane >= LOAD_LANES || rows->count * row_bytes > LOAD_LANE_BYTES)
         return error_set(err, ERROR_INVALID, "%u rows of %zu bytes do not fit lane %u", rows->count,

@@ -15,6 +15,8 @@ HOST_AND_DEVICE static inline uint64_t sampling_noise(const struct output_reques
     return rng_mix(key ^ attempt);
 }
 
+#define LARGEST_WEIGHT_NOISE 3.4641016F
+
 /* A dummy weight: roughly normal (the sum of four uniform values), with mean 0 and variance 1. */
 HOST_AND_DEVICE static inline float weight_noise(uint64_t seed, uint32_t row, uint32_t column)
 {

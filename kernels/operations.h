@@ -4,13 +4,14 @@
  *
  * Arithmetic is FP32. Values are rounded to the model's dtype at these points and no others:
  *   - weights, as they are loaded (vectors stay FP32);
- *   - every activation but the residual and the logits, as it is written;
+ *   - every activation that is in the dtype, as it is written;
  *   - in project_qkv: the product with its bias, then K and V as they enter their pages;
  *   - in attend, on CUDA: the probabilities, before they weigh V;
  *   - in update_residual: the sum over ranks.
- * A product with FP8 weights also rounds each input row to FP8, under that row's own scale, and
- * multiplies its sums by the product of the two scales. With `half_sums`, any other product rounds
- * its sums to FP16 after every 16 terms. */
+ * A product with FP8 weights also rounds its input to FP8, under a scale for each row, or for each
+ * row's 128 values if the weights have blocks. It multiplies the sums that share their two scales
+ * by the product of those. With `half_sums`, any other product rounds its sums to FP16 after every
+ * 16 terms. */
 #pragma once
 
 #include <stdbool.h>
@@ -119,6 +120,36 @@ struct term_args {
     const struct matrix *weights;
 };
 
+/* scores = input x weights, in FP32. Each row chooses the experts with its highest scores, ties to
+ * the lower, and weighs them by a softmax. The next two operations follow that choice. */
+struct route_args {
+    struct activation *input;     /* An operand. */
+    struct activation *scores;    /* Floats. */
+    const struct matrix *weights; /* [all experts, inputs] */
+    struct routing routing;
+};
+
+/* For each pair: inner = f(gate) * up of its row, and output = inner x down, with its expert's
+ * weights. */
+struct experts_args {
+    struct activation *input; /* An operand. */
+    /* These have a row for each pair. A back end may use the first to sort the input. */
+    struct activation *sorted; /* An operand. */
+    struct activation *inner;  /* An operand. */
+    struct activation *output; /* Plain. */
+    const struct matrix *gate_and_up;
+    const struct matrix *down;
+    enum nonlinearity nonlinearity;
+    struct routing routing;
+};
+
+/* output = the sum of a row's pairs, each times its weight, in ascending order of expert. */
+struct combine_args {
+    struct activation *input;  /* The experts' output. */
+    struct activation *output; /* A term. */
+    struct routing routing;
+};
+
 /* The back end's logits = input x weights, gathered from all ranks. */
 struct logits_args {
     struct activation *input;     /* An operand. */
@@ -136,5 +167,8 @@ struct operations {
     void (*keep_outputs)(struct backend *, const struct keep_args *);
     void (*project_inner)(struct backend *, const struct inner_args *);
     void (*project_term)(struct backend *, const struct term_args *);
+    void (*route)(struct backend *, const struct route_args *);
+    void (*project_experts)(struct backend *, const struct experts_args *);
+    void (*combine)(struct backend *, const struct combine_args *);
     void (*project_logits)(struct backend *, const struct logits_args *);
 };

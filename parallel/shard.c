@@ -31,6 +31,14 @@ struct range shard_width(uint32_t width, uint32_t rank, uint32_t rank_count)
     return part_of(width, width / rank_count >= VECTOR_UNIT ? VECTOR_UNIT : 1, rank, rank_count);
 }
 
+struct range shard_groups(uint32_t width, uint32_t group, uint32_t rank, uint32_t rank_count)
+{
+    assert(rank < rank_count && rank_count <= DIVIDE_UP(width, group));
+    struct range groups = part_of(DIVIDE_UP(width, group), 1, rank, rank_count);
+    uint32_t first = groups.first * group;
+    return (struct range){first, MIN(groups.count * group, width - first)};
+}
+
 static struct range kv_heads_read_by(const struct heads *whole, struct range query_heads)
 {
     uint32_t first = query_heads.first / whole->per_kv;

@@ -23,3 +23,5 @@ struct head_shard shard_heads(const struct heads *whole, uint32_t rank, uint32_t
 struct heads shard_held_heads(const struct heads *whole, struct head_shard shard);
 /* Likewise for an MLP's width or the vocabulary, in whole tiles where that is possible. */
 struct range shard_width(uint32_t width, uint32_t rank, uint32_t rank_count);
+/* The same in whole groups, of which there must be one for each rank. The last may be short. */
+struct range shard_groups(uint32_t width, uint32_t group, uint32_t rank, uint32_t rank_count);

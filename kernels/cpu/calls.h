@@ -42,4 +42,7 @@ void cpu_attend(struct backend *, const struct attend_args *);
 void cpu_keep_outputs(struct backend *, const struct keep_args *);
 void cpu_project_inner(struct backend *, const struct inner_args *);
 void cpu_project_term(struct backend *, const struct term_args *);
+void cpu_route(struct backend *, const struct route_args *);
+void cpu_project_experts(struct backend *, const struct experts_args *);
+void cpu_combine(struct backend *, const struct combine_args *);
 void cpu_project_logits(struct backend *, const struct logits_args *);

@@ -53,6 +53,9 @@ static const struct operations operations = {
     .keep_outputs = cpu_keep_outputs,
     .project_inner = cpu_project_inner,
     .project_term = cpu_project_term,
+    .route = cpu_route,
+    .project_experts = cpu_project_experts,
+    .combine = cpu_combine,
     .project_logits = cpu_project_logits,
 };
 

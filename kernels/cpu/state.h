@@ -42,6 +42,13 @@ struct row_span {
     uint32_t count;
 };
 
+/* The last routing. */
+struct routes {
+    struct pair *pairs;               /* [rows, row_pairs] */
+    uint32_t *pair_rows;              /* By place: the row that it comes from. */
+    uint32_t starts[MAX_EXPERTS + 1]; /* Each expert's first place. */
+};
+
 /* The step in progress. */
 struct cpu_step {
     const struct batch *batch; /* Only during the forward pass. */
@@ -87,7 +94,8 @@ struct cpu {
     struct rows logit_share; /* This rank's logits, when there are several ranks. */
     float *gathered;         /* A block from each rank. */
     char *product_inputs;
-    float *input_scales; /* For each row, with FP8. */
+    float *input_scales; /* With FP8: [rows, row_scale_count]. */
+    struct routes routes;
     char *thread_scratch;
     size_t thread_scratch_bytes; /* For each thread. */
 

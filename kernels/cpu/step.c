@@ -24,10 +24,15 @@ static void run_rows(void *context, uint32_t task, uint32_t thread)
         job->run(job->context, row, thread);
 }
 
+void step_for_rows(struct cpu *cpu, uint32_t row_count, task_function *run, void *context)
+{
+    struct row_job job = {.run = run, .context = context, .row_count = row_count};
+    thread_pool_run(cpu->pool, DIVIDE_UP(job.row_count, TILE_ROWS), run_rows, &job);
+}
+
 void step_for_each_row(struct cpu *cpu, task_function *run, void *context)
 {
-    struct row_job job = {.run = run, .context = context, .row_count = cpu->step.row_count};
-    thread_pool_run(cpu->pool, DIVIDE_UP(job.row_count, TILE_ROWS), run_rows, &job);
+    step_for_rows(cpu, cpu->step.row_count, run, context);
 }
 
 bool step_gather(struct cpu *cpu, const struct rows *rows)

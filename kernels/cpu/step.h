@@ -4,6 +4,8 @@
 #include "kernels/cpu/state.h"
 
 /* Runs a task for each row, several rows to a thread. */
+void step_for_rows(struct cpu *cpu, uint32_t row_count, task_function *run, void *context);
+/* The same for the step's own rows. */
 void step_for_each_row(struct cpu *cpu, task_function *run, void *context);
 /* Fills cpu->gathered with every rank's `rows`. False if the step has failed. */
 bool step_gather(struct cpu *cpu, const struct rows *rows);

@@ -27,7 +27,7 @@ struct tiled rows_to_write(struct activation *activation, enum activation_kind k
     activation_begin_writing(activation, kind, columns);
     struct cuda_activation *own = cuda_activation_of(activation);
     own->rows.row_count = ROUND_UP(row_count, SWIZZLE_ROWS);
-    own->fp8_is_current = false;
+    own->fp8_current = NO_FP8;
     return own->rows;
 }
 
@@ -38,10 +38,10 @@ struct tiled rows_to_read(const struct activation *activation, enum activation_k
     return ((const struct cuda_activation *)activation)->rows;
 }
 
-struct tiled fp8_rows_to_write(struct cuda_activation *operand)
+struct tiled fp8_rows_to_write(struct cuda_activation *operand, enum fp8_form form)
 {
     operand->fp8_rows.row_count = operand->rows.row_count;
-    operand->fp8_is_current = true;
+    operand->fp8_current = form;
     return operand->fp8_rows;
 }
 
@@ -50,8 +50,9 @@ uint32_t activation_row_bytes(enum activation_kind kind, uint32_t columns)
     switch (kind) {
     case ACTIVATION_RESIDUAL:
         return columns * sizeof(float);
+    case ACTIVATION_FLOATS:
     case ACTIVATION_LOGITS:
-        return padded_logits(columns) * sizeof(float);
+        return padded_floats(columns) * sizeof(float);
     case ACTIVATION_OPERAND:
         return ROUND_UP(columns * VALUE_BYTES, BLOCK_BYTES);
     default:

@@ -1,10 +1,24 @@
 /* Activations in device memory. A residual is FP32, in the order of residual_column; an operand is
- * tiled; the logits have rows of logits_stride; any other is dense, with rows as long as written.
+ * tiled; other FP32 rows have padded_floats; any other is dense, with rows as long as written.
  */
 #pragma once
 
 #include "kernels/activation.h"
 #include "kernels/cuda/layout.h"
+#include "kernels/matrix.h"
+
+enum fp8_form {
+    NO_FP8,
+    FP8_BY_ROW,
+    FP8_BY_BLOCK,
+};
+
+static inline enum fp8_form fp8_form_for(const struct matrix_spec *weights)
+{
+    if (!matrix_is_fp8(weights))
+        return NO_FP8;
+    return matrix_has_blocks(weights) ? FP8_BY_BLOCK : FP8_BY_ROW;
+}
 
 struct cuda_activation {
     struct activation base;
@@ -15,7 +29,7 @@ struct cuda_activation {
     /* An operand again, as products with FP8 weights read it. No bytes in a model without any. */
     struct tiled fp8_rows;
     float *fp8_scales;
-    bool fp8_is_current;
+    enum fp8_form fp8_current; /* NO_FP8 once the rows have changed. */
 };
 
 static inline struct cuda_activation *cuda_activation_of(struct activation *activation)
@@ -29,7 +43,7 @@ struct tiled rows_to_write(struct activation *activation, enum activation_kind k
 struct tiled rows_to_read(const struct activation *activation, enum activation_kind kind,
                           uint32_t columns);
 /* Likewise for an operand's FP8 copy, which then counts as current. */
-struct tiled fp8_rows_to_write(struct cuda_activation *operand);
+struct tiled fp8_rows_to_write(struct cuda_activation *operand, enum fp8_form form);
 /* With its padding. */
 uint32_t activation_row_bytes(enum activation_kind kind, uint32_t columns);
 /* Undoes keep_outputs, for the next pass. */

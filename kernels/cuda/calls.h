@@ -36,6 +36,11 @@ bool cuda_wait(struct backend *, struct output_result *results, struct error *);
 /* operations.c */
 extern const struct operations cuda_operations;
 
+/* experts/operations.c */
+void cuda_route(struct backend *, const struct route_args *);
+void cuda_project_experts(struct backend *, const struct experts_args *);
+void cuda_combine(struct backend *, const struct combine_args *);
+
 /* ranks.c */
 struct rank_terms cuda_gather_terms(struct cuda_backend *, char *own_term, uint32_t hidden);
 void cuda_gather_logits(struct cuda_backend *); /* From own_share to logits. */

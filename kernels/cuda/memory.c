@@ -19,12 +19,12 @@ static void lay_out_weights(struct cuda_backend *cuda)
     struct memory *memory = &cuda->memory;
     for (struct matrix *matrix = cuda->weights.matrices; matrix; matrix = matrix->next) {
         struct stored_matrix *stored = &matrix->stored;
-        size_t row_count = stored->values.row_count;
+        size_t scale_count = (size_t)matrix_copies(&matrix->spec) * expert_scales(matrix);
         struct region *home = matrix->offloaded.berth ? &memory->host_weights : &memory->weights;
         stored->values.bytes = carve(home, matrix_bytes(matrix));
         matrix->offloaded.host = stored->values.bytes;
         if (matrix_is_fp8(&matrix->spec))
-            stored->scales = carve(&memory->weights, row_count * sizeof(float));
+            stored->scales = carve(&memory->weights, scale_count * sizeof(float));
     }
     for (struct vector *vector = cuda->weights.vectors; vector; vector = vector->next)
         vector->values = carve(&memory->weights, vector->length * sizeof(float));
@@ -49,9 +49,10 @@ static void lay_out_activation(struct cuda_backend *cuda, struct cuda_activation
     if (spec->kept)
         activation->kept =
             carve(region, activation_bytes(spec->kind, spec->width, limits->max_outputs));
-    if (spec->kind == ACTIVATION_OPERAND && cuda->weights.has_fp8) {
+    if (spec->kind == ACTIVATION_OPERAND && cuda->weights.fp8_form != NO_FP8) {
         activation->fp8_rows.bytes = carve(region, rows * ROUND_UP(spec->width, BLOCK_BYTES));
-        activation->fp8_scales = carve(region, rows * sizeof(float));
+        activation->fp8_scales =
+            carve(region, rows * DIVIDE_UP(spec->width, BLOCK_BYTES) * sizeof(float));
     }
 }
 
@@ -70,6 +71,19 @@ static void lay_out_attention_parts(struct cuda_backend *cuda)
     cuda->arrivals = carve(&cuda->memory.fixtures, most_parts * DECODE_WARPS * sizeof(uint32_t));
 }
 
+static void lay_out_routes(struct cuda_backend *cuda)
+{
+    struct routing routing = largest_routing(cuda->base.activations);
+    size_t pairs = (size_t)cuda->base.config.limits.max_rows * row_pairs(routing);
+    size_t tiles = all_experts(routing) + pairs / FEWEST_EXPERT_TILE_ROWS;
+    cuda->scratch.routes = (struct device_routes){
+        .pairs = carve(&cuda->memory.scratch, pairs * sizeof(struct pair)),
+        .tiles = carve(&cuda->memory.scratch, tiles * sizeof(struct expert_tile)),
+        .tile_count = carve(&cuda->memory.scratch, sizeof(uint32_t)),
+        .counts = carve(&cuda->memory.fixtures, MAX_EXPERTS * sizeof(uint32_t)),
+    };
+}
+
 static void lay_out_scratch(struct cuda_backend *cuda)
 {
     const struct backend_config *config = &cuda->base.config;
@@ -80,6 +94,7 @@ static void lay_out_scratch(struct cuda_backend *cuda)
     for (struct activation *each = cuda->base.activations; each; each = each->next)
         lay_out_activation(cuda, cuda_activation_of(each));
     lay_out_attention_parts(cuda);
+    lay_out_routes(cuda);
     scratch->adjusted_logits = carve(region, outputs * logits_stride(config) * sizeof(float));
     if (config->arithmetic.rank_count > 1) {
         uint32_t width = widest_activation(cuda->base.activations, ACTIVATION_TERM);

@@ -1,5 +1,6 @@
 /* The operations of kernels/operations.h, each as one or two kernels. */
 #include "kernels/cuda/calls.h"
+#include "kernels/cuda/product/multiply.h"
 #include "kernels/cuda/product/tiling.h"
 #include "kernels/cuda/rows/rows.h"
 #include "kernels/cuda/sizes.h"
@@ -27,51 +28,6 @@ static struct layer_cache cache_at(const struct cuda_backend *cuda, struct cache
         .padded_head_size = config->cache.groups[place.group].padded_head_size,
         .group = place.group,
     };
-}
-
-static void use_fp8_input(struct cuda_backend *cuda, struct cuda_activation *input,
-                          struct product_launch *product)
-{
-    if (!input->fp8_is_current) {
-        struct quantize_launch quantize = {
-            .row_count = cuda->row_count,
-            .columns = input->base.columns,
-            .half = uses_half(cuda),
-            .input = input->rows,
-            .output = fp8_rows_to_write(input),
-            .scales = input->fp8_scales,
-        };
-        launch_quantize(&cuda->queue, &quantize);
-    }
-    product->format = PRODUCT_FP8;
-    product->input = input->fp8_rows;
-    product->input_scales = input->fp8_scales;
-}
-
-/* `product` has its bias and output set. */
-static void multiply(struct cuda_backend *cuda, struct activation *input,
-                     const struct matrix *weights, struct product_launch product)
-{
-    if (!cuda->row_count)
-        return;
-    product.format = plain_format(cuda);
-    product.half = uses_half(cuda);
-    product.row_count = cuda->row_count;
-    product.depth = weights->depth;
-    product.input = rows_to_read(input, ACTIVATION_OPERAND, weights->spec.columns);
-    product.weights = weights->stored.values;
-    product.weight_scales = weights->stored.scales;
-    product.output_count = matrix_outputs(&weights->spec);
-    if (matrix_is_fp8(&weights->spec))
-        use_fp8_input(cuda, cuda_activation_of(input), &product);
-
-    const struct offloaded *offloaded = &weights->offloaded;
-    if (offloaded->berth)
-        product.weights.bytes = offload_acquire(&cuda->offload, &cuda->queue, offloaded);
-    struct tiling_choice choice = choose_tiling(&cuda->queue.card, &product);
-    launch_product(&cuda->queue, &product, &choice);
-    if (offloaded->berth)
-        offload_release(&cuda->offload, &cuda->queue, offloaded);
 }
 
 static void embed(struct backend *backend, const struct embed_args *args)
@@ -116,7 +72,8 @@ static void update_residual(struct backend *backend, const struct residual_args 
     /* The kernel holds the row anyway, which saves the next product a launch. */
     struct cuda_activation *normed = cuda_activation_of(args->normed);
     if (normed->fp8_rows.bytes) {
-        launch.quantized = fp8_rows_to_write(normed);
+        launch.quantized = fp8_rows_to_write(normed, cuda->weights.fp8_form);
+        launch.in_blocks = cuda->weights.fp8_form == FP8_BY_BLOCK;
         launch.scales = normed->fp8_scales;
     }
     launch_residual(&cuda->queue, &launch);
@@ -283,5 +240,8 @@ const struct operations cuda_operations = {
     .keep_outputs = keep_outputs,
     .project_inner = project_inner,
     .project_term = project_term,
+    .route = cuda_route,
+    .project_experts = cuda_project_experts,
+    .combine = cuda_combine,
     .project_logits = project_logits,
 };

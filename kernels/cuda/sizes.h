@@ -33,17 +33,17 @@ static inline uint32_t most_spread_parts(const struct cache_layout *cache)
     return MAX(16384 / most_blocks, 1024);
 }
 
-static inline uint32_t padded_logits(uint32_t count)
+static inline uint32_t padded_floats(uint32_t count)
 {
     return ROUND_UP(count, 32);
 }
 
 static inline uint32_t logits_stride(const struct backend_config *config)
 {
-    return padded_logits(config->limits.vocabulary);
+    return padded_floats(config->limits.vocabulary);
 }
 
 static inline uint32_t logits_share_stride(const struct backend_config *config)
 {
-    return padded_logits(longest_vocabulary_share(config));
+    return padded_floats(longest_vocabulary_share(config));
 }

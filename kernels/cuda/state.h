@@ -3,6 +3,7 @@
 
 #include "kernels/backend.h"
 #include "kernels/cuda/activations.h"
+#include "kernels/cuda/experts/routes.h"
 #include "kernels/cuda/product/product.h"
 #include "kernels/cuda/step/upload.h"
 #include "kernels/cuda/weights/fill.h"
@@ -35,7 +36,7 @@ struct lane {
 struct weights {
     struct matrix *matrices;
     struct vector *vectors;
-    bool has_fp8;
+    enum fp8_form fp8_form; /* What its FP8 matrices ask of their inputs. */
     struct lane lanes[LOAD_LANES];
 };
 
@@ -43,7 +44,8 @@ struct weights {
 struct scratch {
     float *adjusted_logits;
     float *attention_parts;
-    char *gathered; /* What other ranks sent. */
+    struct device_routes routes; /* These last from `route` to `combine`. */
+    char *gathered;              /* What other ranks sent. */
     char *own_share;
 };
 
@@ -112,16 +114,22 @@ static inline bool uses_half(const struct cuda_backend *cuda)
     return cuda->base.config.arithmetic.dtype == DTYPE_FLOAT16;
 }
 
-static inline enum product_format plain_format(const struct cuda_backend *cuda)
+static inline size_t expert_bytes(const struct matrix *matrix)
 {
-    if (!uses_half(cuda))
-        return PRODUCT_BF16;
-    return cuda->base.config.arithmetic.half_sums ? PRODUCT_FP16_SUMS : PRODUCT_FP16;
+    return (size_t)matrix->stored.values.row_count * matrix->depth * BLOCK_BYTES;
+}
+
+static inline uint32_t expert_scales(const struct matrix *matrix)
+{
+    uint32_t rows = matrix->stored.values.row_count;
+    if (!matrix_is_fp8(&matrix->spec))
+        return 0;
+    return matrix->stored.has_blocks ? rows / FP8_BLOCK_ROWS * matrix->depth : rows;
 }
 
 static inline size_t matrix_bytes(const struct matrix *matrix)
 {
-    return (size_t)matrix->stored.values.row_count * matrix->depth * BLOCK_BYTES;
+    return matrix_copies(&matrix->spec) * expert_bytes(matrix);
 }
 
 /* The same stripe of all pages. */

@@ -26,7 +26,9 @@ static void list_blocks(struct decoder *decoder, const struct architecture *mode
 {
     for (uint32_t i = 0; i < model->layer_count; i++) {
         add_block(decoder, mixer_blocks[model->layers[i].mixer], i, i + 1 == model->layer_count);
-        if (model->layers[i].inner > 0)
+        if (model->layers[i].experts.routing.expert_count > 0)
+            add_block(decoder, &experts_block, i, false);
+        else if (model->layers[i].inner > 0)
             add_block(decoder, &mlp_block, i, false);
     }
 }
@@ -61,7 +63,9 @@ static void plan_modules(struct decoder *decoder, const struct share *share,
         block->kind->plan(block, &layer);
         next += block->kind->module_count;
     }
-    decoder->final_norm = append(&next, plan_norm(&outer, names->final_norm, model->hidden));
+    struct module final_norm = plan_norm(&outer, names->final_norm, model->hidden);
+    final_norm.gain_factor = model->logit_scale; /* The logits are linear in it. */
+    decoder->final_norm = append(&next, final_norm);
     decoder->output = decoder->embedding;
     if (naming->output)
         decoder->output = append(&next, plan_table(&unprefixed, naming->output, vocabulary));
@@ -141,7 +145,7 @@ static bool declare_shared(struct decoder *decoder, struct block *first, uint32_
     struct activation_spec spec = first->needs[role];
     for (const struct block *block = first; block < end; block++) {
         if (block->kind == first->kind)
-            spec.width = MAX(spec.width, block->needs[role].width);
+            activation_spec_widen(&spec, &block->needs[role]);
     }
     if (!declare_activation(backend, spec, &first->activations[role], err))
         return false;

@@ -93,7 +93,8 @@ static bool summarize_weights(struct model_description *description, struct erro
     for (uint32_t i = 0; i < weights->module_count; i++) {
         const struct module *module = &weights->modules[i];
         uint64_t row_values = module->spec.columns + module->has_bias;
-        description->parameter_count += module->spec.rows * row_values;
+        description->parameter_count +=
+            row_values * module->spec.rows * matrix_copies(&module->spec);
         description->stored_in_fp8 |= matrix_is_fp8(&module->spec);
     }
     return true;

@@ -15,7 +15,6 @@ static struct residual_args update_before(const struct decoder *decoder, uint32_
         .term = stream->term,
         .residual = stream->residual,
         .normed = stream->normed,
-        .scale = 1,
         .norm = norm_of(stream->architecture, norm),
     };
 }
@@ -35,6 +34,7 @@ static void add_block(struct backend *backend, const struct decoder *decoder, ui
 {
     const struct block *block = &decoder->blocks[index];
     struct residual_args update = update_before(decoder, index + 1);
+    update.scale = decoder->stream.architecture->residual_scale;
     update.bias = block->output->bias;
     update.post_norm = norm_of(decoder->stream.architecture, block->post_norm);
     block->kind->run(block, &decoder->stream, backend);

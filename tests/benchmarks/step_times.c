@@ -145,7 +145,7 @@ static void declare_activations(struct model *model)
 static struct matrix *declare(struct model *model, uint32_t rows, uint32_t columns,
                               struct weight_format format, bool gated)
 {
-    struct matrix_spec spec = {rows, columns, format, gated, false};
+    struct matrix_spec spec = {rows, columns, format, .gated = gated};
     struct matrix *matrix = model->backend->calls->declare_matrix(model->backend, &spec, &err);
     require(matrix);
     model->matrix_rows[model->matrix_count] = rows;

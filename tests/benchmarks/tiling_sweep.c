@@ -51,7 +51,7 @@ static void *random_bytes(struct sweep *sweep, size_t bytes, float deviation)
     bool fp8 = sweep->format == PRODUCT_FP8;
     uint32_t rows = (uint32_t)(bytes / ROW_BYTES);
     struct fill_launch fill = {
-        .matrix = {{memory, rows}, fp8 ? sweep->scales : NULL, fp8 ? ROW_BYTES : ROW_BYTES / 2, 0},
+        .matrix = {{memory, rows}, fp8 ? sweep->scales : NULL, .columns = fp8 ? ROW_BYTES : ROW_BYTES / 2},
         .row_count = rows,
         .random = {.seed = bytes, .deviation = deviation},
     };
@@ -139,7 +139,7 @@ static void sweep_product(struct sweep *sweep, const char *name, uint32_t rows, 
     struct tiling_choice chosen = choose_tiling(card, &product);
     try_choice(sweep, name, &product, &chosen, true);
 
-    const struct product_kernel *kernel = product_kernels(card, sweep->format);
+    const struct product_kernel *kernel = product_kernels(card, sweep->format, false);
     for (; kernel->function; kernel++) {
         for (size_t i = 0; i < COUNT_OF(clusters); i++) {
             struct tiling_choice choice = {kernel, clusters[i][0], clusters[i][1]};
@@ -164,7 +164,7 @@ int main(int argc, char **argv)
     }
     struct queue *queue = &sweep.queue;
     count_product_clusters(queue);
-    load_product_kernels(queue, sweep.format);
+    load_product_kernels(queue, sweep.format, false);
     QUEUE_CALL(queue, cudaMalloc, (void **)&sweep.scales, MOST_SCALES * sizeof(float));
     QUEUE_CALL(queue, cudaMalloc, (void **)&sweep.output, ACTIVATION_BYTES);
     QUEUE_CALL(queue, cudaMallocHost, (void **)&sweep.first_result, COMPARED_BYTES);

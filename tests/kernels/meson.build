@@ -12,6 +12,7 @@ check_programs += {
     'sources': files(
       'check_attention.c',
       'check_draws.c',
+      'check_experts.c',
       'check_model.c',
       'check_pages.c',
       'check_products.c',

@@ -83,13 +83,16 @@ static double sum_error(const struct rig *rig, const struct weights *weights)
     return rig->variant->half_accumulator ? HALF_SUM_ERROR : SUM_ERROR;
 }
 
-static double *input_row(struct rig *rig, struct table input, uint32_t row, bool fp8)
+static double *input_row(struct rig *rig, struct table input, uint32_t row,
+                         const struct matrix_spec *spec)
 {
     double *values = RIG_ARRAY(rig, double, input.columns);
     for (uint32_t i = 0; i < input.columns; i++)
         values[i] = table_row(input, row)[i];
-    if (fp8)
-        quantize_row(table_row(input, row), input.columns, values);
+    uint32_t stretch = matrix_has_blocks(spec) ? FP8_BLOCK_COLUMNS : input.columns;
+    for (uint32_t first = 0; matrix_is_fp8(spec) && first < input.columns; first += stretch)
+        quantize_row(table_row(input, row) + first, MIN(stretch, input.columns - first),
+                     values + first);
     return values;
 }
 
@@ -111,7 +114,7 @@ void reference_product(struct rig *rig, struct table input, const struct weights
     double **inputs = RIG_ARRAY(rig, double *, sums->row_count);
     for (uint32_t row = 0; row < sums->row_count; row++) {
         if (sums->rows[row])
-            inputs[row] = input_row(rig, input, row, matrix_is_fp8(spec));
+            inputs[row] = input_row(rig, input, row, spec);
     }
     /* A gate's column and its partner are sampled alike, since inner is a multiple of the step. */
     bool sampled = (size_t)spec->rows * spec->columns > LARGE_MATRIX;
@@ -128,6 +131,19 @@ void reference_product(struct rig *rig, struct table input, const struct weights
                 sum = dot(inputs[row], line, spec->columns, sum_error(rig, weights));
             sums->rows[row][column] = estimate_sum(sum, exactly(factor_at(bias, column)));
         }
+    }
+}
+
+void reference_expert(struct rig *rig, const float *input, const struct weights *weights,
+                      uint32_t expert, struct estimate *sums)
+{
+    const struct matrix_spec *spec = &weights->spec;
+    const double *values =
+        input_row(rig, (struct table){1, spec->columns, (float *)input}, 0, spec);
+    double *line = RIG_ARRAY(rig, double, spec->columns);
+    for (uint32_t column = 0; column < spec->rows; column++) {
+        weights_row(weights, expert * spec->rows + column, line);
+        sums[column] = dot(values, line, spec->columns, sum_error(rig, weights));
     }
 }
 

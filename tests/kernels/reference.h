@@ -34,6 +34,9 @@ static inline struct estimate exactly(double value)
 /* input x weights + bias, unrounded. Of a very large matrix, only some outputs. */
 void reference_product(struct rig *rig, struct table input, const struct weights *weights,
                        const struct factors *bias, struct expected *sums);
+/* The same for one row, with one expert's weights. */
+void reference_expert(struct rig *rig, const float *input, const struct weights *weights,
+                      uint32_t expert, struct estimate *sums);
 void reference_round(struct expected *expected, enum element element);
 void reference_norm(struct estimate *values, uint32_t count, struct test_norm norm);
 void reference_rotate(struct estimate *head, const float *cosines_and_sines, uint32_t rotary_size);

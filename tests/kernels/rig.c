@@ -247,8 +247,9 @@ struct table rig_random_rows(struct rig *rig, enum role role, uint32_t rows)
         float *values = table_row(table, row);
         for (uint32_t column = 0; column < table.columns; column++)
             values[column] = (float)round_as(element, weight_noise(seed, row, column));
-        if (rig->variant->fp8)
-            clear_fp8_ties(values, table.columns);
+        uint32_t stretch = rig->variant->blocks ? FP8_BLOCK_COLUMNS : table.columns;
+        for (uint32_t first = 0; rig->variant->fp8 && first < table.columns; first += stretch)
+            clear_fp8_ties(values + first, MIN(stretch, table.columns - first));
     }
     return table;
 }

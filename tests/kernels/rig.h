@@ -14,6 +14,7 @@ struct variant {
     bool portable;
     bool half_accumulator;
     bool fp8;            /* For the layers' matrices. */
+    bool blocks;         /* With a scale for each block, and not for each row. */
     bool in_host_memory; /* Likewise. */
     enum cpu_instructions best_instructions;
     uint32_t threads;

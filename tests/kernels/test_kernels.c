@@ -19,6 +19,7 @@ enum area {
     PRODUCTS,
     RESIDUALS,
     ATTENTION,
+    EXPERTS,
     PAGES,
     MODEL,
     SAMPLING,
@@ -34,6 +35,7 @@ static const struct {
     [PRODUCTS] = {"products", check_products},
     [RESIDUALS] = {"residual", check_residual},
     [ATTENTION] = {"attention", check_attention},
+    [EXPERTS] = {"experts", check_experts},
     [PAGES] = {"pages", check_pages},
     [MODEL] = {"model", check_model},
     [SAMPLING] = {"sampling", check_sampling_rules},
@@ -42,7 +44,7 @@ static const struct {
 };
 
 enum area_set {
-    WITH_MATRICES = 1 << PRODUCTS | 1 << MODEL,
+    WITH_MATRICES = 1 << PRODUCTS | 1 << EXPERTS | 1 << MODEL,
     WITH_DTYPE = WITH_MATRICES | 1 << RESIDUALS | 1 << ATTENTION | 1 << PAGES,
     WITH_LOGITS = 1 << SAMPLING | 1 << DRAWS,
 };
@@ -82,6 +84,10 @@ static const struct twins cpu_twins[] = {
      WITH_MATRICES,
      {{"FP8", DTYPE_BFLOAT16, AVX512, .fp8 = true},
       {"FP8, AVX2, 2 threads", DTYPE_BFLOAT16, AVX2, .fp8 = true, .threads = 2}}},
+    {"fp8_blocks",
+     WITH_MATRICES,
+     {{"FP8 in blocks", DTYPE_BFLOAT16, AVX512, .fp8 = true, .blocks = true},
+      {"FP8 in blocks, AVX2", DTYPE_BFLOAT16, AVX2, .fp8 = true, .blocks = true}}},
     {"fp8", WITH_MATRICES, {{"FP8 beside BF16 dot products", DTYPE_BFLOAT16, BEST, .fp8 = true}}},
     {"portable", 1 << PRODUCTS, {{"FP8, portable", DTYPE_FLOAT32, .portable = true, .fp8 = true}}},
     {"portable",
@@ -107,6 +113,9 @@ static const struct twins cuda_twins[] = {
      {{"float16 sums", CUDA_FP16, .half_accumulator = true},
       {"float16 sums, portable", CUDA_FP16, .half_accumulator = true, .portable = true}}},
     {"fp8", WITH_MATRICES | 1 << LARGE, {{"FP8", CUDA_BF16, .fp8 = true}}},
+    {"fp8_blocks",
+     WITH_MATRICES | 1 << LARGE,
+     {{"FP8 in blocks", CUDA_BF16, .fp8 = true, .blocks = true}}},
     {"host_memory",
      WITH_MATRICES,
      {{"bfloat16", CUDA_BF16}, {"bfloat16 in host memory", CUDA_BF16, .in_host_memory = true}}},

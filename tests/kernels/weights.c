@@ -20,9 +20,12 @@ static void choose_source(const struct rig *rig, struct weights *weights)
     for (const struct weights *other = rig->weights; other; other = other->next)
         turn++;
     const struct matrix_spec *spec = &weights->spec;
-    if ((size_t)spec->rows * spec->columns > MOST_ELEMENTS_TO_SEND && !weights->selecting) {
+    if ((size_t)matrix_copies(spec) * spec->rows * spec->columns > MOST_ELEMENTS_TO_SEND &&
+        !weights->selecting) {
         weights->on_device = true;
         weights->source = ELEMENT_FLOAT32;
+    } else if (matrix_has_blocks(spec)) {
+        weights->source = ELEMENT_E4M3;
     } else if (matrix_is_fp8(spec)) {
         weights->source = turn % 2 ? ELEMENT_E4M3 : ELEMENT_BFLOAT16;
     } else {
@@ -32,17 +35,30 @@ static void choose_source(const struct rig *rig, struct weights *weights)
     }
 }
 
+static struct weight_format format_for(const struct rig *rig, unsigned traits)
+{
+    if (!(traits & OF_A_LAYER) || !rig->variant->fp8)
+        return unscaled_format(rig->element);
+    return rig->variant->blocks ? block_scaled_fp8() : row_scaled_fp8();
+}
+
 const struct weights *rig_weights(struct rig *rig, uint32_t rows, uint32_t columns, unsigned traits)
+{
+    return rig_experts(rig, 0, rows, columns, traits);
+}
+
+const struct weights *rig_experts(struct rig *rig, uint32_t expert_count, uint32_t rows,
+                                  uint32_t columns, unsigned traits)
 {
     const struct variant *variant = rig->variant;
     struct weights *weights = RIG_ARRAY(rig, struct weights, 1);
     weights->spec = (struct matrix_spec){
         .rows = rows,
         .columns = columns,
-        .format =
-            traits & OF_A_LAYER && variant->fp8 ? row_scaled_fp8() : unscaled_format(rig->element),
+        .format = format_for(rig, traits),
         .gated = traits & GATED,
         .in_host_memory = traits & OF_A_LAYER && variant->in_host_memory,
+        .expert_count = expert_count,
     };
     weights->selecting = traits & SELECTING;
     weights->seed = rng_next(&rig->rng);
@@ -103,14 +119,33 @@ static float *source_row(const struct weights *weights, uint32_t row)
         float value = deviation * weight_noise(weights->seed, NOISE_ROW + row, NOISE_COLUMN + i);
         values[i] = (float)round_as(element, value);
     }
-    if (matrix_is_fp8(&weights->spec) && !weights->on_device)
+    if (matrix_is_fp8(&weights->spec) && !weights->on_device && !matrix_has_blocks(&weights->spec))
         clear_fp8_ties(values, columns);
     return values;
+}
+
+/* A block's scale, which differs from its neighbours' and leaves room for any value. */
+static float block_scale(const struct weights *weights, uint32_t row, uint32_t column)
+{
+    const struct matrix_spec *spec = &weights->spec;
+    uint32_t within = row % spec->rows;
+    uint32_t group_start =
+        row - (spec->gated ? within % (spec->rows / 2) : within) % FP8_BLOCK_ROWS;
+    float spare =
+        weights->on_device ? 0 : fabsf(weight_noise(1, group_start, column / FP8_BLOCK_COLUMNS));
+    return deviation_of(weights) * LARGEST_WEIGHT_NOISE / LARGEST_E4M3 * (1 + spare);
 }
 
 void weights_row(const struct weights *weights, uint32_t row, double *values)
 {
     SCOPED_MEMORY float *source = source_row(weights, row);
+    if (matrix_has_blocks(&weights->spec)) {
+        for (uint32_t i = 0; i < weights->spec.columns; i++) {
+            double scale = block_scale(weights, row, i);
+            values[i] = round_as(ELEMENT_E4M3, source[i] / scale) * scale;
+        }
+        return;
+    }
     if (matrix_is_fp8(&weights->spec)) {
         quantize_row(source, weights->spec.columns, values);
         return;
@@ -121,16 +156,23 @@ void weights_row(const struct weights *weights, uint32_t row, double *values)
 
 static void send_rows(struct rig *rig, const struct weights *weights, struct matrix_rows rows)
 {
-    float scales[ROWS_PER_WRITE];
+    const struct matrix_spec *spec = &weights->spec;
+    size_t scale_count = MAX(row_scale_count(spec->format, spec->columns), 1);
+    float *scales = RIG_ARRAY(rig, float, rows.count *scale_count);
     size_t size = element_bytes(rows.element);
     char *staging = rig->backend->calls->staging(rig->backend, rows.lane);
-    for (uint32_t row = 0; row < rows.count; row++) {
-        SCOPED_MEMORY float *source = source_row(weights, rows.first + row);
-        scales[row] =
-            rows.element == ELEMENT_E4M3 ? (float)fp8_scale(source, weights->spec.columns) : 1;
-        for (uint32_t i = 0; i < weights->spec.columns; i++, staging += size) {
+    for (uint32_t i = 0; i < rows.count; i++) {
+        uint32_t row = rows.expert * spec->rows + rows.first + i;
+        SCOPED_MEMORY float *source = source_row(weights, row);
+        float *scale = &scales[i * scale_count];
+        *scale = rows.element == ELEMENT_E4M3 ? (float)fp8_scale(source, spec->columns) : 1;
+        for (uint32_t column = 0; column < spec->columns; column++, staging += size) {
+            if (matrix_has_blocks(spec) && column % FP8_BLOCK_COLUMNS == 0) {
+                scale += column > 0;
+                *scale = block_scale(weights, row, column);
+            }
             uint32_t bits =
-                encode_as(rows.element, round_as(rows.element, (double)source[i] / scales[row]));
+                encode_as(rows.element, round_as(rows.element, (double)source[column] / *scale));
             memcpy(staging, &bits, size);
         }
     }
@@ -138,7 +180,7 @@ static void send_rows(struct rig *rig, const struct weights *weights, struct mat
     RIG_CALL(rig, write_rows, weights->matrix, &rows);
 }
 
-static void load_matrix(struct rig *rig, const struct weights *weights)
+static void load_matrix(struct rig *rig, const struct weights *weights, uint32_t expert)
 {
     uint32_t total = weights->spec.rows;
     uint32_t piece = weights->on_device ? total / 3 + 1 : ROWS_PER_WRITE;
@@ -146,21 +188,25 @@ static void load_matrix(struct rig *rig, const struct weights *weights)
         uint32_t count = MIN(piece, total - first);
         if (weights->on_device) {
             struct random_rows rows = {
-                first, count, NOISE_ROW + first, NOISE_COLUMN, weights->seed, deviation_of(weights),
+                first,        count,         NOISE_ROW + expert * total + first,
+                NOISE_COLUMN, weights->seed, deviation_of(weights),
+                expert,
             };
             RIG_CALL(rig, randomize_rows, weights->matrix, &rows);
         } else {
             uint32_t lane = first / piece % LOAD_LANES;
             send_rows(rig, weights,
-                      (struct matrix_rows){lane, first, count, weights->source, NULL});
+                      (struct matrix_rows){lane, first, count, weights->source, NULL, expert});
         }
     }
 }
 
 void weights_load(struct rig *rig)
 {
-    for (const struct weights *weights = rig->weights; weights; weights = weights->next)
-        load_matrix(rig, weights);
+    for (const struct weights *weights = rig->weights; weights; weights = weights->next) {
+        for (uint32_t expert = 0; expert < matrix_copies(&weights->spec); expert++)
+            load_matrix(rig, weights, expert);
+    }
     for (const struct factors *factors = rig->factors; factors; factors = factors->next)
         RIG_CALL(rig, write_vector, factors->vector, factors->values);
 }

@@ -27,6 +27,9 @@ struct factors {
 
 const struct weights *rig_weights(struct rig *rig, uint32_t rows, uint32_t columns,
                                   unsigned traits);
+/* Row r of expert e counts as row e * rows + r. */
+const struct weights *rig_experts(struct rig *rig, uint32_t expert_count, uint32_t rows,
+                                  uint32_t columns, unsigned traits);
 struct factors *rig_factors(struct rig *rig, size_t length, float mean, float deviation);
 struct factors *rig_rotation(struct rig *rig, uint32_t rotary_size);
 void weights_load(struct rig *rig);

@@ -1,6 +1,8 @@
 """Changed copies of model folders, and what the loader makes of a folder."""
 
+import itertools
 import json
+import re
 import shutil
 import subprocess
 import tempfile
@@ -11,6 +13,7 @@ from support.models import tiny_model
 from support.server import BUILD
 
 FP8_MAX = 448
+BLOCK = 128
 
 
 def copy_model(name, folder, **settings):
@@ -60,6 +63,57 @@ def save_fp8_checkpoint(name, folder, per_channel, skipped=None):
         tensors[key + "_scale"] = scales.bfloat16() if per_channel else scales
     save_file(tensors, folder / "model.safetensors")
     return folder
+
+
+def stack_experts(tensors):
+    """From a tensor for each expert's matrix, and its scales, to one for all experts."""
+    import torch
+
+    def take(prefix, name):
+        keys = (f"{prefix}{expert}.{name}" for expert in itertools.count())
+        return torch.stack([tensors.pop(key) for key in itertools.takewhile(tensors.__contains__, keys)])
+
+    for key in [key for key in tensors if ".experts.0.down_proj.weight" in key]:
+        prefix, suffix = key.split("0.down_proj.weight")
+        gate, up, down = (take(prefix, f"{name}_proj.weight{suffix}") for name in ("gate", "up", "down"))
+        tensors[f"{prefix}gate_up_proj{suffix}"] = torch.cat([gate, up], 1)
+        tensors[f"{prefix}down_proj{suffix}"] = down
+    return tensors
+
+
+def edit_tensors(folder, edit):
+    from safetensors.torch import load_file, save_file
+
+    tensors = load_file(folder / "model.safetensors")
+    edit(tensors)
+    save_file(tensors, folder / "model.safetensors")
+    return folder
+
+
+def save_block_checkpoint(name, folder, declaration, scale_suffix, **settings):
+    """Returns a folder of FP8 blocks, and one with the same weights in FP32. The blocks' scales are
+    far apart, so that taking the wrong one shows."""
+    import torch
+
+    generator = torch.Generator().manual_seed(0)
+    restored = {}
+
+    def in_blocks(tensors):
+        for key in [key for key in tensors if re.search(r"_proj(_qkv|_z)?\.weight$", key)]:
+            values = tensors[key].float()
+            blocks = [-(-size // BLOCK) for size in values.shape]
+            spare = 2 ** (3 * torch.rand(blocks, generator=generator))
+            scales = values.abs().max() / FP8_MAX * spare
+            spread = scales.repeat_interleave(BLOCK, 0).repeat_interleave(BLOCK, 1)
+            spread = spread[: values.shape[0], : values.shape[1]]
+            tensors[key] = (values / spread).to(torch.float8_e4m3fn)
+            tensors[key + scale_suffix] = scales
+            restored[key] = tensors[key].float() * spread
+
+    quantized = copy_model(name, folder / "blocks", quantization_config=declaration, **settings)
+    edit_tensors(quantized, in_blocks)
+    plain = copy_model(name, folder / "plain", **settings)
+    return quantized, edit_tensors(plain, lambda tensors: tensors.update(restored))
 
 
 def run_driver(name, *arguments, cwd=None):

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from model_folders import quantize
+from model_folders import BLOCK, quantize
 from support.command import bulkhead
 from support.models import TOKENIZER_SIZE, cached
 from support.server import DEVICE
@@ -42,7 +42,8 @@ def served_scores(server, ids):
 @cache
 def reference_scores(folder, ids, dtype="float32", fp8_weights=None, fp8_inputs=False):
     """For each position, the log-probabilities of the next token and of the best one.
-    `ids` may be several prompts of one length. `fp8_weights` is None, "channel" or "tensor"."""
+    `ids` may be several prompts of one length. `fp8_weights` is None, "channel", "tensor",
+    or "blocks" for a folder whose weights were restored from those."""
     arguments = (folder, ids, dtype, fp8_weights, fp8_inputs)
     key = Path(__file__).read_bytes() + repr((DEVICE, *arguments)).encode()
     made = cached(
@@ -60,7 +61,7 @@ def compute_scores(folder, ids, dtype, fp8_weights, fp8_inputs):
     tokens = torch.tensor(ids, device=DEVICE)
     with torch.no_grad():
         if fp8_weights:
-            imitate_fp8(model, fp8_weights == "channel", fp8_inputs)
+            imitate_fp8(model, fp8_weights, fp8_inputs)
         logits = model(torch.atleast_2d(tokens), use_cache=False).logits
     logprobs = logits.view(*tokens.shape, -1).float().log_softmax(-1)
     following = torch.cat([tokens[..., 1:], logprobs[..., -1:, :].argmax(-1)], -1)
@@ -68,18 +69,26 @@ def compute_scores(folder, ids, dtype, fp8_weights, fp8_inputs):
     return torch.stack(scores, -1).tolist()
 
 
-def imitate_fp8(model, per_channel, inputs_too):
-    """Rounds the layers' weights to FP8, and their inputs under a scale for each token."""
+def imitate_fp8(model, scales, inputs_too):
+    """Rounds the layers' weights to FP8, and their inputs under a scale for each token or block.
+    No hook reaches the values inside an expert, so those keep their precision."""
+    import torch
 
     def rounded(values, per_row=True):
-        quantized, scales = quantize(values, per_row)
-        return (quantized.float() * scales).to(values.dtype)
+        quantized, factors = quantize(values, per_row)
+        return (quantized.float() * factors).to(values.dtype)
+
+    def round_input(_, inputs):
+        parts = inputs[0].split(BLOCK, -1) if scales == "blocks" else inputs[:1]
+        return (torch.cat([rounded(part) for part in parts], -1), *inputs[1:])
 
     for name, module in model.named_modules():
-        if name.endswith("_proj"):
-            module.weight.copy_(rounded(module.weight, per_channel))
+        if name.endswith(("_proj", "_proj_qkv", "_proj_z", ".experts")):
+            for key, weight in module.named_parameters():
+                if key != "bias" and scales != "blocks":
+                    weight.copy_(rounded(weight, scales == "channel"))
             if inputs_too:
-                module.register_forward_pre_hook(lambda _, inputs: rounded(inputs[0]))
+                module.register_forward_pre_hook(round_input)
 
 
 def errors(scores, truth):

@@ -2,6 +2,7 @@
 and every original context."""
 
 import pytest
+from model_folders import copy_model, edit_tensors, stack_experts
 from model_reference import (
     RANDOM_IDS,
     assert_decoding_equals_prefill,
@@ -39,6 +40,17 @@ def test_float16(name):
         scores = served_scores(server, RANDOM_IDS)
         assert_matches_transformers(scores, folder, RANDOM_IDS, "float16")
         assert_verifies(server)
+
+
+def test_stacked_experts_give_the_bits_of_separate_ones(tmp_path):
+    def scores(folder):
+        with Server(folder, *ranks_flags(2)) as server:
+            return served_scores(server, RANDOM_IDS[:70]).tolist()
+
+    stacked = edit_tensors(copy_model("qwen3-moe", tmp_path), stack_experts)
+    assert b"experts.gate_up_proj" in (stacked / "model.safetensors").read_bytes()
+    assert b"experts.5.up_proj" in (tiny_model("qwen3-moe") / "model.safetensors").read_bytes()
+    assert scores(stacked) == scores(tiny_model("qwen3-moe"))
 
 
 def test_longrope_takes_its_short_factors_in_a_short_context():

@@ -2,8 +2,7 @@
 
 import pytest
 import torch
-from model_folders import copy_model, save_fp8_checkpoint
-from safetensors.torch import load_file, save_file
+from model_folders import copy_model, edit_tensors, save_fp8_checkpoint
 from support.server import Server
 from support.workers import ranks_flags
 
@@ -17,13 +16,6 @@ EMBEDDING = "model.embed_tokens.weight"
 def fingerprint(folder, ranks):
     with Server(folder, *ranks_flags(ranks)) as server:
         return server.complete([5], max_tokens=1)["system_fingerprint"]
-
-
-def edited(folder, edit):
-    tensors = load_file(folder / "model.safetensors")
-    edit(tensors)
-    save_file(tensors, folder / "model.safetensors")
-    return folder
 
 
 def flip(name, byte):
@@ -48,7 +40,7 @@ def swap_two_rows(tensors):
 def test_any_changed_weight_changes_it_and_a_copy_keeps_it(tmp_path, ranks):
     def large_model(name):
         folder = copy_model("llama2", tmp_path / name, vocab_size=LONG_VOCABULARY)
-        return edited(folder, lengthen_vocabulary)
+        return edit_tensors(folder, lengthen_vocabulary)
 
     folder = large_model("first")
     seen = [fingerprint(folder, ranks)]
@@ -60,12 +52,12 @@ def test_any_changed_weight_changes_it_and_a_copy_keeps_it(tmp_path, ranks):
         flip("model.layers.0.self_attn.v_proj.bias", -2),
         flip("model.norm.weight", 0),
     ]:
-        seen.append(fingerprint(edited(folder, edit), ranks))
+        seen.append(fingerprint(edit_tensors(folder, edit), ranks))
     assert len(set(seen)) == len(seen)
 
 
 def test_the_scales_of_fp8_weights_count(tmp_path):
     folder = save_fp8_checkpoint("llama", tmp_path, per_channel=True)
     before = fingerprint(folder, 1)
-    edited(folder, flip("model.layers.1.mlp.up_proj.weight_scale", -2))
+    edit_tensors(folder, flip("model.layers.1.mlp.up_proj.weight_scale", -2))
     assert fingerprint(folder, 1) != before

@@ -1,7 +1,7 @@
 """FP16 sums, FP8, and weights in host memory."""
 
 import pytest
-from model_folders import save_fp8_checkpoint
+from model_folders import compressed_tensors, edit_json, save_block_checkpoint, save_fp8_checkpoint
 from model_reference import (
     RANDOM_IDS,
     assert_decoding_equals_prefill,
@@ -15,7 +15,7 @@ from model_reference import (
 )
 from support.models import tiny_model
 from support.server import DEVICE, Server
-from support.workers import ranks_flags
+from support.workers import ranks_flags, refusal
 
 pytestmark = pytest.mark.device
 
@@ -46,7 +46,7 @@ def assert_matches_fp8_in_pytorch(server, folder, scales):
     assert_decoding_equals_prefill(server)
 
 
-@pytest.mark.parametrize("name", ["llama", "llama2", "gemma3", "phi3"])
+@pytest.mark.parametrize("name", ["llama", "llama2", "gemma3", "phi3", "qwen3-moe", "granite-moe"])
 def test_fp8_made_while_loading(name):
     with Server(tiny_model(name), "--dtype", "bfloat16", "--quantization", "fp8") as server:
         assert_matches_fp8_in_pytorch(server, tiny_model(name), "channel")
@@ -60,12 +60,52 @@ def test_fp8_made_while_loading(name):
         ("llama", "tensor", 1),
         ("phi3", "tensor", 1),
         ("qwen3", "channel", 2),
+        ("qwen3-moe", "tensor", 1),
     ],
 )
 def test_fp8_checkpoints(tmp_path, name, scales, ranks):
     folder = save_fp8_checkpoint(name, tmp_path, per_channel=scales == "channel")
     with Server(folder, *ranks_flags(ranks)) as server:
         assert_matches_fp8_in_pytorch(server, tiny_model(name), scales)
+
+
+@pytest.mark.parametrize(
+    "declaration",
+    [
+        {"quant_method": "modelopt", "quant_algo": "FP8"},
+        {"quant_method": "fbgemm_fp8", "activation_scale_ub": 1200.0},
+    ],
+    ids=lambda declaration: declaration["quant_method"],
+)
+def test_other_declarations_of_fp8(tmp_path, declaration):
+    scales = "tensor" if declaration["quant_method"] == "modelopt" else "channel"
+    folder = save_fp8_checkpoint("llama", tmp_path, per_channel=scales == "channel")
+    edit_json(folder / "config.json", quantization_config=declaration)
+    with Server(folder) as server:
+        assert_matches_fp8_in_pytorch(server, tiny_model("llama"), scales)
+
+
+QWEN_BLOCKS = {"quant_method": "fp8", "weight_block_size": [128, 128]}, "_scale_inv"
+COMPRESSED_BLOCKS = compressed_tensors(strategy="block", block_structure=[128, 128]), "_scale"
+
+
+@pytest.mark.parametrize(
+    ("name", "declaration", "ranks"),
+    [("llama", COMPRESSED_BLOCKS, 1), ("qwen3-moe", QWEN_BLOCKS, 1), ("qwen3-moe", QWEN_BLOCKS, 2)],
+)
+def test_fp8_in_blocks(tmp_path, name, declaration, ranks):
+    folder, restored = save_block_checkpoint(name, tmp_path, *declaration)
+    with Server(folder, *ranks_flags(ranks)) as server:
+        assert_matches_fp8_in_pytorch(server, restored, "blocks")
+        if ranks == 1:
+            assert_verifies(server)
+
+
+@pytest.mark.parametrize(("name", "ranks"), [("llama", 4), ("qwen3-moe", 4), ("mistral-full", 2)])
+def test_ranks_that_would_cut_a_block_are_refused(tmp_path, name, ranks):
+    folder, _ = save_block_checkpoint(name, tmp_path, *QWEN_BLOCKS)
+    message = refusal(folder, *ranks_flags(ranks))
+    assert "--tensor-parallel-size" in message and "FP8 blocks" in message
 
 
 def test_fp8_perplexity_is_within_a_percent_of_pytorch(real_model):

@@ -74,6 +74,12 @@ GEMMA = sizes(72, 136, 4, 2, 256, num_hidden_layers=5, sliding_window=WINDOW) | 
         "sliding_attention": {"rope_type": "default", "rope_theta": 3e3},
     },
 }
+MULTIPLIERS = {
+    "embedding_multiplier": 5.0,
+    "attention_multiplier": 0.09,
+    "residual_multiplier": 0.6,
+    "logits_scaling": 1.5,
+}
 VISION = {
     "hidden_size": 16,
     "intermediate_size": 16,
@@ -150,6 +156,22 @@ MODELS = {
             "rope_parameters": {"rope_type": "longrope", "partial_rotary_factor": 0.75}
             | longrope(48),
         },
+    ),
+    "qwen3-moe": Recipe(
+        "qwen3_moe",
+        sizes(144, 400, 4, 2, 128, num_hidden_layers=3, mlp_only_layers=[1])
+        | {"num_experts": 6, "num_experts_per_tok": 3, "moe_intermediate_size": 272},
+    ),
+    "granite": Recipe("granite", sizes(96, 136, 4, 2, 64, tie_word_embeddings=True) | MULTIPLIERS),
+    "granite-moe": Recipe(
+        "granitemoe",
+        sizes(128, 48, 4, 2, 32, num_local_experts=5, num_experts_per_tok=2) | MULTIPLIERS,
+    ),
+    "granite4": Recipe(
+        "granitemoehybrid",
+        sizes(128, 64, 2, 1, 64, shared_intermediate_size=168, num_local_experts=0)
+        | {"position_embedding_type": "rope", "layer_types": ["attention"] * 2}
+        | MULTIPLIERS,
     ),
     "gpt2": Recipe(
         "gpt2",
@@ -239,7 +261,7 @@ def randomize(model):
             if parameter.ndim == 1:
                 parameter.data += 0.3 * noise
             else:
-                inputs = parameter.shape[0 if isinstance(module, Conv1D) else 1]
+                inputs = parameter.shape[0 if isinstance(module, Conv1D) else -1]
                 parameter.data = 1.2 * noise / inputs**0.5
 
 

@@ -31,6 +31,8 @@ enum {
     SCRATCH_REGIONS,
     REGION_PLACES = SCRATCH_REGIONS,
     REGION_SPANS,
+    REGION_PAIRS,
+    REGION_PAIR_ROWS,
     REGION_RESULTS,
     REGION_SLOT_TOKENS,
     REGIONS,
@@ -90,13 +92,17 @@ static void list_regions(struct cpu *cpu, const struct step_limits *step,
     regions[REGION_GATHERED] = (struct region){&cpu->gathered, gathered_bytes(cpu, rows, outputs)};
     regions[REGION_PRODUCT_INPUTS] =
         (struct region){&cpu->product_inputs, product_input_bytes(cpu, rows)};
-    regions[REGION_INPUT_SCALES] = (struct region){&cpu->input_scales, rows * sizeof(float)};
+    size_t scales = rows * DIVIDE_UP(widest(cpu, ACTIVATION_OPERAND), FP8_BLOCK_COLUMNS);
+    regions[REGION_INPUT_SCALES] = (struct region){&cpu->input_scales, scales * sizeof(float)};
     regions[REGION_THREAD_SCRATCH] =
         (struct region){&cpu->thread_scratch, config->threads * cpu->thread_scratch_bytes};
 
     size_t results = MAX_STEPS_IN_FLIGHT * outputs;
     regions[REGION_PLACES] = (struct region){&cpu->step.places, rows * sizeof(struct row_place)};
     regions[REGION_SPANS] = (struct region){&cpu->step.spans, rows * sizeof(struct row_span)};
+    size_t pairs = rows * row_pairs(largest_routing(cpu->base.activations));
+    regions[REGION_PAIRS] = (struct region){&cpu->routes.pairs, pairs * sizeof(struct pair)};
+    regions[REGION_PAIR_ROWS] = (struct region){&cpu->routes.pair_rows, pairs * sizeof(uint32_t)};
     regions[REGION_RESULTS] =
         (struct region){&cpu->queue.results, results * sizeof(struct output_result)};
     regions[REGION_SLOT_TOKENS] =

@@ -48,12 +48,14 @@ struct matrix *cpu_declare_matrix(struct backend *backend, const struct matrix_s
         .format = cpu->format,
         .offset = cpu->matrix_bytes,
         .panel_count = (uint32_t)DIVIDE_UP((size_t)spec->rows, TILE_COLUMNS),
+        .scale_count = row_scale_count(spec->format, spec->columns),
     };
     if (matrix_is_fp8(spec))
         matrix->format = (struct panel_format){cpu->routines, ELEMENT_E4M3, .paired = false};
     cpu->matrices = matrix;
-    cpu->matrix_bytes += weight_format_bytes(
-        spec->format, (uint64_t)matrix->panel_count * TILE_COLUMNS, spec->columns);
+    size_t scale_bytes = sizeof(float) * TILE_COLUMNS * matrix->scale_count;
+    cpu->matrix_bytes += (size_t)matrix_copies(spec) * matrix->panel_count *
+                         (panel_bytes(&matrix->format, spec->columns) + scale_bytes);
     return matrix;
 }
 
@@ -95,24 +97,26 @@ char *matrix_panel(const struct cpu *cpu, const struct matrix *matrix, uint32_t 
 
 float *matrix_scales(const struct cpu *cpu, const struct matrix *matrix, uint32_t panel)
 {
-    float *scales = (float *)matrix_panel(cpu, matrix, matrix->panel_count);
-    return scales + (size_t)panel * TILE_COLUMNS;
+    uint32_t all_panels = matrix_copies(&matrix->spec) * matrix->panel_count;
+    float *scales = (float *)matrix_panel(cpu, matrix, all_panels);
+    return scales + (size_t)panel * matrix->scale_count * TILE_COLUMNS;
 }
 
 /* Among all the lanes of the matrix's panels. */
-static uint32_t lane_of_row(const struct matrix *matrix, uint32_t row)
+static uint32_t lane_of_row(const struct matrix *matrix, uint32_t expert, uint32_t row)
 {
+    uint32_t first = expert * matrix->panel_count * TILE_COLUMNS;
     if (!matrix->spec.gated)
-        return row;
+        return first + row;
     uint32_t half = matrix->spec.rows / 2;
     uint32_t output = row % half;
-    return output / GATE_LANES * TILE_COLUMNS + output % GATE_LANES + (row < half ? 0 : GATE_LANES);
+    return first + output / GATE_LANES * TILE_COLUMNS + output % GATE_LANES +
+           (row < half ? 0 : GATE_LANES);
 }
 
-static struct panel_span locate_row(const struct cpu *cpu, const struct matrix *matrix,
-                                    uint32_t row)
+static struct panel_span span_of_lane(const struct cpu *cpu, const struct matrix *matrix,
+                                      uint32_t lane)
 {
-    uint32_t lane = lane_of_row(matrix, row);
     return (struct panel_span){
         .panel = matrix_panel(cpu, matrix, lane / TILE_COLUMNS),
         .lane = lane % TILE_COLUMNS,
@@ -124,26 +128,31 @@ void matrix_read_row(const struct cpu *cpu, const struct matrix *matrix, uint32_
                      float *values)
 {
     assert(!matrix_is_fp8(&matrix->spec));
-    panel_read(&matrix->format, locate_row(cpu, matrix, row), values);
+    panel_read(&matrix->format, span_of_lane(cpu, matrix, lane_of_row(matrix, 0, row)), values);
 }
 
-/* The values are stored as they are, and `scale` with them if the format has one. */
-static void store_row(const struct cpu *cpu, const struct matrix *matrix, uint32_t row,
-                      const void *values, enum element element, float scale)
+static void store_scale(const struct cpu *cpu, const struct matrix *matrix, uint32_t lane,
+                        uint32_t index, float scale)
 {
-    panel_write(&matrix->format, locate_row(cpu, matrix, row), values, element);
-    if (matrix_is_fp8(&matrix->spec))
-        matrix_scales(cpu, matrix, 0)[lane_of_row(matrix, row)] = scale;
+    matrix_scales(cpu, matrix, lane / TILE_COLUMNS)[index * TILE_COLUMNS + lane % TILE_COLUMNS] =
+        scale;
 }
 
-/* Consumes the values. */
-static void store_floats(const struct cpu *cpu, const struct matrix *matrix, uint32_t row,
-                         float *values)
+/* Consumes the values. With blocks, `largest` bounds the values of every row. */
+static void store_floats(const struct cpu *cpu, const struct matrix *matrix, uint32_t lane,
+                         float *values, float largest)
 {
-    float scale = 1;
-    if (matrix_is_fp8(&matrix->spec))
-        scale = cpu->routines->fit_to_e4m3(values, values, matrix->spec.columns);
-    store_row(cpu, matrix, row, values, ELEMENT_FLOAT32, scale);
+    size_t columns = matrix->spec.columns;
+    float scale = largest > 0 ? largest / LARGEST_E4M3 : 1;
+    if (matrix_has_blocks(&matrix->spec)) {
+        for (size_t i = 0; i < columns; i++)
+            values[i] /= scale;
+    } else if (matrix_is_fp8(&matrix->spec)) {
+        scale = cpu->routines->fit_to_e4m3(values, values, columns);
+    }
+    panel_write(&matrix->format, span_of_lane(cpu, matrix, lane), values, ELEMENT_FLOAT32);
+    for (uint32_t i = 0; i < matrix->scale_count; i++)
+        store_scale(cpu, matrix, lane, i, scale);
 }
 
 void *cpu_staging(struct backend *backend, uint32_t lane)
@@ -162,17 +171,17 @@ bool cpu_write_rows(struct backend *backend, struct matrix *matrix, const struct
     if (!values)
         return error_out_of_memory(err);
 
-    bool keeps_scaling = (rows->scales != NULL) == matrix_is_fp8(&matrix->spec);
     const char *source = cpu_staging(backend, rows->lane);
     for (uint32_t i = 0; i < rows->count; i++, source += columns * element_bytes(rows->element)) {
-        float scale = rows->scales ? rows->scales[i] : 1;
-        if (keeps_scaling) {
-            store_row(cpu, matrix, rows->first + i, source, rows->element, scale);
+        uint32_t lane = lane_of_row(matrix, rows->expert, rows->first + i);
+        if (matrix_is_fp8(&matrix->spec) && !rows->scales) {
+            cpu->routines->widen(values, source, columns, rows->element);
+            store_floats(cpu, matrix, lane, values, 0);
             continue;
         }
-        cpu->routines->widen(values, source, columns, rows->element);
-        cpu->routines->scale(values, scale, columns);
-        store_floats(cpu, matrix, rows->first + i, values);
+        panel_write(&matrix->format, span_of_lane(cpu, matrix, lane), source, rows->element);
+        for (uint32_t index = 0; rows->scales && index < matrix->scale_count; index++)
+            store_scale(cpu, matrix, lane, index, rows->scales[i * matrix->scale_count + index]);
     }
     return true;
 }
@@ -180,7 +189,7 @@ bool cpu_write_rows(struct backend *backend, struct matrix *matrix, const struct
 bool cpu_randomize_rows(struct backend *backend, struct matrix *matrix,
                         const struct random_rows *rows, struct error *err)
 {
-    if (!matrix_check_range(&matrix->spec, rows->first, rows->count, err))
+    if (!matrix_check_range(&matrix->spec, rows->expert, rows->first, rows->count, err))
         return false;
     SCOPED_MEMORY float *values = malloc(matrix->spec.columns * sizeof *values);
     if (!values)
@@ -189,7 +198,8 @@ bool cpu_randomize_rows(struct backend *backend, struct matrix *matrix,
         for (uint32_t i = 0; i < matrix->spec.columns; i++)
             values[i] = rows->deviation *
                         weight_noise(rows->seed, rows->noise_row + row, rows->noise_column + i);
-        store_floats(cpu_of(backend), matrix, rows->first + row, values);
+        store_floats(cpu_of(backend), matrix, lane_of_row(matrix, rows->expert, rows->first + row),
+                     values, rows->deviation * LARGEST_WEIGHT_NOISE);
     }
     return true;
 }

@@ -9,8 +9,9 @@ struct matrix {
     struct matrix *next;
     struct matrix_spec spec;
     struct panel_format format;
-    size_t offset; /* In the weights' mapping. Any scales follow the panels. */
-    uint32_t panel_count;
+    size_t offset;        /* In the weights' mapping. Any scales follow all the panels. */
+    uint32_t panel_count; /* Of each expert. Panels are numbered on through all experts. */
+    uint32_t scale_count; /* Of each row. */
 };
 
 struct vector {
@@ -20,7 +21,7 @@ struct vector {
 };
 
 char *matrix_panel(const struct cpu *cpu, const struct matrix *matrix, uint32_t panel);
-/* With FP8: one for each of the panel's lanes. */
+/* With FP8: [scale_count, lanes]. */
 float *matrix_scales(const struct cpu *cpu, const struct matrix *matrix, uint32_t panel);
 /* Not with FP8. */
 void matrix_read_row(const struct cpu *cpu, const struct matrix *matrix, uint32_t row,

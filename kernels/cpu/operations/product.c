@@ -6,7 +6,8 @@
  *
  * A task is a block of rows by a run of panels, and sums each of its outputs over all of k in
  * order. How the work is cut therefore changes no bit. With FP8 weights, the inputs are rounded to
- * FP8 too, and the sums are scaled last. */
+ * FP8 too, and each stretch of k that shares its scales is summed from zero, scaled and then added.
+ */
 #include "kernels/cpu/operations/product.h"
 
 #include <string.h>
@@ -26,21 +27,33 @@ struct job {
     const struct cpu *cpu;
     const struct product *product;
     const struct rows *input;
+    struct expert_rows rows;
     size_t tile_bytes;
     uint32_t tile_count;
     uint32_t block_count;
     uint32_t run_count;
 };
 
+/* How many columns share a scale. */
+static uint32_t scaled_stretch(const struct matrix_spec *spec)
+{
+    return matrix_has_blocks(spec) ? spec->format.group_columns : spec->columns;
+}
+
 static void pack_row(void *context, uint32_t row, uint32_t thread)
 {
     const struct job *job = context;
     const struct cpu *cpu = job->cpu;
     const struct matrix *weights = job->product->weights;
-    const float *values = row_of(job->input, row);
+    uint32_t place = job->rows.first + row;
+    const float *values = row_of(job->input, job->rows.sources ? job->rows.sources[place] : place);
     if (matrix_is_fp8(&weights->spec)) {
         float *rounded = scratch_of(cpu, thread);
-        cpu->input_scales[row] = cpu->routines->fit_to_e4m3(rounded, values, weights->spec.columns);
+        float *scales = cpu->input_scales + (size_t)row * weights->scale_count;
+        uint32_t stretch = scaled_stretch(&weights->spec);
+        for (uint32_t first = 0; first < weights->spec.columns; first += stretch)
+            *scales++ = cpu->routines->fit_to_e4m3(rounded + first, values + first,
+                                                   MIN(stretch, weights->spec.columns - first));
         values = rounded;
     }
     char *inputs = cpu->product_inputs + row / TILE_ROWS * job->tile_bytes;
@@ -59,14 +72,25 @@ static void multiply_with_half_sums(const struct job *job, struct tile_product w
     }
 }
 
-static void apply_scales(const struct job *job, struct tile *sums, uint32_t first_row,
-                         uint32_t row_count, uint32_t panel)
+static void multiply_scaled(const struct job *job, struct tile_product work, uint32_t first_row,
+                            uint32_t panel)
 {
-    const float *weight_scales = matrix_scales(job->cpu, job->product->weights, panel);
-    for (uint32_t row = 0; row < row_count; row++) {
-        float input_scale = job->cpu->input_scales[first_row + row];
-        for (uint32_t lane = 0; lane < TILE_COLUMNS; lane++)
-            sums->values[row][lane] *= input_scale * weight_scales[lane];
+    const struct matrix *weights = job->product->weights;
+    const float *input_scales = job->cpu->input_scales + (size_t)first_row * weights->scale_count;
+    const float *weight_scales = matrix_scales(job->cpu, weights, panel);
+    struct tile *sums = work.sums;
+    struct tile partial;
+    memset(sums->values, 0, work.row_count * sizeof sums->values[0]);
+    work.sums = &partial;
+    for (size_t i = 0; i < weights->scale_count; i++, work.first = work.end) {
+        work.end = MIN(work.first + scaled_stretch(&weights->spec), weights->spec.columns);
+        panel_multiply(&weights->format, &work);
+        for (size_t row = 0; row < work.row_count; row++) {
+            float input_scale = input_scales[row * weights->scale_count + i];
+            for (size_t lane = 0; lane < TILE_COLUMNS; lane++)
+                sums->values[row][lane] += partial.values[row][lane] *
+                                           (input_scale * weight_scales[i * TILE_COLUMNS + lane]);
+        }
     }
 }
 
@@ -105,21 +129,21 @@ static void compute_tile(const struct job *job, struct block block, uint32_t til
     const struct product *product = job->product;
     const struct matrix_spec *spec = &product->weights->spec;
     uint32_t first_row = tile * TILE_ROWS;
-    uint32_t row_count = MIN(cpu->step.row_count - first_row, (uint32_t)TILE_ROWS);
+    uint32_t row_count = MIN(job->rows.count - first_row, (uint32_t)TILE_ROWS);
 
+    uint32_t stored_panel = job->rows.expert * product->weights->panel_count + panel;
     struct tile sums;
     struct tile_product work = {
         .sums = &sums,
         .inputs = cpu->product_inputs + tile * job->tile_bytes,
-        .panel = matrix_panel(cpu, product->weights, panel),
+        .panel = matrix_panel(cpu, product->weights, stored_panel),
         .row_count = row_count,
         .end = spec->columns,
         .fresh = true,
     };
     plan_prefetch(job, &work, tile - block.first, block.end - block.first);
     if (matrix_is_fp8(spec)) {
-        panel_multiply(&product->weights->format, &work);
-        apply_scales(job, &sums, first_row, row_count, panel);
+        multiply_scaled(job, work, first_row, stored_panel);
     } else if (cpu->base.config.arithmetic.half_sums) {
         multiply_with_half_sums(job, work);
     } else {
@@ -131,7 +155,7 @@ static void compute_tile(const struct job *job, struct block block, uint32_t til
         cpu->routines->activate(&sums, row_count, *product->nonlinearity, spec->gated);
 
     uint32_t columns = spec->gated ? TILE_COLUMNS / 2 : TILE_COLUMNS;
-    float *output = row_of(product->output, first_row) + (size_t)panel * columns;
+    float *output = row_of(product->output, job->rows.first + first_row) + (size_t)panel * columns;
     cpu->routines->store_tile(output, product->output->stride, &sums, row_count, columns,
                               product->precision);
 }
@@ -168,11 +192,13 @@ void product_run(struct cpu *cpu, const struct product *product)
         .product = product,
         .input = rows_to_read(product->input, ACTIVATION_OPERAND, product->weights->spec.columns),
         .tile_bytes = panel_input_bytes(&product->weights->format, product->weights->spec.columns),
-        .tile_count = DIVIDE_UP(cpu->step.row_count, TILE_ROWS),
+        .rows =
+            product->expert ? *product->expert : (struct expert_rows){.count = cpu->step.row_count},
     };
+    job.tile_count = DIVIDE_UP(job.rows.count, TILE_ROWS);
     size_t block_tiles = MAX(BLOCK_BYTES / MAX(job.tile_bytes, 1), 2);
     job.block_count = (uint32_t)DIVIDE_UP(job.tile_count, block_tiles);
     job.run_count = MIN(product->weights->panel_count, cpu->base.config.threads * TASKS_PER_THREAD);
-    step_for_each_row(cpu, pack_row, &job);
+    step_for_rows(cpu, job.rows.count, pack_row, &job);
     thread_pool_run(cpu->pool, job.block_count * job.run_count, compute_task, &job);
 }

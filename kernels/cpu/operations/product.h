@@ -3,6 +3,14 @@
 
 #include "kernels/cpu/state.h"
 
+/* The pairs of one expert, in place of the step's rows. */
+struct expert_rows {
+    uint32_t expert;
+    uint32_t first;
+    uint32_t count;
+    const uint32_t *sources; /* Each place's row of the input. NULL if the input has pairs too. */
+};
+
 struct product {
     const struct activation *input;
     const struct matrix *weights;
@@ -10,6 +18,7 @@ struct product {
     const enum nonlinearity *nonlinearity; /* May be NULL. */
     enum element precision;
     const struct rows *output;
+    const struct expert_rows *expert; /* May be NULL. */
 };
 
 void product_run(struct cpu *cpu, const struct product *product);

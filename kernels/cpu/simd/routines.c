@@ -32,6 +32,7 @@ const struct routines ROUTINES = {
     .round = round_values,
     .fit_to_e4m3 = fit_to_e4m3,
     .add = add,
+    .add_scaled = add_scaled,
     .scale = scale,
     .normalize = normalize,
     .rotate = rotate,

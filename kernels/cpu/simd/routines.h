@@ -83,6 +83,7 @@ struct routines {
     float (*fit_to_e4m3)(float *output, const float *input, size_t count);
 
     void (*add)(float *sums, const float *terms, size_t count);
+    void (*add_scaled)(float *sums, const float *terms, float factor, size_t count);
     void (*scale)(float *values, float factor, size_t count);
     void (*normalize)(float *output, const float *input, size_t count, const struct norm_factors *);
     void (*rotate)(float *head, const float *cosines_and_sines, size_t pair_count);

@@ -11,6 +11,12 @@ static void add(float *sums, const float *terms, size_t count)
         sums[i] += terms[i];
 }
 
+static void add_scaled(float *sums, const float *terms, float factor, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        sums[i] += terms[i] * factor;
+}
+
 static void scale(float *values, float factor, size_t count)
 {
     for (size_t i = 0; i < count; i++)

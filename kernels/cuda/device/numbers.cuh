@@ -88,6 +88,15 @@ DEVICE float fp8_scale(float largest)
     return largest > 0 ? largest / LARGEST_E4M3 : 1;
 }
 
+/* For the 16 neighbouring lanes that hold one block of a row, an octet each. */
+DEVICE float fp8_block_scale(const Octet &octet)
+{
+    uint32_t lanes = 0xFFFFU << (lane_index() & 16);
+    /* Magnitudes are ordered as their bits are. */
+    uint32_t largest = __reduce_max_sync(lanes, __float_as_uint(largest_magnitude(octet, 0)));
+    return fp8_scale(__uint_as_float(largest));
+}
+
 DEVICE uint2 pack_fp8_octet(const Octet &octet, float scale)
 {
     uint32_t pairs[OCTET / 2];

@@ -1,4 +1,4 @@
-/* What a warp does with its 16 rows of a product's sums: scales, bias, nonlinearity, rounding.
+/* What a warp does with its 16 rows of a product's sums: bias, nonlinearity, rounding.
  * Of every 16 columns, a lane holds four neighbouring outputs in each of two rows. */
 #pragma once
 
@@ -41,23 +41,6 @@ struct Nonlinearity {
         return make_float4((*this)(x.x), (*this)(x.y), (*this)(x.z), (*this)(x.w));
     }
 };
-
-template <uint32_t Count>
-DEVICE void apply_scales(float (&sums)[Count], const product_launch &args, uint32_t row,
-                         uint32_t first_column)
-{
-    float upper = args.input_scales[min(row, args.row_count - 1)];
-    float lower = args.input_scales[min(row + 8, args.row_count - 1)];
-#pragma unroll
-    for (uint32_t i = 0; i < Count; i += 4) {
-        uint32_t column = min(first_column + i * 2, args.weights.row_count - 8);
-        float2 scales = as<float2>(args.weight_scales + column + lane_index() % 4 * 2);
-        sums[i] *= upper * scales.x;
-        sums[i + 1] *= upper * scales.y;
-        sums[i + 2] *= lower * scales.x;
-        sums[i + 3] *= lower * scales.y;
-    }
-}
 
 template <uint32_t Count>
 DEVICE void add_bias(float (&sums)[Count], const product_launch &args, uint32_t first_column)
@@ -137,22 +120,20 @@ DEVICE void store_row(const float (&sums)[Count], const product_launch &args, ui
 
 template <uint32_t Count>
 DEVICE void finish_tile(float (&sums)[Count], const product_launch &args, uint32_t first_row,
-                        uint32_t first_column)
+                        uint32_t end_row, uint32_t first_column)
 {
     uint32_t row = first_row + lane_index() / 4;
-    if (args.weight_scales)
-        apply_scales(sums, args, row, first_column);
     if (args.bias)
         add_bias(sums, args, first_column);
 #pragma unroll
     for (uint32_t lower = 0; lower < 2; lower++)
-        if (row + lower * 8 < args.row_count)
+        if (row + lower * 8 < end_row)
             store_row(sums, args, row + lower * 8, lower, first_column);
 }
 
 template <uint32_t Count>
 DEVICE void finish_tile(uint32_t (&pairs)[Count], const product_launch &args, uint32_t first_row,
-                        uint32_t first_column)
+                        uint32_t end_row, uint32_t first_column)
 {
     float sums[Count * 2];
 #pragma unroll
@@ -161,5 +142,5 @@ DEVICE void finish_tile(uint32_t (&pairs)[Count], const product_launch &args, ui
         sums[2 * i] = pair.x;
         sums[2 * i + 1] = pair.y;
     }
-    finish_tile(sums, args, first_row, first_column);
+    finish_tile(sums, args, first_row, end_row, first_column);
 }

@@ -11,7 +11,7 @@ struct SlotLayout {
     uint32_t bytes;
 
     METHOD explicit SlotLayout(const product_launch &args)
-        : input_bytes(min(args.tiling.rows, args.input.row_count) * BLOCK_BYTES),
+        : input_bytes(min(args.tiling.rows, ROUND_UP(args.row_count, SWIZZLE_ROWS)) * BLOCK_BYTES),
           weights_offset(args.tiling.slot_depth * input_bytes),
           bytes(weights_offset + args.tiling.slot_depth * args.tiling.columns * BLOCK_BYTES)
     {
@@ -21,13 +21,18 @@ struct SlotLayout {
 struct Tile {
     uint32_t first_row;
     uint32_t first_column;
+    uint32_t end_row; /* Of the rows that exist, which may lie past the tile. */
+    uint32_t expert;
 };
 
 /* Clusters take turns. They run down a band of rows before moving across, so that the tiles in
- * progress at one time share most of their operands in L2. */
+ * progress at one time share most of their operands in L2. With experts, blocks take the listed
+ * tiles in turn, each from left to right. */
+template <bool Experts>
 struct TileOrder {
     static constexpr uint32_t BAND_ROWS = 2048;
 
+    const product_launch &args;
     const struct tiling &tiling;
     uint32_t row_in_cluster;
     uint32_t column_in_cluster;
@@ -37,12 +42,18 @@ struct TileOrder {
     uint32_t stride;
     uint32_t end;
 
-    METHOD explicit TileOrder(const product_launch &args) : tiling(args.tiling)
+    METHOD explicit TileOrder(const product_launch &launch) : args(launch), tiling(launch.tiling)
     {
         uint32_t cluster = tiling.cluster_rows * tiling.cluster_columns;
         row_in_cluster = blockIdx.x % cluster % tiling.cluster_rows;
         column_in_cluster = blockIdx.x % cluster / tiling.cluster_rows;
-        down = DIVIDE_UP(args.row_count, tiling.rows * tiling.cluster_rows);
+        if constexpr (Experts) {
+            if (!args.experts.listed_earlier)
+                wait_for_earlier_kernels();
+            down = __ldcg(args.experts.tile_count);
+        } else {
+            down = DIVIDE_UP(args.row_count, tiling.rows * tiling.cluster_rows);
+        }
         across = DIVIDE_UP(args.weights.row_count, tiling.columns * tiling.cluster_columns);
         first_turn = blockIdx.x / cluster;
         stride = gridDim.x / cluster;
@@ -51,13 +62,18 @@ struct TileOrder {
 
     METHOD Tile tile(uint32_t turn) const
     {
+        if constexpr (Experts) {
+            const expert_tile *listed = args.experts.tiles + turn / across;
+            return {__ldcg(&listed->first_row), turn % across * tiling.columns,
+                    __ldcg(&listed->end_row), __ldcg(&listed->expert)};
+        }
         uint32_t band = BAND_ROWS / (tiling.rows * tiling.cluster_rows);
         uint32_t band_top = turn / (band * across) * band;
         uint32_t height = min(band, down - band_top);
         uint32_t within = turn - band_top * across;
         uint32_t row = (band_top + within % height) * tiling.cluster_rows + row_in_cluster;
         uint32_t column = within / height * tiling.cluster_columns + column_in_cluster;
-        return {row * tiling.rows, column * tiling.columns};
+        return {row * tiling.rows, column * tiling.columns, args.row_count, 0};
     }
 };
 
@@ -72,7 +88,8 @@ struct Operand {
     uint16_t receivers;
     uint64_t policy;
 
-    DEVICE Operand input(const product_launch &args, const TileOrder &order)
+    template <bool Experts>
+    DEVICE Operand input(const product_launch &args, const TileOrder<Experts> &order)
     {
         const tiling &tiling = args.tiling;
         uint16_t same_row = 0;
@@ -87,31 +104,31 @@ struct Operand {
                 cache_policy(false)};
     }
 
-    DEVICE Operand weights(const product_launch &args, const TileOrder &order)
+    template <bool Experts>
+    DEVICE Operand weights(const product_launch &args, const TileOrder<Experts> &order)
     {
         const tiling &tiling = args.tiling;
         uint16_t same_column = ((1 << tiling.cluster_rows) - 1)
                                << (order.column_in_cluster * tiling.cluster_rows);
-        return {args.weights,
-                tiling.columns * BLOCK_BYTES,
-                SlotLayout(args).weights_offset,
-                tiling.cluster_rows,
-                order.row_in_cluster,
-                same_column,
-                cache_policy(order.down == 1 && !args.sweeps_cache)};
+        bool read_once = Experts ? tiling.rows == 64 : order.down == 1 && !args.sweeps_cache;
+        return {
+            args.weights,           tiling.columns * BLOCK_BYTES, SlotLayout(args).weights_offset,
+            tiling.cluster_rows,    order.row_in_cluster,         same_column,
+            cache_policy(read_once)};
     }
 };
 
 /* One lane issues every copy, and a slot may last only 200 cycles, so its loop does little else. */
 template <bool Hopper, bool Shared>
 DEVICE void feed_tile(const product_launch &args, const Operand &operand, uint32_t first_row,
-                      Ring<Hopper> &ring)
+                      uint32_t end_row, Ring<Hopper> &ring)
 {
     const uint32_t slot_depth = args.tiling.slot_depth;
     const size_t stride = size_t(operand.matrix.row_count) * BLOCK_BYTES;
     const size_t start = size_t(first_row) * BLOCK_BYTES;
     /* A cluster may overhang the matrix. */
-    const uint32_t bytes = start < stride ? min(size_t(operand.room), stride - start) : 0;
+    const uint32_t bytes =
+        first_row < end_row ? min(operand.room, (end_row - first_row) * BLOCK_BYTES) : 0;
     const uint32_t share_bytes = bytes / operand.sharers;
     const uint32_t offset = operand.slot_offset + operand.share * share_bytes;
     const char *source = operand.matrix.bytes + start + operand.share * share_bytes;
@@ -140,22 +157,27 @@ DEVICE void feed_tile(const product_launch &args, const Operand &operand, uint32
     }
 }
 
-/* Weights depend on no earlier kernel, so memory stays busy with them while those end. */
-template <bool Hopper>
+/* Weights depend on no earlier kernel but a routing, so memory stays busy with them while those
+ * end. */
+template <bool Hopper, bool Experts>
 DEVICE void feed(const product_launch &args, Ring<Hopper> ring, bool is_weights)
 {
-    const TileOrder order(args);
-    const Operand operand =
-        is_weights ? Operand::weights(args, order) : Operand::input(args, order);
+    const TileOrder<Experts> order(args);
+    Operand operand = is_weights ? Operand::weights(args, order) : Operand::input(args, order);
     for (uint32_t turn = order.first_turn; turn < order.end; turn += order.stride) {
         Tile tile = order.tile(turn);
         uint32_t first_row = is_weights ? tile.first_column : tile.first_row;
+        uint32_t end_row = operand.matrix.row_count;
+        if (Experts && is_weights)
+            operand.matrix.bytes = args.weights.bytes + tile.expert * args.experts.expert_bytes;
+        if (Experts && !is_weights)
+            end_row = ROUND_UP(tile.end_row, SWIZZLE_ROWS);
         if (!is_weights)
             wait_for_earlier_kernels();
-        if (Hopper && operand.sharers > 1)
-            feed_tile<Hopper, true>(args, operand, first_row, ring);
+        if (Hopper && !Experts && operand.sharers > 1)
+            feed_tile<Hopper, true>(args, operand, first_row, end_row, ring);
         else
-            feed_tile<Hopper, false>(args, operand, first_row, ring);
+            feed_tile<Hopper, false>(args, operand, first_row, end_row, ring);
     }
     /* Started any sooner, the next kernel would only take room from this one. */
     if (is_weights)

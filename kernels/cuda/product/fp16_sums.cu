@@ -1,7 +1,8 @@
 /* Each format's products are a file of their own, so that they compile in parallel. */
 #include "kernels/cuda/product/kernel.cuh"
 
-const product_kernel *fp16_sums_product_kernels(bool hopper)
+const product_kernel *fp16_sums_product_kernels(bool hopper, bool experts)
 {
-    return hopper ? hopper_kernels<PRODUCT_FP16_SUMS>() : portable_kernels<PRODUCT_FP16_SUMS>();
+    return hopper ? hopper_kernels<PRODUCT_FP16_SUMS>(experts)
+                  : portable_kernels<PRODUCT_FP16_SUMS>(experts);
 }

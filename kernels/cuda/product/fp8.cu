@@ -1,7 +1,7 @@
 /* FP8 products, which need Hopper. */
 #include "kernels/cuda/product/kernel.cuh"
 
-const product_kernel *fp8_product_kernels(void)
+const product_kernel *fp8_product_kernels(bool experts)
 {
-    return hopper_kernels<PRODUCT_FP8>();
+    return hopper_kernels<PRODUCT_FP8>(experts);
 }

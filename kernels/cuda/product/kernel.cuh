@@ -9,8 +9,8 @@
  *
  * Summation: every output starts at zero and takes the depth in order, 16 products at a time, in
  * the tensor core's FP32 (or FP16) accumulator. In FP8, each 128 products are summed from zero, 32
- * at a time, and then added in FP32. The depth is never split, so an output's bits depend on
- * neither the tiling nor the other rows. */
+ * at a time, and then added in FP32, times their two scales if those are by block. The depth is
+ * never split, so an output's bits depend on neither the tiling nor the other rows. */
 #pragma once
 
 #include <cuda/std/type_traits>
@@ -18,16 +18,19 @@
 #include "kernels/cuda/device/wgmma.cuh"
 #include "kernels/cuda/product/epilogue.cuh"
 #include "kernels/cuda/product/feeder.cuh"
+#include "kernels/cuda/product/scales.cuh"
 
-template <bool Hopper, product_format Format, uint32_t Rows, uint32_t Columns>
+template <bool Hopper, product_format Format, uint32_t Rows, uint32_t Columns, bool Experts>
 struct Product {
     static constexpr uint32_t SUM_COUNT = Columns / 2;
     static constexpr bool PAIRED_SUMS = Format == PRODUCT_FP16_SUMS;
-    static constexpr bool NEEDS_REGISTERS = Format == PRODUCT_FP8 && Rows > 64 && Columns > 128;
+    static constexpr bool HAS_BLOCKS = Format == PRODUCT_FP8_BLOCKS;
+    static constexpr bool IS_FP8 = Format == PRODUCT_FP8 || HAS_BLOCKS;
+    static constexpr bool NEEDS_REGISTERS = IS_FP8 && Rows > 64 && Columns > 128;
     static constexpr uint32_t SUMMING_WARPS = Rows / 16;
     static constexpr uint32_t THREADS =
         SUMMING_WARPS * WARP + (NEEDS_REGISTERS ? WARPGROUP : 2 * WARP);
-    static constexpr bool CAN_RUN_AHEAD = Hopper && Format != PRODUCT_FP8;
+    static constexpr bool CAN_RUN_AHEAD = Hopper && !IS_FP8;
     /* The four warps of a wgmma read a slot as one, so the first lets go for all. */
     static constexpr uint32_t WARPS_PER_READER = Hopper ? WARPGROUP / WARP : 1;
 
@@ -56,30 +59,38 @@ struct Product {
         wgmma_begin();
 #pragma unroll
         for (uint32_t byte = 0; byte < BLOCK_BYTES; byte += MMA_DEPTH_BYTES)
-            wgmma<Format>(sums, skip_bytes(left, byte), skip_bytes(right, byte),
-                          byte || !from_zero);
+            wgmma<IS_FP8 ? PRODUCT_FP8 : Format>(sums, skip_bytes(left, byte),
+                                                 skip_bytes(right, byte), byte || !from_zero);
         wgmma_end();
     }
 
     /* FP8 tensor cores keep too few bits for a long sum. */
-    DEVICE void add_promoted(Sums &sums, uint32_t input, uint32_t weights, uint32_t warp)
+    DEVICE void add_promoted(Sums &sums, uint32_t input, uint32_t weights, uint32_t warp,
+                             BlockScales<Columns> &scales)
     {
+        if constexpr (HAS_BLOCKS)
+            scales.fetch();
         Sums partial;
         add_by_warpgroup(partial, input, weights, warp, true);
         wgmma_wait();
         pin(partial);
+        if constexpr (HAS_BLOCKS) {
+            scales.add(sums, partial);
+        } else {
 #pragma unroll
-        for (uint32_t i = 0; i < SUM_COUNT; i++)
-            sums[i] += partial[i];
+            for (uint32_t i = 0; i < SUM_COUNT; i++)
+                sums[i] += partial[i];
+        }
     }
 
-    DEVICE void sum_tile(Sums &sums, const product_launch &args, Ring<Hopper> &ring, uint32_t warp,
-                         bool has_rows)
+    DEVICE void sum_tile(Sums &sums, const product_launch &args, const Tile &tile,
+                         Ring<Hopper> &ring, uint32_t warp, bool has_rows)
     {
         const SlotLayout layout(args);
         const bool runs_ahead = CAN_RUN_AHEAD && args.tiling.runs_ahead;
         const bool releases = warp % WARPS_PER_READER == 0;
         Ring<Hopper> previous = ring;
+        BlockScales<Columns> scales(args, tile, warp);
         pin(sums);
         for (uint32_t first = 0; first < args.depth; first += args.tiling.slot_depth) {
             Ring<Hopper> slot = ring.take();
@@ -88,8 +99,8 @@ struct Product {
             uint32_t weights = input + layout.weights_offset;
 #pragma unroll 1
             do {
-                if constexpr (Format == PRODUCT_FP8)
-                    add_promoted(sums, input, weights, warp);
+                if constexpr (IS_FP8)
+                    add_promoted(sums, input, weights, warp, scales);
                 else if constexpr (Hopper)
                     add_by_warpgroup(sums, input, weights, warp, false);
                 else if (has_rows)
@@ -119,25 +130,31 @@ struct Product {
 
     DEVICE void sum_tiles(const product_launch &args, Ring<Hopper> ring, uint32_t warp)
     {
-        const TileOrder order(args);
+        const TileOrder<Experts> order(args);
         for (uint32_t turn = order.first_turn; turn < order.end; turn += order.stride) {
             Tile tile = order.tile(turn);
             uint32_t first_row = tile.first_row + warp * 16;
-            bool has_rows = first_row < args.row_count;
+            bool has_rows = first_row < tile.end_row;
             Sums sums = {};
             wait_for_earlier_kernels();
-            sum_tile(sums, args, ring, warp, has_rows);
-            if (has_rows)
-                finish_tile(sums, args, first_row, tile.first_column);
+            sum_tile(sums, args, tile, ring, warp, has_rows);
+            if (!has_rows)
+                continue;
+            if constexpr (Format == PRODUCT_FP8)
+                apply_row_scales(sums, args, tile, warp);
+            finish_tile(sums, args, first_row, tile.end_row, tile.first_column);
         }
+        /* Even without a tile it must not end first: the next kernel waits for this one alone. */
+        if constexpr (Experts)
+            wait_for_earlier_kernels();
     }
 };
 
-template <bool Hopper, product_format Format, uint32_t Rows, uint32_t Columns>
-static __global__ void __launch_bounds__((Product<Hopper, Format, Rows, Columns>::THREADS), 1)
-    product(const __grid_constant__ product_launch args)
+template <bool Hopper, product_format Format, uint32_t Rows, uint32_t Columns, bool Experts>
+static __global__ void __launch_bounds__((Product<Hopper, Format, Rows, Columns, Experts>::THREADS),
+                                         1) product(const __grid_constant__ product_launch args)
 {
-    using Self = Product<Hopper, Format, Rows, Columns>;
+    using Self = Product<Hopper, Format, Rows, Columns, Experts>;
     if constexpr (COMPILING_FOR_HOPPER || !Hopper) {
         const tiling &tiling = args.tiling;
         Ring<Hopper> ring{tiling.slot_count, SlotLayout(args).bytes,
@@ -148,7 +165,7 @@ static __global__ void __launch_bounds__((Product<Hopper, Format, Rows, Columns>
             if constexpr (Self::NEEDS_REGISTERS)
                 lend_registers();
             if (warp < Self::SUMMING_WARPS + 2 && ring.lane_fills())
-                feed(args, ring, warp == Self::SUMMING_WARPS);
+                feed<Hopper, Experts>(args, ring, warp == Self::SUMMING_WARPS);
         } else {
             if constexpr (Self::NEEDS_REGISTERS)
                 borrow_registers();
@@ -157,22 +174,29 @@ static __global__ void __launch_bounds__((Product<Hopper, Format, Rows, Columns>
     }
 }
 
-template <bool Hopper, product_format Format, uint32_t Rows, uint32_t Columns>
+template <bool Hopper, product_format Format, uint32_t Rows, uint32_t Columns, bool Experts = false>
 static product_kernel kernel_for()
 {
     /* FP8 needs a second set of sums, which leaves no registers for the widest tiles. */
-    if constexpr (Format == PRODUCT_FP8 && Columns > 192)
+    if constexpr ((Format == PRODUCT_FP8 && Columns > 192) ||
+                  (Format == PRODUCT_FP8_BLOCKS && Columns > 160))
         return {};
     else
-        return {Rows, Columns, Product<Hopper, Format, Rows, Columns>::THREADS,
-                reinterpret_cast<const void *>(product<Hopper, Format, Rows, Columns>)};
+        return {Rows, Columns, Product<Hopper, Format, Rows, Columns, Experts>::THREADS,
+                reinterpret_cast<const void *>(product<Hopper, Format, Rows, Columns, Experts>)};
 }
 
 /* The widths let common shapes fill 132 processors in whole waves. The widest come last, so that
  * FP8's list ends before them. */
 template <product_format Format>
-static const product_kernel *hopper_kernels()
+static const product_kernel *hopper_kernels(bool experts)
 {
+    static product_kernel for_experts[] = {
+        kernel_for<true, Format, 64, 32, true>(),   kernel_for<true, Format, 64, 64, true>(),
+        kernel_for<true, Format, 64, 96, true>(),   kernel_for<true, Format, 64, 128, true>(),
+        kernel_for<true, Format, 64, 160, true>(),  kernel_for<true, Format, 128, 128, true>(),
+        kernel_for<true, Format, 128, 256, true>(), {},
+    };
     static product_kernel kernels[] = {
         kernel_for<true, Format, 64, 16>(),
         kernel_for<true, Format, 64, 32>(),
@@ -194,17 +218,22 @@ static const product_kernel *hopper_kernels()
         kernel_for<true, Format, 128, 256>(),
         {},
     };
-    return kernels;
+    return experts ? for_experts : kernels;
 }
 
 template <product_format Format>
-static const product_kernel *portable_kernels()
+static const product_kernel *portable_kernels(bool experts)
 {
+    static product_kernel for_experts[] = {
+        kernel_for<false, Format, 64, 64, true>(),
+        kernel_for<false, Format, 128, 128, true>(),
+        {},
+    };
     static product_kernel kernels[] = {
         kernel_for<false, Format, 64, 32>(),
         kernel_for<false, Format, 64, 64>(),
         kernel_for<false, Format, 128, 128>(),
         {},
     };
-    return kernels;
+    return experts ? for_experts : kernels;
 }

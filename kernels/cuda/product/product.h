@@ -3,12 +3,14 @@
 
 #include "kernels/cuda/arguments.h"
 #include "kernels/operations.h"
+#include "kernels/weight_format.h"
 
 enum product_format {
     PRODUCT_BF16,
     PRODUCT_FP16,
     PRODUCT_FP16_SUMS,
     PRODUCT_FP8,
+    PRODUCT_FP8_BLOCKS,
 };
 
 enum product_output {
@@ -29,14 +31,34 @@ struct tiling {
     bool runs_ahead; /* The tensor cores get a slot before they have finished the last. */
 };
 
+/* Some consecutive pairs of one expert: one tile's rows. */
+struct expert_tile {
+    uint32_t expert;
+    uint32_t first_row;
+    uint32_t end_row;
+};
+
+/* A product whose rows are pairs, sorted by expert. Routing lists its tiles in device memory. */
+struct expert_work {
+    const uint32_t *tile_count; /* NULL for a product with one matrix. */
+    const struct expert_tile *tiles;
+    bool listed_earlier; /* Not by the kernel just before, so the weights need not wait. */
+    size_t expert_bytes;
+    uint32_t expert_scales;
+    uint32_t tile_rows;
+    /* For choosing a tiling. */
+    uint32_t usual_experts;
+    uint32_t usual_tiles;
+};
+
 struct product_launch {
     enum product_format format;
-    uint32_t row_count;
-    uint32_t depth; /* In blocks. */
+    uint32_t row_count; /* With experts, the most that one can have. */
+    uint32_t depth;     /* In blocks. */
     struct tiled input;
     struct tiled weights;
-    const float *input_scales;
-    const float *weight_scales;
+    const float *input_scales;  /* [rows], or [rows, depth] with blocks. */
+    const float *weight_scales; /* [stored rows], or [stored rows / FP8_BLOCK_ROWS, depth]. */
     const float *bias;
     enum product_output output_kind;
     char *output;
@@ -45,6 +67,7 @@ struct product_launch {
     bool half;
     enum nonlinearity nonlinearity;
     bool sweeps_cache; /* The weights displace what L2 holds, though they are read only once. */
+    struct expert_work experts;
     struct tiling tiling;
 };
 
@@ -55,15 +78,17 @@ struct product_kernel {
     const void *function; /* NULL ends a list. */
 };
 
-C_LINKAGE const struct product_kernel *bf16_product_kernels(bool hopper);
-C_LINKAGE const struct product_kernel *fp16_product_kernels(bool hopper);
-C_LINKAGE const struct product_kernel *fp16_sums_product_kernels(bool hopper);
-C_LINKAGE const struct product_kernel *fp8_product_kernels(void);
+C_LINKAGE const struct product_kernel *bf16_product_kernels(bool hopper, bool experts);
+C_LINKAGE const struct product_kernel *fp16_product_kernels(bool hopper, bool experts);
+C_LINKAGE const struct product_kernel *fp16_sums_product_kernels(bool hopper, bool experts);
+C_LINKAGE const struct product_kernel *fp8_product_kernels(bool experts);
+C_LINKAGE const struct product_kernel *fp8_blocks_product_kernels(bool experts);
 
 struct quantize_launch {
     uint32_t row_count;
     uint32_t columns;
     bool half;
+    bool in_blocks; /* A scale for each FP8_BLOCK_COLUMNS of a row. */
     struct tiled input;
     struct tiled output;
     float *scales;

@@ -1,4 +1,4 @@
-/* Rounds each row of a product's input to FP8 under its own scale, one block for each row.
+/* Rounds each row of a product's input to FP8, under its own scale or one for each 128 values.
  *
  *   input   [rows, columns]  tiled, 16-bit
  *   output  [rows, columns]  tiled, FP8
@@ -48,9 +48,33 @@ static __global__ void __launch_bounds__(THREADS) quantize(const quantize_launch
         store(at, load(at));
 }
 
+/* A thread takes one octet. */
+static __global__ void __launch_bounds__(THREADS) quantize_blocks(const quantize_launch args)
+{
+    allow_next_kernel();
+    wait_for_earlier_kernels();
+    const uint32_t row_octets = ROUND_UP(args.columns, BLOCK_BYTES) / OCTET;
+    const uint32_t index = blockIdx.x * THREADS + threadIdx.x;
+    const uint32_t row = index / row_octets;
+    const uint32_t at = index % row_octets * OCTET;
+    if (row >= args.row_count)
+        return;
+    uint4 chunk = at < args.columns ? as<uint4>(tiled_at(args.input, row, at * 2)) : uint4{};
+    Octet values = unpack_octet(chunk, args.half);
+    float scale = fp8_block_scale(values);
+    as<uint2>(tiled_at(args.output, row, at)) = pack_fp8_octet(values, scale);
+    if (at % FP8_BLOCK_COLUMNS == 0)
+        args.scales[index / (FP8_BLOCK_COLUMNS / OCTET)] = scale;
+}
+
 void launch_quantize(queue *queue, const quantize_launch *args)
 {
     launch rows = {"FP8 quantization", reinterpret_cast<const void *>(quantize), args->row_count,
                    THREADS};
+    if (args->in_blocks) {
+        rows.kernel = reinterpret_cast<const void *>(quantize_blocks);
+        rows.blocks = DIVIDE_UP(size_t(args->row_count) * ROUND_UP(args->columns, BLOCK_BYTES),
+                                THREADS * OCTET);
+    }
     queue_launch(queue, &rows, args);
 }

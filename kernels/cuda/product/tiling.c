@@ -22,30 +22,38 @@ enum {
     NEIGHBOUR_BYTES = 4 << 10, /* Of shared memory, left for the small kernels that overlap. */
 };
 
-const struct product_kernel *product_kernels(const struct card *card, enum product_format format)
+const struct product_kernel *product_kernels(const struct card *card, enum product_format format,
+                                             bool experts)
 {
     switch (format) {
     case PRODUCT_FP16:
-        return fp16_product_kernels(card->hopper);
+        return fp16_product_kernels(card->hopper, experts);
     case PRODUCT_FP16_SUMS:
-        return fp16_sums_product_kernels(card->hopper);
+        return fp16_sums_product_kernels(card->hopper, experts);
     case PRODUCT_FP8:
-        return fp8_product_kernels();
+        return fp8_product_kernels(experts);
+    case PRODUCT_FP8_BLOCKS:
+        return fp8_blocks_product_kernels(experts);
     default:
-        return bf16_product_kernels(card->hopper);
+        return bf16_product_kernels(card->hopper, experts);
     }
 }
 
 void count_product_clusters(struct queue *queue)
 {
-    queue_count_clusters(queue, product_kernels(&queue->card, PRODUCT_BF16)->function);
+    queue_count_clusters(queue, product_kernels(&queue->card, PRODUCT_BF16, false)->function);
 }
 
-void load_product_kernels(struct queue *queue, enum product_format format)
+void load_product_kernels(struct queue *queue, enum product_format format, bool experts)
 {
-    const struct product_kernel *kernel = product_kernels(&queue->card, format);
+    const struct product_kernel *kernel = product_kernels(&queue->card, format, experts);
     for (; kernel->function; kernel++)
         queue_launch(queue, &(struct launch){.name = "product", .kernel = kernel->function}, NULL);
+}
+
+static bool has_experts(const struct product_launch *product)
+{
+    return product->experts.tile_count != NULL;
 }
 
 /* What a choice comes to for one product. */
@@ -62,11 +70,13 @@ static struct spread spread_of(const struct card *card, const struct product_lau
     const struct product_kernel *kernel = choice->kernel;
     uint32_t cluster = choice->cluster_rows * choice->cluster_columns;
     uint32_t down = DIVIDE_UP(product->row_count, kernel->rows * choice->cluster_rows);
+    if (has_experts(product))
+        down = product->experts.usual_tiles;
     uint32_t across =
         DIVIDE_UP(product->weights.row_count, kernel->columns * choice->cluster_columns);
     uint32_t waves = DIVIDE_UP(down * across, card->clusters[cluster]);
     return (struct spread){
-        .input_bytes = MIN(kernel->rows, product->input.row_count) * BLOCK_BYTES,
+        .input_bytes = MIN(kernel->rows, ROUND_UP(product->row_count, SWIZZLE_ROWS)) * BLOCK_BYTES,
         .weight_bytes = kernel->columns * BLOCK_BYTES,
         .waves = waves,
         .blocks = DIVIDE_UP(down * across, waves) * cluster,
@@ -80,6 +90,8 @@ bool tiling_suits(const struct card *card, const struct product_launch *product,
     uint32_t cluster = choice->cluster_rows * choice->cluster_columns;
     if (product->output_kind == OUTPUT_GATED && kernel->columns % 32)
         return false;
+    if (has_experts(product))
+        return cluster == 1 && kernel->rows == product->experts.tile_rows;
     if (kernel->rows * choice->cluster_rows > ROUND_UP(product->row_count, 64) + 64 ||
         (kernel->rows * choice->cluster_rows > 64 && product->row_count <= 64))
         return false;
@@ -90,7 +102,9 @@ bool tiling_suits(const struct card *card, const struct product_launch *product,
  * before it begins the next. */
 static bool runs_ahead(const struct card *card, const struct product_launch *product)
 {
-    return card->hopper && product->row_count > MEMORY_BOUND_ROWS && product->format != PRODUCT_FP8;
+    uint32_t rows = has_experts(product) ? product->experts.tile_rows : product->row_count;
+    bool is_fp8 = product->format == PRODUCT_FP8 || product->format == PRODUCT_FP8_BLOCKS;
+    return card->hopper && rows > MEMORY_BOUND_ROWS && !is_fp8;
 }
 
 /* For one block of the depth. */
@@ -123,8 +137,9 @@ static double estimate_cycles(const struct card *card, const struct product_laun
     double fetched = (double)spread.input_bytes / choice->cluster_columns +
                      (double)spread.weight_bytes / choice->cluster_rows;
     double cache = spread.blocks * fetched / L2_BYTES_PER_CYCLE;
-    double memory =
-        (double)product->weights.row_count * BLOCK_BYTES / spread.waves / MEMORY_BYTES_PER_CYCLE;
+    double weight_rows =
+        (double)product->weights.row_count * MAX(product->experts.usual_experts, 1);
+    double memory = weight_rows * BLOCK_BYTES / spread.waves / MEMORY_BYTES_PER_CYCLE;
     const double paces[] = {tensor, intake, cache, memory};
     double block = soft_maximum(paces, COUNT_OF(paces));
     double epilogue = (double)kernel->rows * kernel->columns / OUTPUTS_PER_CYCLE;
@@ -149,7 +164,8 @@ struct tiling_choice choose_tiling(const struct card *card, const struct product
     static const uint32_t clusters[][2] = {{1, 1}, {1, 2}, {2, 1}, {2, 2}, {1, 4}, {4, 2}, {2, 4}};
     struct tiling_choice best = {0};
     double least = INFINITY;
-    const struct product_kernel *kernel = product_kernels(card, product->format);
+    const struct product_kernel *kernel =
+        product_kernels(card, product->format, has_experts(product));
     for (; kernel->function; kernel++) {
         for (size_t i = 0; i < COUNT_OF(clusters); i++) {
             struct tiling_choice choice = {kernel, clusters[i][0], clusters[i][1]};
@@ -195,7 +211,7 @@ void launch_product(struct queue *queue, const struct product_launch *product,
     struct launch launch = {
         .name = "product",
         .kernel = kernel->function,
-        .blocks = spread.blocks,
+        .blocks = has_experts(product) ? queue->card.processors : spread.blocks,
         .threads = kernel->threads,
         .shared_bytes = fixed_bytes + slot_count * slot_depth * block_bytes,
         .cluster = choice->cluster_rows * choice->cluster_columns,

@@ -13,11 +13,12 @@ struct tiling_choice {
     uint32_t cluster_columns;
 };
 
-const struct product_kernel *product_kernels(const struct card *card, enum product_format format);
+const struct product_kernel *product_kernels(const struct card *card, enum product_format format,
+                                             bool experts);
 /* Must come before any choice: without it, none has a cluster. */
 void count_product_clusters(struct queue *queue);
 /* Loads all of a format's kernels, so that no step has to. */
-void load_product_kernels(struct queue *queue, enum product_format format);
+void load_product_kernels(struct queue *queue, enum product_format format, bool experts);
 
 bool tiling_suits(const struct card *card, const struct product_launch *product,
                   const struct tiling_choice *choice);

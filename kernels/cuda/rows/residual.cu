@@ -116,6 +116,16 @@ DEVICE void quantize(const residual_launch &args, Share<Count> &normed)
         x = unpack_octet(pack_octet(x, args.half), args.half);
         largest = largest_magnitude(x, largest);
     });
+    if (args.in_blocks) {
+        uint32_t depth = DIVIDE_UP(args.hidden, BLOCK_BYTES);
+        normed.each(depth * BLOCK_BYTES, [&](Octet &x, uint32_t, uint32_t at) {
+            float scale = fp8_block_scale(x);
+            as<uint2>(tiled_at(args.quantized, blockIdx.x, at)) = pack_fp8_octet(x, scale);
+            if (at % BLOCK_BYTES == 0)
+                args.scales[blockIdx.x * depth + at / BLOCK_BYTES] = scale;
+        });
+        return;
+    }
     float scale = fp8_scale(fold_block(largest, Maximum()));
     normed.each(ROUND_UP(args.hidden, BLOCK_BYTES), [&](Octet &x, uint32_t, uint32_t at) {
         as<uint2>(tiled_at(args.quantized, blockIdx.x, at)) = pack_fp8_octet(x, scale);

@@ -30,6 +30,7 @@ struct residual_launch {
     struct tiled normed;
     struct tiled quantized; /* `normed` again, as quantize_launch would leave it. Optional. */
     float *scales;
+    bool in_blocks;
 };
 
 C_LINKAGE void launch_residual(struct queue *, const struct residual_launch *);

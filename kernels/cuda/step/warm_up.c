@@ -2,6 +2,7 @@
  * the graphs of decode steps. */
 #include "base/arithmetic.h"
 #include "kernels/cuda/calls.h"
+#include "kernels/cuda/product/multiply.h"
 #include "kernels/cuda/product/tiling.h"
 #include "kernels/cuda/step/steps.h"
 
@@ -51,9 +52,9 @@ static bool record_graph(struct cuda_backend *cuda, const struct forward_pass *p
 /* A launch with no work only loads its kernel. The rehearsals reach just a few of the products. */
 static void load_other_kernels(struct cuda_backend *cuda)
 {
-    load_product_kernels(&cuda->queue, plain_format(cuda));
-    if (cuda->weights.has_fp8)
-        load_product_kernels(&cuda->queue, PRODUCT_FP8);
+    for (const struct matrix *matrix = cuda->weights.matrices; matrix; matrix = matrix->next)
+        load_product_kernels(&cuda->queue, format_of_product(cuda, matrix),
+                             matrix->spec.expert_count > 0);
     step_enqueue_sampling(cuda, &(struct sampling){0}, NULL);
     step_change_pages(cuda, &(struct batch){0});
 }

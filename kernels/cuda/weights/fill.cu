@@ -27,15 +27,25 @@ DEVICE Octet read_octet(const fill_launch &args, uint32_t column)
                                                 random.noise_column + column + i);
     } else if (args.source_element == ELEMENT_FLOAT32) {
         octet = load_octet(static_cast<const float *>(args.source) + index);
-    } else if (args.source_element == ELEMENT_E4M3) {
-        for (uint32_t i = 0; i < OCTET; i++)
-            octet.at[i] = float(static_cast<const __nv_fp8_e4m3 *>(args.source)[index + i]) *
-                          args.source_scales[blockIdx.x];
     } else {
         uint4 chunk = static_cast<const uint4 *>(args.source)[index / OCTET];
         octet = unpack_octet(chunk, args.source_element == ELEMENT_FLOAT16);
     }
     return octet;
+}
+
+/* `scale_at` takes an index into the source's scales. */
+template <typename Scale>
+DEVICE void store_scales(const fill_launch &args, uint32_t row, Scale scale_at)
+{
+    const stored_matrix &matrix = args.matrix;
+    if (!matrix.has_blocks) {
+        matrix.scales[row] = scale_at(blockIdx.x);
+        return;
+    }
+    uint32_t depth = DIVIDE_UP(matrix.columns, FP8_BLOCK_COLUMNS);
+    for (uint32_t i = threadIdx.x; row % FP8_BLOCK_ROWS == 0 && i < depth; i += THREADS)
+        matrix.scales[row / FP8_BLOCK_ROWS * depth + i] = scale_at(blockIdx.x * depth + i);
 }
 
 static __global__ void __launch_bounds__(THREADS) fill(const __grid_constant__ fill_launch args)
@@ -58,17 +68,19 @@ static __global__ void __launch_bounds__(THREADS) fill(const __grid_constant__ f
             as<uint2>(tiled_at(matrix.values, row, at)) =
                 static_cast<const uint2 *>(args.source)[source_index(args, at) / OCTET];
         });
-        matrix.scales[row] = args.source_scales[blockIdx.x];
+        store_scales(args, row, [&](uint32_t index) { return args.source_scales[index]; });
     } else {
-        float largest = 0;
-        each_octet(
-            [&](uint32_t at) { largest = largest_magnitude(read_octet(args, at), largest); });
+        /* Rows that share a block must agree on it, and only random ones come here. */
+        float largest = matrix.has_blocks ? args.random.deviation * LARGEST_WEIGHT_NOISE : 0;
+        if (!matrix.has_blocks)
+            each_octet(
+                [&](uint32_t at) { largest = largest_magnitude(read_octet(args, at), largest); });
         float scale = fp8_scale(fold_block(largest, Maximum()));
         each_octet([&](uint32_t at) {
             as<uint2>(tiled_at(matrix.values, row, at)) =
                 pack_fp8_octet(read_octet(args, at), scale);
         });
-        matrix.scales[row] = scale;
+        store_scales(args, row, [&](uint32_t) { return scale; });
     }
 }
 

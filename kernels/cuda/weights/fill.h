@@ -6,7 +6,8 @@
 
 struct stored_matrix {
     struct tiled values;
-    float *scales; /* By stored row; only with FP8. */
+    float *scales; /* Only with FP8: see product_launch. */
+    bool has_blocks;
     uint32_t columns;
     uint32_t gate_rows; /* 0 unless gated. */
 };

@@ -38,12 +38,13 @@ struct matrix *cuda_declare_matrix(struct backend *backend, const struct matrix_
         (uint32_t)DIVIDE_UP(spec->columns * element_bytes(spec->format.element), BLOCK_BYTES);
     matrix->stored = (struct stored_matrix){
         .values.row_count = row_count,
+        .has_blocks = matrix_has_blocks(spec),
         .columns = spec->columns,
         .gate_rows = spec->gated ? spec->rows / 2 : 0,
     };
     if (spec->in_host_memory)
         offload_add(&cuda->offload, &matrix->offloaded, matrix_bytes(matrix));
-    cuda->weights.has_fp8 |= matrix_is_fp8(spec);
+    cuda->weights.fp8_form = MAX(cuda->weights.fp8_form, fp8_form_for(spec));
     matrix->next = cuda->weights.matrices;
     cuda->weights.matrices = matrix;
     return matrix;
@@ -67,6 +68,15 @@ void *cuda_staging(struct backend *backend, uint32_t lane)
     return cuda_of(backend)->weights.lanes[lane].host;
 }
 
+static struct stored_matrix stored_expert(const struct matrix *matrix, uint32_t expert)
+{
+    struct stored_matrix stored = matrix->stored;
+    stored.values.bytes += expert * expert_bytes(matrix);
+    if (stored.scales)
+        stored.scales += (size_t)expert * expert_scales(matrix);
+    return stored;
+}
+
 bool cuda_write_rows(struct backend *backend, struct matrix *matrix, const struct matrix_rows *rows,
                      struct error *err)
 {
@@ -77,8 +87,10 @@ bool cuda_write_rows(struct backend *backend, struct matrix *matrix, const struc
     struct lane *lane = &cuda->weights.lanes[rows->lane];
     struct queue *queue = &lane->queue;
     size_t bytes = (size_t)rows->count * matrix->spec.columns * element_bytes(rows->element);
+    size_t scale_count =
+        (size_t)rows->count * row_scale_count(matrix->spec.format, matrix->spec.columns);
     struct fill_launch fill = {
-        .matrix = matrix->stored,
+        .matrix = stored_expert(matrix, rows->expert),
         .half = uses_half(cuda),
         .first_row = rows->first,
         .row_count = rows->count,
@@ -90,7 +102,7 @@ bool cuda_write_rows(struct backend *backend, struct matrix *matrix, const struc
                queue->stream);
     if (rows->scales)
         QUEUE_CALL(queue, cudaMemcpyAsync, lane->device + LOAD_LANE_BYTES, rows->scales,
-                   rows->count * sizeof(float), cudaMemcpyHostToDevice, queue->stream);
+                   scale_count * sizeof(float), cudaMemcpyHostToDevice, queue->stream);
     launch_fill(queue, &fill);
     return queue_finish(queue, err);
 }
@@ -99,17 +111,17 @@ bool cuda_randomize_rows(struct backend *backend, struct matrix *matrix,
                          const struct random_rows *rows, struct error *err)
 {
     struct cuda_backend *cuda = cuda_of(backend);
-    if (!matrix_check_range(&matrix->spec, rows->first, rows->count, err))
+    if (!matrix_check_range(&matrix->spec, rows->expert, rows->first, rows->count, err))
         return false;
     struct fill_launch fill = {
-        .matrix = matrix->stored,
+        .matrix = stored_expert(matrix, rows->expert),
         .half = uses_half(cuda),
         .first_row = rows->first,
         .row_count = rows->count,
         .random = *rows,
     };
     launch_fill(&cuda->queue, &fill);
-    return queue_finish(&cuda->queue, err);
+    return queue_check(&cuda->queue, err);
 }
 
 bool cuda_write_vector(struct backend *backend, struct vector *vector, const float *values,

@@ -18,11 +18,6 @@ enum activation_role {
     ACTIVATION_COUNT,
 };
 
-static struct extent heads_of(uint32_t count, struct range held, uint32_t head_size)
-{
-    return (struct extent){count * head_size, {held.first * head_size, held.count * head_size}};
-}
-
 static bool owns_cache(const struct block *block, const struct architecture *model)
 {
     return model->layers[block->layer].cache_owner == block->layer;

@@ -1,13 +1,13 @@
-/* A layer is a mixer's block and then, usually, an MLP's. A block reads the normed residual and
- * leaves the residual's next term. Each kind has one file, which plans its weights and activations
- * and calls its operations. */
+/* A layer is a mixer's block and then, usually, an MLP's or its experts'. A block reads the normed
+ * residual and leaves the residual's next term. Each kind has one file, which plans its weights and
+ * activations and calls its operations. */
 #pragma once
 
 #include "kernels/backend.h"
 #include "runtime/model/weights/planner.h"
 
 enum {
-    MAX_BLOCK_ACTIVATIONS = 3
+    MAX_BLOCK_ACTIVATIONS = 4
 };
 
 /* What all blocks share. */
@@ -47,6 +47,7 @@ struct block_kind {
 
 extern const struct block_kind attention_block;
 extern const struct block_kind mlp_block;
+extern const struct block_kind experts_block;
 
 /* An absent module has no gain, which turns the stage off. */
 static inline struct norm norm_of(const struct architecture *model, const struct module *module)

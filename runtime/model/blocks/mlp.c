@@ -19,7 +19,7 @@ static void plan(struct block *block, const struct planner *planner)
     const struct architecture *model = planner->architecture;
     const struct module_names *names = model->family->modules;
     struct extent hidden = all_of(model->hidden);
-    struct extent inner = share_of(planner, model->layers[block->layer].inner);
+    struct extent inner = inner_share_of(planner, model->layers[block->layer].inner);
     struct extent gate_and_up[] = {inner, inner};
     bool gated = !model->family->plain_mlp;
 

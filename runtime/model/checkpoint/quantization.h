@@ -6,5 +6,14 @@
 #include "base/error.h"
 #include "base/json.h"
 
-/* Accepts no quantization, or FP8 with a scale for each tensor or each output channel. */
-bool quantization_read(const json_t *config, bool *fp8, struct error *err);
+enum quantization {
+    UNQUANTIZED,
+    FP8_CHANNELS, /* A scale for each tensor, or for each output channel. */
+    FP8_BLOCKS,   /* A scale for each STORED_BLOCK_SIZE rows and columns. */
+};
+
+enum {
+    STORED_BLOCK_SIZE = 128
+};
+
+bool quantization_read(const json_t *config, enum quantization *quantization, struct error *err);

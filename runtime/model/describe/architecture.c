@@ -6,17 +6,9 @@
 #include "base/arithmetic.h"
 #include "base/scoped.h"
 #include "kernels/backend_config.h"
-#include "kernels/matrix.h"
 #include "runtime/model/checkpoint/quantization.h"
 #include "runtime/model/checkpoint/setting_reader.h"
-
-enum {
-    MAX_HIDDEN = 1 << 16,
-    MAX_INNER = LOAD_LANE_BYTES / sizeof(float), /* A row must fit a lane. */
-    MAX_HEADS = 1024,
-    MAX_VOCABULARY = 1 << 22,
-    SIZE_UNIT = 8, /* Kernels move 16 bytes at a time. */
-};
+#include "runtime/model/describe/widths.h"
 
 /* The language model's own settings, with its family's defaults filled in. */
 static json_t *text_settings(const json_t *config, const struct family *family, struct error *err)
@@ -52,16 +44,6 @@ static void refuse_unimplemented(struct setting_reader *reader)
         setting_refuse(reader, ERROR_UNSUPPORTED, "is_causal is false, which is not supported");
 }
 
-static uint32_t read_width(struct setting_reader *reader, const char *key, int64_t fallback,
-                           uint32_t most)
-{
-    uint32_t width = setting_count(reader, key, fallback, most);
-    if (width == 0 || width > most || width % SIZE_UNIT != 0)
-        setting_refuse(reader, ERROR_UNSUPPORTED, "%s is %u, but must be a multiple of %d up to %u",
-                       key, width, SIZE_UNIT, most);
-    return width;
-}
-
 static void read_sizes(struct setting_reader *reader, struct architecture *model)
 {
     const struct setting_names *names = model->family->settings;
@@ -84,8 +66,11 @@ static struct heads read_heads(struct setting_reader *reader, const struct archi
     return heads;
 }
 
-static float read_score_scale(struct setting_reader *reader, uint32_t head_size)
+static float read_score_scale(struct setting_reader *reader, const struct family *family,
+                              uint32_t head_size)
 {
+    if (family->has_multipliers)
+        return (float)setting_positive(reader, "attention_multiplier", 1);
     double divisor = setting_positive(reader, "query_pre_attn_scalar", head_size);
     return setting_flag(reader, "scale_attn_weights", true) ? (float)(1 / sqrt(divisor)) : 1;
 }
@@ -95,14 +80,15 @@ static void read_layers(struct setting_reader *reader, struct architecture *mode
     const struct family *family = model->family;
     int64_t usual_inner = family->plain_mlp ? 4 * (int64_t)model->hidden : SETTING_REQUIRED;
     struct layer_spec usual = {.mixer = MIXER_ATTENTION, .rotation = ROTATION_OF_FULL_LAYERS};
-    usual.inner = read_width(reader, family->settings->inner, usual_inner, MAX_INNER);
+    if (family->settings->inner)
+        usual.inner = read_width(reader, family->settings->inner, usual_inner, MAX_INNER);
     usual.heads = read_heads(reader, model);
-    usual.score_scale = read_score_scale(reader, usual.heads.size);
+    usual.score_scale = read_score_scale(reader, family, usual.heads.size);
     for (uint32_t i = 0; i < model->layer_count; i++) {
         model->layers[i] = usual;
         model->layers[i].cache_owner = i;
     }
-    check_layer_types(reader, model->layer_count);
+    check_layer_types(reader, family->layer_types, model->layer_count);
     if (family->fill_layers)
         family->fill_layers(reader, model->layers, model->layer_count);
 }
@@ -143,6 +129,13 @@ static void read_traits(struct setting_reader *reader, struct architecture *mode
     model->norm_epsilon =
         (float)setting_real(reader, family->settings->epsilon, SETTING_REQUIRED, 0, 1);
     model->embedding_scale = family->scaled_embedding ? sqrtf((float)model->hidden) : 1;
+    model->residual_scale = 1;
+    model->logit_scale = 1;
+    if (family->has_multipliers) {
+        model->embedding_scale = (float)setting_positive(reader, "embedding_multiplier", 1);
+        model->residual_scale = (float)setting_positive(reader, "residual_multiplier", 1);
+        model->logit_scale = (float)(1 / setting_positive(reader, "logits_scaling", 1));
+    }
     model->qkv_bias = read_bias(reader, family->qkv_bias, "attention_bias");
     model->attention_out_bias = read_bias(reader, family->attention_out_bias, "attention_bias");
     model->mlp_bias = read_bias(reader, family->mlp_bias, "mlp_bias");
@@ -181,7 +174,7 @@ static bool read_outer_settings(const json_t *config, struct architecture *model
         model->stated_dtype = DTYPE_FLOAT16;
     if (strcmp(dtype, "float32") == 0)
         model->stated_dtype = DTYPE_FLOAT32;
-    return !reader.failed && quantization_read(config, &model->fp8_checkpoint, err);
+    return !reader.failed && quantization_read(config, &model->quantization, err);
 }
 
 bool architecture_read(const json_t *config, struct architecture *architecture, struct error *err)
@@ -231,7 +224,13 @@ bool architecture_check_ranks(const struct architecture *model, uint32_t rank_co
                          "--tensor-parallel-size %u is more than the model's %u query heads",
                          rank_count, heads);
     for (uint32_t i = 0; i < model->layer_count; i++) {
-        uint32_t inner = model->layers[i].inner;
+        uint32_t inner = MAX(model->layers[i].inner, model->layers[i].experts.inner);
+        if (model->quantization == FP8_BLOCKS && inner > 0 &&
+            rank_count > DIVIDE_UP(inner, STORED_BLOCK_SIZE))
+            return error_set(
+                err, ERROR_UNSUPPORTED,
+                "--tensor-parallel-size %u would cut FP8 blocks of %d in an MLP of width %u",
+                rank_count, STORED_BLOCK_SIZE, inner);
         if (rank_count > model->vocabulary || (inner > 0 && rank_count > inner))
             return error_set(err, ERROR_INVALID,
                              "--tensor-parallel-size %u is more than the model's MLP width (%u) or "

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "kernels/operations.h"
+#include "runtime/model/checkpoint/quantization.h"
 #include "runtime/model/describe/family.h"
 #include "runtime/model/describe/page_plan.h"
 #include "runtime/model/describe/rotation.h"
@@ -23,12 +24,14 @@ struct architecture {
     enum nonlinearity nonlinearity;
     float norm_epsilon;
     float embedding_scale;
+    float residual_scale; /* Of each block's term. */
+    float logit_scale;
     bool qkv_bias;
     bool attention_out_bias;
     bool mlp_bias;
     bool tied;
 
-    bool fp8_checkpoint;
+    enum quantization quantization;
     enum dtype stated_dtype; /* Of the weights that are not FP8. */
     float dummy_deviation;
 };

@@ -2,91 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "base/buffer.h"
-
-static const struct module_names llama_modules = {
-    .embedding = "embed_tokens",
-    .final_norm = "norm",
-    .layers = "layers",
-    .attention_norm = "input_layernorm",
-    .qkv = {"self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"},
-    .query_norm = "self_attn.q_norm",
-    .key_norm = "self_attn.k_norm",
-    .attention_out = "self_attn.o_proj",
-    .mlp_norm = "post_attention_layernorm",
-    .mlp_in = {"mlp.gate_proj", "mlp.up_proj"},
-    .mlp_out = "mlp.down_proj",
-};
-
-static const struct module_names gemma_modules = {
-    .embedding = "embed_tokens",
-    .final_norm = "norm",
-    .layers = "layers",
-    .attention_norm = "input_layernorm",
-    .qkv = {"self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"},
-    .query_norm = "self_attn.q_norm",
-    .key_norm = "self_attn.k_norm",
-    .attention_out = "self_attn.o_proj",
-    .attention_post_norm = "post_attention_layernorm",
-    .mlp_norm = "pre_feedforward_layernorm",
-    .mlp_in = {"mlp.gate_proj", "mlp.up_proj"},
-    .mlp_out = "mlp.down_proj",
-    .mlp_post_norm = "post_feedforward_layernorm",
-};
-
-static const struct module_names phi_modules = {
-    .embedding = "embed_tokens",
-    .final_norm = "norm",
-    .layers = "layers",
-    .attention_norm = "input_layernorm",
-    .qkv = {"self_attn.qkv_proj"},
-    .attention_out = "self_attn.o_proj",
-    .mlp_norm = "post_attention_layernorm",
-    .mlp_in = {"mlp.gate_up_proj"},
-    .mlp_out = "mlp.down_proj",
-};
-
-static const struct module_names gpt2_modules = {
-    .embedding = "wte",
-    .positions = "wpe",
-    .final_norm = "ln_f",
-    .layers = "h",
-    .attention_norm = "ln_1",
-    .qkv = {"attn.c_attn"},
-    .attention_out = "attn.c_proj",
-    .mlp_norm = "ln_2",
-    .mlp_in = {"mlp.c_fc"},
-    .mlp_out = "mlp.c_proj",
-};
-
-static const struct setting_names llama_settings = {
-    .hidden = "hidden_size",
-    .inner = "intermediate_size",
-    .layers = "num_hidden_layers",
-    .heads = "num_attention_heads",
-    .context = "max_position_embeddings",
-    .epsilon = "rms_norm_eps",
-    .nonlinearity = "hidden_act",
-};
-
-static const struct setting_names gemma_settings = {
-    .hidden = "hidden_size",
-    .inner = "intermediate_size",
-    .layers = "num_hidden_layers",
-    .heads = "num_attention_heads",
-    .context = "max_position_embeddings",
-    .epsilon = "rms_norm_eps",
-    .nonlinearity = "hidden_activation",
-};
-
-static const struct setting_names gpt2_settings = {
-    .hidden = "n_embd",
-    .inner = "n_inner",
-    .layers = "n_layer",
-    .heads = "n_head",
-    .context = "n_positions",
-    .epsilon = "layer_norm_epsilon",
-    .nonlinearity = "activation_function",
-};
+#include "runtime/model/describe/family_names.h"
 
 static const struct setting_default llama_defaults[] = {
     {"max_position_embeddings", 2048},
@@ -113,6 +29,14 @@ static const struct setting_default qwen2_defaults[] = {
 static const struct setting_default qwen3_defaults[] = {
     {"head_dim", 128},      {"max_position_embeddings", 32768}, {"max_window_layers", 28},
     {"rms_norm_eps", 1e-6}, {"sliding_window", 4096},           {0},
+};
+
+static const struct setting_default qwen3_moe_defaults[] = {
+    {"max_position_embeddings", 32768},
+    {"num_key_value_heads", 4},
+    {"rms_norm_eps", 1e-6},
+    {"sliding_window", 4096},
+    {0},
 };
 
 /* The multimodal checkpoints leave out every setting that has its default. */
@@ -195,6 +119,19 @@ static const struct family families[] = {
         .qk_norm = true,
     },
     {
+        .name = "Qwen3-MoE",
+        .architectures = {"Qwen3MoeForCausalLM"},
+        .model_types = {"qwen3_moe"},
+        .modules = &llama_modules,
+        .settings = &llama_settings,
+        .defaults = qwen3_moe_defaults,
+        .nonlinearity = "silu",
+        .qkv_bias = BIAS_BY_CONFIG,
+        .attention_out_bias = BIAS_BY_CONFIG,
+        .fill_layers = fill_qwen3_moe_layers,
+        .qk_norm = true,
+    },
+    {
         .name = "Gemma 3",
         .architectures = {"Gemma3ForCausalLM", "Gemma3ForConditionalGeneration"},
         .model_types = {"gemma3_text", "gemma3"},
@@ -221,6 +158,46 @@ static const struct family families[] = {
         .nonlinearity = "silu",
         .fill_layers = slide_all_layers,
         .partial_rotation = true,
+    },
+    {
+        .name = "Granite",
+        .architectures = {"GraniteForCausalLM"},
+        .model_types = {"granite"},
+        .modules = &llama_modules,
+        .settings = &llama_settings,
+        .defaults = llama_defaults,
+        .nonlinearity = "silu",
+        .qkv_bias = BIAS_BY_CONFIG,
+        .attention_out_bias = BIAS_BY_CONFIG,
+        .mlp_bias = BIAS_BY_CONFIG,
+        .has_multipliers = true,
+    },
+    {
+        .name = "Granite MoE",
+        .architectures = {"GraniteMoeForCausalLM"},
+        .model_types = {"granitemoe"},
+        .modules = &granite_moe_modules,
+        .settings = &llama_settings,
+        .defaults = llama_defaults,
+        .nonlinearity = "silu",
+        .qkv_bias = BIAS_BY_CONFIG,
+        .attention_out_bias = BIAS_BY_CONFIG,
+        .fill_layers = fill_granite_moe_layers,
+        .has_multipliers = true,
+    },
+    {
+        .name = "Granite 4",
+        .architectures = {"GraniteMoeHybridForCausalLM"},
+        .model_types = {"granitemoehybrid"},
+        .modules = &granite_hybrid_modules,
+        .settings = &granite_hybrid_settings,
+        .defaults = llama_defaults,
+        .nonlinearity = "silu",
+        .qkv_bias = BIAS_BY_CONFIG,
+        .attention_out_bias = BIAS_BY_CONFIG,
+        .fill_layers = check_granite_hybrid_layers,
+        .layer_types = "attention",
+        .has_multipliers = true,
     },
     {
         .name = "GPT-2",
@@ -259,9 +236,10 @@ const struct family *family_find(const json_t *config, struct error *err)
         const struct family *family = &families[i];
         if (is_either(name, architecture ? family->architectures : family->model_types))
             return family;
-        buffer_printf(&known, "%s%s", i ? ", " : "", family->architectures[0]);
+        buffer_printf(&known, "%s%s", i ? ", " : "", family->name);
     }
-    error_set(err, ERROR_UNSUPPORTED, "the architecture %.80s is not supported; these are: %s",
+    error_set(err, ERROR_UNSUPPORTED,
+              "the architecture %.80s is not supported; these families are: %s",
               json_string_value(name), buffer_string(&known));
     return NULL;
 }

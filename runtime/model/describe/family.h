@@ -5,7 +5,21 @@
 
 #include "base/error.h"
 #include "base/json.h"
-#include "runtime/model/describe/windows.h"
+#include "runtime/model/describe/layer_rules.h"
+
+/* One matrix of every expert. A checkpoint stacks them in one tensor, or stores each apart. */
+struct expert_matrix_names {
+    const char *stacked;     /* A whole name: some lack ".weight". */
+    const char *separate[2]; /* Under "experts.N.". Gate and up, or only down. */
+    const char *shared[2];
+};
+
+struct expert_names {
+    const char *experts;
+    const char *router[2]; /* The second scores the shared expert. */
+    struct expert_matrix_names in;
+    struct expert_matrix_names out;
+};
 
 /* What checkpoints call each module. A family lacks those that are NULL. */
 struct module_names {
@@ -23,12 +37,13 @@ struct module_names {
     const char *mlp_in[2]; /* Gate and up. One name if they are one matrix, or without a gate. */
     const char *mlp_out;
     const char *mlp_post_norm;
+    const struct expert_names *experts;
 };
 
 /* What config.json calls the settings on whose names the families disagree. */
 struct setting_names {
     const char *hidden;
-    const char *inner;
+    const char *inner; /* NULL if no layer has a dense MLP. */
     const char *layers;
     const char *heads;
     const char *context;
@@ -61,15 +76,17 @@ struct family {
     enum bias_rule mlp_bias;
     /* Optional. Layers start out alike, with full attention; this sets what differs. */
     layer_filler *fill_layers;
-    bool tied;              /* The default: the embedding is the output matrix too. */
-    bool qk_norm;           /* Each head of Q and K is normed. */
-    bool plain_mlp;         /* No gate. */
-    bool layer_norm;        /* Norms subtract the mean and have a bias. */
-    bool gains_less_one;    /* A norm multiplies by 1 + the stored gain. */
-    bool scaled_embedding;  /* By the square root of the hidden size. */
-    bool transposed;        /* The layers' matrices are stored as [inputs, outputs]. */
-    bool partial_rotation;  /* It honours partial_rotary_factor. */
-    bool overflows_float16; /* Its activations pass 65,504. */
+    const char *layer_types; /* The one besides full_attention; by default sliding_attention. */
+    bool tied;               /* The default: the embedding is the output matrix too. */
+    bool qk_norm;            /* Each head of Q and K is normed. */
+    bool plain_mlp;          /* No gate. */
+    bool layer_norm;         /* Norms subtract the mean and have a bias. */
+    bool gains_less_one;     /* A norm multiplies by 1 + the stored gain. */
+    bool scaled_embedding;   /* By the square root of the hidden size. */
+    bool transposed;         /* The layers' matrices are stored as [inputs, outputs]. */
+    bool partial_rotation;   /* It honours partial_rotary_factor. */
+    bool has_multipliers;    /* Granite's, on the embedding, scores, terms and logits. */
+    bool overflows_float16;  /* Its activations pass 65,504. */
 };
 
 /* By `architectures`, or by `model_type` where that is absent. Refuses strangers by name. */

@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "kernels/cache.h"
+#include "kernels/routing.h"
 
 enum {
     MAX_LAYERS = 512
@@ -22,6 +23,11 @@ enum rotation_kind {
     ROTATION_KINDS,
 };
 
+struct expert_spec {
+    struct routing routing; /* With no experts, the layer has none. */
+    uint32_t inner;         /* Of each, the shared one too. */
+};
+
 struct layer_spec {
     enum mixer mixer;
     struct heads heads;
@@ -31,5 +37,6 @@ struct layer_spec {
     /* Whose keys and values it reads: its own, or an earlier layer's with these heads and window.
      */
     uint32_t cache_owner;
-    uint32_t inner; /* The MLP's width. 0 is no MLP. */
+    uint32_t inner;             /* The MLP's width. 0 is no MLP. */
+    struct expert_spec experts; /* In place of the MLP. */
 };

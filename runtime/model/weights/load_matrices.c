@@ -5,13 +5,15 @@
 #include "runtime/model/weights/loader.h"
 
 enum {
-    MAX_CHUNK_ROWS = 8192
+    MAX_CHUNK_ROWS = 8192,
+    MAX_CHUNK_SCALES = LOAD_LANE_BYTES / FP8_BLOCK_COLUMNS + MAX_CHUNK_ROWS,
 };
 
 /* As many of a piece's rows as fit a lane. */
 struct chunk {
     const struct module *module;
-    const struct piece *piece;
+    struct piece piece;
+    uint32_t expert;
     struct range stored_rows;
     uint32_t matrix_row;
 };
@@ -25,6 +27,7 @@ struct loader {
 
     pthread_mutex_t lock; /* Guards the rest. */
     uint32_t module;
+    uint32_t expert;
     uint32_t piece;
     uint32_t piece_row;
     uint32_t matrix_row;
@@ -51,16 +54,16 @@ static bool take_chunk(struct loader *loader, struct chunk *chunk)
         return false;
 
     const struct module *module = &weights->modules[loader->module];
-    const struct piece *piece = &module->pieces[loader->piece];
+    *chunk = (struct chunk){module, .expert = loader->expert, .matrix_row = loader->matrix_row};
+    const struct piece *piece = &chunk->piece;
+    loader->failed = !piece_find(module, loader->expert, loader->piece, weights->source,
+                                 &chunk->piece, loader->err);
+    if (loader->failed)
+        return false;
     size_t row_bytes = piece->columns.count * element_bytes(piece->weight->element);
     uint32_t room = (uint32_t)MIN(LOAD_LANE_BYTES / row_bytes, MAX_CHUNK_ROWS);
     uint32_t count = MIN(room, piece->rows.count - loader->piece_row);
-    *chunk = (struct chunk){
-        .module = module,
-        .piece = piece,
-        .stored_rows = {piece->rows.first + loader->piece_row, count},
-        .matrix_row = loader->matrix_row,
-    };
+    chunk->stored_rows = (struct range){piece->rows.first + loader->piece_row, count};
 
     loader->matrix_row += count;
     loader->piece_row += count;
@@ -71,6 +74,10 @@ static bool take_chunk(struct loader *loader, struct chunk *chunk)
     if (loader->piece == module->piece_count) {
         loader->piece = 0;
         loader->matrix_row = 0;
+        loader->expert++;
+    }
+    if (loader->expert == matrix_copies(&module->spec)) {
+        loader->expert = 0;
         loader->module++;
     }
     return true;
@@ -80,10 +87,11 @@ static bool read_rectangle(const struct tensor *tensor, struct range rows, struc
                            void *packed, struct error *err)
 {
     size_t size = element_bytes(tensor->element);
+    uint64_t stored_columns = tensor->shape[tensor->dimensions - 1];
     struct byte_runs runs = {
-        .offset = (rows.first * tensor->shape[1] + columns.first) * size,
+        .offset = (rows.first * stored_columns + columns.first) * size,
         .length = columns.count * size,
-        .stride = tensor->shape[1] * size,
+        .stride = stored_columns * size,
         .count = rows.count,
     };
     return tensor_read(tensor, runs, packed, err);
@@ -107,9 +115,11 @@ static inline void transpose(const char *from, char *to, size_t rows, size_t col
 static bool read_rows(struct lane *lane, const struct chunk *chunk, void *staging,
                       struct error *err)
 {
-    const struct piece *piece = chunk->piece;
+    const struct piece *piece = &chunk->piece;
+    struct range rows = chunk->stored_rows;
+    rows.first += piece->stack_index * piece->stored_rows;
     if (!chunk->module->transposed)
-        return read_rectangle(piece->weight, chunk->stored_rows, piece->columns, staging, err);
+        return read_rectangle(piece->weight, rows, piece->columns, staging, err);
 
     if (!lane->untransposed)
         lane->untransposed = malloc(LOAD_LANE_BYTES);
@@ -122,15 +132,32 @@ static bool read_rows(struct lane *lane, const struct chunk *chunk, void *stagin
     return true;
 }
 
-static bool read_scales(const struct tensor *scale, struct range rows, float *scales,
-                        struct error *err)
+static uint32_t scale_count(const struct chunk *chunk)
 {
-    if (scale->elements > 1)
-        return tensor_read_floats(scale, rows.first, rows.count, scales, err);
-    if (!tensor_read_floats(scale, 0, 1, scales, err))
-        return false;
-    for (uint32_t row = 1; row < rows.count; row++)
-        scales[row] = scales[0];
+    return row_scale_count(chunk->module->spec.format, chunk->module->spec.columns);
+}
+
+/* The scales of each row, as struct matrix_rows has them. */
+static bool read_scales(const struct chunk *chunk, float *scales, struct error *err)
+{
+    const struct piece *piece = &chunk->piece;
+    struct range rows = chunk->stored_rows;
+    uint64_t first = piece->stack_index * (piece->scale->elements / MAX(piece->stack_count, 1));
+    if (piece->scale_layout == ROW_SCALES)
+        return tensor_read_floats(piece->scale, first + rows.first, rows.count, scales, err);
+
+    bool has_blocks = piece->scale_layout == BLOCK_SCALES;
+    size_t count = scale_count(chunk);
+    uint64_t blocks_across = DIVIDE_UP(piece->stored_columns, STORED_BLOCK_SIZE);
+    for (uint32_t row = rows.first; row < rows.first + rows.count; row++, scales += count) {
+        uint64_t block =
+            row / STORED_BLOCK_SIZE * blocks_across + piece->columns.first / STORED_BLOCK_SIZE;
+        if (row > rows.first && !(has_blocks && row % STORED_BLOCK_SIZE == 0))
+            memcpy(scales, scales - count, count * sizeof *scales);
+        else if (!tensor_read_floats(piece->scale, first + (has_blocks ? block : 0), count, scales,
+                                     err))
+            return false;
+    }
     return true;
 }
 
@@ -138,26 +165,26 @@ static bool read_scales(const struct tensor *scale, struct range rows, float *sc
 static void hash_chunk(struct lane *lane, const struct chunk *chunk, const void *values,
                        const float *scales)
 {
-    const struct piece *piece = chunk->piece;
+    const struct piece *piece = &chunk->piece;
     size_t rows = chunk->stored_rows.count;
     struct content_place place = {
         .module = (uint32_t)(chunk->module - lane->loader->weights->modules),
-        .first_row = chunk->matrix_row,
+        .first_row = chunk->expert * chunk->module->spec.rows + chunk->matrix_row,
         .kind = CONTENT_VALUES,
     };
     content_hash_add(&lane->hash, place, values,
                      rows * piece->columns.count * element_bytes(piece->weight->element));
     place.kind = CONTENT_SCALES;
     if (piece->scale)
-        content_hash_add(&lane->hash, place, scales, rows * sizeof *scales);
+        content_hash_add(&lane->hash, place, scales, rows * scale_count(chunk) * sizeof *scales);
 }
 
 static bool load_chunk(struct lane *lane, const struct chunk *chunk, struct error *err)
 {
     struct backend *backend = lane->loader->backend;
-    const struct piece *piece = chunk->piece;
-    float scales[MAX_CHUNK_ROWS];
-    if (piece->scale && !read_scales(piece->scale, chunk->stored_rows, scales, err))
+    const struct piece *piece = &chunk->piece;
+    float scales[MAX_CHUNK_SCALES];
+    if (piece->scale && !read_scales(chunk, scales, err))
         return false;
     void *staging = backend->calls->staging(backend, lane->index);
     if (!read_rows(lane, chunk, staging, err))
@@ -170,6 +197,7 @@ static bool load_chunk(struct lane *lane, const struct chunk *chunk, struct erro
         .count = chunk->stored_rows.count,
         .element = piece->weight->element,
         .scales = piece->scale ? scales : NULL,
+        .expert = chunk->expert,
     };
     return backend->calls->write_rows(backend, chunk->module->matrix, &rows, err);
 }
@@ -188,7 +216,8 @@ static void *run_lane(void *argument)
         pthread_mutex_lock(&loader->lock);
 
         if (loaded) {
-            uint64_t row_bytes = module_matrix_bytes(chunk.module) / chunk.module->spec.rows;
+            uint64_t row_bytes = module_matrix_bytes(chunk.module) /
+                                 matrix_copies(&chunk.module->spec) / chunk.module->spec.rows;
             loader->done_bytes += chunk.stored_rows.count * row_bytes;
             load_progress_report(loader->progress, loader->done_bytes, loader->total_bytes);
         } else if (!loader->failed) {

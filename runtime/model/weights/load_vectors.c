@@ -36,8 +36,8 @@ static bool load_module_vectors(const struct weights *weights, uint32_t index,
         content_hash_add(hash, (struct content_place){index, 0, CONTENT_VALUES}, gains,
                          length * sizeof *gains);
         bool adds_one = !module->pieces[0].weight || weights->architecture->family->gains_less_one;
-        for (size_t i = 0; adds_one && i < length; i++)
-            gains[i] += 1;
+        for (size_t i = 0; i < length; i++)
+            gains[i] = (adds_one ? gains[i] + 1 : gains[i]) * module->gain_factor;
         if (!backend->calls->write_vector(backend, module->gain, gains, err))
             return false;
     }

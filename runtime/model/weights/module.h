@@ -7,14 +7,25 @@
 #include "kernels/backend.h"
 #include "parallel/shard.h"
 #include "runtime/model/checkpoint/safetensors.h"
+#include "runtime/model/describe/family.h"
 
 enum {
-    MAX_PIECES = 3
+    MAX_PIECES = 4
+};
+
+enum scale_layout {
+    NO_SCALES,
+    ONE_SCALE,
+    ROW_SCALES,
+    BLOCK_SCALES,
 };
 
 /* A rectangle of a stored module, seen as [outputs, inputs]. A norm has one column. */
 struct piece {
-    char name[96]; /* Without ".weight". */
+    char name[128];
+    const char *suffix;   /* What completes the name of its weights: usually ".weight". */
+    uint32_t stack_count; /* 0 unless the tensor stacks so many experts. */
+    uint32_t stack_index;
     uint32_t stored_rows;
     uint32_t stored_columns;
     struct range rows;
@@ -22,7 +33,8 @@ struct piece {
     /* All NULL with dummy weights. */
     const struct tensor *weight;
     const struct tensor *bias;
-    const struct tensor *scale; /* With FP8 weights: one value, or one for each stored row. */
+    const struct tensor *scale; /* With FP8 weights. */
+    enum scale_layout scale_layout;
 };
 
 enum module_kind {
@@ -37,8 +49,14 @@ struct module {
     enum module_kind kind;
     uint32_t layer; /* Of a product. */
     bool has_bias;
-    bool transposed; /* Stored as [inputs, outputs]. */
+    bool transposed;   /* Stored as [inputs, outputs]. */
+    bool is_router;    /* Small and sensitive: never converted to FP8, and never offloaded. */
+    float gain_factor; /* Of a norm. */
     struct matrix_spec spec;
+    /* With experts, a piece's name is only their common prefix, which piece_find completes. */
+    const char *experts;
+    const struct expert_matrix_names *expert_names;
+    uint32_t routed_experts;
     uint32_t piece_count;
     struct piece pieces[MAX_PIECES];
     /* The back end's, once declared. NULL for what the module lacks. */
@@ -53,7 +71,7 @@ static inline uint64_t module_matrix_bytes(const struct module *module)
     const struct matrix_spec *spec = &module->spec;
     return module->kind == MODULE_NORM
                ? 0
-               : weight_format_bytes(spec->format, spec->rows, spec->columns);
+               : matrix_copies(spec) * weight_format_bytes(spec->format, spec->rows, spec->columns);
 }
 
 static inline uint64_t module_vector_bytes(const struct module *module)

@@ -12,6 +12,19 @@ struct extent share_of(const struct planner *planner, uint32_t size)
     return (struct extent){size, shard_width(size, planner->rank, planner->rank_count)};
 }
 
+struct extent inner_share_of(const struct planner *planner, uint32_t size)
+{
+    if (planner->architecture->quantization != FP8_BLOCKS)
+        return share_of(planner, size);
+    return (struct extent){
+        size, shard_groups(size, STORED_BLOCK_SIZE, planner->rank, planner->rank_count)};
+}
+
+struct extent heads_of(uint32_t count, struct range held, uint32_t head_size)
+{
+    return (struct extent){count * head_size, {held.first * head_size, held.count * head_size}};
+}
+
 static struct module plan_module(const struct planner *planner, enum module_kind kind,
                                  const char *const *names, const struct extent *parts,
                                  uint32_t count, struct extent columns)
@@ -23,6 +36,7 @@ static struct module plan_module(const struct planner *planner, enum module_kind
     for (uint32_t i = 0; i < count; i++) {
         struct piece *piece = &module.pieces[i];
         *piece = (struct piece){
+            .suffix = ".weight",
             .stored_rows = parts[i].whole,
             .stored_columns = columns.whole,
             .rows = {(fused ? all_rows : 0) + parts[i].held.first, parts[i].held.count},
@@ -45,6 +59,7 @@ struct module plan_norm(const struct planner *planner, const char *name, uint32_
     struct extent rows = all_of(length);
     struct module module = plan_module(planner, MODULE_NORM, &name, &rows, 1, all_of(1));
     module.has_bias = planner->architecture->family->layer_norm;
+    module.gain_factor = 1;
     return module;
 }
 
@@ -63,5 +78,18 @@ struct module plan_product(const struct planner *planner, const char *const *nam
     struct module module = plan_module(planner, MODULE_PRODUCT, names, parts, count, columns);
     module.has_bias = has_bias;
     module.transposed = planner->architecture->family->transposed;
+    return module;
+}
+
+struct module plan_experts(const struct planner *planner, const struct expert_matrix_names *names,
+                           struct routing routing, const struct extent *parts, uint32_t count,
+                           struct extent columns)
+{
+    static const char *const unnamed[MAX_PIECES] = {"", ""};
+    struct module module = plan_module(planner, MODULE_PRODUCT, unnamed, parts, count, columns);
+    module.spec.expert_count = all_experts(routing);
+    module.experts = planner->architecture->family->modules->experts->experts;
+    module.expert_names = names;
+    module.routed_experts = routing.expert_count;
     return module;
 }

@@ -20,6 +20,9 @@ struct extent {
 
 struct extent all_of(uint32_t size);
 struct extent share_of(const struct planner *planner, uint32_t size);
+/* The same for an MLP's width, which is never cut inside a block of scales. */
+struct extent inner_share_of(const struct planner *planner, uint32_t size);
+struct extent heads_of(uint32_t count, struct range held, uint32_t head_size);
 
 /* With a NULL name, these two plan an absent module. */
 struct module plan_norm(const struct planner *planner, const char *name, uint32_t length);
@@ -28,3 +31,7 @@ struct module plan_table(const struct planner *planner, const char *name, struct
 struct module plan_product(const struct planner *planner, const char *const *names,
                            const struct extent *parts, uint32_t count, struct extent columns,
                            bool has_bias);
+/* The same for each of a layer's experts. */
+struct module plan_experts(const struct planner *planner, const struct expert_matrix_names *names,
+                           struct routing routing, const struct extent *parts, uint32_t count,
+                           struct extent columns);

@@ -9,6 +9,25 @@ static uint64_t seed_of(const char *name)
     return seed;
 }
 
+static bool randomize_expert(const struct weights *weights, const struct module *module,
+                             uint32_t expert, struct backend *backend, struct error *err)
+{
+    struct random_rows rows = {.deviation = weights->architecture->dummy_deviation,
+                               .expert = expert};
+    for (uint32_t i = 0; i < module->piece_count; i++, rows.first += rows.count) {
+        struct piece piece;
+        if (!piece_find(module, expert, i, weights->source, &piece, err))
+            return false;
+        rows.count = piece.rows.count;
+        rows.noise_row = piece.stack_index * piece.stored_rows + piece.rows.first;
+        rows.noise_column = piece.columns.first;
+        rows.seed = seed_of(piece.name);
+        if (!backend->calls->randomize_rows(backend, module->matrix, &rows, err))
+            return false;
+    }
+    return true;
+}
+
 bool randomize_matrices(const struct weights *weights, struct backend *backend,
                         const struct load_progress *progress, struct error *err)
 {
@@ -18,14 +37,8 @@ bool randomize_matrices(const struct weights *weights, struct backend *backend,
         const struct module *module = &weights->modules[i];
         if (!module->matrix)
             continue;
-        struct random_rows rows = {.deviation = weights->architecture->dummy_deviation};
-        for (uint32_t p = 0; p < module->piece_count; p++, rows.first += rows.count) {
-            const struct piece *piece = &module->pieces[p];
-            rows.count = piece->rows.count;
-            rows.noise_row = piece->rows.first;
-            rows.noise_column = piece->columns.first;
-            rows.seed = seed_of(piece->name);
-            if (!backend->calls->randomize_rows(backend, module->matrix, &rows, err))
+        for (uint32_t expert = 0; expert < matrix_copies(&module->spec); expert++) {
+            if (!randomize_expert(weights, module, expert, backend, err))
                 return false;
         }
         done_bytes += module_matrix_bytes(module);

@@ -9,15 +9,17 @@
 #include "runtime/model/checkpoint/checkpoint.h"
 #include "runtime/model/describe/architecture.h"
 #include "runtime/model/weights/module.h"
+#include "runtime/model/weights/piece_find.h"
 #include "runtime/model/weights/share.h"
 
 struct weights {
     const struct architecture *architecture;
+    struct piece_source source;
     uint32_t module_count;
     struct module *modules; /* In their order of use. */
 };
 
-/* Finds each module's tensors, unless `checkpoint` is NULL, and chooses its format and its home.
+/* Checks each module's tensors, unless `checkpoint` is NULL, and chooses its format and its home.
  * Fails if a tensor is missing, or of another shape or type. */
 bool weights_settle(struct weights *weights, const struct checkpoint *checkpoint,
                     const struct share *share, struct error *err);

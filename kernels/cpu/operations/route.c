@@ -1,0 +1,101 @@
+/* Chooses each row's experts, and sorts the pairs by expert.
+ *
+ *   scores  [rows, all experts]  FP32
+ *
+ * product.c sums the scores. One thread then takes a whole row, and adds its softmax's denominator
+ * in order of expert. */
+#include <math.h>
+#include <string.h>
+
+#include "kernels/cpu/calls.h"
+#include "kernels/cpu/operations/product.h"
+#include "kernels/cpu/step.h"
+
+struct job {
+    const struct cpu *cpu;
+    struct routing routing;
+    const struct rows *scores;
+};
+
+/* Whatever the scores hold, NaN too, the chosen experts are distinct. Returns the highest score. */
+static float choose(const float *scores, struct routing routing, bool *chosen)
+{
+    float highest = 0;
+    for (uint32_t turn = 0; turn < routing.chosen_count; turn++) {
+        uint32_t best = 0;
+        while (chosen[best])
+            best++;
+        for (uint32_t expert = best + 1; expert < routing.expert_count; expert++) {
+            if (!chosen[expert] && scores[expert] > scores[best])
+                best = expert;
+        }
+        chosen[best] = true;
+        if (turn == 0)
+            highest = scores[best];
+    }
+    return highest;
+}
+
+static void route_row(void *context, uint32_t row, uint32_t thread)
+{
+    (void)thread;
+    const struct job *job = context;
+    struct routing routing = job->routing;
+    const float *scores = row_of(job->scores, row);
+    bool chosen[MAX_EXPERTS] = {0};
+    float highest = choose(scores, routing, chosen);
+
+    struct pair *pairs = job->cpu->routes.pairs + (size_t)row * row_pairs(routing);
+    uint32_t count = 0;
+    float total = 0;
+    for (uint32_t expert = 0; expert < routing.expert_count; expert++) {
+        if (!chosen[expert] && routing.renormalizes)
+            continue;
+        float weight = expf(scores[expert] - highest);
+        total += weight;
+        if (chosen[expert])
+            pairs[count++] = (struct pair){expert, .weight = weight};
+    }
+    for (uint32_t i = 0; i < count; i++)
+        pairs[i].weight /= total;
+    if (routing.has_shared) {
+        uint32_t shared = routing.expert_count;
+        pairs[count] = (struct pair){shared, .weight = 1 / (1 + expf(-scores[shared]))};
+    }
+}
+
+static void sort_pairs(struct routes *routes, struct routing routing, uint32_t row_count)
+{
+    uint32_t pair_count = row_count * row_pairs(routing);
+    uint32_t *starts = routes->starts;
+    memset(starts, 0, sizeof routes->starts);
+    for (uint32_t i = 0; i < pair_count; i++)
+        routes->pairs[i].place = starts[routes->pairs[i].expert + 1]++;
+    for (uint32_t expert = 0; expert < all_experts(routing); expert++)
+        starts[expert + 1] += starts[expert];
+    for (uint32_t i = 0; i < pair_count; i++) {
+        struct pair *pair = &routes->pairs[i];
+        pair->place += starts[pair->expert];
+        routes->pair_rows[pair->place] = i / row_pairs(routing);
+    }
+}
+
+void cpu_route(struct backend *backend, const struct route_args *args)
+{
+    struct cpu *cpu = cpu_of(backend);
+    assert(routing_fits(args->routing, largest_routing(backend->activations)));
+    struct job job = {
+        .cpu = cpu,
+        .routing = args->routing,
+        .scores = rows_to_write(args->scores, ACTIVATION_FLOATS, all_experts(args->routing)),
+    };
+    struct product product = {
+        .input = args->input,
+        .weights = args->weights,
+        .precision = ELEMENT_FLOAT32,
+        .output = job.scores,
+    };
+    product_run(cpu, &product);
+    step_for_each_row(cpu, route_row, &job);
+    sort_pairs(&cpu->routes, args->routing, cpu->step.row_count);
+}

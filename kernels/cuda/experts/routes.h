@@ -1,0 +1,55 @@
+/* The kernels that take rows to their experts and back. */
+#pragma once
+
+#include "kernels/cuda/product/product.h"
+#include "kernels/routing.h"
+
+enum {
+    FEWEST_EXPERT_TILE_ROWS = 64,
+    NO_EXPERT = UINT16_MAX, /* In the pairs of a row that only pads the batch. */
+};
+
+struct device_routes {
+    struct pair *pairs; /* [rows, row_pairs] */
+    struct expert_tile *tiles;
+    uint32_t *tile_count;
+    uint32_t *counts; /* Of each expert's pairs. Zero between layers. */
+};
+
+struct choose_launch {
+    uint32_t row_count;
+    const struct row_place *rows;
+    const float *scores;
+    uint32_t score_stride;
+    struct routing routing;
+    struct device_routes routes;
+};
+
+C_LINKAGE void launch_choose(struct queue *, const struct choose_launch *);
+
+struct sort_launch {
+    uint32_t row_count;
+    struct routing routing;
+    struct device_routes routes;
+    uint32_t tile_rows;
+    struct tiled input;
+    struct tiled sorted;
+    uint32_t row_bytes;   /* With its padding. */
+    uint32_t scale_count; /* Of each row. 0 unless they are FP8. */
+    const float *input_scales;
+    float *sorted_scales;
+};
+
+C_LINKAGE void launch_sort(struct queue *, const struct sort_launch *);
+
+struct combine_launch {
+    uint32_t row_count;
+    uint32_t hidden;
+    bool half;
+    struct routing routing;
+    struct device_routes routes;
+    const char *input;
+    char *output;
+};
+
+C_LINKAGE void launch_combine(struct queue *, const struct combine_launch *);

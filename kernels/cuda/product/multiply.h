@@ -1,0 +1,13 @@
+/* A product of an activation with declared weights, wherever those live. */
+#pragma once
+
+#include "kernels/cuda/state.h"
+
+enum product_format format_of_product(const struct cuda_backend *cuda,
+                                      const struct matrix *weights);
+/* Makes the operand's FP8 copy current, in the form that the weights ask for. */
+void quantize_for(struct cuda_backend *cuda, const struct matrix *weights,
+                  struct cuda_activation *operand, uint32_t row_count);
+/* `product` has its bias, its output and any experts set. */
+void multiply(struct cuda_backend *cuda, struct activation *input, const struct matrix *weights,
+              struct product_launch product);

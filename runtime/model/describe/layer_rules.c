@@ -1,0 +1,143 @@
+#include "runtime/model/describe/layer_rules.h"
+
+#include <string.h>
+
+#include "runtime/model/describe/widths.h"
+
+void check_layer_types(struct setting_reader *reader, const char *other, uint32_t count)
+{
+    const json_t *types = json_member(reader->object, "layer_types");
+    for (uint32_t layer = 0; types && layer < count; layer++) {
+        const json_t *type = json_array_get(types, layer);
+        if (json_array_size(types) != count || !json_is_string(type))
+            setting_refuse(reader, ERROR_INVALID, "layer_types must be a list of %u names", count);
+        else if (!json_string_is(type, other ? other : "sliding_attention") &&
+                 !json_string_is(type, "full_attention"))
+            setting_refuse(reader, ERROR_UNSUPPORTED,
+                           "layer_types has %.40s, which is not supported",
+                           json_string_value(type));
+    }
+}
+
+typedef bool sliding_rule(struct setting_reader *reader, uint32_t layer);
+
+static void set_windows(struct setting_reader *reader, struct layer_spec *layers, uint32_t count,
+                        uint32_t window, sliding_rule *rule)
+{
+    const json_t *types = json_member(reader->object, "layer_types");
+    for (uint32_t i = 0; i < count; i++) {
+        bool slides =
+            types ? json_string_is(json_array_get(types, i), "sliding_attention") : rule(reader, i);
+        if (slides && window > 0) {
+            layers[i].window = window;
+            layers[i].rotation = ROTATION_OF_SLIDING_LAYERS;
+        }
+    }
+}
+
+static uint32_t read_window(struct setting_reader *reader)
+{
+    return setting_count(reader, "sliding_window", 0, UINT32_MAX);
+}
+
+static bool is_any_layer(struct setting_reader *reader, uint32_t layer)
+{
+    (void)reader;
+    (void)layer;
+    return true;
+}
+
+void slide_all_layers(struct setting_reader *reader, struct layer_spec *layers, uint32_t count)
+{
+    set_windows(reader, layers, count, read_window(reader), is_any_layer);
+}
+
+static bool is_upper_layer(struct setting_reader *reader, uint32_t layer)
+{
+    return layer >= setting_real(reader, "max_window_layers", SETTING_REQUIRED, 0, UINT32_MAX);
+}
+
+void slide_upper_layers(struct setting_reader *reader, struct layer_spec *layers, uint32_t count)
+{
+    uint32_t window = setting_flag(reader, "use_sliding_window", false) ? read_window(reader) : 0;
+    set_windows(reader, layers, count, window, is_upper_layer);
+}
+
+static bool is_within_pattern(struct setting_reader *reader, uint32_t layer)
+{
+    return (layer + 1) % setting_count(reader, "sliding_window_pattern", 6, MAX_LAYERS) != 0;
+}
+
+void slide_by_pattern(struct setting_reader *reader, struct layer_spec *layers, uint32_t count)
+{
+    set_windows(reader, layers, count, read_window(reader), is_within_pattern);
+}
+
+/* transformers writes the count under either name. */
+static struct expert_spec read_experts(struct setting_reader *reader, const char *width_key)
+{
+    const char *count_key =
+        json_member(reader->object, "num_experts") ? "num_experts" : "num_local_experts";
+    struct expert_spec experts = {.routing.renormalizes = true};
+    struct routing *routing = &experts.routing;
+    routing->expert_count = setting_count(reader, count_key, SETTING_REQUIRED, MAX_EXPERTS - 1);
+    routing->chosen_count = setting_count(reader, "num_experts_per_tok", SETTING_REQUIRED,
+                                          MIN(routing->expert_count, MAX_ROW_PAIRS - 1));
+    experts.inner = read_width(reader, width_key, SETTING_REQUIRED, MAX_INNER);
+    return experts;
+}
+
+static void give_experts(struct layer_spec *layer, struct expert_spec experts)
+{
+    layer->inner = 0;
+    layer->experts = experts;
+}
+
+static bool lists_layer(const json_t *list, uint32_t layer)
+{
+    size_t index;
+    const json_t *item;
+    json_array_foreach (list, index, item) {
+        if (json_is_number(item) && json_number_value(item) == layer)
+            return true;
+    }
+    return false;
+}
+
+void fill_qwen3_moe_layers(struct setting_reader *reader, struct layer_spec *layers, uint32_t count)
+{
+    if (setting_flag(reader, "use_sliding_window", false))
+        slide_all_layers(reader, layers, count);
+    struct expert_spec experts = read_experts(reader, "moe_intermediate_size");
+    experts.routing.renormalizes = setting_flag(reader, "norm_topk_prob", false);
+    uint32_t step = setting_count(reader, "decoder_sparse_step", 1, MAX_LAYERS);
+    const json_t *dense_layers = json_member(reader->object, "mlp_only_layers");
+    for (uint32_t i = 0; i < count; i++) {
+        if ((i + 1) % step == 0 && !lists_layer(dense_layers, i))
+            give_experts(&layers[i], experts);
+    }
+}
+
+void fill_granite_moe_layers(struct setting_reader *reader, struct layer_spec *layers,
+                             uint32_t count)
+{
+    struct expert_spec experts = read_experts(reader, "intermediate_size");
+    for (uint32_t i = 0; i < count; i++)
+        give_experts(&layers[i], experts);
+}
+
+void check_granite_hybrid_layers(struct setting_reader *reader, struct layer_spec *layers,
+                                 uint32_t count)
+{
+    (void)layers;
+    (void)count;
+    if (!json_member(reader->object, "layer_types"))
+        setting_refuse(reader, ERROR_UNSUPPORTED,
+                       "without layer_types every layer is Mamba's, which is not supported");
+    if (setting_real(reader, "num_local_experts", 8, 0, UINT32_MAX) > 0)
+        setting_refuse(reader, ERROR_UNSUPPORTED,
+                       "num_local_experts above 0 is not supported in a hybrid");
+    if (strcmp(setting_text(reader, "position_embedding_type", ""), "rope") != 0)
+        setting_refuse(reader, ERROR_UNSUPPORTED,
+                       "a position_embedding_type other than rope is not supported");
+}
