@@ -147,6 +147,7 @@ struct config {
 
     /* For tests. */
     bool poison_memory;
+    bool log_routing;
     bool portable_kernels;
     bool ranks_share_card;
     bool benchmark_one_rank; /* Only rank 0 runs, and its collectives move nothing. */

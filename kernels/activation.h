@@ -24,6 +24,7 @@ struct activation_spec {
     enum activation_kind kind;
     uint32_t width; /* The most columns that an operation writes. A residual always has them all. */
     bool kept;      /* keep_outputs may name it. */
+    bool replays;   /* It has one more row for each sequence, for the position in its log. */
     struct routing pairs; /* With experts here, it has a row for each pair. */
 };
 
@@ -54,6 +55,8 @@ static inline void activation_spec_widen(struct activation_spec *spec,
 static inline uint32_t activation_rows(const struct activation_spec *spec,
                                        const struct step_limits *limits)
 {
+    if (spec->replays)
+        return limits->max_rows + limits->max_sequences;
     if (spec->pairs.expert_count > 0)
         return pair_room(spec->pairs, limits->max_rows);
     return spec->kind == ACTIVATION_LOGITS ? limits->max_outputs : limits->max_rows;

@@ -19,7 +19,14 @@ struct memory_plan {
     uint64_t weight_bytes;
     uint64_t host_weight_bytes;
     uint64_t scratch_bytes;
-    uint64_t page_bytes; /* Of one page. */
+    uint64_t page_bytes;  /* Of one page. */
+    uint32_t state_pages; /* The fewest that hold a sequence's recurrent state. */
+};
+
+/* What the ranks settle on once all have planned. It completes their step limits. */
+struct pool_size {
+    uint32_t page_count;
+    uint32_t state_pages;
 };
 
 /* Calls the operations. A back end may record the calls once and replay them, so they must not
@@ -37,7 +44,7 @@ struct backend_calls {
                                              struct error *);
     bool (*plan)(struct backend *, struct memory_plan *, struct error *);
     /* `collective` is NULL with one rank, and otherwise outlives the back end. */
-    bool (*allocate)(struct backend *, uint32_t page_count, struct collective *, struct error *);
+    bool (*allocate)(struct backend *, struct pool_size, struct collective *, struct error *);
 
     /* Each lane has LOAD_LANE_BYTES of staging memory and may be driven by a thread of its own. */
     void *(*staging)(struct backend *, uint32_t lane);
@@ -77,3 +84,17 @@ struct backend {
     char device_name[96];
     char implementation[160]; /* All about the device and its libraries that could change a bit. */
 };
+
+/* For back ends. */
+static inline bool backend_take_pool_size(struct backend *backend, struct pool_size pool,
+                                          struct error *err)
+{
+    uint32_t needed = cache_state_pages(&backend->config.cache);
+    if (pool.state_pages < needed || pool.state_pages > MAX_STATE_PAGES)
+        return error_set(err, ERROR_UNSUPPORTED,
+                         "a recurrent state needs %u pages and is given %u; the most is %d", needed,
+                         pool.state_pages, MAX_STATE_PAGES);
+    backend->config.limits.page_count = pool.page_count;
+    backend->config.limits.groups.state_pages = pool.state_pages;
+    return true;
+}

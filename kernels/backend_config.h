@@ -19,10 +19,11 @@ struct backend_config {
     /* Rank r holds the tokens from vocabulary_starts[r] up to vocabulary_starts[r + 1]. */
     uint32_t vocabulary_starts[MAX_RANKS + 1];
     uint32_t rank;
-    uint32_t device;  /* Among the visible cards. */
-    uint32_t threads; /* On the CPU. */
-    bool portable;    /* Use only the instructions that every supported device has. */
-    bool poison;      /* For tests: scratch memory and wiped pages hold NaN before each step. */
+    uint32_t device;   /* Among the visible cards. */
+    uint32_t threads;  /* On the CPU. */
+    bool portable;     /* Use only the instructions that every supported device has. */
+    bool poison;       /* For tests: scratch memory and wiped pages hold NaN before each step. */
+    bool logs_routing; /* For benchmarks, whose speed depends on how many experts are touched. */
 };
 
 /* Ranks exchange rows of logits that are all as long as this. */

@@ -2,7 +2,10 @@
  *
  * All pages have one size, so that one pool serves all groups. A page is a row of equal stripes,
  * each as large as the largest layer of any group. A stripe holds as many whole layers as fit, so
- * a back end may store a page's stripes apart. */
+ * a back end may store a page's stripes apart.
+ *
+ * A sequence's recurrent state lives in pages of the same pool, as cells that fill their stripes.
+ * States, their snapshots and keys therefore share the memory in whatever ratio the load needs. */
 #pragma once
 
 #include <stddef.h>
@@ -12,6 +15,10 @@
 #include "base/invariant.h"
 #include "kernels/element.h"
 #include "kernels/step.h"
+
+enum {
+    STATE_CELL_BYTES = 64 << 10
+};
 
 /* Query head h reads KV head (h + offset) / per_kv. The offset is 0 in a whole model. */
 struct heads {
@@ -36,6 +43,7 @@ struct cache_group {
 struct cache_layout {
     uint32_t group_count;
     struct cache_group groups[MAX_PAGE_GROUPS];
+    uint32_t state_cells; /* Of one sequence, for all recurrent layers. */
     /* Set by cache_layout_measure. */
     size_t stripe_bytes;
     uint32_t stripe_count;
@@ -67,7 +75,7 @@ static inline uint32_t pad_head(uint32_t size, enum head_padding padding)
 static inline void cache_layout_measure(struct cache_layout *layout, enum head_padding padding)
 {
     struct cache_group *end = layout->groups + layout->group_count;
-    layout->stripe_bytes = 0;
+    layout->stripe_bytes = layout->state_cells > 0 ? STATE_CELL_BYTES : 0;
     for (struct cache_group *group = layout->groups; group < end; group++) {
         group->padded_head_size = pad_head(group->heads.size, padding);
         size_t token_values = (size_t)2 * group->heads.kv_count * group->padded_head_size;
@@ -86,6 +94,17 @@ static inline void cache_layout_measure(struct cache_layout *layout, enum head_p
 static inline size_t cache_page_bytes(const struct cache_layout *layout)
 {
     return layout->stripe_count * layout->stripe_bytes;
+}
+
+static inline uint32_t cache_stripe_cells(const struct cache_layout *layout)
+{
+    return (uint32_t)(layout->stripe_bytes / STATE_CELL_BYTES);
+}
+
+static inline uint32_t cache_state_pages(const struct cache_layout *layout)
+{
+    uint32_t page_cells = layout->stripe_count * cache_stripe_cells(layout);
+    return layout->state_cells > 0 ? DIVIDE_UP(layout->state_cells, page_cells) : 0;
 }
 
 /* Of the layer that comes after `index` others in its group. */

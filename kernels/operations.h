@@ -19,6 +19,7 @@
 
 #include "kernels/activation.h"
 #include "kernels/cache.h"
+#include "kernels/recurrence.h"
 
 struct matrix; /* [outputs, inputs], in a layout that only its back end knows. */
 struct vector; /* FP32. */
@@ -65,6 +66,7 @@ struct qkv_args {
     const struct vector *rotation; /* [max_context, rotary_size / 2, (cosine, sine)] */
     uint32_t rotary_size;
     struct cache_place cache;
+    bool has_gates;    /* In the weights, each query head is followed by its gate. */
     bool queries_only; /* The weights have no k and v: an earlier layer has written the pages. */
 };
 
@@ -75,7 +77,8 @@ static inline struct heads projected_heads(const struct cache_layout *layout,
     struct heads heads = layout->groups[args->cache.group].heads;
     if (args->queries_only)
         heads.kv_count = 0;
-    assert(outputs == (heads.query_count + 2 * heads.kv_count) * heads.size);
+    assert(outputs ==
+           ((1 + args->has_gates) * heads.query_count + 2 * heads.kv_count) * heads.size);
     return heads;
 }
 
@@ -86,6 +89,33 @@ struct attend_args {
     struct activation *output; /* An operand. */
     struct cache_place cache;
     float scale;
+    /* Optional: what project_qkv projected, with gates. The rounded output is multiplied by their
+     * sigmoids, and rounded again. */
+    struct activation *gates;
+};
+
+/* A gated delta net. q, k, v, z = input x weights, and b, a = input x gate_weights, in FP32.
+ * Each channel of q, k and v is convolved over four positions and passed through SiLU. Heads of q
+ * and k are scaled to length 1, and q then by 1 / sqrt(128). Token by token, for each value head:
+ *
+ *   decay = exp(-exp(decay_log) * softplus(a + step_bias))
+ *   S = decay * S;  S += k (v - S'k)' * sigmoid(b);  output = norm(S'q) * SiLU(z)
+ *
+ * Only q, k, v, z and the output are rounded. Prompts and decoding take the same steps. */
+struct delta_args {
+    struct activation *input;          /* An operand. */
+    struct activation *projected;      /* Plain. */
+    struct activation *gates;          /* Floats. */
+    struct activation *work;           /* Floats of delta_row_floats, which replay. */
+    struct activation *output;         /* An operand. */
+    const struct matrix *weights;      /* [channels + value heads * 128, inputs] */
+    const struct matrix *gate_weights; /* [2 * value heads, inputs] */
+    const struct vector *convolution;  /* [channels, 4]; the last tap is the row's own. */
+    const struct vector *decay_logs;
+    const struct vector *step_biases;
+    struct norm norm;
+    struct heads heads;
+    uint32_t first_cell;
 };
 
 enum {
@@ -164,6 +194,7 @@ struct operations {
     void (*update_residual)(struct backend *, const struct residual_args *);
     void (*project_qkv)(struct backend *, const struct qkv_args *);
     void (*attend)(struct backend *, const struct attend_args *);
+    void (*apply_delta_net)(struct backend *, const struct delta_args *);
     void (*keep_outputs)(struct backend *, const struct keep_args *);
     void (*project_inner)(struct backend *, const struct inner_args *);
     void (*project_term)(struct backend *, const struct term_args *);

@@ -11,6 +11,8 @@
 enum {
     PAGE_TOKENS = 64,
     MAX_PAGE_GROUPS = 8,
+    MAX_STATE_PAGES = 1024,
+    MAX_SNAPSHOTS = 4, /* Of one sequence in one step. */
     MAX_TOP_LOGPROBS = 20,
     MAX_STEPS_IN_FLIGHT = 2,
     MAX_EDITS_PER_OUTPUT = 2048,
@@ -25,6 +27,9 @@ struct page_groups {
     uint32_t count;
     /* How many positions a row sees, its own included. 0 is all; such groups come first. */
     uint32_t windows[MAX_PAGE_GROUPS];
+    /* What recurrent layers take of the pool for one sequence, or for one snapshot of it. Like
+     * page_count, it is 0 until the back ends have planned. */
+    uint32_t state_pages;
 };
 
 /* What no step exceeds. The front, the workers and their back ends all work within the same. */
@@ -71,12 +76,34 @@ struct batch_sequence {
     uint32_t first_row;
     uint32_t row_count;
     uint32_t first_position;
-    uint32_t first_page; /* In the batch's pages: the groups' tables, one after another. */
+    /* In the batch's pages: the groups' tables, the pages of its state, then each snapshot's. */
+    uint32_t first_page;
+    /* With recurrent layers: the first position that its state has only in its log, or not at all.
+     * It is first_position, or the one before. At 0, no matrix is read. */
+    uint32_t settled;
+    /* States to save on the way. Their ends ascend, past first_position and up to its own end. */
+    uint32_t snapshot_count;
+    uint32_t snapshot_ends[MAX_SNAPSHOTS];
 };
 
 static inline uint32_t sequence_table_length(const struct batch_sequence *sequence)
 {
     return pages_for(sequence->first_position + sequence->row_count);
+}
+
+/* Among the batch's pages. State 0 is its own, and the others are its snapshots. */
+static inline uint32_t sequence_state_start(const struct batch_sequence *sequence,
+                                            const struct page_groups *groups, uint32_t state)
+{
+    return sequence->first_page + groups->count * sequence_table_length(sequence) +
+           state * groups->state_pages;
+}
+
+/* The most of a batch's pages that one sequence has. */
+static inline uint64_t most_sequence_pages(const struct step_limits *limits)
+{
+    return (uint64_t)pages_for(limits->max_context) * limits->groups.count +
+           (uint64_t)(1 + MAX_SNAPSHOTS) * limits->groups.state_pages;
 }
 
 struct page_copy {

@@ -15,7 +15,7 @@ bool cpu_write_vector(struct backend *, struct vector *, const float *values, st
 
 /* memory.c */
 bool cpu_plan(struct backend *, struct memory_plan *, struct error *);
-bool cpu_allocate(struct backend *, uint32_t page_count, struct collective *, struct error *);
+bool cpu_allocate(struct backend *, struct pool_size pool, struct collective *, struct error *);
 bool cpu_warm_up(struct backend *, const struct forward_pass *, struct error *);
 
 /* step.c */
@@ -39,6 +39,7 @@ void cpu_embed(struct backend *, const struct embed_args *);
 void cpu_update_residual(struct backend *, const struct residual_args *);
 void cpu_project_qkv(struct backend *, const struct qkv_args *);
 void cpu_attend(struct backend *, const struct attend_args *);
+void cpu_apply_delta_net(struct backend *, const struct delta_args *);
 void cpu_keep_outputs(struct backend *, const struct keep_args *);
 void cpu_project_inner(struct backend *, const struct inner_args *);
 void cpu_project_term(struct backend *, const struct term_args *);

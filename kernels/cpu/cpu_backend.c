@@ -50,6 +50,7 @@ static const struct operations operations = {
     .update_residual = cpu_update_residual,
     .project_qkv = cpu_project_qkv,
     .attend = cpu_attend,
+    .apply_delta_net = cpu_apply_delta_net,
     .keep_outputs = cpu_keep_outputs,
     .project_inner = cpu_project_inner,
     .project_term = cpu_project_term,

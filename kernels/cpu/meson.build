@@ -5,6 +5,7 @@ kernels_sources += files(
   'memory/pages.c',
   'memory/panel.c',
   'memory/weights.c',
+  'operations/apply_delta_net.c',
   'operations/attend.c',
   'operations/combine.c',
   'operations/embed.c',

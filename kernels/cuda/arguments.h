@@ -22,6 +22,7 @@ struct row_place {
     uint32_t position;
     uint32_t opens_page; /* The row ends its chunk, in a page that held nothing before the step. */
     struct page_tables tables;
+    uint32_t sequence; /* In the batch. */
 };
 
 struct device_norm {

@@ -7,7 +7,7 @@
 
 /* memory.c */
 bool cuda_plan(struct backend *, struct memory_plan *, struct error *);
-bool cuda_allocate(struct backend *, uint32_t page_count, struct collective *, struct error *);
+bool cuda_allocate(struct backend *, struct pool_size pool, struct collective *, struct error *);
 void cuda_release_memory(struct cuda_backend *);
 
 /* weights.c */
@@ -35,6 +35,9 @@ bool cuda_wait(struct backend *, struct output_result *results, struct error *);
 
 /* operations.c */
 extern const struct operations cuda_operations;
+
+/* delta/operation.c */
+void cuda_apply_delta_net(struct backend *, const struct delta_args *);
 
 /* experts/operations.c */
 void cuda_route(struct backend *, const struct route_args *);

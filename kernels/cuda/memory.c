@@ -82,6 +82,8 @@ static void lay_out_routes(struct cuda_backend *cuda)
         .tile_count = carve(&cuda->memory.scratch, sizeof(uint32_t)),
         .counts = carve(&cuda->memory.fixtures, MAX_EXPERTS * sizeof(uint32_t)),
     };
+    if (cuda->base.config.logs_routing && routing.expert_count > 0)
+        cuda->scratch.routes.tally = carve(&cuda->memory.fixtures, sizeof(struct routing_tally));
 }
 
 static void lay_out_scratch(struct cuda_backend *cuda)
@@ -125,6 +127,7 @@ static void lay_out_fixtures(struct cuda_backend *cuda)
         flight->sampling = (struct upload){carve(pinned, sampling_bytes),
                                            carve(fixtures, sampling_bytes), sampling_bytes, 0};
         flight->results = carve(pinned, config->limits.max_outputs * sizeof(struct output_result));
+        flight->tally = carve(pinned, sizeof *flight->tally);
     }
     for (uint32_t i = 0; i < LOAD_LANES; i++) {
         cuda->weights.lanes[i].host = carve(pinned, LOAD_LANE_BYTES);
@@ -162,6 +165,7 @@ bool cuda_plan(struct backend *backend, struct memory_plan *plan, struct error *
         .host_weight_bytes = cuda->memory.host_weights.size,
         .scratch_bytes = cuda->memory.scratch.size + cuda->memory.fixtures.size,
         .page_bytes = cache_page_bytes(&backend->config.cache),
+        .state_pages = cache_state_pages(&backend->config.cache),
     };
     return true;
 }
@@ -187,7 +191,7 @@ static bool allocate_on_host(struct cuda_backend *cuda, struct region *region, c
     return CUDA_CALL(err, cudaMemsetAsync, region->bytes, 0, region->size, cuda->queue.stream);
 }
 
-bool cuda_allocate(struct backend *backend, uint32_t page_count, struct collective *collective,
+bool cuda_allocate(struct backend *backend, struct pool_size pool, struct collective *collective,
                    struct error *err)
 {
     struct cuda_backend *cuda = cuda_of(backend);
@@ -195,9 +199,10 @@ bool cuda_allocate(struct backend *backend, uint32_t page_count, struct collecti
     if (backend->config.arithmetic.rank_count > 2 && !collective->all_to_all)
         return error_set(err, ERROR_INTERNAL, "more than two CUDA ranks need an all-to-all");
     cuda->collective = collective;
-    cuda->base.config.limits.page_count = page_count;
+    if (!backend_take_pool_size(backend, pool, err))
+        return false;
     lay_out(cuda);
-    memory->pool.size = page_count * cache_page_bytes(&backend->config.cache);
+    memory->pool.size = pool.page_count * cache_page_bytes(&backend->config.cache);
     int page_filler = backend->config.poison ? 0xFF : 0;
     if (!select_card(cuda, err) || !allocate_on_device(cuda, &memory->weights, 0, "weights", err) ||
         !allocate_on_device(cuda, &memory->scratch, 0, "activations", err) ||

@@ -36,8 +36,11 @@ cuda_objects = []
 foreach source : [
   'attention/cache.cu',
   'attention/decode.cu',
+  'attention/gate.cu',
   'attention/pages.cu',
   'attention/prefill.cu',
+  'delta/around.cu',
+  'delta/rule.cu',
   'experts/routes.cu',
   'formats.cu',
   'product/bf16.cu',
@@ -65,6 +68,7 @@ cuda_library = static_library(
   files(
     'activations.c',
     'attention/tasks.c',
+    'delta/operation.c',
     'devices.c',
     'experts/operations.c',
     'inspect.c',

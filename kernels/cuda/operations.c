@@ -104,6 +104,7 @@ static void project_qkv(struct backend *backend, const struct qkv_args *args)
         .rows = cuda->batch.rows,
         .words = cuda->batch.words,
         .qkv = projected,
+        .has_gates = args->has_gates,
         .query_norm = on_device(&args->query_norm),
         .key_norm = on_device(&args->key_norm),
         .rotation = values_of(args->rotation),
@@ -157,6 +158,17 @@ static void attend(struct backend *backend, const struct attend_args *args)
     if (cuda->batch.decodes)
         launch_decode(&cuda->queue, &launch);
     launch_prefill(&cuda->queue, &launch);
+    if (args->gates) {
+        struct gate_launch gate = {
+            .row_count = cuda->row_count,
+            .half = launch.half,
+            .heads = group->heads,
+            .projected = cuda_activation_of(args->gates)->rows.bytes,
+            .projected_width = args->gates->columns,
+            .attended = launch.attended,
+        };
+        launch_gate(&cuda->queue, &gate);
+    }
 }
 
 static struct row_move move_to_kept(struct activation *activation, uint32_t row_count)
@@ -237,6 +249,7 @@ const struct operations cuda_operations = {
     .update_residual = update_residual,
     .project_qkv = project_qkv,
     .attend = attend,
+    .apply_delta_net = cuda_apply_delta_net,
     .keep_outputs = keep_outputs,
     .project_inner = project_inner,
     .project_term = project_term,

@@ -69,6 +69,8 @@ struct flight {
     struct upload sampling;
     struct output_result *results; /* Pinned; the device writes them. */
     uint32_t output_count;
+    struct routing_tally *tally; /* Pinned. */
+    uint32_t tallied_rows;
     cudaEvent_t uploaded;
     cudaEvent_t done;
 };

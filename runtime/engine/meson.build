@@ -19,6 +19,7 @@ runtime_sources += files(
   'schedule/recovery.c',
   'schedule/roster.c',
   'schedule/scheduler.c',
+  'schedule/snapshots.c',
   'schedule/step_draft.c',
   'thread/driver.c',
   'thread/inbox.c',

@@ -12,6 +12,7 @@ enum {
 
 static const struct block_kind *const mixer_blocks[] = {
     [MIXER_ATTENTION] = &attention_block,
+    [MIXER_DELTA_NET] = &delta_net_block,
 };
 
 static void add_block(struct decoder *decoder, const struct block_kind *kind, uint32_t layer,

@@ -1,5 +1,6 @@
 runtime_sources += files(
   'blocks/attention.c',
+  'blocks/delta_net.c',
   'blocks/experts.c',
   'blocks/mlp.c',
   'checkpoint/checkpoint.c',

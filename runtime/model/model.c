@@ -17,9 +17,15 @@ static struct cache_layout cache_of_rank(const struct architecture *model,
                                          const struct arithmetic_settings *arithmetic,
                                          uint32_t rank)
 {
-    struct cache_layout cache = {.group_count = model->pages.groups.count};
+    struct cache_layout cache = {
+        .group_count = model->pages.groups.count,
+        .state_cells =
+            page_plan_state_cells(model->layers, model->layer_count, rank, arithmetic->rank_count),
+    };
     for (uint32_t i = 0; i < model->layer_count; i++) {
         const struct layer_spec *layer = &model->layers[i];
+        if (layer->mixer != MIXER_ATTENTION)
+            continue;
         struct page_seat seat = model->pages.seats[i];
         struct head_shard shard = shard_heads(&layer->heads, rank, arithmetic->rank_count);
         struct cache_group *group = &cache.groups[seat.group];
@@ -62,7 +68,8 @@ bool model_measure(const struct model_description *description, const struct sha
 
     struct cache_layout cache = cache_of_rank(model, &share->arithmetic, share->rank);
     cache_layout_measure(&cache, share->arithmetic.on_cuda ? CUDA_HEAD_PADDING : CPU_HEAD_PADDING);
-    *footprint = (struct model_footprint){.page_bytes = cache_page_bytes(&cache)};
+    *footprint = (struct model_footprint){.page_bytes = cache_page_bytes(&cache),
+                                          .state_pages = cache_state_pages(&cache)};
     const struct weights *weights = &decoder->weights;
     for (uint32_t i = 0; i < weights->module_count; i++) {
         const struct module *module = &weights->modules[i];

@@ -20,6 +20,7 @@
 struct model_footprint {
     uint64_t weight_bytes;      /* On the device. */
     uint64_t host_weight_bytes; /* Offloaded. */
+    uint32_t state_pages;
     uint64_t page_bytes;
 };
 

@@ -116,6 +116,9 @@ static void write_engine(struct page *page, const struct engine_statistics *engi
     write_single(page, "counter", "num_preemptions_total",
                  "Sequences that gave up their pages, to be recomputed.",
                  (double)engine->preemptions);
+    write_single(page, "counter", "late_masks_total",
+                 "Rows that were computed again because their grammar's mask came late.",
+                 (double)engine->late_masks);
     write_single(page, "counter", "worker_restarts_total", "Times that the workers were replaced.",
                  (double)engine->worker_restarts);
     write_step_sizes(page, engine);

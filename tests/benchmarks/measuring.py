@@ -5,6 +5,7 @@ import json
 import multiprocessing
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from shapes import write_description, write_weights
@@ -40,6 +41,12 @@ def serve(shape, *flags, pool_tokens=320_000, from_files=False):
     usual = ["--device", "cuda", "--kv-cache-tokens", pool_tokens, "--max-model-len", 40_000]
     usual += ["--served-model-name", f"Random weights in the {shape.name} shape"]
     return Server(model_folder(shape, from_files), *usual, *weights, *flags)
+
+
+def timed_turn(server, prompt, salt):
+    start = time.monotonic()
+    reply = server.complete(prompt, max_tokens=1, cache_salt=salt)
+    return time.monotonic() - start, reply["usage"]["prompt_tokens_details"]["cached_tokens"]
 
 
 def sweep(server, streams, prompt, output, *flags):

@@ -1,8 +1,16 @@
-"""Model folders in the shapes of Llama 3, with random weights or none."""
+"""Model folders in published shapes, with random weights or none."""
 
 import json
+import re
 import shutil
+from collections import ChainMap, defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+
+from support.models import BLOCK, FP8_MATRIX
+from support.published_models import QWEN3_30B_A3B, QWEN35_27B, QWEN35_35B_A3B, QWEN_BLOCK_FP8
+
+DEVIATION = 0.02
 
 
 @dataclass(frozen=True)
@@ -16,6 +24,24 @@ class Shape:
     tied: bool = False
     kv_heads: int = 8
     vocabulary: int = 128_256
+
+    def config(self):
+        return {
+            "architectures": ["LlamaForCausalLM"],
+            "model_type": "llama",
+            "dtype": "bfloat16",
+            "hidden_size": self.hidden,
+            "intermediate_size": self.inner,
+            "num_hidden_layers": self.layers,
+            "num_attention_heads": self.heads,
+            "num_key_value_heads": self.kv_heads,
+            "head_dim": self.head_size,
+            "vocab_size": self.vocabulary,
+            "tie_word_embeddings": self.tied,
+            "max_position_embeddings": 131_072,
+            "rms_norm_eps": 1e-5,
+            "rope_theta": 500_000.0,
+        }
 
     def layer_matrices(self):
         attended, cached = self.heads * self.head_size, self.kv_heads * self.head_size
@@ -65,56 +91,91 @@ LLAMA_8B = Shape("8B", hidden=4096, inner=14336, layers=32, heads=32, head_size=
 LLAMA_70B = Shape("70B", hidden=8192, inner=28672, layers=80, heads=64, head_size=128)
 
 
+@dataclass(frozen=True)
+class Qwen:
+    """With experts, recurrent layers or both."""
+
+    family_member: str
+    settings: dict
+    fp8: bool = False
+
+    @property
+    def name(self):
+        return self.family_member + (" FP8" if self.fp8 else "")
+
+    def config(self):
+        return self.settings | ({"quantization_config": QWEN_BLOCK_FP8} if self.fp8 else {})
+
+    def uniform_experts(self, rows):
+        """How many a step touches in each layer, if its rows choose at random."""
+        count = self.settings.get("num_experts", 1)
+        return count * (1 - (1 - self.settings.get("num_experts_per_tok", 1) / count) ** rows)
+
+    def decode_bytes(self, sequences, context):
+        """What one step must read, and the states that it must write."""
+        own = self.settings
+        hidden, layers = own["hidden_size"], own["num_hidden_layers"]
+        attending = layers // own.get("full_attention_interval", 1)
+        queries = own["num_attention_heads"] * own["head_dim"]
+        cached = 2 * own["num_key_value_heads"] * own["head_dim"]
+        keys = 128 * own.get("linear_num_key_heads", 0)
+        values = 128 * own.get("linear_num_value_heads", 0)
+        inner = own.get("moe_intermediate_size") or own["intermediate_size"]
+        inner *= self.uniform_experts(sequences) + ("shared_expert_intermediate_size" in own)
+
+        attention = (3 if values else 2) * queries + cached
+        rows = attending * attention + (layers - attending) * (2 * keys + 3 * values)
+        weights = (rows + layers * 3 * inner) * hidden * (1 if self.fp8 else 2)
+        unquantized = (own["vocab_size"] + layers * own.get("num_experts", 0)) * hidden * 2
+        state = (layers - attending) * values * 128 * 4
+        return weights + unquantized + sequences * (2 * state + context * attending * cached * 2)
+
+
+QWEN_27B = Qwen("27B", QWEN35_27B)
+QWEN_35B = Qwen("35B-A3B", QWEN35_35B_A3B)
+QWEN_30B = Qwen("30B-A3B", QWEN3_30B_A3B)
+
+
 def write_description(shape, folder, tokenizer):
     """Enough for --load-format dummy."""
-    config = {
-        "architectures": ["LlamaForCausalLM"],
-        "model_type": "llama",
-        "dtype": "bfloat16",
-        "hidden_size": shape.hidden,
-        "intermediate_size": shape.inner,
-        "num_hidden_layers": shape.layers,
-        "num_attention_heads": shape.heads,
-        "num_key_value_heads": shape.kv_heads,
-        "head_dim": shape.head_size,
-        "vocab_size": shape.vocabulary,
-        "tie_word_embeddings": shape.tied,
-        "max_position_embeddings": 131_072,
-        "rms_norm_eps": 1e-5,
-        "rope_theta": 500_000.0,
-        "bos_token_id": 0,
-        "eos_token_id": 1,
-    }
     folder.mkdir(parents=True, exist_ok=True)
+    config = shape.config() | {"bos_token_id": 0, "eos_token_id": 1}
     (folder / "config.json").write_text(json.dumps(config))
     shutil.copy(tokenizer, folder / "tokenizer.json")
     return folder
 
 
 def write_weights(shape, folder):
-    """One file for each layer, and one for the rest."""
+    """The tensors that transformers would save, in one file for each layer and one for the rest."""
     import torch
     from safetensors.torch import save_file
+    from transformers import AutoConfig, AutoModelForCausalLM
 
-    def matrix(rows, columns):
-        return (torch.randn(rows, columns, device="cuda") * 0.02).bfloat16().cpu()
+    config = AutoConfig.for_model(**shape.config())
+    in_blocks = vars(config).pop("quantization_config", None) is not None
+    with torch.device("meta"):
+        model = AutoModelForCausalLM.from_config(config)
 
-    def gain():
-        return torch.ones(shape.hidden, dtype=torch.bfloat16)
+    def random_tensors(name, size):
+        if len(size) == 1:
+            return {name: torch.ones(size, dtype=torch.bfloat16)}
+        values = torch.randn(size, device="cuda")
+        if not (in_blocks and re.search(FP8_MATRIX, name)):
+            return {name: (values * DEVIATION).bfloat16().cpu()}
+        scales = torch.full([length // BLOCK for length in size], DEVIATION / 64)
+        return {name: (values * 64).to(torch.float8_e4m3fn).cpu(), f"{name}_scale_inv": scales}
 
-    def shards():
-        for layer in range(shape.layers):
-            tensors = {name: matrix(*size) for name, size in shape.layer_matrices().items()}
-            tensors |= {"input_layernorm": gain(), "post_attention_layernorm": gain()}
-            yield {f"model.layers.{layer}.{name}.weight": t for name, t in tensors.items()}
-        tables = ["model.embed_tokens"] if shape.tied else ["model.embed_tokens", "lm_head"]
-        rest = {f"{name}.weight": matrix(shape.vocabulary, shape.hidden) for name in tables}
-        yield rest | {"model.norm.weight": gain()}
+    def save_shard(file, parameters):
+        tensors = {}
+        for name, parameter in parameters:
+            tensors |= random_tensors(name, parameter.shape)
+        save_file(tensors, folder / file)
+        return dict.fromkeys(tensors, file)
 
-    torch.manual_seed(0)
-    files = {}
-    for number, tensors in enumerate(shards()):
-        name = f"model-{number:05}.safetensors"
-        save_file(tensors, folder / name)
-        files |= dict.fromkeys(tensors, name)
+    shards = defaultdict(list)
+    for name, parameter in model.named_parameters():
+        layer = re.search(r"layers\.(\d+)", name)
+        shards[f"model-{layer[1] if layer else 'rest'}.safetensors"].append((name, parameter))
+    with ThreadPoolExecutor(8) as pool:
+        files = dict(ChainMap(*pool.map(save_shard, shards, shards.values())))
     (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": files}))

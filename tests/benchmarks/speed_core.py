@@ -47,7 +47,7 @@ def start_up(table, card):
     with serve(LLAMA_8B, from_files=True, pool_tokens=POOL_TOKENS) as server:
         server.complete([5], max_tokens=1)
         seconds = time.monotonic() - start
-        table.row("From exec to the first token", f"{seconds:.1f} s", "8 s", seconds <= 8)
+        table.row("From exec to the first token", f"{seconds:.1f} s", "3 s", seconds <= 3)
 
         front = resident_megabytes(server.pid, "VmRSS")
         table.row("Host memory of the idle front", f"{front:.0f} MB", "200 MB", front < 200)

@@ -2,16 +2,9 @@
 
 import json
 import statistics
-import time
 
-from measuring import bench, decode_rate, first_token_seconds, serve, verify
+from measuring import bench, decode_rate, first_token_seconds, serve, timed_turn, verify
 from shapes import LLAMA_8B
-
-
-def timed_turn(server, prompt, salt):
-    start = time.monotonic()
-    reply = server.complete(prompt, max_tokens=1, cache_salt=salt)
-    return time.monotonic() - start, reply["usage"]["prompt_tokens_details"]["cached_tokens"]
 
 
 def reuse(table, card):

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import speed_core
 import speed_features
+import speed_qwen
 from measuring import Table
 
 SECTIONS = {
@@ -25,6 +26,10 @@ SECTIONS = {
     "fp8": speed_features.fp8,
     "float16": speed_features.float16,
     "offload": speed_features.offload,
+    "hybrid": speed_qwen.hybrid,
+    "hybrid-fp8": speed_qwen.hybrid_in_fp8,
+    "experts": speed_qwen.experts,
+    "other-experts": speed_qwen.other_experts,
 }
 
 

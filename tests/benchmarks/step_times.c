@@ -97,7 +97,7 @@ static void run_pass(struct backend *backend, const void *context)
                                .rotary_size = shape->head_size,
                                .cache = cache};
         struct attend_args attend = {model->query, model->attended, cache,
-                                     1 / sqrtf(shape->head_size)};
+                                     .scale = 1 / sqrtf(shape->head_size)};
         struct inner_args inner = {model->normed, model->inner, .weights = layer->inner};
         if (strchr(model->parts, 'q'))
             run->project_qkv(backend, &qkv);
@@ -188,7 +188,7 @@ static void load(struct model *model, struct weight_format format)
     SCOPED_MEMORY float *values = malloc(length * sizeof *values);
     require(model->gain && model->rotation && (values || error_out_of_memory(&err)));
     declare_activations(model);
-    require(calls->allocate(backend, PAGE_COUNT, NULL, &err));
+    require(calls->allocate(backend, (struct pool_size){PAGE_COUNT, 0}, NULL, &err));
 
     for (size_t i = 0; i < length; i++)
         values[i] = 0.7F;
@@ -223,7 +223,8 @@ static void describe_step(struct step *step, const char *text, bool draws)
                 context <= MOST_CONTEXT && count * rows <= MOST_ROWS && count * pages <= PAGE_COUNT;
     require(fits || error_set(&err, ERROR_INVALID, "cannot run the case %s", text));
     for (uint32_t i = 0; i < count; i++) {
-        step->sequences[i] = (struct batch_sequence){i, i * rows, rows, context - rows, i * pages};
+        step->sequences[i] =
+            (struct batch_sequence){i, i * rows, rows, context - rows, .first_page = i * pages};
         step->output_rows[i] = (i + 1) * rows - 1;
         step->requests[i] = (struct output_request){
             .params = {.seed = i,

@@ -51,7 +51,9 @@ static void *random_bytes(struct sweep *sweep, size_t bytes, float deviation)
     bool fp8 = sweep->format == PRODUCT_FP8;
     uint32_t rows = (uint32_t)(bytes / ROW_BYTES);
     struct fill_launch fill = {
-        .matrix = {{memory, rows}, fp8 ? sweep->scales : NULL, .columns = fp8 ? ROW_BYTES : ROW_BYTES / 2},
+        .matrix = {{memory, rows},
+                   fp8 ? sweep->scales : NULL,
+                   .columns = fp8 ? ROW_BYTES : ROW_BYTES / 2},
         .row_count = rows,
         .random = {.seed = bytes, .deviation = deviation},
     };

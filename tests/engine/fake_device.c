@@ -3,10 +3,19 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* As in kernels/recurrence.h, the last position is only in the log. */
+struct fake_state {
+    uint32_t end;
+    uint32_t layer;
+    uint64_t memory;
+    uint64_t logged_input;
+};
+
 struct fake_page {
     uint64_t cells[PAGE_TOKENS];
     uint32_t filled;
-    bool copied; /* And not written since. */
+    struct fake_state state; /* In place of cells. */
+    bool copied;             /* And not written since. */
     struct tenant writer;
     uint64_t named_in; /* Steps count from 1. */
     uint64_t written_in;
@@ -83,6 +92,11 @@ static struct fake_page *name_page(struct fake_device *device, uint32_t page)
     return &device->pages[page];
 }
 
+static bool is_wiped(const struct fake_page *page)
+{
+    return page->filled == 0 && page->state.end == 0;
+}
+
 static void wipe_and_copy(struct fake_device *device, const struct batch *batch)
 {
     for (uint32_t i = 0; i < batch->wipe_count; i++) {
@@ -93,15 +107,25 @@ static void wipe_and_copy(struct fake_device *device, const struct batch *batch)
     }
     for (uint32_t i = 0; i < batch->copy_count; i++) {
         struct fake_page *to = name_page(device, batch->copies[i].to);
-        REQUIRE(to->filled == 0);
+        REQUIRE(is_wiped(to));
         *to = *name_page(device, batch->copies[i].from);
         to->copied = true;
     }
 }
 
+static void note_writer(const struct fake_device *device, struct fake_page *page, uint32_t slot,
+                        struct tenant tenant)
+{
+    page->copied = false;
+    page->writer = tenant;
+    page->written_in = device->forwarded;
+    page->written_by = slot;
+}
+
 static void write_cell(struct fake_device *device, struct fake_page *page, uint32_t offset,
                        uint64_t cell, uint32_t slot, struct tenant tenant)
 {
+    REQUIRE(page->state.end == 0);
     if (page->copied) {
         REQUIRE(offset <= page->filled && page->writer.realm == tenant.realm);
     } else if (page->filled == 0) {
@@ -113,10 +137,7 @@ static void write_cell(struct fake_device *device, struct fake_page *page, uint3
     }
     page->cells[offset] = cell;
     page->filled = offset + 1;
-    page->copied = false;
-    page->writer = tenant;
-    page->written_in = device->forwarded;
-    page->written_by = slot;
+    note_writer(device, page, slot, tenant);
 }
 
 static uint64_t attend(const struct fake_device *device, const int32_t *table, uint64_t state,
@@ -157,6 +178,56 @@ static void run_group(struct fake_device *device, const struct batch *batch,
     }
 }
 
+/* State 0 is the sequence's own, and the others are its snapshots. */
+static struct fake_page *state_page(struct fake_device *device, const struct batch *batch,
+                                    const struct batch_sequence *sequence, uint32_t state,
+                                    uint32_t layer)
+{
+    uint32_t index = sequence_state_start(sequence, &device->limits.groups, state) + layer;
+    REQUIRE(index < batch->page_count);
+    return name_page(device, (uint32_t)batch->pages[index]);
+}
+
+/* The memory of all positions before the sequence's first row. */
+static uint64_t resume(const struct fake_page *own, const struct batch_sequence *sequence,
+                       uint32_t layer, struct tenant tenant)
+{
+    if (is_wiped(own)) {
+        REQUIRE(sequence->first_position == 0 && sequence->settled == 0);
+        return 0;
+    }
+    bool is_its_own =
+        own->copied ? own->writer.realm == tenant.realm : own->writer.sequence == tenant.sequence;
+    REQUIRE(is_its_own);
+    REQUIRE(own->state.layer == layer && own->state.end == sequence->settled + 1);
+    if (sequence->settled == sequence->first_position)
+        return own->state.memory;
+    REQUIRE(sequence->settled + 1 == sequence->first_position);
+    return toy_recur(own->state.memory, own->state.logged_input);
+}
+
+static void run_recurrent_layer(struct fake_device *device, const struct batch *batch,
+                                const struct batch_sequence *sequence, uint32_t layer,
+                                struct tenant tenant)
+{
+    struct fake_page *own = state_page(device, batch, sequence, 0, layer);
+    uint64_t memory = resume(own, sequence, layer, tenant);
+    uint32_t saved = 0;
+    for (uint32_t i = 0; i < sequence->row_count; i++) {
+        uint64_t *row = &device->row_states[sequence->first_row + i];
+        own->state = (struct fake_state){sequence->first_position + i + 1, layer, memory, *row};
+        note_writer(device, own, sequence->slot, tenant);
+        if (saved < sequence->snapshot_count && sequence->snapshot_ends[saved] == own->state.end) {
+            struct fake_page *snapshot = state_page(device, batch, sequence, ++saved, layer);
+            REQUIRE(is_wiped(snapshot));
+            *snapshot = *own;
+        }
+        memory = toy_recur(memory, *row);
+        *row = memory;
+    }
+    REQUIRE(saved == sequence->snapshot_count);
+}
+
 static void run_sequence(struct fake_device *device, const struct batch *batch,
                          const struct batch_sequence *sequence, struct tenant tenant)
 {
@@ -174,6 +245,8 @@ static void run_sequence(struct fake_device *device, const struct batch *batch,
         device->row_states[sequence->first_row + i] =
             toy_embed(token, sequence->first_position + i);
     }
+    for (uint32_t layer = 0; layer < device->limits.groups.state_pages; layer++)
+        run_recurrent_layer(device, batch, sequence, layer, tenant);
     for (uint32_t group = 0; group < device->limits.groups.count; group++)
         run_group(device, batch, sequence, group, tenant);
 }
@@ -302,5 +375,5 @@ const struct output_result *fake_device_results(struct fake_device *device)
 
 bool fake_device_page_is_wiped(const struct fake_device *device, uint32_t page)
 {
-    return device->pages[page].filled == 0;
+    return is_wiped(&device->pages[page]);
 }

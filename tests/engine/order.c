@@ -40,6 +40,7 @@ struct solo_run {
     const struct page_groups *groups;
     struct expected_choice *choice;
     uint64_t (*cells)[MAX_PAGE_GROUPS];
+    uint64_t memories[TOY_MAX_STATE_PAGES];
     uint64_t counts;
 
     bool may_reason;
@@ -52,6 +53,8 @@ struct solo_run {
 static uint64_t compute_position(struct solo_run *run, uint32_t position)
 {
     uint64_t state = toy_embed(run->choice->tokens[position], position);
+    for (uint32_t layer = 0; layer < run->groups->state_pages; layer++)
+        state = run->memories[layer] = toy_recur(run->memories[layer], state);
     for (uint32_t group = 0; group < run->groups->count; group++) {
         uint32_t window = run->groups->windows[group];
         run->cells[position][group] = toy_cell(state);

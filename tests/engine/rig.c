@@ -57,6 +57,12 @@ static void count_table(const struct page_table *table, uint32_t *owners)
         for (uint32_t index = table->first[group]; index < table->length; index++)
             owners[page_table_get(table, index, group)]++;
     }
+    for (uint32_t i = 0; table && i < table->groups->state_pages; i++) {
+        if (table->state.has_own)
+            owners[page_table_own_state(table)[i]]++;
+        if (table->state.has_origin)
+            owners[page_table_origin(table)[i]]++;
+    }
 }
 
 /* Counts every page's owners anew and compares with the pool's books. */
@@ -71,8 +77,8 @@ static void audit_pages(const struct rig *rig)
             count_table(rig->orders[i]->request->roster.shared_prompt, owners);
     }
     for (uint32_t step = 0; step < batcher_open_steps(rig->batcher); step++) {
-        for (uint32_t i = 0; i < rig->copy_sources[step].count; i++)
-            owners[rig->copy_sources[step].pages[i]]++;
+        for (uint32_t i = 0; i < rig->step_pages[step].count; i++)
+            owners[rig->step_pages[step].pages[i]]++;
     }
 
     uint32_t unowned = 0;
@@ -159,6 +165,22 @@ static struct tenant tenant_of(const struct sequence *sequence)
     return tenant;
 }
 
+static void note_step_pages(struct rig *rig, const struct batch *batch)
+{
+    const struct page_groups *groups = &rig->limits.groups;
+    struct step_pages *owned = &rig->step_pages[batcher_open_steps(rig->batcher) - 1];
+    owned->count = 0;
+    for (uint32_t i = 0; i < batch->copy_count; i++)
+        owned->pages[owned->count++] = batch->copies[i].from;
+    for (uint32_t i = 0; i < batch->sequence_count; i++) {
+        const struct batch_sequence *sequence = &batch->sequences[i];
+        const int32_t *pages = &batch->pages[sequence_state_start(sequence, groups, 1)];
+        for (uint32_t at = 0; at < sequence->snapshot_count * groups->state_pages; at++)
+            owned->pages[owned->count++] = (uint32_t)pages[at];
+        rig->snapshots += sequence->snapshot_count;
+    }
+}
+
 bool rig_forward(struct rig *rig)
 {
     const struct batch *batch = batcher_next_batch(rig->batcher, 1);
@@ -174,10 +196,7 @@ bool rig_forward(struct rig *rig)
     }
     fake_device_forward(rig->device, batch, tenants);
 
-    uint32_t step = batcher_open_steps(rig->batcher) - 1;
-    rig->copy_sources[step].count = batch->copy_count;
-    for (uint32_t i = 0; i < batch->copy_count; i++)
-        rig->copy_sources[step].pages[i] = batch->copies[i].from;
+    note_step_pages(rig, batch);
     rig->copies += batch->copy_count;
     rig->batch = batch;
     return settle(rig);
@@ -203,7 +222,7 @@ bool rig_return_step(struct rig *rig)
         return true;
     }
     batcher_apply_results(rig->batcher, results, 1);
-    rig->copy_sources[0] = rig->copy_sources[1];
+    rig->step_pages[0] = rig->step_pages[1];
     return settle(rig);
 }
 

@@ -11,6 +11,12 @@ enum {
     RIG_MAX_ORDERS = 256,
 };
 
+/* What a step itself owns: the sources of its copies, and its snapshots. */
+struct step_pages {
+    uint32_t pages[RIG_MAX_SLOTS * (MAX_PAGE_GROUPS + (1 + MAX_SNAPSHOTS) * TOY_MAX_STATE_PAGES)];
+    uint32_t count;
+};
+
 struct rig {
     struct step_limits limits;
     struct outbox *outbox;
@@ -23,11 +29,9 @@ struct rig {
     struct sequence *mask_jobs[RIG_MAX_ORDERS * ORDER_MAX_CHOICES];
     uint32_t mask_job_count;
 
-    const struct batch *batch; /* The newest. */
-    struct {
-        uint32_t pages[RIG_MAX_SLOTS * MAX_PAGE_GROUPS];
-        uint32_t count;
-    } copy_sources[MAX_STEPS_IN_FLIGHT]; /* Of the open steps, oldest first. */
+    const struct batch *batch;                         /* The newest. */
+    struct step_pages step_pages[MAX_STEPS_IN_FLIGHT]; /* Of the open steps, oldest first. */
+    uint64_t snapshots;
     uint64_t copies;
     uint64_t skips;
     uint64_t restarts;

@@ -81,12 +81,13 @@ START_TEST(a_hit_ends_before_the_first_logits_needed)
 }
 END_TEST
 
-START_TEST(the_next_turn_reuses_the_reply_with_and_without_windows)
+START_TEST(the_next_turn_reuses_the_reply_with_any_kind_of_layer)
 {
     static const struct page_groups groups[] = {
         {.count = 1},
         {.count = 1, .windows = {80}},
         {.count = 3, .windows = {0, 100, 100}},
+        {.count = 1, .state_pages = 2},
     };
     struct step_limits limits = rig_limits(32, 4, 64);
     limits.groups = groups[_i];
@@ -97,6 +98,66 @@ START_TEST(the_next_turn_reuses_the_reply_with_and_without_windows)
     memcpy(second->prompt, first->choices[0].tokens, 400 * sizeof(int32_t));
     ck_assert_uint_eq(cached_tokens(rig, second), 384);
     ck_assert_uint_eq(cached_tokens(rig, salted_order(1, 300, 5)), 256);
+    rig_free(rig);
+}
+END_TEST
+
+static struct rig *start_recurrent(uint32_t page_count)
+{
+    struct step_limits limits = rig_limits(128, 4, page_count);
+    limits.groups.state_pages = 3;
+    return rig_new(&limits);
+}
+
+/* Each prompt ends in four tokens that open the reasoning, which the next one does not have. */
+START_TEST(a_chat_that_drops_its_reasoning_goes_on_from_snapshots)
+{
+    struct rig *rig = start_recurrent(64);
+    const struct order *earlier = NULL;
+    for (uint32_t turn = 0; turn < 10; turn++) {
+        struct order *order = salted_order(turn, 150 + 99 * turn, 140);
+        uint32_t repeated = earlier ? (uint32_t)earlier->spec.prompt_count - 4 : 0;
+        if (earlier)
+            memcpy(order->prompt, earlier->prompt, repeated * sizeof(int32_t));
+        order->prompt[repeated] = TOY_MARKER;
+        ck_assert_uint_le(repeated - cached_tokens(rig, order), 80);
+        earlier = order;
+    }
+    rig_free(rig);
+}
+END_TEST
+
+START_TEST(a_shared_beginning_has_a_snapshot_once_a_prompt_has_left_it)
+{
+    struct rig *rig = start_recurrent(64);
+    static const uint32_t hits[] = {0, 0, 192, 192};
+    for (uint32_t i = 0; i < COUNT_OF(hits); i++) {
+        struct order *order = salted_order(1, 500, 1);
+        order->prompt[200 + i] = TOY_MARKER;
+        ck_assert_uint_eq(cached_tokens(rig, order), hits[i]);
+    }
+    rig_free(rig);
+}
+END_TEST
+
+START_TEST(a_long_reply_leaves_one_snapshot)
+{
+    struct rig *rig = start_recurrent(64);
+    cached_tokens(rig, salted_order(1, 10, 10 * PAGE_TOKENS));
+    rig_run_until_idle(rig);
+    ck_assert_uint_eq(rig_statistics(rig).cached_pages, 10 + 3);
+    rig_free(rig);
+}
+END_TEST
+
+START_TEST(choices_start_from_a_snapshot_of_their_leader)
+{
+    struct rig *rig = start_recurrent(64);
+    struct order *order = order_new(1, 127 + (uint32_t)_i, 1);
+    order->spec.choice_count = 4;
+    rig_run_until_done(rig, rig_submit(rig, order));
+    ck_assert_uint_eq(rig_statistics(rig).step_rows, order->spec.prompt_count + 3);
+    ck_assert_uint_eq(rig->snapshots, 1);
     rig_free(rig);
 }
 END_TEST
@@ -130,9 +191,9 @@ END_TEST
 
 START_TEST(logits_that_are_not_finite_leave_nothing_in_the_cache)
 {
-    struct rig *rig = start(32);
+    struct rig *rig = _i < 2 ? start(32) : start_recurrent(32);
     struct order *bad = salted_order(1, 300, 10);
-    if (_i == 0)
+    if (_i % 2 == 0)
         bad->prompt[290] = TOY_NAN_TOKEN;
     else /* The first token is fine, so the prompt's pages have been published by then. */
         bad->bias[bad->spec.logit_bias_count++] = (struct logit_edit){TOY_NAN_TOKEN, 100};
@@ -162,10 +223,14 @@ Suite *test_suite(void)
     TCase *reuse = tcase_create("reuse");
     tcase_add_loop_test(reuse, only_the_same_key_and_salt_reuse, 0, COUNT_OF(pairs));
     tcase_add_test(reuse, a_hit_ends_before_the_first_logits_needed);
-    tcase_add_loop_test(reuse, the_next_turn_reuses_the_reply_with_and_without_windows, 0, 3);
+    tcase_add_loop_test(reuse, the_next_turn_reuses_the_reply_with_any_kind_of_layer, 0, 4);
+    tcase_add_test(reuse, a_chat_that_drops_its_reasoning_goes_on_from_snapshots);
+    tcase_add_test(reuse, a_shared_beginning_has_a_snapshot_once_a_prompt_has_left_it);
+    tcase_add_test(reuse, a_long_reply_leaves_one_snapshot);
+    tcase_add_loop_test(reuse, choices_start_from_a_snapshot_of_their_leader, 0, 4);
     tcase_add_test(reuse, the_least_recently_used_prefix_goes_first_and_from_its_end);
     tcase_add_test(reuse, a_token_computed_past_a_stop_stays_out_of_the_cache);
-    tcase_add_loop_test(reuse, logits_that_are_not_finite_leave_nothing_in_the_cache, 0, 2);
+    tcase_add_loop_test(reuse, logits_that_are_not_finite_leave_nothing_in_the_cache, 0, 4);
     tcase_add_test(reuse, a_restart_empties_the_cache);
     suite_add_tcase(suite, reuse);
     return suite;

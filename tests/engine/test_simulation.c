@@ -13,7 +13,7 @@
 enum {
     CLIENTS = 3,
     ORDERS_IN_A_WORLD = 40,
-    DEFAULT_SEEDS = 200,
+    DEFAULT_SEEDS = 300,
     MAX_TICKS = 2000000,
 };
 
@@ -61,6 +61,9 @@ static struct step_limits random_limits(struct world *world)
         {.count = 2, .windows = {0, 64}},
         {.count = 3, .windows = {0, 65, 65}},
         {.count = 2, .windows = {0, 1}},
+        {.count = 1, .state_pages = 1},
+        {.count = 1, .state_pages = TOY_MAX_STATE_PAGES},
+        {.count = 2, .windows = {0, 64}, .state_pages = 2},
     };
     struct step_limits limits = {
         .vocabulary = TOY_VOCABULARY,
@@ -290,6 +293,8 @@ struct coverage {
     uint64_t preemptions;
     uint64_t hit_tokens;
     uint64_t window_hit_tokens;
+    uint64_t snapshot_hit_tokens;
+    uint64_t snapshots;
     uint64_t copies;
     uint64_t skips;
     uint64_t restarts;
@@ -320,11 +325,14 @@ static void run_world(uint64_t seed, struct coverage *coverage)
     struct engine_statistics statistics = rig_statistics(rig);
     coverage->preemptions += statistics.preemptions;
     bool windowed = limits.groups.windows[limits.groups.count - 1] > 0;
-    if (windowed)
+    if (limits.groups.state_pages > 0)
+        coverage->snapshot_hit_tokens += statistics.prefix_hit_tokens;
+    else if (windowed)
         coverage->window_hit_tokens += statistics.prefix_hit_tokens;
     else
         coverage->hit_tokens += statistics.prefix_hit_tokens;
     coverage->copies += rig->copies;
+    coverage->snapshots += rig->snapshots;
     coverage->skips += rig->skips;
     coverage->restarts += rig->restarts;
     coverage->convictions += rig->convictions;
@@ -353,7 +361,10 @@ START_TEST(every_reply_equals_solo_in_any_world)
            " restarts, %" PRIu64 " convictions, %" PRIu64 " pauses\n",
            count, seen.preemptions, seen.hit_tokens, seen.window_hit_tokens, seen.copies,
            seen.skips, seen.restarts, seen.convictions, seen.pauses);
+    printf("With recurrent layers: %" PRIu64 " snapshots, %" PRIu64 " cached tokens\n",
+           seen.snapshots, seen.snapshot_hit_tokens);
     if (count >= DEFAULT_SEEDS) {
+        ck_assert(seen.snapshot_hit_tokens > 0);
         ck_assert(seen.forced_tokens > 0);
         ck_assert(seen.preemptions > 0 && seen.hit_tokens > 0 && seen.window_hit_tokens > 0);
         ck_assert(seen.copies > 0 && seen.skips > 0 && seen.restarts > 0 && seen.convictions > 0);

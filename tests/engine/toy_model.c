@@ -21,6 +21,11 @@ uint64_t toy_attend(uint64_t state, uint64_t cell)
     return state == TOY_NAN || cell == TOY_NAN ? TOY_NAN : state + cell;
 }
 
+uint64_t toy_recur(uint64_t memory, uint64_t input)
+{
+    return memory == TOY_NAN || input == TOY_NAN ? TOY_NAN : rng_mix(rng_mix(memory) + input);
+}
+
 uint64_t toy_count(int32_t token, bool generated)
 {
     return rng_mix((uint64_t)token * 2 + generated);

@@ -1,5 +1,6 @@
 /* A model made of hashes. As in a transformer, a position's cell in one group depends on all that
- * the position sees of the group before, so any wrong cell changes the log-probabilities. */
+ * the position sees of the group before, so any wrong cell changes the log-probabilities.
+ * Before the groups come recurrent layers, one for each page of a state. */
 #pragma once
 
 #include <stdbool.h>
@@ -17,6 +18,7 @@ enum {
     TOY_NAN_TOKEN = 30,    /* As an input, it makes the logits NaN. Drawn only by logit_bias. */
     TOY_KILLER_TOKEN = 31, /* As an input, it kills the device. Drawn only by logit_bias. */
     TOY_VOCABULARY = 32,
+    TOY_MAX_STATE_PAGES = 3,
 };
 
 /* For the message of a failure. */
@@ -34,6 +36,8 @@ extern uint64_t toy_seed;
 uint64_t toy_embed(int32_t token, uint32_t position);
 uint64_t toy_cell(uint64_t state);
 uint64_t toy_attend(uint64_t state, uint64_t cell); /* In any order. NaN spreads. */
+/* A recurrent layer's memory after one more input. It is 0 at first. NaN stays. */
+uint64_t toy_recur(uint64_t memory, uint64_t input);
 /* A token's term in the sum that stands for the penalty counts. */
 uint64_t toy_count(int32_t token, bool generated);
 bool toy_has_penalty(const struct sampling_params *params);

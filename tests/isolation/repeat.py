@@ -25,6 +25,8 @@ LONGEST_SHORT_PROMPT = 256
 MOST_AT_ONCE = 256
 PAGE_EDGES = [63, 64, 65, 129]
 WORDS_ONLY = {"structured_outputs": {"regex": "[a-z]{1,9}( [a-z]{1,9})*"}}
+RECORD = {"type": "object", "additionalProperties": {"type": "string", "maxLength": 12}}
+RECORDS_ONLY = {"structured_outputs": {"json": {"type": "array", "items": RECORD, "minItems": 9}}}
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,7 @@ def random_requests(rng, count, vocabulary, longest_prompt):
         shared = rng.randint(0, length) if index % 3 == 0 else 0
         long_reply = index % 8 == 2
         max_tokens = rng.randint(LONG_REPLY, LONGEST_REPLY) if long_reply else rng.randint(1, 24)
-        extras = rng.choice([{}] * 8 + [{"n": 3}, {"echo": length < 300}, WORDS_ONLY])
+        extras = rng.choice([{}] * 8 + [{"n": 3}, {"echo": length < 300}, WORDS_ONLY, RECORDS_ONLY])
         prompt = theme[:shared] + tokens(length - shared)
         requests.append(
             {"prompt": prompt, "max_tokens": max_tokens} | random_sampling(rng) | extras
@@ -122,6 +124,7 @@ class Trial:
         self.repeats = 0
         self.differences = []
         self.preemptions = 0
+        self.late_masks = 0
         self.cached_tokens = 0
         self.restarts = 0
 
@@ -174,10 +177,12 @@ class Trial:
                     self.run_load(server, load, max(round(load.share * repeats), 2))
                 metrics = server.metrics()
                 self.preemptions += int(metrics["num_preemptions_total"])
+                self.late_masks += int(metrics["late_masks_total"])
                 self.restarts += int(metrics["worker_restarts_total"])
         print(
             f"{len(self.differences)} of {self.repeats} repeats differ, with {self.preemptions} "
-            f"pre-emptions, {self.cached_tokens} cached tokens and {self.restarts} worker restart"
+            f"pre-emptions, {self.late_masks} late masks, {self.cached_tokens} cached tokens and "
+            f"{self.restarts} worker restart"
         )
 
 

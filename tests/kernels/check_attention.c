@@ -105,8 +105,9 @@ static struct sequence begin_sequence(struct scene *scene, uint32_t text, uint32
 static void add_member(struct scene *scene, struct batch *batch, const struct sequence *sequence,
                        uint32_t slot)
 {
-    scene->members[batch->sequence_count++] = (struct batch_sequence){
-        slot, batch->row_count, sequence->chunk, sequence->position, batch->page_count};
+    scene->members[batch->sequence_count++] =
+        (struct batch_sequence){slot, batch->row_count, sequence->chunk, sequence->position,
+                                .first_page = batch->page_count};
     uint32_t table_size = pages_for(sequence->position + sequence->chunk);
     uint32_t window = scene->settings->window;
     for (uint32_t group = 0; group < scene->rig->backend->config.cache.group_count; group++) {

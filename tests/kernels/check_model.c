@@ -226,7 +226,7 @@ static void add_member(struct step *step, struct sequence *sequence, uint32_t sl
     uint32_t room = BATCH_ROWS - batch->row_count;
     uint32_t count = decoding ? 1 : MIN(sequence->prompt_count - sequence->position, room);
     step->members[batch->sequence_count++] = (struct batch_sequence){
-        slot, batch->row_count, count, sequence->position, batch->page_count};
+        slot, batch->row_count, count, sequence->position, .first_page = batch->page_count};
     for (uint32_t i = 0; i < count; i++, sequence->position++)
         step->tokens[batch->row_count++] =
             decoding && from_slot ? TOKEN_FROM_SLOT : sequence->tokens[sequence->position];

@@ -11,7 +11,8 @@ check_programs += {
   'kernels': {
     'sources': files(
       'check_attention.c',
-      'check_draws.c',
+      'check_delta_net.c',
+  'check_draws.c',
       'check_experts.c',
       'check_model.c',
       'check_pages.c',

@@ -59,6 +59,7 @@ static void complete(struct rig_config *config)
     }
 
     struct step_limits *limits = &config->limits;
+    limits->groups.count = config->cache.group_count;
     limits->vocabulary = shape->vocabulary_starts[config->rank_count];
     set_default(&limits->max_rows, 64);
     set_default(&limits->max_sequences, 4);
@@ -169,7 +170,8 @@ void rig_start(struct rig *rig, uint32_t page_count, struct collective *collecti
 {
     rig->page_count = page_count;
     RIG_CALL(rig, plan, &rig->plan);
-    RIG_CALL(rig, allocate, page_count, collective);
+    struct pool_size pool = {page_count, rig->plan.state_pages};
+    RIG_CALL(rig, allocate, pool, collective);
     weights_load(rig);
 }
 

@@ -28,7 +28,7 @@ const struct output_result *sample_logits(struct rig *rig, struct table logits,
     uint32_t count = logits.rows;
     struct batch_sequence *sequences = RIG_ARRAY(rig, struct batch_sequence, count);
     for (uint32_t i = 0; i < count; i++)
-        sequences[i] = (struct batch_sequence){sampling->outputs[i].slot, i, 1, 0, i};
+        sequences[i] = (struct batch_sequence){sampling->outputs[i].slot, i, 1, 0, .first_page = i};
     struct batch batch = rig_lone_sequence(rig, 0, count, true);
     batch.sequence_count = batch.page_count = count;
     batch.sequences = sequences;

@@ -19,6 +19,7 @@ enum area {
     PRODUCTS,
     RESIDUALS,
     ATTENTION,
+    DELTA_NET,
     EXPERTS,
     PAGES,
     MODEL,
@@ -35,6 +36,7 @@ static const struct {
     [PRODUCTS] = {"products", check_products},
     [RESIDUALS] = {"residual", check_residual},
     [ATTENTION] = {"attention", check_attention},
+    [DELTA_NET] = {"delta_net", check_delta_net},
     [EXPERTS] = {"experts", check_experts},
     [PAGES] = {"pages", check_pages},
     [MODEL] = {"model", check_model},
@@ -45,7 +47,7 @@ static const struct {
 
 enum area_set {
     WITH_MATRICES = 1 << PRODUCTS | 1 << EXPERTS | 1 << MODEL,
-    WITH_DTYPE = WITH_MATRICES | 1 << RESIDUALS | 1 << ATTENTION | 1 << PAGES,
+    WITH_DTYPE = WITH_MATRICES | 1 << RESIDUALS | 1 << ATTENTION | 1 << DELTA_NET | 1 << PAGES,
     WITH_LOGITS = 1 << SAMPLING | 1 << DRAWS,
 };
 

@@ -34,8 +34,10 @@ static json_t *list_reals(const float *values, size_t count)
 static json_t *describe_layer(const struct architecture *model, const struct layer_spec *layer)
 {
     const struct rotation *rotation = &model->rotations[layer->rotation];
-    return json_pack("{si,sf,so}", "window", layer->window, "magnitude", rotation->magnitude,
-                     "frequencies", list_reals(rotation->frequencies, rotation->size / 2));
+    return json_pack("{sb,si,sf,sf,so}", "is_recurrent", layer->mixer == MIXER_DELTA_NET, "window",
+                     layer->window, "attention_scale", layer->score_scale, "magnitude",
+                     rotation->magnitude, "frequencies",
+                     list_reals(rotation->frequencies, rotation->size / 2));
 }
 
 static json_t *describe_mathematics(const struct architecture *model)
@@ -43,8 +45,7 @@ static json_t *describe_mathematics(const struct architecture *model)
     json_t *layers = json_array();
     for (uint32_t i = 0; i < model->layer_count; i++)
         json_array_append_new(layers, describe_layer(model, &model->layers[i]));
-    return json_pack("{so,sf,sf}", "layers", layers, "attention_scale",
-                     model->layers[0].score_scale, "epsilon", model->norm_epsilon);
+    return json_pack("{so,sf}", "layers", layers, "epsilon", model->norm_epsilon);
 }
 
 static json_t *describe_generation(const struct generation_defaults *defaults)

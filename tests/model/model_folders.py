@@ -9,11 +9,11 @@ import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
-from support.models import tiny_model
+from support.models import BLOCK, FP8_MATRIX, tiny_model
+from support.published_models import compressed_tensors
 from support.server import BUILD
 
 FP8_MAX = 448
-BLOCK = 128
 
 
 def copy_model(name, folder, **settings):
@@ -38,16 +38,6 @@ def quantize(values, per_row=True):
     return (values.float() / scales).clamp(-FP8_MAX, FP8_MAX).to(torch.float8_e4m3fn), scales
 
 
-def compressed_tensors(**weights):
-    usual = {"type": "float", "num_bits": 8, "strategy": "channel", "symmetric": True}
-    return {
-        "quant_method": "compressed-tensors",
-        "format": "float-quantized",
-        "config_groups": {"group_0": {"targets": ["Linear"], "weights": usual | weights}},
-        "ignore": ["lm_head"],
-    }
-
-
 def save_fp8_checkpoint(name, folder, per_channel, skipped=None):
     """As published: scales per channel under compressed-tensors, or per tensor under fp8.
     Matrices with `skipped` in their name stay as they are."""
@@ -57,7 +47,7 @@ def save_fp8_checkpoint(name, folder, per_channel, skipped=None):
     copy_model(name, folder, quantization_config=compressed_tensors() if per_channel else plain)
     tensors = load_file(folder / "model.safetensors")
     for key in list(tensors):
-        if not key.endswith("_proj.weight") or (skipped and skipped in key):
+        if not re.search(FP8_MATRIX, key) or (skipped and skipped in key):
             continue
         tensors[key], scales = quantize(tensors[key], per_channel)
         tensors[key + "_scale"] = scales.bfloat16() if per_channel else scales
@@ -71,11 +61,15 @@ def stack_experts(tensors):
 
     def take(prefix, name):
         keys = (f"{prefix}{expert}.{name}" for expert in itertools.count())
-        return torch.stack([tensors.pop(key) for key in itertools.takewhile(tensors.__contains__, keys)])
+        return torch.stack(
+            [tensors.pop(key) for key in itertools.takewhile(tensors.__contains__, keys)]
+        )
 
     for key in [key for key in tensors if ".experts.0.down_proj.weight" in key]:
         prefix, suffix = key.split("0.down_proj.weight")
-        gate, up, down = (take(prefix, f"{name}_proj.weight{suffix}") for name in ("gate", "up", "down"))
+        gate, up, down = (
+            take(prefix, f"{name}_proj.weight{suffix}") for name in ("gate", "up", "down")
+        )
         tensors[f"{prefix}gate_up_proj{suffix}"] = torch.cat([gate, up], 1)
         tensors[f"{prefix}down_proj{suffix}"] = down
     return tensors
@@ -99,7 +93,7 @@ def save_block_checkpoint(name, folder, declaration, scale_suffix, **settings):
     restored = {}
 
     def in_blocks(tensors):
-        for key in [key for key in tensors if re.search(r"_proj(_qkv|_z)?\.weight$", key)]:
+        for key in [key for key in tensors if re.search(FP8_MATRIX, key)]:
             values = tensors[key].float()
             blocks = [-(-size // BLOCK) for size in values.shape]
             spare = 2 ** (3 * torch.rand(blocks, generator=generator))

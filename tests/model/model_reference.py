@@ -8,12 +8,13 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from model_folders import BLOCK, quantize
+from model_folders import quantize
 from support.command import bulkhead
-from support.models import TOKENIZER_SIZE, cached
+from support.models import BLOCK, TOKENIZER_SIZE, cached
 from support.server import DEVICE
 
 FLOAT32_TOLERANCE = 0.001
+TIPPED_SHARE = 0.02
 FIRST_RANGE = 16  # Positions. Later ranges double.
 DEVIATIONS = 4  # A normal variable exceeds this once in 30,000 times.
 RANDOM_IDS = tuple(random.Random(0).choices(range(TOKENIZER_SIZE), k=300))
@@ -120,12 +121,22 @@ def position_ranges(length):
     return zip(starts, [*starts[1:], length], strict=True)
 
 
-def assert_within_twice(scores, peer, truth):
-    """Our errors against the peer's: over the whole prompt, and in each range of its positions."""
+def has_experts(folder):
+    config = json.loads((folder / "config.json").read_text())
+    text = config.get("text_config", config)
+    return bool(text.get("num_experts") or text.get("num_local_experts"))
+
+
+def assert_within_twice(scores, peer, truth, routed=False):
+    """Our errors against the peer's: over the whole prompt, and in each range of its positions.
+
+    In a `routed` model any rounding may tip a near tie between experts, so the few worst errors
+    tell only who was unlucky. tests/kernels holds every row to its routes instead."""
     ours, theirs = errors(scores, truth), errors(peer, truth)
     print(f"{len(scores)} tokens: worst error {ours.max():.4f}, mean {ours.mean():.4f}; ", end="")
     print(f"the peer's {theirs.max():.4f} and {theirs.mean():.4f}")
-    assert ours.max() <= 2 * theirs.max()
+    worst = 1 - TIPPED_SHARE if routed else 1
+    assert np.quantile(ours, worst) <= 2 * np.quantile(theirs, worst)
     if len(scores) >= 100:
         assert ours.mean() <= 2 * theirs.mean()
     for start, end in position_ranges(len(scores)):
@@ -154,7 +165,9 @@ def assert_matches_transformers(scores, folder, ids, dtype):
     if dtype == "float32":
         assert errors(scores, truth).max() <= FLOAT32_TOLERANCE
     else:
-        assert_within_twice(scores, reference_scores(folder, ids, dtype), truth)
+        assert_within_twice(
+            scores, reference_scores(folder, ids, dtype), truth, has_experts(folder)
+        )
 
 
 def perplexity(scores):

@@ -1,19 +1,21 @@
 """FP16 sums, FP8, and weights in host memory."""
 
 import pytest
-from model_folders import compressed_tensors, edit_json, save_block_checkpoint, save_fp8_checkpoint
+from model_folders import edit_json, save_block_checkpoint, save_fp8_checkpoint
 from model_reference import (
     RANDOM_IDS,
     assert_decoding_equals_prefill,
     assert_matches_transformers,
     assert_verifies,
     assert_within_twice,
+    has_experts,
     perplexity,
     prose_ids,
     reference_scores,
     served_scores,
 )
 from support.models import tiny_model
+from support.published_models import QWEN_BLOCK_FP8, compressed_tensors
 from support.server import DEVICE, Server
 from support.workers import ranks_flags, refusal
 
@@ -42,11 +44,14 @@ def assert_matches_fp8_in_pytorch(server, folder, scales):
     """Rounding inputs to FP8 is chaotic, so we are held to the size of its effect in PyTorch."""
     truth = reference_scores(folder, RANDOM_IDS, "float32", scales)
     peer = reference_scores(folder, RANDOM_IDS, "bfloat16", scales, fp8_inputs=True)
-    assert_within_twice(served_scores(server, RANDOM_IDS), peer, truth)
+    assert_within_twice(served_scores(server, RANDOM_IDS), peer, truth, has_experts(folder))
     assert_decoding_equals_prefill(server)
 
 
-@pytest.mark.parametrize("name", ["llama", "llama2", "gemma3", "phi3", "qwen3-moe", "granite-moe"])
+@pytest.mark.parametrize(
+    "name",
+    ["llama", "llama2", "gemma3", "phi3", "qwen3-moe", "granite-moe", "qwen3.5", "qwen3.5-moe"],
+)
 def test_fp8_made_while_loading(name):
     with Server(tiny_model(name), "--dtype", "bfloat16", "--quantization", "fp8") as server:
         assert_matches_fp8_in_pytorch(server, tiny_model(name), "channel")
@@ -85,13 +90,19 @@ def test_other_declarations_of_fp8(tmp_path, declaration):
         assert_matches_fp8_in_pytorch(server, tiny_model("llama"), scales)
 
 
-QWEN_BLOCKS = {"quant_method": "fp8", "weight_block_size": [128, 128]}, "_scale_inv"
+QWEN_BLOCKS = QWEN_BLOCK_FP8, "_scale_inv"
 COMPRESSED_BLOCKS = compressed_tensors(strategy="block", block_structure=[128, 128]), "_scale"
 
 
 @pytest.mark.parametrize(
     ("name", "declaration", "ranks"),
-    [("llama", COMPRESSED_BLOCKS, 1), ("qwen3-moe", QWEN_BLOCKS, 1), ("qwen3-moe", QWEN_BLOCKS, 2)],
+    [
+        ("llama", COMPRESSED_BLOCKS, 1),
+        ("qwen3-moe", QWEN_BLOCKS, 1),
+        ("qwen3-moe", QWEN_BLOCKS, 2),
+        ("qwen3.5", COMPRESSED_BLOCKS, 1),
+        ("qwen3.5-moe", QWEN_BLOCKS, 2),
+    ],
 )
 def test_fp8_in_blocks(tmp_path, name, declaration, ranks):
     folder, restored = save_block_checkpoint(name, tmp_path, *declaration)

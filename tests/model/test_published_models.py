@@ -4,28 +4,36 @@ transformers reads it. The tensors' names and shapes are transformers' own, in a
 import json
 import math
 import os
+import re
 
 import pytest
 import torch
 from model_folders import describe
-from published_models import PUBLISHED
+from support.models import BLOCK, FP8_MATRIX
+from support.published_models import PUBLISHED
 from support.safetensors_file import write_safetensors
 from transformers import AutoConfig, AutoModelForCausalLM
+from transformers.core_model_loading import revert_weight_conversion
 
 VALUE_BYTES = {"BF16": 2, "F16": 2, "F32": 4, "F8_E4M3": 1}
 
 
 def stored_tensors(model, settings):
     """Yields each name with its type and shape."""
-    prefix = "language_model." if "text_config" in settings else ""
     dtype = "F16" if settings["torch_dtype"] == "float16" else "BF16"
     quantization = settings.get("quantization_config")
-    for name, parameter in model.named_parameters():
-        if not (quantization and name.endswith("_proj.weight")):
-            yield prefix + name, dtype, parameter.shape
+    for name, parameter in revert_weight_conversion(model, dict(model.named_parameters())).items():
+        if settings["model_type"] == "gemma3":
+            name = f"language_model.{name}"
+        elif "text_config" in settings:
+            name = name.replace("model.", "model.language_model.")
+        if not (quantization and re.search(FP8_MATRIX, name)):
+            yield name, dtype, parameter.shape
             continue
         yield name, "F8_E4M3", parameter.shape
-        if quantization["quant_method"] == "fp8":
+        if "weight_block_size" in quantization:
+            yield name + "_scale_inv", dtype, [size // BLOCK for size in parameter.shape]
+        elif quantization["quant_method"] == "fp8":
             yield name + "_scale", "F32", []
             yield name.replace("weight", "input_scale"), "F32", []
         elif quantization["config_groups"]["group_0"]["weights"]["strategy"] == "tensor":
@@ -49,13 +57,16 @@ def assert_layers_agree(description, model):
     window = getattr(config, "sliding_window", None) or 0
     kinds = getattr(config, "layer_types", None) or ["sliding_attention"] * len(decoder.layers)
     for ours, theirs, kind in zip(description.layers, decoder.layers, kinds, strict=True):
+        assert ours["is_recurrent"] == (kind == "linear_attention")
+        if ours["is_recurrent"]:
+            continue
         slides = kind == "sliding_attention" and window < description.context
         assert ours["window"] == (window if slides else 0)
         of_kind = "" if hasattr(rotary, "inv_freq") else f"{kind}_"
         frequencies = getattr(rotary, f"{of_kind}inv_freq").tolist()
         assert ours["frequencies"] == pytest.approx(frequencies, rel=1e-6, abs=0)
         assert ours["magnitude"] == pytest.approx(getattr(rotary, f"{of_kind}attention_scaling"))
-        assert description.attention_scale == pytest.approx(theirs.self_attn.scaling)
+        assert ours["attention_scale"] == pytest.approx(theirs.self_attn.scaling)
 
 
 @pytest.mark.parametrize("name", PUBLISHED)

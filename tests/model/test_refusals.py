@@ -4,8 +4,9 @@ import math
 import os
 
 import pytest
-from model_folders import compressed_tensors, copy_model, edit_json, save_fp8_checkpoint
+from model_folders import copy_model, edit_json, save_fp8_checkpoint
 from support.models import tiny_model
+from support.published_models import compressed_tensors
 from support.safetensors_file import read_safetensors, write_safetensors
 from support.workers import refusal
 

@@ -74,7 +74,8 @@ END_TEST
 START_TEST(sliding_layers_need_no_room_for_a_whole_context)
 {
     /* Gemma 3 27B, with 4,000 pages left. Without its windows they would hold 36,544 tokens. */
-    question.limits.groups = (struct page_groups){7, {0, 1024, 1024, 1024, 1024, 1024, 1024}};
+    question.limits.groups =
+        (struct page_groups){7, .windows = {0, 1024, 1024, 1024, 1024, 1024, 1024}};
     ranks[0].weight_bytes = 54 * GB;
     ranks[0].page_bytes = 5 << 20;
     ranks[0].free_bytes = 55 * GB + (768 << 20) + 4000 * ranks[0].page_bytes;

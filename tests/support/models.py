@@ -25,6 +25,8 @@ CHAT_TEMPLATE = (
     "{% endfor %}"
     "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
 )
+BLOCK = 128  # Of FP8 weights with a scale for each block, both ways.
+FP8_MATRIX = r"_proj(_qkv|_z)?\.weight$"  # The tensors that checkpoints quantize.
 WINDOW = 80  # Of every sliding layer: no multiple of a page.
 ORIGINAL_CONTEXT = 96  # Of every scaled rotation.
 
@@ -79,6 +81,29 @@ MULTIPLIERS = {
     "attention_multiplier": 0.09,
     "residual_multiplier": 0.6,
     "logits_scaling": 1.5,
+}
+QWEN35 = sizes(136, 256, 4, 2, 256, num_hidden_layers=4) | {
+    "layer_types": ["linear_attention"] * 2 + ["full_attention", "linear_attention"],
+    "linear_num_key_heads": 2,
+    "linear_num_value_heads": 6,
+    "rope_parameters": {
+        "rope_type": "default",
+        "rope_theta": 1e4,
+        "partial_rotary_factor": 0.25,
+        "mrope_interleaved": True,
+        "mrope_section": [11, 11, 10],
+    },
+}
+QWEN35_MOE = QWEN35 | {
+    "linear_num_value_heads": 2,
+    "num_experts": 7,
+    "num_experts_per_tok": 3,
+    "moe_intermediate_size": 256,
+    "shared_expert_intermediate_size": 256,
+}
+QWEN_VISION = {"depth": 1, "hidden_size": 16, "intermediate_size": 16, "num_heads": 1} | {
+    "out_hidden_size": 136,
+    "num_position_embeddings": 4,
 }
 VISION = {
     "hidden_size": 16,
@@ -162,6 +187,8 @@ MODELS = {
         sizes(144, 400, 4, 2, 128, num_hidden_layers=3, mlp_only_layers=[1])
         | {"num_experts": 6, "num_experts_per_tok": 3, "moe_intermediate_size": 272},
     ),
+    "qwen3.5": Recipe("qwen3_5_text", QWEN35),
+    "qwen3.5-moe": Recipe("qwen3_5_moe", {"text_config": QWEN35_MOE, "vision_config": QWEN_VISION}),
     "granite": Recipe("granite", sizes(96, 136, 4, 2, 64, tie_word_embeddings=True) | MULTIPLIERS),
     "granite-moe": Recipe(
         "granitemoe",
@@ -234,16 +261,18 @@ def save_tokenizer(folder):
     (folder / "tokenizer_config.json").write_text(json.dumps(settings))
 
 
-def save_model(recipe, folder):
+def save_model(recipe, folder, device="cpu"):
     import torch
-    from transformers import AutoConfig, AutoModelForCausalLM
+    from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText
 
     token_ids = {"pad_token_id": 0, "bos_token_id": 1, "eos_token_id": EOS_TOKEN_ID}
     settings = json.loads(json.dumps(recipe.settings | token_ids))  # transformers edits it.
-    model = AutoModelForCausalLM.from_config(AutoConfig.for_model(recipe.model_type, **settings))
-    randomize(model)
+    maker = AutoModelForImageTextToText if "vision_config" in settings else AutoModelForCausalLM
+    with torch.device(device):
+        model = maker.from_config(AutoConfig.for_model(recipe.model_type, **settings))
+        randomize(model)
     model.to(getattr(torch, recipe.stored))
-    model.save_pretrained(folder, max_shard_size="300KB" if recipe.sharded else "1GB")
+    model.save_pretrained(folder, max_shard_size="300KB" if recipe.sharded else "50GB")
     if recipe.old_settings:
         make_config_old(folder / "config.json", recipe.old_settings)
     save_tokenizer(folder)
@@ -254,11 +283,13 @@ def randomize(model):
     import torch
     from transformers.pytorch_utils import Conv1D
 
-    generator = torch.Generator().manual_seed(0)
+    generator = torch.Generator(model.device).manual_seed(0)
     for module in model.modules():
-        for parameter in module.parameters(recurse=False):
+        for name, parameter in module.named_parameters(recurse=False):
             noise = torch.randn(parameter.shape, generator=generator)
-            if parameter.ndim == 1:
+            if name == "A_log":  # Memories from a token or two to hundreds.
+                parameter.data = 1.5 * noise - 3
+            elif parameter.ndim == 1:
                 parameter.data += 0.3 * noise
             else:
                 inputs = parameter.shape[0 if isinstance(module, Conv1D) else -1]

@@ -53,6 +53,8 @@ static void measure(struct cpu *cpu)
     /* A term and a position, or a product's input on its way to FP8. */
     size_t row_floats = MAX(2 * widest(cpu, ACTIVATION_RESIDUAL), widest(cpu, ACTIVATION_OPERAND));
     size_t largest = MAX(attend_scratch_bytes(config), sample_scratch_bytes(config));
+    if (config->cache.state_cells > 0)
+        largest = MAX(largest, STATE_CELL_BYTES);
     cpu->thread_scratch_bytes = ROUND_UP(MAX(largest, row_floats * sizeof(float)), CACHE_LINE);
 }
 
@@ -158,6 +160,7 @@ bool cpu_plan(struct backend *backend, struct memory_plan *plan, struct error *e
         .weight_bytes = cpu->matrix_bytes + cpu->vector_bytes,
         .scratch_bytes = STAGING_BYTES + penalty_bytes(&backend->config),
         .page_bytes = cache_page_bytes(&backend->config.cache),
+        .state_pages = cache_state_pages(&backend->config.cache),
     };
     measure(cpu);
     return visit_regions(cpu, &backend->config.limits, REGIONS, count_region, &plan->scratch_bytes);
@@ -196,7 +199,7 @@ static bool allocate_regions(struct cpu *cpu, struct error *err)
     return true;
 }
 
-bool cpu_allocate(struct backend *backend, uint32_t page_count, struct collective *collective,
+bool cpu_allocate(struct backend *backend, struct pool_size pool, struct collective *collective,
                   struct error *err)
 {
     struct cpu *cpu = cpu_of(backend);
@@ -204,12 +207,14 @@ bool cpu_allocate(struct backend *backend, uint32_t page_count, struct collectiv
     if (config->arithmetic.rank_count > 1 && !collective)
         return error_set(err, ERROR_INVALID, "%u ranks need a collective",
                          config->arithmetic.rank_count);
+    if (!backend_take_pool_size(backend, pool, err))
+        return false;
+    uint32_t page_count = pool.page_count;
     size_t page_bytes = cache_page_bytes(&config->cache);
     size_t pool_bytes;
     if (__builtin_mul_overflow(page_count, page_bytes, &pool_bytes))
         return error_set(err, ERROR_MEMORY, "%u KV pages cannot be addressed", page_count);
     cpu->collective = config->arithmetic.rank_count > 1 ? collective : NULL;
-    cpu->base.config.limits.page_count = page_count;
     cpu->page_written = calloc(MAX(page_count, 1), sizeof(bool));
     if (!cpu->page_written)
         return error_out_of_memory(err);

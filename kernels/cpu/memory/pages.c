@@ -59,6 +59,10 @@ void pages_prepare(struct cpu *cpu, const struct batch *batch)
             for (uint32_t entry = first; entry < sequence_table_length(sequence); entry++)
                 begin_writing(cpu, (uint32_t)table[entry]);
         }
+        const struct page_groups *groups = &cpu->base.config.limits.groups;
+        uint32_t end = sequence_state_start(sequence, groups, 1 + sequence->snapshot_count);
+        for (uint32_t entry = sequence_state_start(sequence, groups, 0); entry < end; entry++)
+            begin_writing(cpu, (uint32_t)batch->pages[entry]);
     }
 }
 
@@ -111,6 +115,19 @@ void head_cache_write(const struct head_cache *cache, uint32_t position, const f
         size_t count = MIN(head_size - done, (uint32_t)TILE_COLUMNS);
         cpu->routines->narrow(line, value + done, count, cpu->format.element);
     }
+}
+
+float *state_at(const struct cpu *cpu, const struct batch_sequence *sequence, uint32_t state,
+                size_t offset)
+{
+    const struct backend_config *config = &cpu->base.config;
+    size_t used_bytes = (size_t)cache_stripe_cells(&config->cache) * STATE_CELL_BYTES;
+    size_t stripe = offset / used_bytes;
+    size_t entry = sequence_state_start(sequence, &config->limits.groups, state) +
+                   stripe / config->cache.stripe_count;
+    char *page = page_at(cpu, (uint32_t)cpu->step.batch->pages[entry]);
+    return (float *)(page + stripe % config->cache.stripe_count * config->cache.stripe_bytes +
+                     offset % used_bytes);
 }
 
 bool cpu_read_page(struct backend *backend, uint32_t page, void *bytes, struct error *err)

@@ -28,3 +28,7 @@ char *head_cache_keys(const struct head_cache *cache, uint32_t position);
 char *head_cache_values(const struct head_cache *cache, uint32_t position, uint32_t slice);
 void head_cache_write(const struct head_cache *cache, uint32_t position, const float *key,
                       const float *value);
+
+/* A byte of one of the sequence's states, counted from the start of its cell 0. */
+float *state_at(const struct cpu *cpu, const struct batch_sequence *sequence, uint32_t state,
+                size_t offset);

@@ -161,6 +161,16 @@ static void add_all_values(const struct group *group)
     }
 }
 
+static void apply_gates(const struct group *group, const struct query *query, float *output)
+{
+    size_t head_size = group->cache.head_size;
+    const float *gates =
+        row_of(rows_of(group->job->args->gates), query->row) + (2 * query->head + 1) * head_size;
+    for (size_t i = 0; i < head_size; i++)
+        output[i] /= 1 + expf(-gates[i]);
+    group->cpu->routines->round(output, output, head_size, group->cpu->format.element);
+}
+
 static void attend_group(const struct group *group, float scale)
 {
     const struct cpu *cpu = group->cpu;
@@ -181,6 +191,8 @@ static void attend_group(const struct group *group, float scale)
             cpu->routines->scale(sums, 1 / totals[i], count);
             cpu->routines->round(output + done, sums, count, cpu->format.element);
         }
+        if (group->job->args->gates)
+            apply_gates(group, &group->queries[i], output);
     }
 }
 

@@ -38,15 +38,18 @@ static void finish_row(void *context, uint32_t row, uint32_t thread)
     const struct heads *heads = &job->heads;
     const struct row_place *place = &cpu->step.places[row];
     size_t head_size = heads->size;
-    size_t query_width = heads->query_count * head_size;
+    size_t query_stride = (1 + job->args->has_gates) * head_size;
 
     float *queries = row_of(job->projected, row);
-    for (uint32_t head = 0; head < heads->query_count; head++)
-        finish_head(job, &job->args->query_norm, place->position, queries + head * head_size);
-    cpu->routines->round(row_of(job->query, row), queries, query_width, cpu->format.element);
+    for (uint32_t head = 0; head < heads->query_count; head++) {
+        float *query = queries + head * query_stride;
+        finish_head(job, &job->args->query_norm, place->position, query);
+        cpu->routines->round(row_of(job->query, row) + head * head_size, query, head_size,
+                             cpu->format.element);
+    }
 
     for (uint32_t head = 0; head < heads->kv_count; head++) {
-        float *key = queries + query_width + head * head_size;
+        float *key = queries + heads->query_count * query_stride + head * head_size;
         finish_head(job, &job->args->key_norm, place->position, key);
         struct head_cache cache = head_cache_of(cpu, place->sequence, job->args->cache, head);
         head_cache_write(&cache, place->position, key, key + heads->kv_count * head_size);

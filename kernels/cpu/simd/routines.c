@@ -2,6 +2,7 @@
 #include "kernels/cpu/simd/routines.h"
 
 #include "kernels/cpu/simd/conversions.h"
+#include "kernels/cpu/simd/delta_rule.h"
 #include "kernels/cpu/simd/exponentials.h"
 #include "kernels/cpu/simd/plain_product.h"
 #include "kernels/cpu/simd/rows.h"
@@ -36,6 +37,7 @@ const struct routines ROUTINES = {
     .scale = scale,
     .normalize = normalize,
     .rotate = rotate,
+    .delta_step = delta_step,
     .all_finite = all_finite,
     .highest = highest,
     .exponentiate = exponentiate,

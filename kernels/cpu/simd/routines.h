@@ -59,6 +59,15 @@ struct norm_factors {
     bool centered;
 };
 
+/* One token of one head. Each vector has DELTA_HEAD_SIZE values. */
+struct delta_token {
+    const float *query;
+    const float *key;
+    const float *value;
+    float decay;
+    float strength;
+};
+
 struct routines {
     const char *name;
 
@@ -87,6 +96,8 @@ struct routines {
     void (*scale)(float *values, float factor, size_t count);
     void (*normalize)(float *output, const float *input, size_t count, const struct norm_factors *);
     void (*rotate)(float *head, const float *cosines_and_sines, size_t pair_count);
+    /* `matrix` is [keys, values]. */
+    void (*delta_step)(float *matrix, const struct delta_token *, float *output);
 
     bool (*all_finite)(const float *values, size_t count);
     float (*highest)(struct runs);

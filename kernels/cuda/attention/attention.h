@@ -19,6 +19,7 @@ struct cache_launch {
     const struct row_place *rows;
     const int32_t *words;
     const char *qkv;
+    bool has_gates; /* Each query head is followed by one, which is left where it is. */
     struct device_norm query_norm;
     struct device_norm key_norm;
     const float *rotation;
@@ -77,6 +78,17 @@ C_LINKAGE size_t decode_part_bytes(uint32_t padded_head_size);
 C_LINKAGE uint32_t prefill_task_queries(const struct card *);
 C_LINKAGE void launch_decode(struct queue *, const struct attend_launch *);
 C_LINKAGE void launch_prefill(struct queue *, const struct attend_launch *);
+
+struct gate_launch {
+    uint32_t row_count;
+    bool half;
+    struct heads heads;
+    const char *projected;
+    uint32_t projected_width;
+    struct tiled attended;
+};
+
+C_LINKAGE void launch_gate(struct queue *, const struct gate_launch *);
 
 struct pages_launch {
     char *pool;

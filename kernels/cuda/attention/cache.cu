@@ -111,7 +111,9 @@ struct Row {
 
     METHOD void load(uint32_t head, uint32_t head_count, uint2 (&packed)[Count]) const
     {
-        const char *source = args.qkv + (size_t(index) * head_count + head) * args.heads.size * 2;
+        uint32_t gates = args.has_gates ? args.heads.query_count : 0;
+        size_t place = size_t(index) * (head_count + gates) + head + min(head, gates);
+        const char *source = args.qkv + place * args.heads.size * 2;
         for (uint32_t i = 0; i < Count; i++) {
             packed[i] = uint2{};
             if (pieces[i].real && head < head_count)

@@ -16,6 +16,11 @@ DEVICE float fast_exp2(float exponent)
     return power;
 }
 
+DEVICE float sigmoid(float x)
+{
+    return __fdividef(1, 1 + fast_exp2(-LOG2_E * x));
+}
+
 DEVICE uint32_t pack_pair(float first, float second, bool half)
 {
     uint32_t pair;

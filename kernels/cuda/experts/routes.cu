@@ -99,6 +99,16 @@ __global__ void __launch_bounds__(CHOOSING_WARPS *WARP)
 constexpr uint32_t THREAD_EXPERTS = MAX_EXPERTS / THREADS;
 using Scan = cub::BlockScan<uint32_t, THREADS, cub::BLOCK_SCAN_WARP_SCANS>;
 
+DEVICE void add_to_tally(const sort_launch &args, const uint32_t (&counts)[THREAD_EXPERTS])
+{
+    if (threadIdx.x == 0)
+        args.routes.tally->layers++;
+    for (uint32_t i = 0; i < THREAD_EXPERTS; i++) {
+        if (counts[i] > 0 && threadIdx.x * THREAD_EXPERTS + i < args.routing.expert_count)
+            atomicAdd(&args.routes.tally->experts, 1);
+    }
+}
+
 DEVICE void list_tiles(const sort_launch &args, const uint32_t (&counts)[THREAD_EXPERTS],
                        const uint32_t (&starts)[THREAD_EXPERTS], Scan::TempStorage &storage)
 {
@@ -109,6 +119,8 @@ DEVICE void list_tiles(const sort_launch &args, const uint32_t (&counts)[THREAD_
     Scan(storage).ExclusiveSum(tiles, tiles, total);
     if (threadIdx.x == 0)
         *args.routes.tile_count = total;
+    if (args.routes.tally)
+        add_to_tally(args, counts);
     for (uint32_t i = 0; i < THREAD_EXPERTS; i++) {
         uint32_t end = starts[i] + counts[i];
         for (uint32_t first = starts[i]; first < end; first += args.tile_rows)

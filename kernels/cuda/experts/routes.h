@@ -9,11 +9,18 @@ enum {
     NO_EXPERT = UINT16_MAX, /* In the pairs of a row that only pads the batch. */
 };
 
+/* Sums over the layers of a step. */
+struct routing_tally {
+    uint32_t layers;
+    uint32_t experts; /* That have a row, without shared ones. */
+};
+
 struct device_routes {
     struct pair *pairs; /* [rows, row_pairs] */
     struct expert_tile *tiles;
     uint32_t *tile_count;
-    uint32_t *counts; /* Of each expert's pairs. Zero between layers. */
+    uint32_t *counts;            /* Of each expert's pairs. Zero between layers. */
+    struct routing_tally *tally; /* Or NULL. */
 };
 
 struct choose_launch {

@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "base/log.h"
 #include "kernels/cuda/calls.h"
 #include "kernels/cuda/sampling/sample.h"
 #include "kernels/cuda/sizes.h"
@@ -70,6 +71,20 @@ static const struct graph *graph_for(const struct cuda_backend *cuda, const stru
     return NULL;
 }
 
+static void replay(struct cuda_backend *cuda, const struct graph *graph, uint32_t row_count)
+{
+    struct queue *queue = &cuda->queue;
+    struct routing_tally *tally = cuda->scratch.routes.tally;
+    if (tally)
+        QUEUE_CALL(queue, cudaMemsetAsync, tally, 0, sizeof *tally, queue->stream);
+    QUEUE_CALL(queue, cudaGraphLaunch, graph->executable, queue->stream);
+    if (tally) {
+        next_flight(cuda)->tallied_rows = row_count;
+        QUEUE_CALL(queue, cudaMemcpyAsync, next_flight(cuda)->tally, tally, sizeof *tally,
+                   cudaMemcpyDeviceToHost, queue->stream);
+    }
+}
+
 bool cuda_forward(struct backend *backend, const struct batch *batch,
                   const struct forward_pass *pass, struct error *err)
 {
@@ -81,8 +96,9 @@ bool cuda_forward(struct backend *backend, const struct batch *batch,
     if (!step_send_batch(cuda, batch, graph ? graph->row_count : batch->row_count, err))
         return false;
     step_change_pages(cuda, batch);
+    next_flight(cuda)->tallied_rows = 0;
     if (graph)
-        QUEUE_CALL(queue, cudaGraphLaunch, graph->executable, queue->stream);
+        replay(cuda, graph, batch->row_count);
     else
         step_run_pass(cuda, pass);
     return queue_check(queue, err);
@@ -132,6 +148,9 @@ bool cuda_wait(struct backend *backend, struct output_result *results, struct er
     const struct flight *flight = &cuda->flights[cuda->awaited++ % MAX_STEPS_IN_FLIGHT];
     if (!select_card(cuda, err) || !CUDA_CALL(err, cudaEventSynchronize, flight->done))
         return false;
+    if (flight->tallied_rows)
+        log_info("a step of %u rows touched %.1f experts in each layer", flight->tallied_rows,
+                 (double)flight->tally->experts / flight->tally->layers);
     if (flight->output_count)
         memcpy(results, flight->results, flight->output_count * sizeof *results);
     return true;

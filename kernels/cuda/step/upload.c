@@ -7,7 +7,7 @@
 
 enum {
     ALIGNMENT = 16,
-    MOST_ARRAYS = 7 + MAX_PAGE_GROUPS,
+    MOST_ARRAYS = 8 + MAX_PAGE_GROUPS,
     /* The pool's size is not known when memory is planned. No card holds more pages. */
     MOST_PAGE_CHANGES = 1 << 20,
 };
@@ -19,8 +19,14 @@ static size_t mask_bytes(const struct backend_config *config)
 
 size_t batch_upload_capacity(const struct backend_config *config)
 {
+    /* No page is twice among the states, and they are fewer than the pool's. */
+    size_t states = config->cache.state_cells > 0
+                        ? config->limits.max_sequences * sizeof(struct recurrent_task) +
+                              MOST_PAGE_CHANGES * sizeof(int32_t)
+                        : 0;
     size_t tables = (size_t)config->limits.max_sequences * config->cache.group_count;
-    return (size_t)MOST_ARRAYS * ALIGNMENT + config->limits.max_rows * sizeof(struct row_place) +
+    return (size_t)MOST_ARRAYS * ALIGNMENT + states +
+           config->limits.max_rows * sizeof(struct row_place) +
            most_decode_tasks(config) * sizeof(struct decode_task) +
            most_prefill_tasks(config) * sizeof(struct prefill_task) +
            tables * pages_for(config->limits.max_context) * sizeof(int32_t) +
@@ -75,9 +81,29 @@ static void write_rows(const struct batch *batch, uint32_t first_table_word, str
                 .opens_page =
                     row + 1 == sequence->row_count && last_page_start >= sequence->first_position,
                 .tables = page_tables_of(sequence, first_table_word),
+                .sequence = i,
             };
     }
     memset(rows + batch->row_count, 0, (row_count - batch->row_count) * sizeof *rows);
+}
+
+static void write_recurrent_tasks(const struct task_source *source,
+                                  const struct page_groups *groups, struct recurrent_task *tasks,
+                                  uint32_t count)
+{
+    memset(tasks, 0, count * sizeof *tasks);
+    for (uint32_t i = 0; i < MIN(count, source->batch->sequence_count); i++) {
+        const struct batch_sequence *sequence = &source->batch->sequences[i];
+        tasks[i] = (struct recurrent_task){
+            .first_row = sequence->first_row,
+            .row_count = sequence->row_count,
+            .first_position = sequence->first_position,
+            .settled = sequence->settled,
+            .first_word = source->first_table_word + sequence_state_start(sequence, groups, 0),
+            .snapshot_count = sequence->snapshot_count,
+        };
+        memcpy(tasks[i].snapshot_ends, sequence->snapshot_ends, sizeof tasks[i].snapshot_ends);
+    }
 }
 
 /* Groups with as many query heads for each KV head have the same tasks. */
@@ -107,10 +133,15 @@ bool upload_batch(struct upload *upload, const struct backend_config *config,
 {
     struct task_source source = {.batch = batch, .card = card};
     uint32_t decode_count = divide_decode(&source, &config->cache, NULL);
+    /* Each row of padding counts as a sequence, as it does in a graph. */
+    uint32_t sequence_count =
+        MIN(batch->sequence_count + row_count - batch->row_count, config->limits.max_sequences);
+    uint32_t recurrent_count = config->cache.state_cells > 0 ? sequence_count : 0;
 
     upload->length = 0;
     const void *task_count = append(upload, &decode_count, sizeof decode_count);
     size_t rows = reserve(upload, row_count * sizeof(struct row_place));
+    size_t recurrent_tasks = reserve(upload, recurrent_count * sizeof(struct recurrent_task));
     size_t decode_tasks = reserve(upload, decode_count * sizeof(struct decode_task));
     source.first_table_word = (uint32_t)(upload->length / sizeof(int32_t));
     append(upload, batch->pages, batch->page_count * sizeof *batch->pages);
@@ -118,6 +149,8 @@ bool upload_batch(struct upload *upload, const struct backend_config *config,
         .words = (void *)upload->device,
         .decode_task_count = task_count,
         .rows = (void *)(upload->device + rows),
+        .recurrent_tasks = (void *)(upload->device + recurrent_tasks),
+        .recurrent_task_count = recurrent_count,
         .decode_tasks = (void *)(upload->device + decode_tasks),
         .row_count = row_count,
         .output_count = batch->output_count,
@@ -132,6 +165,8 @@ bool upload_batch(struct upload *upload, const struct backend_config *config,
         return false;
 
     divide_decode(&source, &config->cache, (void *)(upload->host + decode_tasks));
+    write_recurrent_tasks(&source, &config->limits.groups, (void *)(upload->host + recurrent_tasks),
+                          recurrent_count);
     write_rows(batch, source.first_table_word, (void *)(upload->host + rows), row_count);
     return true;
 }

@@ -4,6 +4,7 @@
 
 #include "kernels/backend_config.h"
 #include "kernels/cuda/attention/attention.h"
+#include "kernels/cuda/delta/delta.h"
 
 struct upload {
     char *host;
@@ -17,12 +18,13 @@ struct prefill_tasks {
     uint32_t count;
 };
 
-/* A batch in device memory. The first four places depend on `row_count` alone, so graphs can
+/* A batch in device memory. The first five places depend on `row_count` alone, so graphs can
  * hold them. */
 struct device_batch {
     const int32_t *words; /* The whole upload, into which page_tables point. */
     const uint32_t *decode_task_count;
     const struct row_place *rows;
+    const struct recurrent_task *recurrent_tasks;
     const struct decode_task *decode_tasks;
     struct prefill_tasks prefill[MAX_PAGE_GROUPS];
     const uint32_t *output_rows;
@@ -30,6 +32,7 @@ struct device_batch {
     const struct page_copy *copies;
     uint32_t row_count;
     uint32_t output_count;
+    uint32_t recurrent_task_count;
     bool decodes;
 };
 

@@ -145,6 +145,12 @@ void page_pool_release(struct page_pool *pool, int32_t page)
     }
 }
 
+void page_pool_release_all(struct page_pool *pool, const int32_t *pages, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++)
+        page_pool_release(pool, pages[i]);
+}
+
 void page_pool_withdraw(struct page_pool *pool, int32_t page)
 {
     prefix_index_remove(pool->index, page);

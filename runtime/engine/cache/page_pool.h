@@ -1,4 +1,5 @@
-/* Owns every KV page. A page is in one of three states:
+/* Owns every page, whether it holds keys and values or recurrent state. A page is in one of three
+ * states:
  *
  *   live    it has owners
  *   cached  it has none, but the prefix index holds it; the least recently used goes first
@@ -32,6 +33,7 @@ int32_t page_pool_take(struct page_pool *pool);
 /* Adds an owner to a live or cached page. */
 void page_pool_share(struct page_pool *pool, int32_t page);
 void page_pool_release(struct page_pool *pool, int32_t page);
+void page_pool_release_all(struct page_pool *pool, const int32_t *pages, uint32_t count);
 /* Takes a page out of the index, so that it is wiped as soon as it has no owner. */
 void page_pool_withdraw(struct page_pool *pool, int32_t page);
 

@@ -5,8 +5,8 @@
 struct page_table *page_table_new(struct page_pool *pool, const struct page_groups *groups,
                                   uint32_t capacity)
 {
-    struct page_table *table =
-        malloc(sizeof *table + (size_t)capacity * groups->count * sizeof *table->entries);
+    size_t entry_count = (size_t)capacity * groups->count + 2 * (size_t)groups->state_pages;
+    struct page_table *table = malloc(sizeof *table + entry_count * sizeof *table->entries);
     if (table)
         *table = (struct page_table){.pool = pool, .groups = groups, .capacity = capacity};
     return table;
@@ -14,6 +14,10 @@ struct page_table *page_table_new(struct page_pool *pool, const struct page_grou
 
 void page_table_clear(struct page_table *table)
 {
+    if (table->state.has_own)
+        page_pool_release_all(table->pool, page_table_own_state(table), table->groups->state_pages);
+    if (table->state.has_origin)
+        page_pool_release_all(table->pool, page_table_origin(table), table->groups->state_pages);
     /* Backwards, so that the cache loses a prefix's end before its beginning. */
     for (uint32_t index = table->length; index-- > 0;) {
         for (uint32_t group = 0; group < table->groups->count; group++) {
@@ -105,6 +109,8 @@ void page_table_share(struct page_table *table, const struct page_table *source,
             page_table_set(table, index, group, page_table_get(source, index, group));
     }
     page_table_adopt(table, length, position);
+    if (source->state.has_origin)
+        page_table_set_origin(table, page_table_origin(source), source->state.settled + 1);
 }
 
 void page_table_slide(struct page_table *table, uint32_t position)
@@ -115,4 +121,46 @@ void page_table_slide(struct page_table *table, uint32_t position)
         for (; table->first[group] < first; table->first[group]++)
             page_pool_release(table->pool, page_table_get(table, table->first[group], group));
     }
+}
+
+static int32_t *state_entries(struct page_table *table)
+{
+    return &table->entries[(size_t)table->groups->count * table->capacity];
+}
+
+void page_table_set_origin(struct page_table *table, const int32_t *pages, uint32_t end)
+{
+    assert(!table->state.has_own && !table->state.has_origin && end > 0);
+    uint32_t count = table->groups->state_pages;
+    for (uint32_t i = 0; i < count; i++) {
+        page_pool_share(table->pool, pages[i]);
+        state_entries(table)[count + i] = pages[i];
+    }
+    table->state.has_origin = true;
+    table->state.settled = end - 1;
+}
+
+uint32_t page_table_begin_state(struct page_table *table, struct page_copy *copies)
+{
+    assert(!table->state.has_own);
+    uint32_t count = table->groups->state_pages;
+    uint32_t copy_count = table->state.has_origin ? count : 0;
+    int32_t *own = state_entries(table);
+    for (uint32_t i = 0; i < count; i++)
+        own[i] = page_pool_take(table->pool);
+    for (uint32_t i = 0; i < copy_count; i++)
+        copies[i] = (struct page_copy){(uint32_t)page_table_origin(table)[i], (uint32_t)own[i]};
+    table->state.has_own = true;
+    table->state.has_origin = false;
+    return copy_count;
+}
+
+uint32_t page_table_advance_state(struct page_table *table, uint32_t end)
+{
+    assert(table->state.has_own);
+    for (uint32_t i = 0; i < table->groups->state_pages; i++)
+        assert(page_pool_owners(table->pool, page_table_own_state(table)[i]) == 1);
+    uint32_t settled = table->state.settled;
+    table->state.settled = end - 1;
+    return settled;
 }

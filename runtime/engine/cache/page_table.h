@@ -1,4 +1,5 @@
-/* The pages of one run of tokens, for every group. A table is an owner of each page in it. */
+/* The pages of one run of tokens, for every group, and those of its recurrent state. A table is an
+ * owner of each page in it. */
 #pragma once
 
 #include <stdint.h>
@@ -9,6 +10,22 @@
 #include "runtime/engine/cache/page_pool.h"
 #include "runtime/model/describe/page_groups.h"
 
+/* How far prefix_reuse.h has followed the tokens, and their digest up to there. */
+struct chain {
+    uint32_t pages;
+    struct digest digest;
+};
+
+struct table_state {
+    bool has_own;     /* A state that its steps advance. */
+    bool has_origin;  /* A snapshot to start from, which it may only read. */
+    uint32_t settled; /* Of either, as in struct batch_sequence. */
+    /* These are prefix_reuse.h's. */
+    uint32_t branch; /* Where the cache had keys for its tokens, but no snapshot. Or 0. */
+    struct chain newest_snapshot;
+    struct chain passing_snapshot; /* The next such replaces it. */
+};
+
 struct page_table {
     struct page_pool *pool;
     const struct page_groups *groups;
@@ -16,10 +33,9 @@ struct page_table {
     uint32_t length;
     uint32_t adopted; /* So many came from the cache or another table. It may only read them. */
     uint32_t first[MAX_PAGE_GROUPS]; /* The entries before it lay behind the window and are gone. */
-    /* How far prefix_reuse.h has followed the tokens, and their digest up to there. */
-    uint32_t chained;
-    struct digest chain;
-    int32_t entries[]; /* [groups, capacity] */
+    struct chain chain;
+    struct table_state state;
+    int32_t entries[]; /* [groups, capacity], then its own state's pages, then its origin's. */
 };
 
 /* `capacity` is in pages of one group. NULL when memory runs out. Clear a table, then free() it. */
@@ -29,7 +45,18 @@ void page_table_clear(struct page_table *table);
 
 static inline bool page_table_is_empty(const struct page_table *table)
 {
-    return table->length == 0 && table->chained == 0;
+    return table->length == 0 && table->chain.pages == 0 && !table->state.has_own &&
+           !table->state.has_origin;
+}
+
+static inline const int32_t *page_table_own_state(const struct page_table *table)
+{
+    return &table->entries[table->groups->count * table->capacity];
+}
+
+static inline const int32_t *page_table_origin(const struct page_table *table)
+{
+    return page_table_own_state(table) + table->groups->state_pages;
 }
 
 static inline int32_t page_table_get(const struct page_table *table, uint32_t index, uint32_t group)
@@ -60,8 +87,17 @@ void page_table_list(const struct page_table *table, uint32_t group, uint32_t st
 /* For an empty table whose first `length` entries have been set: becomes an owner of those that
  * the row at `position` and later ones read. */
 void page_table_adopt(struct page_table *table, uint32_t length, uint32_t position);
-/* Fills an empty table from the first `length` entries of `source`, by the same rule. */
+/* Fills an empty table from the first `length` entries of `source`, by the same rule, and takes
+ * the same origin. */
 void page_table_share(struct page_table *table, const struct page_table *source, uint32_t length,
                       uint32_t position);
 /* Releases the pages that no row from `position` on reads. */
 void page_table_slide(struct page_table *table, uint32_t position);
+
+/* Becomes an owner of a snapshot that ends at position `end`. */
+void page_table_set_origin(struct page_table *table, const int32_t *pages, uint32_t end);
+/* Takes the pages of its own state. Writes the copies that fill them from the origin, if it has
+ * one, and returns their number. The caller becomes the owner of their sources. */
+uint32_t page_table_begin_state(struct page_table *table, struct page_copy *copies);
+/* For a step that ends at `end`. Returns what that step finds settled. */
+uint32_t page_table_advance_state(struct page_table *table, uint32_t end);

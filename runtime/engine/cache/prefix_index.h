@@ -11,7 +11,7 @@
 /* Names a page's contents: the SHA-256 of its scope and of every token up to its end. */
 struct page_key {
     struct digest chain;
-    uint32_t group;
+    uint32_t group; /* The pages of a snapshot count on from the last group. */
 };
 
 struct prefix_index;

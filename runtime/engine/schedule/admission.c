@@ -31,7 +31,7 @@ static void copy_partial_page(struct page_table *table, const struct page_table 
             continue;
         int32_t source = page_table_get(prompt, index, group);
         page_pool_share(table->pool, source);
-        assert(step->copy_count < draft->roster->limits.max_sequences * table->groups->count);
+        assert(step->copy_count < most_step_copies(&draft->roster->limits));
         step->copies[step->copy_count++] = (struct page_copy){
             .from = (uint32_t)source,
             .to = (uint32_t)page_table_get(table, index, group),
@@ -55,7 +55,7 @@ bool admission_try(struct roster *roster, struct sequence *sequence, struct step
     uint32_t taken_from_cache = available - page_pool_available(roster->pool);
     uint32_t growth =
         page_table_peak_growth(table, sequence_length(sequence), roster->limits.max_rows);
-    uint32_t wanted = taken_from_cache + growth;
+    uint32_t wanted = taken_from_cache + growth + table->groups->state_pages;
     if (available < wanted + reserve) {
         roster_turn_away(roster, request, wanted);
         return false;
@@ -63,6 +63,9 @@ bool admission_try(struct roster *roster, struct sequence *sequence, struct step
 
     if (request->roster.shared_prompt)
         copy_partial_page(table, request->roster.shared_prompt, draft);
+    struct scheduled_step *step = draft->step;
+    assert(step->copy_count + table->groups->state_pages <= most_step_copies(&roster->limits));
+    step->copy_count += page_table_begin_state(table, &step->copies[step->copy_count]);
     roster_seat(roster, sequence, start);
     return true;
 }

@@ -215,8 +215,11 @@ const struct sampling *batcher_next_sampling(struct batcher *batcher)
     for (uint32_t i = 0; i < step->part_count; i++) {
         const struct sequence *sequence = step->parts[i].sequence;
         bool late = sequence->request->input.grammar && sequence->mask_state != MASK_READY;
-        if (step->parts[i].draws && (late || sequence->seat.state != SEQUENCE_RUNNING))
+        bool runs = sequence->seat.state == SEQUENCE_RUNNING;
+        if (step->parts[i].draws && (late || !runs)) {
             scheduler_skip_draw(&step->parts[i]);
+            batcher->counters.late_masks += runs;
+        }
     }
     return plan_sampling(batcher->plan, step);
 }

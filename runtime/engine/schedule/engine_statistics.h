@@ -20,6 +20,7 @@ struct engine_statistics {
     uint64_t prefix_queried_tokens; /* Prompt tokens of requests with a scope. */
     uint64_t prefix_hit_tokens;
     uint64_t preemptions;
+    uint64_t late_masks;
     uint64_t worker_restarts;
     uint64_t step_rows; /* The sum over all steps. */
     uint64_t steps_by_rows[STEP_ROW_BUCKETS];

@@ -28,11 +28,10 @@ static bool allocate_arrays(struct plan *plan)
 {
     const struct step_limits *limits = plan->limits;
     size_t slots = limits->max_sequences;
-    size_t table_entries = (size_t)pages_for(limits->max_context) * limits->groups.count;
     plan->wipes = calloc(limits->page_count, sizeof *plan->wipes);
     plan->sequences = calloc(slots, sizeof *plan->sequences);
     plan->tokens = calloc(limits->max_rows, sizeof *plan->tokens);
-    plan->pages = calloc(slots * table_entries, sizeof *plan->pages);
+    plan->pages = calloc(slots * most_sequence_pages(limits), sizeof *plan->pages);
     plan->output_rows = calloc(limits->max_outputs, sizeof *plan->output_rows);
     plan->resets = calloc(slots, sizeof *plan->resets);
     plan->history = calloc(limits->max_history, sizeof *plan->history);
@@ -81,6 +80,25 @@ static void add_page_tables(struct plan *plan, const struct step_part *part)
     }
 }
 
+static void add_state(struct plan *plan, const int32_t *pages)
+{
+    uint32_t count = plan->limits->groups.state_pages;
+    memcpy(&plan->pages[plan->batch.page_count], pages, count * sizeof *pages);
+    plan->batch.page_count += count;
+}
+
+static void add_states(struct plan *plan, const struct step_part *part,
+                       struct batch_sequence *sequence)
+{
+    sequence->settled = part->settled;
+    sequence->snapshot_count = part->snapshot_count;
+    add_state(plan, page_table_own_state(part->sequence->seat.table));
+    for (uint32_t i = 0; i < part->snapshot_count; i++) {
+        sequence->snapshot_ends[i] = part->snapshots[i].end;
+        add_state(plan, part->snapshots[i].pages);
+    }
+}
+
 static void add_rows(struct plan *plan, const struct step_part *part)
 {
     struct batch *batch = &plan->batch;
@@ -106,6 +124,8 @@ static void add_rows(struct plan *plan, const struct step_part *part)
     for (uint32_t row = batch->row_count - part->output_count; row < batch->row_count; row++)
         plan->output_rows[batch->output_count++] = row;
     add_page_tables(plan, part);
+    if (limits->groups.state_pages > 0)
+        add_states(plan, part, &plan->sequences[batch->sequence_count - 1]);
 }
 
 const struct batch *plan_batch(struct plan *plan, const struct scheduled_step *step,

@@ -228,19 +228,22 @@ void roster_step_returned(struct roster *roster, struct sequence *sequence)
         retire(roster, sequence);
 }
 
-void roster_share_prompt(struct roster *roster, struct sequence *leader)
+void roster_share_prompt(struct roster *roster, struct sequence *leader,
+                         const struct snapshot *snapshot)
 {
     struct request *request = leader->request;
+    const struct page_groups *groups = &roster->limits.groups;
     request->roster.leader = NULL;
-    if (request->roster.waiting_count == 0)
+    if (request->roster.waiting_count == 0 || (groups->state_pages > 0 && !snapshot))
         return;
     uint32_t shared = request_shared_tokens(request);
+    struct page_table *prompt = page_table_new(roster->pool, groups, pages_for(shared));
     request->roster.pages_wanted = 0;
-    request->roster.shared_prompt =
-        page_table_new(roster->pool, &roster->limits.groups, pages_for(shared));
-    if (request->roster.shared_prompt)
-        page_table_share(request->roster.shared_prompt, leader->seat.table, pages_for(shared),
-                         shared);
+    request->roster.shared_prompt = prompt;
+    if (prompt)
+        page_table_share(prompt, leader->seat.table, pages_for(shared), shared);
+    if (prompt && snapshot)
+        page_table_set_origin(prompt, snapshot->pages, snapshot->end);
 }
 
 void roster_unshare_prompt(struct request *request)

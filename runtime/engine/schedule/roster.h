@@ -11,6 +11,7 @@
 #include "runtime/engine/cache/page_table.h"
 #include "runtime/engine/request/request.h"
 #include "runtime/engine/schedule/fair_queue.h"
+#include "runtime/engine/schedule/scheduled_step.h"
 
 struct slot {
     struct page_table *table;
@@ -56,8 +57,10 @@ void roster_fail_request(struct roster *roster, struct request *request, const s
 /* Follows progress_close_step. */
 void roster_step_returned(struct roster *roster, struct sequence *sequence);
 
-/* Once a leader's prompt is planned, keeps its pages for the choices that wait. */
-void roster_share_prompt(struct roster *roster, struct sequence *leader);
+/* Once a leader's prompt is planned, keeps its pages for the choices that wait. With recurrent
+ * layers that takes a snapshot, or else each computes the prompt again. */
+void roster_share_prompt(struct roster *roster, struct sequence *leader,
+                         const struct snapshot *snapshot);
 /* Lets go of those pages. The choices that wait will compute the prompt again. */
 void roster_unshare_prompt(struct request *request);
 /* The same for every request. False if none had any. */

@@ -10,6 +10,7 @@
 #include "runtime/engine/cache/prefix_reuse.h"
 #include "runtime/engine/schedule/admission.h"
 #include "runtime/engine/schedule/recovery.h"
+#include "runtime/engine/schedule/snapshots.h"
 #include "runtime/engine/schedule/step_draft.h"
 
 enum {
@@ -34,8 +35,9 @@ struct scheduler *scheduler_new(struct roster *roster, struct error *err)
     for (int i = 0; allocated && i < MAX_STEPS_IN_FLIGHT; i++) {
         struct scheduled_step *step = &scheduler->steps[i];
         step->parts = calloc(limits->max_sequences, sizeof *step->parts);
-        step->copies = calloc(limits->max_sequences, limits->groups.count * sizeof *step->copies);
-        allocated = step->parts && step->copies;
+        step->copies = calloc(most_step_copies(limits), sizeof *step->copies);
+        step->snapshot_pages = calloc(limits->page_count, sizeof *step->snapshot_pages);
+        allocated = step->parts && step->copies && step->snapshot_pages;
     }
     if (!allocated) {
         (void)error_out_of_memory(err);
@@ -52,6 +54,7 @@ void scheduler_free(struct scheduler *scheduler)
     for (int i = 0; i < MAX_STEPS_IN_FLIGHT; i++) {
         free(scheduler->steps[i].parts);
         free(scheduler->steps[i].copies);
+        free(scheduler->steps[i].snapshot_pages);
     }
     free(scheduler);
 }
@@ -232,7 +235,7 @@ static void share_finished_prompts(struct roster *roster, const struct scheduled
         const struct request *request = sequence->request;
         if (request->roster.leader == sequence &&
             sequence->progress.planned >= request_shared_tokens(request))
-            roster_share_prompt(roster, sequence);
+            roster_share_prompt(roster, sequence, snapshots_find_shared(&step->parts[i]));
     }
 }
 
@@ -251,6 +254,7 @@ struct scheduled_step *scheduler_open_step(struct scheduler *scheduler)
         return NULL;
     admit_newcomers(scheduler, &draft);
     step_draft_commit(&draft);
+    snapshots_take(step, roster->pool, &roster->limits.groups);
     share_finished_prompts(roster, step);
 
     /* Wipes alone do not take the second place in flight, which a new request may want. */
@@ -285,6 +289,7 @@ static void close_part(struct roster *roster, const struct step_part *part)
     progress_close_step(&sequence->progress, computed, step_part_brings_token(part));
     if (part->proven && !sequence->request->abandoned)
         prefix_reuse_publish(sequence);
+    snapshots_release(part);
     /* From the page's start, because a later hit can only end there and needs its own window. */
     page_table_slide(sequence->seat.table, computed / PAGE_TOKENS * PAGE_TOKENS);
     roster_step_returned(roster, sequence);

@@ -105,7 +105,9 @@ static void limit_prompt_rows(struct step_budget *budget, bool has_streams, uint
 struct step_draft step_draft_begin(const struct roster *roster, struct scheduled_step *step)
 {
     const struct step_limits *limits = &roster->limits;
-    *step = (struct scheduled_step){.parts = step->parts, .copies = step->copies};
+    step->part_count = 0;
+    step->row_count = 0;
+    step->copy_count = 0;
     struct step_draft draft = {
         .roster = roster,
         .step = step,
@@ -168,13 +170,14 @@ static void settle_loans(struct scheduled_step *step)
     step->row_count = later_rows;
 }
 
-static void commit_part(const struct step_part *part)
+static void commit_part(struct step_part *part)
 {
     struct sequence *sequence = part->sequence;
     assert(sequence->seat.state == SEQUENCE_RUNNING);
     assert(part->start == sequence->progress.planned && part->start < part->end);
     page_table_claim(sequence->seat.table, part->start, part->end,
                      request_shared_tokens(sequence->request));
+    part->settled = page_table_advance_state(sequence->seat.table, part->end);
     progress_open_step(&sequence->progress, part->end, part->draws);
 }
 

@@ -51,24 +51,25 @@ static bool run_step(struct executor *executor, const struct executor_options *o
 static bool try_workers(struct executor *executor, const struct executor_options *options,
                         double timeout, struct error *err)
 {
-    uint32_t groups = executor_facts(executor)->limits.groups.count;
-    int32_t pages[MAX_PAGE_GROUPS];
-    uint32_t wipes[MAX_PAGE_GROUPS];
-    for (uint32_t group = 0; group < groups; group++) {
-        pages[group] = (int32_t)group;
-        wipes[group] = group;
+    const struct page_groups *groups = &executor_facts(executor)->limits.groups;
+    uint32_t count = groups->count + groups->state_pages;
+    int32_t pages[MAX_PAGE_GROUPS + MAX_STATE_PAGES];
+    uint32_t wipes[MAX_PAGE_GROUPS + MAX_STATE_PAGES];
+    for (uint32_t page = 0; page < count; page++) {
+        pages[page] = (int32_t)page;
+        wipes[page] = page;
     }
     struct batch token = {
         .sequence_count = 1,
         .row_count = 1,
-        .page_count = groups,
+        .page_count = count,
         .output_count = 1,
         .sequences = &(struct batch_sequence){.row_count = 1},
         .tokens = &(int32_t){0},
         .pages = pages,
         .output_rows = &(uint32_t){0},
     };
-    struct batch wipe = {.wipe_count = groups, .wipes = wipes};
+    struct batch wipe = {.wipe_count = count, .wipes = wipes};
     return run_step(executor, options, &token, timeout, err) &&
            run_step(executor, options, &wipe, timeout, err);
 }

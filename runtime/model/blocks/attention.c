@@ -32,7 +32,8 @@ static void plan(struct block *block, const struct planner *planner)
     struct extent hidden = all_of(model->hidden);
     struct extent queries = heads_of(heads->query_count, shard.queries, heads->size);
     struct extent keys = heads_of(heads->kv_count, shard.keys_and_values, heads->size);
-    struct extent qkv[] = {queries, keys, keys};
+    uint32_t query_size = model->family->gated_attention ? 2 * heads->size : heads->size;
+    struct extent qkv[] = {heads_of(heads->query_count, shard.queries, query_size), keys, keys};
     bool has_keys = owns_cache(block, model);
 
     struct module *modules = block->modules;
@@ -75,6 +76,7 @@ static void run(const struct block *block, const struct residual_stream *stream,
         .rotation = stream->rotations[layer->rotation],
         .rotary_size = model->rotations[layer->rotation].size,
         .cache = cache_place_of(&backend->config.cache, seat.group, seat.index),
+        .has_gates = model->family->gated_attention,
         .queries_only = !owns_cache(block, model),
     };
     struct attend_args attention = {
@@ -82,15 +84,11 @@ static void run(const struct block *block, const struct residual_stream *stream,
         .output = block->activations[ATTENDED],
         .cache = qkv.cache,
         .scale = layer->score_scale,
+        .gates = qkv.has_gates ? qkv.projected : NULL,
     };
-    struct keep_args kept = {2, {stream->residual, attention.output}};
-    struct term_args term = {attention.output, stream->term, modules[OUTPUT].matrix};
-
     backend->operations->project_qkv(backend, &qkv);
     backend->operations->attend(backend, &attention);
-    if (block->is_last_mixer)
-        backend->operations->keep_outputs(backend, &kept);
-    backend->operations->project_term(backend, &term);
+    finish_mixer(block, stream, attention.output, backend);
 }
 
 const struct block_kind attention_block = {MODULE_COUNT, ACTIVATION_COUNT, plan, run};

@@ -46,6 +46,7 @@ struct block_kind {
 };
 
 extern const struct block_kind attention_block;
+extern const struct block_kind delta_net_block;
 extern const struct block_kind mlp_block;
 extern const struct block_kind experts_block;
 
@@ -58,4 +59,15 @@ static inline struct norm norm_of(const struct architecture *model, const struct
         .epsilon = model->norm_epsilon,
         .centered = model->family->layer_norm,
     };
+}
+
+/* Projects what a mixer has made to the residual's next term. */
+static inline void finish_mixer(const struct block *block, const struct residual_stream *stream,
+                                struct activation *mixed, struct backend *backend)
+{
+    if (block->is_last_mixer)
+        backend->operations->keep_outputs(backend,
+                                          &(struct keep_args){2, {stream->residual, mixed}});
+    backend->operations->project_term(
+        backend, &(struct term_args){mixed, stream->term, block->output->matrix});
 }

@@ -34,7 +34,7 @@ static void plan(struct block *block, const struct planner *planner)
     modules[NORM] = plan_norm(planner, names->mlp_norm, model->hidden);
     modules[ROUTER] = plan_product(planner, names->experts->router, scores, 1 + routing.has_shared,
                                    hidden, false);
-    modules[ROUTER].is_router = true;
+    modules[ROUTER].is_gating = true;
     modules[INPUT] = plan_experts(planner, &names->experts->in, routing, gate_and_up, 2, hidden);
     modules[INPUT].spec.gated = true;
     modules[OUTPUT] = plan_experts(planner, &names->experts->out, routing, &hidden, 1, inner);

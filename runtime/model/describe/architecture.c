@@ -149,7 +149,7 @@ static bool read_rotations(const json_t *settings, struct architecture *model, s
     for (uint32_t i = 0; i < model->layer_count; i++) {
         const struct layer_spec *layer = &model->layers[i];
         struct rotation *rotation = &model->rotations[layer->rotation];
-        if (rotation->size > 0)
+        if (rotation->size > 0 || layer->mixer != MIXER_ATTENTION)
             continue;
         if (!rotation_read(settings, layer->rotation == ROTATION_OF_SLIDING_LAYERS,
                            layer->heads.size, stated_context, rotation, err))

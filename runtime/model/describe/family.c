@@ -39,6 +39,14 @@ static const struct setting_default qwen3_moe_defaults[] = {
     {0},
 };
 
+static const struct setting_default qwen3_5_defaults[] = {
+    {"head_dim", 256},
+    {"max_position_embeddings", 32768},
+    {"partial_rotary_factor", 0.25},
+    {"rms_norm_eps", 1e-6},
+    {0},
+};
+
 /* The multimodal checkpoints leave out every setting that has its default. */
 static const struct setting_default gemma_defaults[] = {
     {"head_dim", 256},
@@ -130,6 +138,40 @@ static const struct family families[] = {
         .attention_out_bias = BIAS_BY_CONFIG,
         .fill_layers = fill_qwen3_moe_layers,
         .qk_norm = true,
+    },
+    {
+        .name = "Qwen3.5",
+        .architectures = {"Qwen3_5ForConditionalGeneration", "Qwen3_5ForCausalLM"},
+        .model_types = {"qwen3_5", "qwen3_5_text"},
+        .modules = &llama_modules,
+        .settings = &llama_settings,
+        .defaults = qwen3_5_defaults,
+        .nonlinearity = "silu",
+        .qkv_bias = BIAS_BY_CONFIG,
+        .attention_out_bias = BIAS_BY_CONFIG,
+        .fill_layers = fill_qwen3_5_layers,
+        .layer_types = "linear_attention",
+        .qk_norm = true,
+        .gated_attention = true,
+        .gains_less_one = true,
+        .partial_rotation = true,
+    },
+    {
+        .name = "Qwen3.5-MoE",
+        .architectures = {"Qwen3_5MoeForConditionalGeneration", "Qwen3_5MoeForCausalLM"},
+        .model_types = {"qwen3_5_moe", "qwen3_5_moe_text"},
+        .modules = &llama_modules,
+        .settings = &experts_only_settings,
+        .defaults = qwen3_5_defaults,
+        .nonlinearity = "silu",
+        .qkv_bias = BIAS_BY_CONFIG,
+        .attention_out_bias = BIAS_BY_CONFIG,
+        .fill_layers = fill_qwen3_5_moe_layers,
+        .layer_types = "linear_attention",
+        .qk_norm = true,
+        .gated_attention = true,
+        .gains_less_one = true,
+        .partial_rotation = true,
     },
     {
         .name = "Gemma 3",

@@ -21,6 +21,16 @@ struct expert_names {
     struct expert_matrix_names out;
 };
 
+struct delta_names {
+    const char *in[2];       /* Queries, keys and values as one matrix; then z. */
+    const char *gates[2];    /* b and a. */
+    const char *convolution; /* A whole name, like the next three. */
+    const char *decay_logs;
+    const char *step_biases;
+    const char *norm;
+    const char *out;
+};
+
 /* What checkpoints call each module. A family lacks those that are NULL. */
 struct module_names {
     const char *embedding;
@@ -38,6 +48,7 @@ struct module_names {
     const char *mlp_out;
     const char *mlp_post_norm;
     const struct expert_names *experts;
+    const struct delta_names *delta_net;
 };
 
 /* What config.json calls the settings on whose names the families disagree. */
@@ -79,6 +90,7 @@ struct family {
     const char *layer_types; /* The one besides full_attention; by default sliding_attention. */
     bool tied;               /* The default: the embedding is the output matrix too. */
     bool qk_norm;            /* Each head of Q and K is normed. */
+    bool gated_attention;    /* Each query head comes with a gate for its output. */
     bool plain_mlp;          /* No gate. */
     bool layer_norm;         /* Norms subtract the mean and have a bias. */
     bool gains_less_one;     /* A norm multiplies by 1 + the stored gain. */

@@ -28,6 +28,16 @@ static const struct expert_names qwen_experts = {
         },
 };
 
+static const struct delta_names qwen_delta_net = {
+    .in = {"linear_attn.in_proj_qkv", "linear_attn.in_proj_z"},
+    .gates = {"linear_attn.in_proj_b", "linear_attn.in_proj_a"},
+    .convolution = "linear_attn.conv1d.weight",
+    .decay_logs = "linear_attn.A_log",
+    .step_biases = "linear_attn.dt_bias",
+    .norm = "linear_attn.norm.weight",
+    .out = "linear_attn.out_proj",
+};
+
 static const struct expert_names granite_experts = {
     .router = {"block_sparse_moe.router.layer"},
     .in.stacked = "block_sparse_moe.input_linear.weight",
@@ -40,6 +50,7 @@ const struct module_names llama_modules = {
     .mlp_in = {"mlp.gate_proj", "mlp.up_proj"},
     .mlp_out = "mlp.down_proj",
     .experts = &qwen_experts,
+    .delta_net = &qwen_delta_net,
 };
 
 const struct module_names gemma_modules = {
@@ -109,6 +120,11 @@ const struct setting_names gpt2_settings = {
     .context = "n_positions",
     .epsilon = "layer_norm_epsilon",
     .nonlinearity = "activation_function",
+};
+
+const struct setting_names experts_only_settings = {
+    USUAL_SETTINGS,
+    .nonlinearity = "hidden_act",
 };
 
 const struct setting_names granite_hybrid_settings = {

@@ -14,3 +14,4 @@ extern const struct setting_names llama_settings;
 extern const struct setting_names gemma_settings;
 extern const struct setting_names gpt2_settings;
 extern const struct setting_names granite_hybrid_settings;
+extern const struct setting_names experts_only_settings;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "kernels/recurrence.h"
 #include "runtime/model/describe/widths.h"
 
 void check_layer_types(struct setting_reader *reader, const char *other, uint32_t count)
@@ -116,6 +117,65 @@ void fill_qwen3_moe_layers(struct setting_reader *reader, struct layer_spec *lay
         if ((i + 1) % step == 0 && !lists_layer(dense_layers, i))
             give_experts(&layers[i], experts);
     }
+}
+
+static void require_count(struct setting_reader *reader, const char *key, uint32_t value)
+{
+    if (setting_count(reader, key, value, UINT32_MAX) != value)
+        setting_refuse(reader, ERROR_UNSUPPORTED, "a %s other than %u is not supported", key,
+                       value);
+}
+
+static struct heads read_delta_heads(struct setting_reader *reader)
+{
+    require_count(reader, "linear_key_head_dim", DELTA_HEAD_SIZE);
+    require_count(reader, "linear_value_head_dim", DELTA_HEAD_SIZE);
+    require_count(reader, "linear_conv_kernel_dim", CONVOLUTION_TAPS);
+    const char *gate = setting_text(reader, "output_gate_type", "silu");
+    if (strcmp(gate, "silu") != 0 && strcmp(gate, "swish") != 0)
+        setting_refuse(reader, ERROR_UNSUPPORTED, "output_gate_type %.40s is not supported", gate);
+    const char *nonlinearity = setting_text(reader, "hidden_act", "silu");
+    if (strcmp(nonlinearity, "silu") != 0 && strcmp(nonlinearity, "swish") != 0)
+        setting_refuse(reader, ERROR_UNSUPPORTED,
+                       "hidden_act %.40s is not supported in a delta net", nonlinearity);
+
+    struct heads heads = {.size = DELTA_HEAD_SIZE};
+    heads.query_count = setting_count(reader, "linear_num_value_heads", 32, MAX_HEADS);
+    heads.kv_count = setting_count(reader, "linear_num_key_heads", 16, MAX_HEADS);
+    heads.per_kv = heads.query_count / heads.kv_count;
+    if (heads.query_count % heads.kv_count != 0)
+        setting_refuse(reader, ERROR_INVALID,
+                       "linear_num_value_heads (%u) is no multiple of linear_num_key_heads (%u)",
+                       heads.query_count, heads.kv_count);
+    return heads;
+}
+
+void fill_qwen3_5_layers(struct setting_reader *reader, struct layer_spec *layers, uint32_t count)
+{
+    if (!setting_flag(reader, "attn_output_gate", true))
+        setting_refuse(reader, ERROR_UNSUPPORTED,
+                       "attn_output_gate is false, which is not supported");
+    struct heads heads = read_delta_heads(reader);
+    const json_t *types = json_member(reader->object, "layer_types");
+    uint32_t interval = setting_count(reader, "full_attention_interval", 4, MAX_LAYERS);
+    for (uint32_t i = 0; i < count; i++) {
+        if (types ? json_string_is(json_array_get(types, i), "linear_attention")
+                  : (i + 1) % interval != 0) {
+            layers[i].mixer = MIXER_DELTA_NET;
+            layers[i].heads = heads;
+        }
+    }
+}
+
+void fill_qwen3_5_moe_layers(struct setting_reader *reader, struct layer_spec *layers,
+                             uint32_t count)
+{
+    fill_qwen3_5_layers(reader, layers, count);
+    struct expert_spec experts = read_experts(reader, "moe_intermediate_size");
+    require_count(reader, "shared_expert_intermediate_size", experts.inner);
+    experts.routing.has_shared = true;
+    for (uint32_t i = 0; i < count; i++)
+        give_experts(&layers[i], experts);
 }
 
 void fill_granite_moe_layers(struct setting_reader *reader, struct layer_spec *layers,

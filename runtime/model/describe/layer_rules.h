@@ -11,6 +11,8 @@ layer_filler slide_all_layers;
 layer_filler slide_upper_layers; /* From max_window_layers on, if use_sliding_window. */
 layer_filler slide_by_pattern;   /* All but the last of every sliding_window_pattern. */
 layer_filler fill_qwen3_moe_layers;
+layer_filler fill_qwen3_5_layers;
+layer_filler fill_qwen3_5_moe_layers;
 layer_filler fill_granite_moe_layers;
 layer_filler check_granite_hybrid_layers; /* Refuses all but those that are dense Granite. */
 

@@ -13,6 +13,7 @@ enum {
 /* What carries information between positions. */
 enum mixer {
     MIXER_ATTENTION,
+    MIXER_DELTA_NET, /* Of the members below, it has heads, as kernels/recurrence.h counts them. */
 };
 
 /* config.json has settings for each. A layer keeps its rotation even if its window proves to be

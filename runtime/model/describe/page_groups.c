@@ -11,13 +11,14 @@ uint32_t page_groups_window_growth(uint32_t window, uint32_t max_rows)
 
 uint64_t page_groups_pool_of(const struct page_groups *groups, uint64_t tokens)
 {
-    return DIVIDE_UP(tokens, PAGE_TOKENS) * groups->count;
+    return DIVIDE_UP(tokens, PAGE_TOKENS) * groups->count + 2 * (uint64_t)groups->state_pages;
 }
 
 uint64_t page_groups_least_pool(const struct page_groups *groups, uint32_t tokens,
                                 uint32_t max_rows)
 {
-    uint64_t total = 0;
+    uint64_t total =
+        2 * (uint64_t)groups->state_pages; /* Its own, and the snapshot that it starts from. */
     for (uint32_t group = 0; group < groups->count; group++) {
         uint32_t pages = pages_for(tokens);
         uint32_t window = groups->windows[group];

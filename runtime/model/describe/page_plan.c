@@ -4,6 +4,8 @@
 
 #include "base/arithmetic.h"
 #include "base/invariant.h"
+#include "kernels/recurrence.h"
+#include "parallel/shard.h"
 
 /* The layers that could share a group. There may be too many for one. */
 struct kind {
@@ -19,7 +21,8 @@ struct kinds {
 
 static bool cache_alike(const struct layer_spec *a, const struct layer_spec *b)
 {
-    return a->window == b->window && memcmp(&a->heads, &b->heads, sizeof a->heads) == 0;
+    return a->mixer == b->mixer && a->window == b->window &&
+           memcmp(&a->heads, &b->heads, sizeof a->heads) == 0;
 }
 
 static bool count_layer(struct kinds *kinds, const struct layer_spec *layer, struct error *err)
@@ -100,15 +103,30 @@ bool page_plan_make(const struct layer_spec *layers, uint32_t layer_count, struc
             uint32_t owner = layers[i].cache_owner;
             assert(owner <= i && layers[owner].cache_owner == owner &&
                    cache_alike(&layers[i], &layers[owner]));
-            if (owner == i && (layers[i].window > 0) == sliding &&
-                !count_layer(&kinds, &layers[i], err))
+            if (layers[i].mixer == MIXER_ATTENTION && owner == i &&
+                (layers[i].window > 0) == sliding && !count_layer(&kinds, &layers[i], err))
                 return false;
         }
     }
+    if (kinds.count == 0)
+        return error_set(err, ERROR_UNSUPPORTED,
+                         "a model without any layer of attention is not supported");
     fit_stripes(&kinds);
     uint32_t stripes = choose_page_stripes(&kinds);
     plan->groups = (struct page_groups){0};
     for (const struct kind *kind = kinds.items; kind < kinds.items + kinds.count; kind++)
         seat_kind(layers, layer_count, kind->example, stripes * kind->stripe_layers, plan);
     return true;
+}
+
+uint32_t page_plan_state_cells(const struct layer_spec *layers, uint32_t layer_count, uint32_t rank,
+                               uint32_t rank_count)
+{
+    uint32_t cells = 0;
+    for (const struct layer_spec *layer = layers; layer < layers + layer_count; layer++) {
+        if (layer->mixer == MIXER_DELTA_NET)
+            cells += delta_cells(
+                shard_held_heads(&layer->heads, shard_heads(&layer->heads, rank, rank_count)));
+    }
+    return cells;
 }

@@ -20,3 +20,7 @@ struct page_plan {
 
 bool page_plan_make(const struct layer_spec *layers, uint32_t layer_count, struct page_plan *plan,
                     struct error *err);
+/* The recurrent state of so many layers on one rank. A layer's cells follow those of the layers
+ * before it. */
+uint32_t page_plan_state_cells(const struct layer_spec *layers, uint32_t layer_count, uint32_t rank,
+                               uint32_t rank_count);

@@ -1,8 +1,27 @@
+#include "kernels/noise.h"
 #include "runtime/model/weights/loader.h"
 
-static bool read_gains(const struct piece *piece, float *gains, struct error *err)
+/* Without tensors, a norm's gains are left at 0, and a vector's values follow their places. */
+static bool read_gains(const struct module *module, float *gains, struct error *err)
 {
-    return !piece->weight || tensor_read_floats(piece->weight, 0, piece->rows.count, gains, err);
+    for (const struct piece *piece = module->pieces; piece < module->pieces + module->piece_count;
+         piece++) {
+        uint32_t first = piece->rows.first * piece->stored_columns;
+        uint32_t count = piece->rows.count * piece->stored_columns;
+        if (piece->weight && !tensor_read_floats(piece->weight, first, count, gains, err))
+            return false;
+        for (uint32_t i = 0; !piece->weight && module->kind == MODULE_VECTOR && i < count; i++)
+            gains[i] = weight_noise(module->layer, piece->stored_rows, first + i) / 2;
+        gains += count;
+    }
+    return true;
+}
+
+static void finish_norm(const struct weights *weights, const struct module *module, float *gains)
+{
+    bool adds_one = !module->pieces[0].weight || weights->architecture->family->gains_less_one;
+    for (size_t i = 0; i < module->spec.rows; i++)
+        gains[i] = (adds_one ? gains[i] + 1 : gains[i]) * module->gain_factor;
 }
 
 static bool read_biases(const struct module *module, float *biases, struct error *err)
@@ -24,20 +43,19 @@ static bool load_module_vectors(const struct weights *weights, uint32_t index,
     const struct module *module = &weights->modules[index];
     if (!module->gain && !module->bias)
         return true;
-    size_t length = module->spec.rows;
+    size_t length = MAX(module_gain_length(module), module->spec.rows);
     SCOPED_MEMORY float *gains = calloc(length, sizeof *gains);
     SCOPED_MEMORY float *biases = calloc(length, sizeof *biases);
     if (!gains || !biases)
         return error_out_of_memory(err);
 
     if (module->gain) {
-        if (!read_gains(&module->pieces[0], gains, err))
+        if (!read_gains(module, gains, err))
             return false;
         content_hash_add(hash, (struct content_place){index, 0, CONTENT_VALUES}, gains,
                          length * sizeof *gains);
-        bool adds_one = !module->pieces[0].weight || weights->architecture->family->gains_less_one;
-        for (size_t i = 0; i < length; i++)
-            gains[i] = (adds_one ? gains[i] + 1 : gains[i]) * module->gain_factor;
+        if (module->kind == MODULE_NORM)
+            finish_norm(weights, module, gains);
         if (!backend->calls->write_vector(backend, module->gain, gains, err))
             return false;
     }

@@ -40,6 +40,7 @@ struct piece {
 enum module_kind {
     MODULE_ABSENT,
     MODULE_NORM,
+    MODULE_VECTOR,  /* Values as they are stored: [rows], or [rows, 1, columns]. */
     MODULE_TABLE,   /* An embedding or the output matrix: never FP8, never offloaded. */
     MODULE_PRODUCT, /* A layer's matrix. */
 };
@@ -50,7 +51,7 @@ struct module {
     uint32_t layer; /* Of a product. */
     bool has_bias;
     bool transposed;   /* Stored as [inputs, outputs]. */
-    bool is_router;    /* Small and sensitive: never converted to FP8, and never offloaded. */
+    bool is_gating;    /* Small and sensitive: never converted to FP8, and never offloaded. */
     float gain_factor; /* Of a norm. */
     struct matrix_spec spec;
     /* With experts, a piece's name is only their common prefix, which piece_find completes. */
@@ -61,21 +62,27 @@ struct module {
     struct piece pieces[MAX_PIECES];
     /* The back end's, once declared. NULL for what the module lacks. */
     struct matrix *matrix;
-    struct vector *gain;
+    struct vector *gain; /* Or a vector's values. */
     struct vector *bias;
 };
+
+static inline size_t module_gain_length(const struct module *module)
+{
+    bool has_gain = module->kind == MODULE_NORM || module->kind == MODULE_VECTOR;
+    return has_gain ? (size_t)module->spec.rows * module->spec.columns : 0;
+}
 
 /* 0 if it has no matrix. */
 static inline uint64_t module_matrix_bytes(const struct module *module)
 {
     const struct matrix_spec *spec = &module->spec;
-    return module->kind == MODULE_NORM
+    return module_gain_length(module) > 0
                ? 0
                : matrix_copies(spec) * weight_format_bytes(spec->format, spec->rows, spec->columns);
 }
 
 static inline uint64_t module_vector_bytes(const struct module *module)
 {
-    uint64_t vectors = (module->kind == MODULE_NORM) + module->has_bias;
-    return vectors * module->spec.rows * sizeof(float);
+    return (module_gain_length(module) + (module->has_bias ? module->spec.rows : 0)) *
+           sizeof(float);
 }

@@ -126,8 +126,9 @@ static bool find_weight(const struct module *module, const struct checkpoint *ch
     struct shape shape = {2, module->transposed ? transposed : stacked + 1};
     if (piece->stack_count > 0)
         shape = (struct shape){3, stacked};
-    if (module->kind == MODULE_NORM)
-        shape = (struct shape){1, stacked + 1};
+    const uint64_t taps[] = {piece->stored_rows, 1, piece->stored_columns};
+    if (module_gain_length(module) > 0)
+        shape = (struct shape){piece->stored_columns > 1 ? 3 : 1, taps};
     bool may_be_fp8 = module->kind == MODULE_PRODUCT;
     return find(checkpoint, piece->name, piece->suffix, shape, may_be_fp8, &piece->weight, err);
 }

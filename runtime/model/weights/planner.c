@@ -93,3 +93,23 @@ struct module plan_experts(const struct planner *planner, const struct expert_ma
     module.routed_experts = routing.expert_count;
     return module;
 }
+
+struct module plan_vector(const struct planner *planner, const char *name,
+                          const struct extent *parts, uint32_t count, uint32_t columns)
+{
+    const char *const names[] = {name, NULL};
+    struct module module =
+        plan_module(planner, MODULE_VECTOR, names, parts, count, all_of(columns));
+    for (uint32_t i = 0; i < count; i++)
+        module.pieces[i].suffix = "";
+    return module;
+}
+
+void module_append(struct module *module, const struct module *other)
+{
+    assert(module->piece_count + other->piece_count <= MAX_PIECES &&
+           module->spec.columns == other->spec.columns);
+    for (uint32_t i = 0; i < other->piece_count; i++)
+        module->pieces[module->piece_count++] = other->pieces[i];
+    module->spec.rows += other->spec.rows;
+}

@@ -35,3 +35,8 @@ struct module plan_product(const struct planner *planner, const char *const *nam
 struct module plan_experts(const struct planner *planner, const struct expert_matrix_names *names,
                            struct routing routing, const struct extent *parts, uint32_t count,
                            struct extent columns);
+/* The parts of one tensor, whose whole name this is. */
+struct module plan_vector(const struct planner *planner, const char *name,
+                          const struct extent *parts, uint32_t count, uint32_t columns);
+/* Puts the rows of `other` after those of `module`, whose columns it must have. */
+void module_append(struct module *module, const struct module *other);

@@ -54,7 +54,7 @@ static struct weight_format choose_format(const struct weights *weights,
                                           const struct arithmetic_settings *settings)
 {
     bool is_quantized = weights->architecture->quantization != UNQUANTIZED;
-    bool converts = module->kind == MODULE_PRODUCT && !module->is_router &&
+    bool converts = module->kind == MODULE_PRODUCT && !module->is_gating &&
                     (is_quantized ? !weights->source.checkpoint : settings->fp8_weights);
     if (stored.has_blocks || (converts && weights->source.has_blocks))
         return block_scaled_fp8();
@@ -80,7 +80,7 @@ static void offload_layers(struct weights *weights, uint64_t offload_bytes)
         uint64_t layer = module->layer;
         bool offloaded = (layer + 1) * count / layer_count > layer * count / layer_count;
         module->spec.in_host_memory =
-            offloaded && module->kind == MODULE_PRODUCT && !module->is_router;
+            offloaded && module->kind == MODULE_PRODUCT && !module->is_gating;
     }
 }
 
@@ -113,8 +113,8 @@ static bool declare_module(struct module *module, struct backend *backend, struc
         return true;
     if (module->has_bias && !declare_vector(backend, module->spec.rows, &module->bias, err))
         return false;
-    if (module->kind == MODULE_NORM)
-        return declare_vector(backend, module->spec.rows, &module->gain, err);
+    if (module_gain_length(module) > 0)
+        return declare_vector(backend, module_gain_length(module), &module->gain, err);
     module->matrix = backend->calls->declare_matrix(backend, &module->spec, err);
     return module->matrix != NULL;
 }

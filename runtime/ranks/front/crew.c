@@ -177,13 +177,24 @@ static bool plan_pool(const struct crew *crew, struct pool_plan *pool, struct er
     return pool_plan(&question, pool, err);
 }
 
+static uint32_t most_state_pages(const struct crew *crew)
+{
+    uint32_t most = 0;
+    for (uint32_t rank = 0; rank < crew->worker_count; rank++)
+        most = MAX(most, crew->plans[rank].memory.state_pages);
+    return most;
+}
+
 static bool settle_pool(struct crew *crew, struct error *err)
 {
     struct executor_facts *facts = &crew->facts;
     struct pool_plan pool = {.max_context = facts->limits.max_context};
     do {
         set_context(crew, pool.max_context);
-        if (!gather_plans(crew, err) || !plan_pool(crew, &pool, err))
+        if (!gather_plans(crew, err))
+            return false;
+        facts->limits.groups.state_pages = most_state_pages(crew);
+        if (!plan_pool(crew, &pool, err))
             return false;
     } while (pool.max_context < facts->limits.max_context);
 
@@ -198,7 +209,9 @@ static bool settle_pool(struct crew *crew, struct error *err)
 
 static void send_allocate(struct crew *crew)
 {
-    struct allocate_message allocate = {crew->facts.limits.page_count, crew->plans[0].ticket};
+    const struct step_limits *limits = &crew->facts.limits;
+    struct allocate_message allocate = {{limits->page_count, limits->groups.state_pages},
+                                        crew->plans[0].ticket};
     for (uint32_t rank = 0; rank < crew->worker_count; rank++)
         send_message(crew, rank, MESSAGE_ALLOCATE, &allocate);
 }

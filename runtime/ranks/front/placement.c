@@ -13,6 +13,7 @@ enum {
     CPU_ROWS = 512,
     CPU_SEQUENCES = 32,
     USEFUL_POOL_TOKENS = 32768,
+    USEFUL_STATES = 8,
     SCRATCH_GUESS_BYTES = 1 << 30,
 };
 
@@ -170,9 +171,10 @@ static bool ranks_hold_model(const struct config *config,
         if (!model_measure(description, &share, &footprint, &cannot_be_cut))
             return false;
         uint64_t total = cards[placement->cards[rank]].total_bytes;
-        uint64_t needed = footprint.weight_bytes + pages * footprint.page_bytes +
-                          SCRATCH_GUESS_BYTES +
-                          pool_card_slack(config, placement->arithmetic.rank_count);
+        uint64_t needed =
+            footprint.weight_bytes +
+            (pages + (uint64_t)USEFUL_STATES * footprint.state_pages) * footprint.page_bytes +
+            SCRATCH_GUESS_BYTES + pool_card_slack(config, placement->arithmetic.rank_count);
         if ((double)needed > config->gpu_memory_utilization * (double)total)
             return false;
     }

@@ -14,6 +14,7 @@ enum {
      * changes it, and the fingerprint with it. */
     CONTEXT_UNIT = 1024,
     AMPLE_POOL_TOKENS = 1 << 18,
+    AMPLE_SLOT_STATES = 4, /* A sequence's own, and snapshots. */
 };
 
 static const uint64_t usual_host_pool_bytes = (uint64_t)4 << 30;
@@ -166,6 +167,8 @@ static uint64_t default_pages(const struct pool_question *question, const struct
     uint64_t fitting = pages_that_fit(memory);
     uint64_t wanted = page_groups_pool_of(
         &question->limits.groups, MAX(context * question->limits.max_sequences, AMPLE_POOL_TOKENS));
+    wanted += (uint64_t)AMPLE_SLOT_STATES * question->limits.max_sequences *
+              question->limits.groups.state_pages;
     if (!question->on_cuda)
         wanted = MIN(wanted, MIN(usual_host_pool_bytes / memory->plan.page_bytes, fitting / 2));
     return MIN(MAX(wanted, needed_pages(question)), fitting);

@@ -51,6 +51,10 @@ static void report_limits(const struct crew *crew)
              "%u sequences",
              pool_tokens, facts->limits.max_context, windows, facts->limits.max_rows,
              facts->limits.max_sequences);
+    const struct page_groups *groups = &facts->limits.groups;
+    if (groups->state_pages > 0)
+        log_info("a sequence's recurrent state, or a snapshot of it, takes the room of %u tokens",
+                 groups->state_pages * PAGE_TOKENS / groups->count);
 
     uint32_t model_context = crew->options.description->max_context;
     if (config->max_model_len == CONFIG_AUTO && facts->limits.max_context < model_context)

@@ -31,7 +31,7 @@ static bool plan_is_sound(const void *message)
 static bool allocate_is_sound(const void *message)
 {
     const struct allocate_message *allocate = message;
-    return allocate->page_count > 0 && allocate->page_count <= INT32_MAX;
+    return allocate->pool.page_count > 0 && allocate->pool.page_count <= INT32_MAX;
 }
 
 static bool progress_is_sound(const void *message)

@@ -40,6 +40,7 @@ enum setup_flag {
     SETUP_POISON = 1 << 1,
     SETUP_SHARES_CARD = 1 << 2,
     SETUP_OWN_CORES = 1 << 3, /* The host has a processor for every thread of every rank. */
+    SETUP_LOGS_ROUTING = 1 << 4,
 };
 
 struct setup_message {
@@ -63,7 +64,7 @@ struct plan_message {
 };
 
 struct allocate_message {
-    uint32_t page_count;
+    struct pool_size pool;
     struct nccl_ticket ticket;
 };
 

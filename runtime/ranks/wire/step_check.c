@@ -38,6 +38,29 @@ static bool page_work_is_sound(const struct batch *batch, uint32_t page_count)
     return sound;
 }
 
+static bool states_are_sound(const struct batch *batch, const struct batch_sequence *sequence,
+                             const struct page_groups *groups)
+{
+    if (groups->state_pages == 0)
+        return sequence->snapshot_count == 0;
+    if (sequence->settled > sequence->first_position ||
+        sequence->first_position - sequence->settled > 1 ||
+        sequence->snapshot_count > MAX_SNAPSHOTS)
+        return false;
+    uint32_t earlier_end = sequence->first_position;
+    for (uint32_t i = 0; i < sequence->snapshot_count; earlier_end = sequence->snapshot_ends[i++]) {
+        if (sequence->snapshot_ends[i] <= earlier_end)
+            return false;
+    }
+    uint32_t first = sequence_state_start(sequence, groups, 0);
+    uint32_t count = (1 + sequence->snapshot_count) * groups->state_pages;
+    bool sound = earlier_end <= sequence->first_position + sequence->row_count &&
+                 lies_within(first, count, batch->page_count);
+    for (uint32_t i = 0; sound && i < count; i++)
+        sound = batch->pages[first + i] != NO_PAGE;
+    return sound;
+}
+
 static bool sequence_is_sound(const struct batch *batch, const struct batch_sequence *sequence,
                               const struct step_limits *limits)
 {
@@ -45,7 +68,9 @@ static bool sequence_is_sound(const struct batch *batch, const struct batch_sequ
         !lies_within(sequence->first_position, sequence->row_count, limits->max_context))
         return false;
     uint64_t table_length = sequence_table_length(sequence);
-    if (!lies_within(sequence->first_page, table_length * limits->groups.count, batch->page_count))
+    if (!lies_within(sequence->first_page, table_length * limits->groups.count,
+                     batch->page_count) ||
+        !states_are_sound(batch, sequence, &limits->groups))
         return false;
 
     /* The pages that its rows read or write must exist. */
@@ -85,10 +110,9 @@ static bool output_rows_are_sound(const struct batch *batch)
 
 bool batch_check(const struct batch *batch, const struct step_limits *limits, struct error *err)
 {
-    uint64_t longest_table = pages_for(limits->max_context);
     if (batch->row_count > limits->max_rows || batch->sequence_count > limits->max_sequences ||
         batch->output_count > limits->max_outputs ||
-        batch->page_count > longest_table * limits->groups.count * batch->sequence_count)
+        batch->page_count > most_sequence_pages(limits) * batch->sequence_count)
         return refuse("counts", err);
     if (!page_work_is_sound(batch, limits->page_count))
         return refuse("wipes or copies", err);

@@ -81,6 +81,7 @@ static bool open_backend(struct rank *rank, struct error *err)
         .threads = setup->threads,
         .portable = has_flag(rank, SETUP_PORTABLE),
         .poison = has_flag(rank, SETUP_POISON),
+        .logs_routing = has_flag(rank, SETUP_LOGS_ROUTING) && setup->rank == 0,
     };
     if (!model_shape(rank->description, &config, err))
         return false;
@@ -173,8 +174,7 @@ static bool allocate(struct rank *rank, const struct allocate_message *message, 
         if (!rank->collective)
             return false;
     }
-    return rank->backend->calls->allocate(rank->backend, message->page_count, rank->collective,
-                                          err);
+    return rank->backend->calls->allocate(rank->backend, message->pool, rank->collective, err);
 }
 
 static void report_loading(void *rank, uint64_t done_bytes, uint64_t total_bytes)

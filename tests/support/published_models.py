@@ -1,7 +1,6 @@
 """The settings of published checkpoints, with the keys that each spells out and those that it
 leaves to its family's defaults. They are written from the models' descriptions, not downloaded."""
 
-from model_folders import compressed_tensors
 from support.models import longrope
 
 SIZE_KEYS = [
@@ -15,10 +14,20 @@ SIZE_KEYS = [
 ]
 
 
+def compressed_tensors(**weights):
+    usual = {"type": "float", "num_bits": 8, "strategy": "channel", "symmetric": True}
+    return {
+        "quant_method": "compressed-tensors",
+        "format": "float-quantized",
+        "config_groups": {"group_0": {"targets": ["Linear"], "weights": usual | weights}},
+        "ignore": ["lm_head"],
+    }
+
+
 def family(architecture, model_type, **usual):
     def member(*sizes, **settings):
         identity = {"architectures": [architecture], "model_type": model_type}
-        sized = dict(zip(SIZE_KEYS, sizes, strict=False))
+        sized = {key: size for key, size in zip(SIZE_KEYS, sizes, strict=False) if size}
         return identity | {"torch_dtype": "bfloat16"} | usual | sized | settings
 
     return member
@@ -34,6 +43,12 @@ def llama3_scaling(factor):
     }
 
 
+def qwen35_with_vision(text):
+    architecture = text["architectures"][0].replace("CausalLM", "ConditionalGeneration")
+    outer = family(architecture, text["model_type"].removesuffix("_text"))
+    return outer(text_config=text, vision_config={"depth": 27})
+
+
 def gemma_with_vision(**text):
     scaling = {"rope_type": "linear", "factor": 8.0}
     usual = {"model_type": "gemma3_text", "rope_scaling": scaling, "sliding_window": 1024}
@@ -45,7 +60,23 @@ llama = family("LlamaForCausalLM", "llama", rms_norm_eps=1e-5, rope_scaling=None
 mistral = family("MistralForCausalLM", "mistral", rms_norm_eps=1e-5, sliding_window=None)
 qwen2 = family("Qwen2ForCausalLM", "qwen2", use_sliding_window=False, max_window_layers=28)
 qwen3 = family("Qwen3ForCausalLM", "qwen3", head_dim=128, rope_theta=1000000, sliding_window=None)
+qwen3_moe = family("Qwen3MoeForCausalLM", "qwen3_moe", head_dim=128, rope_theta=1e6)
+qwen35 = family(
+    "Qwen3_5ForCausalLM",
+    "qwen3_5_text",
+    head_dim=256,
+    full_attention_interval=4,
+    linear_num_key_heads=16,
+    rope_parameters={"rope_type": "default", "rope_theta": 1e7, "partial_rotary_factor": 0.25},
+)
 gemma = family("Gemma3ForCausalLM", "gemma3_text", attn_logit_softcapping=None)
+granite = family(
+    "GraniteForCausalLM",
+    "granite",
+    embedding_multiplier=12.0,
+    attention_multiplier=0.015625,
+    tie_word_embeddings=True,
+)
 phi = family("Phi3ForCausalLM", "phi3", original_max_position_embeddings=4096, attention_bias=False)
 
 TIED = {"tie_word_embeddings": True}
@@ -61,6 +92,25 @@ QWEN_YARN = {"type": "yarn", "factor": 4.0, "original_max_position_embeddings": 
 LONG_PHI = {"sliding_window": 262144, "rope_scaling": {"type": "longrope"} | longrope(48)}
 STATIC_FP8 = {"quant_method": "fp8", "activation_scheme": "static", "ignored_layers": ["lm_head"]}
 TENSOR_FP8 = compressed_tensors(strategy="tensor") | {"format": "naive-quantized"}
+QWEN_BLOCK_FP8 = {
+    "quant_method": "fp8",
+    "activation_scheme": "dynamic",
+    "weight_block_size": [128, 128],
+}
+QWEN3_30B_A3B = qwen3_moe(2048, 6144, 48, 32, 4, 151936, 40960, norm_topk_prob=True) | {
+    "num_experts": 128,
+    "num_experts_per_tok": 8,
+    "moe_intermediate_size": 768,
+}
+QWEN35_27B = qwen35(5120, 17408, 64, 24, 4, 248320, 262144, linear_num_value_heads=48)
+QWEN35_35B_A3B = qwen35(2048, None, 40, 16, 2, 248320, 262144, linear_num_value_heads=32) | {
+    "architectures": ["Qwen3_5MoeForCausalLM"],
+    "model_type": "qwen3_5_moe_text",
+    "num_experts": 256,
+    "num_experts_per_tok": 8,
+    "moe_intermediate_size": 512,
+    "shared_expert_intermediate_size": 512,
+}
 
 PUBLISHED = {
     "Llama-2-7B": llama(4096, 11008, 32, 32, 32, 32000, 4096, torch_dtype="float16"),
@@ -84,6 +134,21 @@ PUBLISHED = {
     | {"rope_theta": 10000, "sliding_window": 4096, "use_mrope": False},
     "Qwen3-0.6B": qwen3(1024, 3072, 28, 16, 8, 151936, 40960, **TIED),
     "Qwen3-8B": qwen3(4096, 12288, 36, 32, 8, 151936, 40960, max_window_layers=36),
+    "Qwen3-30B-A3B": QWEN3_30B_A3B,
+    "Qwen3.5-27B": qwen35_with_vision(QWEN35_27B),
+    "Qwen3.5-27B-FP8": qwen35_with_vision(QWEN35_27B) | {"quantization_config": QWEN_BLOCK_FP8},
+    "Qwen3.5-35B-A3B": qwen35_with_vision(QWEN35_35B_A3B),
+    "granite-3.1-2b": granite(2048, 8192, 40, 32, 8, 49155, 131072, rope_theta=5e6)
+    | {"residual_multiplier": 0.22, "logits_scaling": 8.0},
+    "granite-3.1-1b-a400m": granite(1024, 512, 24, 16, 8, 49155, 131072, rope_theta=1.5e6)
+    | {"architectures": ["GraniteMoeForCausalLM"], "model_type": "granitemoe"}
+    | {"num_local_experts": 32, "num_experts_per_tok": 8}
+    | {"residual_multiplier": 0.22, "logits_scaling": 6.0},
+    "granite-4.0-350m": granite(1024, 2048, 28, 16, 4, 100352, 32768, rope_theta=1e7)
+    | {"architectures": ["GraniteMoeHybridForCausalLM"], "model_type": "granitemoehybrid"}
+    | {"layer_types": ["attention"] * 28, "position_embedding_type": "rope"}
+    | {"num_local_experts": 0, "shared_intermediate_size": 2048}
+    | {"residual_multiplier": 0.263, "logits_scaling": 4},
     "gemma-3-1b": gemma(1152, 6912, 26, 4, 1, 262144, 32768, sliding_window=512)
     | {"rope_local_base_freq": 10000, "rope_scaling": None, "sliding_window_pattern": 6},
     "gemma-3-4b": gemma_with_vision(

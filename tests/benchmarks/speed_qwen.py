@@ -1,0 +1,86 @@
+"""The speed table's rows for recurrent layers and experts. `card` is as in speed_core."""
+
+import re
+import statistics
+import time
+from dataclasses import replace
+
+from measuring import decode_rate, first_token_seconds, model_folder, serve, timed_turn, verify
+from shapes import QWEN_27B, QWEN_30B, QWEN_35B
+
+LEAST_SHARE_OF_UNIFORM = 0.9  # Fewer experts would flatter the speed.
+# Greedy streams of a random model soon repeat each other, and so share their experts.
+VARIED = ["--temperature", 1]
+
+
+def serve_on_whole_card(shape, *flags, **options):
+    return serve(shape, "--gpu-memory-utilization", 0.95, *flags, pool_tokens="auto", **options)
+
+
+def decode_row(table, card, server, shape, streams, goal=None):
+    context = 256 if streams == 1 else 1024
+    rate = decode_rate(server, streams, context, *(VARIED if streams > 1 else []))
+    share = rate / streams * shape.decode_bytes(streams, context) / card["memory"]
+    case = f"{shape.name}, " + ("1 stream" if streams == 1 else f"{streams} streams at {context:,}")
+    table.row(case, f"{rate:,.0f} tok/s", f"{goal:,}" if goal else "", rate >= (goal or 0), share)
+
+
+def first_token_row(table, server, shape, tokens, goal=None):
+    milliseconds = 1000 * first_token_seconds(server, tokens, tries=5)
+    case = f"{shape.name}, first token of {tokens:,}"
+    met = not goal or milliseconds <= goal
+    table.row(case, f"{milliseconds:.0f} ms", f"{goal} ms" if goal else "", met)
+
+
+def routing_row(table, server, shape, streams):
+    counts = re.findall(rf"a step of {streams} rows touched ([\d.]+) experts", server.log)
+    touched, uniform = statistics.mean(map(float, counts)), shape.uniform_experts(streams)
+    case = f"{shape.name}, experts that a step of {streams} touches in a layer"
+    met = touched >= LEAST_SHARE_OF_UNIFORM * uniform
+    table.row(case, f"{touched:.0f}", f"near {uniform:.0f}, as uniform routing", met)
+
+
+def hybrid(table, card):
+    with serve_on_whole_card(QWEN_27B) as server:
+        decode_row(table, card, server, QWEN_27B, 1, 56)
+        decode_row(table, card, server, QWEN_27B, 64, 2300)
+        first_token_row(table, server, QWEN_27B, 8192, 830)
+
+
+def hybrid_in_fp8(table, card):
+    shape = replace(QWEN_27B, fp8=True)
+    model_folder(shape, with_weights=True)
+    start = time.monotonic()
+    with serve_on_whole_card(shape, from_files=True) as server:
+        server.complete([5], max_tokens=1)
+        seconds = time.monotonic() - start
+        case = f"{shape.name}, from exec to the first token"
+        table.row(case, f"{seconds:.1f} s", "6 s", seconds <= 6)
+        decode_row(table, card, server, shape, 1, 98)
+
+        turns = [
+            timed_turn(server, list(range(2, 30_002 + 200 * turn)), "one chat")[0]
+            for turn in range(6)
+        ]
+        seconds = statistics.median(turns[1:])
+        case = f"{shape.name}, a next turn of 200 tokens after 30,000"
+        table.row(case, f"{seconds * 1000:.0f} ms", "100 ms", seconds <= 0.1)
+
+
+def experts(table, card):
+    with serve_on_whole_card(QWEN_35B, "--log-routing") as server:
+        decode_row(table, card, server, QWEN_35B, 1, 320)
+        decode_row(table, card, server, QWEN_35B, 64, 2550)
+        routing_row(table, server, QWEN_35B, 64)
+        first_token_row(table, server, QWEN_35B, 2048, 65)
+        first_token_row(table, server, QWEN_35B, 8192, 180)
+        verify(server)
+
+
+def other_experts(table, card):
+    for shape in [replace(QWEN_35B, fp8=True), QWEN_30B]:
+        with serve_on_whole_card(shape, "--log-routing") as server:
+            decode_row(table, card, server, shape, 1)
+            decode_row(table, card, server, shape, 64)
+            routing_row(table, server, shape, 64)
+            first_token_row(table, server, shape, 8192)
