@@ -11,6 +11,7 @@ from constructions import (
     CONSTRUCTIONS,
     CONTRACTION,
     LLAMA3_PATTERN,
+    QWEN_PATTERN,
     byte_level,
     qwen3_5_in_transformers,
 )
@@ -114,11 +115,14 @@ def test_patterns_know_every_character(members, load, driver):
 
 
 PLAIN_WORD_PATTERNS = {
-    "gpt2": r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+|\s+",
+    "gpt2": r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+",
+    "gpt2's opening alone": r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+|\s+",
+    "qwen": QWEN_PATTERN,
     "llama3": LLAMA3_PATTERN,
     "qwen3_5": QWEN3_5_PATTERN,
     "cased": CASED_PATTERN,
     "cased, without contractions": CASED_PATTERN.replace(CONTRACTION + "?", ""),
+    "mistral": CASED_PATTERN.replace(CONTRACTION + "?", "").replace("{1,3}", ""),
 }
 
 
@@ -130,8 +134,9 @@ def test_plain_words_end_where_the_pattern_ends_them(name, load, driver):
     marks_words = pre_tokenizers.ByteLevel(add_prefix_space=True, use_regex=False)
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence([split, marks_words])
     oracle = load(tokenizer)
-    for ending in ["", "a", " Ab"]:
-        text = "".join(map("".join, itertools.product(" sZ'é\u0301_7", repeat=4))) + ending
+    words, code = " sZ'é\u0301_7", " s'(/7\n\1—"
+    for alphabet, ending in itertools.product([words, code], ["", "a", " Ab", "  ", " ("]):
+        text = "".join(map("".join, itertools.product(alphabet, repeat=4))) + ending
         assert driver.ask(encode=text) == plain_ids(oracle, text)
 
 

@@ -6,7 +6,6 @@
 #include "base/allowance.h"
 #include "base/arithmetic.h"
 #include "base/utf8.h"
-#include "runtime/text/tokenizer/characters/plain_words.h"
 #include "runtime/text/tokenizer/characters/unicode.h"
 
 enum {
@@ -30,7 +29,7 @@ bool pattern_set_regex(struct pattern *pattern, const char *source, size_t lengt
     pthread_once(&once, start_oniguruma);
 
     pattern->kind = PATTERN_REGEX;
-    pattern->takes_plain_words = regex_takes_plain_words(source, length);
+    pattern->plain_cuts = regex_plain_cuts(source, length);
     const OnigUChar *bytes = (const OnigUChar *)source;
     OnigErrorInfo details;
     int status = onig_new(&pattern->regex, bytes, bytes + length, ONIG_OPTION_NONE,
@@ -176,7 +175,8 @@ static bool find_regex(struct pattern_search *search, struct text_range *match)
 
 static bool find_plain_word(const struct pattern_search *search, struct text_range *match)
 {
-    size_t length = plain_word_length(search->text + search->at, search->length - search->at);
+    size_t length = plain_word_length(search->pattern->plain_cuts, search->text + search->at,
+                                      search->length - search->at);
     *match = (struct text_range){search->at, search->at + length};
     return length > 0;
 }
@@ -187,8 +187,7 @@ static bool find_match(struct pattern_search *search, struct text_range *match)
         return find_string(search, match);
     if (search->pattern->kind == PATTERN_DIGIT)
         return find_digit(search, match);
-    return (search->pattern->takes_plain_words && find_plain_word(search, match)) ||
-           find_regex(search, match);
+    return find_plain_word(search, match) || find_regex(search, match);
 }
 
 bool pattern_search_next(struct pattern_search *search, struct text_range *match)

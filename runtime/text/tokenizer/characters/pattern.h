@@ -5,6 +5,7 @@
 
 #include "base/buffer.h"
 #include "base/json.h"
+#include "runtime/text/tokenizer/characters/plain_words.h"
 #include "runtime/text/tokenizer/tokens/tokens.h"
 
 enum pattern_kind {
@@ -17,7 +18,7 @@ struct pattern {
     enum pattern_kind kind;
     struct buffer string;
     OnigRegex regex;
-    bool takes_plain_words;
+    enum plain_cuts plain_cuts;
 };
 
 /* `json` is {"String": ...} or {"Regex": ...}. */
