@@ -81,6 +81,8 @@ table | tojson, reals | tojson, odd | tojson, odd | tojson(ensure_ascii=true), (
 people | tojson(indent=2), table | tojson(indent='\t', sort_keys=true), [1] | tojson(indent=0)
 table | tojson(separators=(',', ':')), {1: 2, none: 3, true: 4, 1.5: 5} | tojson, '<&>' | tojson
 range(3) | list, range(5, 0, -2) | list, range(2, 2) | list
+range(2) | list + [7], range(3, -1, -1) | list + [8], range(1, 40) | sum, range(1, 0, -1) | list
+range(3) | join, range(2, -3, -1) | list, range(-1, 2) | list, range(99998, 100002) | list
 dict(a=1), dict(table, b=2), dict([(1, 2)])
 6 is divisibleby 3, 6 is divisibleby(4), 3 is odd, 3 is not even, 1 is in numbers, 1 is sameas true
 false is sameas false, 0 is false, true is true
@@ -100,6 +102,13 @@ STATEMENTS = [
     "{% for n in numbers if n != 1 %}{{ loop.index }}/{{ loop.length }}{{ n }}{% endfor %}",
     "{% for n in numbers if n != 1 %}{{ loop.index }}{{ loop.previtem }}{{ n }}{% endfor %}",
     "{% set s = namespace(on=1) %}{% for n in numbers if s.on %}{{ n }}{% set s.on = n != 1 %}"
+    "{% endfor %}",
+    "{% set s = namespace(off=0) %}{% for n in numbers %}{% if not s.off %}{{ n }}"
+    "{% set s.off = n == 1 %}{% endif %}{% endfor %}{% for n in numbers %}{% if s.off %}"
+    "{% elif n %}a{% endif %}{% else %}b{% endfor %}{% for n in numbers %}{% if s.off %}{{ n }}"
+    "{% endif %}{% endfor %}",
+    "{% set s = {} %}{% for s in [{}, {'on': 1}] %}{% if s.on %}a{% endif %}{% endfor %}",
+    "{% for a in 'xy' %}{% for n in numbers %}{% if loop.last %}{{ n }}{% endif %}{% endfor %}"
     "{% endfor %}",
     "{% for n in [] %}a{% else %}b{% endfor %}{% for n in missing %}a{% else %}b{% endfor %}",
     "{% for n in numbers %}{% break %}{% else %}b{% endfor %}",

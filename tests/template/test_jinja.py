@@ -138,6 +138,24 @@ def test_limits(driver, template, limit):
         render(driver, template)
 
 
+@pytest.mark.parametrize("scan", ["range(i, 20000)", "range(i, -1, -1)"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "{{ j }}{% break %}",
+        "{% if not s.found %}{{ j }}{% set s.found = true %}{% endif %}",
+        "{% if s.found %}{% else %}{{ j }}{% set s.found = true %}{% endif %}",
+    ],
+)
+def test_a_short_scan_from_each_message_stays_within_the_limits(driver, scan, body):
+    """As Gemma 4's and GLM's templates look for a message's neighbours."""
+    template = (
+        "{% for i in range(20000) %}{% set s = namespace(found=false) %}"
+        f"{{% for j in {scan} %}}{body}{{% endfor %}}{{% endfor %}}"
+    )
+    assert render(driver, template) == "".join(map(str, range(20000)))
+
+
 @pytest.mark.parametrize("expression", KEEPING_X)
 def test_the_clients_text_stays_marked(driver, expression):
     template = "{% macro m(a) %}{{ a }}{% endmacro %}<|a|>{{ " + expression + " }}<|b|>"

@@ -61,6 +61,29 @@ static struct list admitted_items(struct workspace *space, struct scope *scope,
     return admitted;
 }
 
+/* Whether this is `name.flag` or its negation, with a name that the loop does not set. */
+static bool reads_outer_flag(const struct statement *loop, const struct expression *test)
+{
+    if (test->kind == EXPRESSION_NOT)
+        test = test->left;
+    return test->kind == EXPRESSION_ATTRIBUTE && test->left->kind == EXPRESSION_VARIABLE &&
+           loop->target->kind == EXPRESSION_VARIABLE &&
+           !text_equal(test->left->name, loop->target->name) && !text_is(test->left->name, "loop");
+}
+
+/* Templates that avoid `break` put the whole body under a flag. Once that leads to nothing, no pass
+ * can change it, and going on would make a scan from each message quadratic. */
+static bool is_switched_off(struct workspace *space, const struct scope *outer,
+                            const struct statement *loop)
+{
+    const struct statement *only = loop->body;
+    if (loop->condition || !only || only->next || only->kind != STATEMENT_IF ||
+        !reads_outer_flag(loop, only->condition))
+        return false;
+    return !(value_is_true(jinja_evaluate(space, outer, only->condition)) ? only->body
+                                                                          : only->otherwise);
+}
+
 static enum flow execute_for(struct workspace *space, const struct scope *outer,
                              const struct statement *loop, struct text *out)
 {
@@ -80,6 +103,8 @@ static enum flow execute_for(struct workspace *space, const struct scope *outer,
 
     bool finished_a_pass = false; /* In Jinja, a pass that jumps does not keep `else` away. */
     for (uint32_t i = 0; i < items.count && !space->failed; i++) {
+        if (is_switched_off(space, outer, loop))
+            return FLOW_ONWARD;
         if (!begin_pass(space, scope, loop, condition, items.items[i]))
             continue;
         state->index = condition ? state->items.count : i;

@@ -2,6 +2,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "base/arithmetic.h"
 #include "runtime/text/template/jinja/library/builtins.h"
 #include "runtime/text/template/jinja/values/print.h"
 
@@ -9,6 +10,37 @@ enum {
     MAX_RANGE_COUNT = 100000, /* As in Jinja's sandbox. */
     MAX_DATE_BYTES = 256,
 };
+
+static bool reach_number(struct workspace *space, uint32_t highest)
+{
+    if (highest < space->number_count)
+        return true;
+    uint32_t count = MAX(highest + 1, 2 * space->number_count);
+    struct value *numbers = workspace_allocate(space, 2 * sizeof *numbers * count);
+    if (!numbers || !workspace_spend(space, count))
+        return false;
+    space->zero = numbers + count;
+    space->number_count = count;
+    for (uint32_t i = 0; i < count; i++)
+        space->zero[i] = *(space->zero - i) = value_integer(i);
+    return true;
+}
+
+/* Templates scan the history from each message, and a list for each scan would take quadratic
+ * memory. */
+static struct list view_numbers(struct workspace *space, uint32_t first, uint32_t last)
+{
+    if (!reach_number(space, MAX(first, last)))
+        return (struct list){0};
+    if (first <= last)
+        return (struct list){.items = space->zero + first, .count = last - first + 1};
+    return (struct list){.items = space->zero - first, .count = first - last + 1};
+}
+
+static bool may_be_index(int64_t number)
+{
+    return number >= 0 && number < MAX_RANGE_COUNT;
+}
 
 static struct value range(const struct call *call)
 {
@@ -19,6 +51,10 @@ static struct value range(const struct call *call)
     int64_t step = call_integer(call, 2, 1);
     if (step == 0)
         workspace_fail(space, "a range's step is zero");
+    bool counts_by_ones = (step == 1 && number < stop) || (step == -1 && number > stop);
+    if (counts_by_ones && may_be_index(number) && may_be_index(stop - step))
+        return value_list(VALUE_LIST,
+                          view_numbers(space, (uint32_t)number, (uint32_t)(stop - step)));
 
     struct list numbers = {0};
     while (!space->failed && (step > 0 ? number < stop : number > stop)) {

@@ -27,6 +27,9 @@ struct workspace {
     json_t *kept_json;
     uint64_t steps;
     uint32_t depth;
+    /* What ranges share: zero[i] and zero[-i] are the integer i, for i below the count. */
+    struct value *zero;
+    uint32_t number_count;
 
     uint32_t line; /* Of the template, for messages. 0 outside it. */
     bool failed;
