@@ -22,6 +22,7 @@ subdir('model')
 subdir('engine')
 subdir('clients')
 subdir('server')
+subdir('routes')
 subdir('fuzz')
 subdir('benchmarks')
 
