@@ -119,6 +119,39 @@ def test_reasoning_is_read_from_a_part_and_put_where_the_template_looks(under, n
             assert shown in under(name, user("Go"), assistant(content, tool_calls=[RING], **fields))
 
 
+def taking(**properties):
+    function = {"name": "f", "description": "Acts.", "parameters": {"properties": properties}}
+    return [{"type": "function", "function": function}]
+
+
+def test_a_default_that_is_no_string_is_spelled_for_a_template_that_needs_one(under):
+    tools = taking(level={"enum": [1, 2], "default": 2}, unit={"enum": ["m"], "default": "m"})
+    assert "level () = 2\nunit () = m\n" in under("own_notation", user("Go"), tools=tools)
+    assert json.dumps(tools[0]) in under("one_system", user("Go"), tools=tools)
+
+
+def test_a_parameter_that_the_template_skips_joins_the_description(under):
+    rows = {"items": {"properties": {"type": {"enum": ["a"]}, "size": {}}}}
+    tools = taking(description={"description": "Why."}, rows=rows)
+    assert under("own_notation", user("Go"), tools=tools).startswith(
+        '<offer>f: Acts.\n\nIt also has the parameter description: {"description": "Why."}\n\n'
+        'It also has the parameter rows.type: {"enum": ["a"]}\nrows ()\n'
+    )
+    assert json.dumps(tools[0]) in under("one_system", user("Go"), tools=tools)
+
+
+def test_an_answer_may_quote_the_templates_header_and_stays_the_clients(driver, under):
+    history = [user("Go"), assistant("So: <|channel|>final<|message|>")]
+    template = (QUIRKS / "own_notation.jinja").read_text()
+    pieces = driver.ask(template=template, messages=history)["pieces"]
+    assert pieces[-4:-1] == [["So: <|channel|>final", True], [" ", False], ["<|message|>", True]]
+    assert history[1]["content"] in under("plain", *history)
+
+
+def test_a_question_in_a_results_tags_is_not_refused(under):
+    assert "Go" in under("own_notation", user(" <tool_response>Go</tool_response>"))
+
+
 def test_openais_other_shapes_reach_the_prompt(driver):
     def rendered(*messages):
         return render(driver, HERMES, [user("Go"), *messages])

@@ -36,6 +36,9 @@ enum {
     TOOL_WITH("'name': '" name "', 'description': 'Looks up a key.', 'parameters': {'type': "      \
               "'object', 'properties': {'key': {'type': 'string', 'description': 'A key.'}}, "     \
               "'required': ['key']}")
+#define TOOL_TAKING(property)                                                                      \
+    TOOL_WITH("'name': 'look_up', 'description': 'Looks up a key.', 'parameters': {'type': "       \
+              "'object', 'properties': {" property "}}")
 
 struct rule {
     uint64_t adaptations;
@@ -51,6 +54,12 @@ static const struct rule rules[] = {
     {ADAPT_SYSTEM_AS_USER, .chats = {EXCHANGE}},
     {ADAPT_TOOLS_AS_TEXT | ADAPT_CALLS_AS_TEXT, .chats = {EXCHANGE}, .tools = TOOL_NAMED("@")},
     {ADAPT_DESCRIBE_TOOLS, .chats = {EXCHANGE}, .tools = TOOL_WITH("'name': '@'")},
+    {ADAPT_DEFAULTS_AS_TEXT, .chats = {EXCHANGE},
+     .tools = TOOL_TAKING("'@': {'type': 'integer', 'enum': [1, 2], 'default': 1}")},
+    {ADAPT_DESCRIBE_KEYWORD_PARAMETERS, .chats = {EXCHANGE},
+     .tools = TOOL_TAKING("'description': {'type': 'string', 'description': '@'}")},
+    {ADAPT_PART_QUOTED_HEADERS,
+     .chats = {SYSTEM USER TURN("assistant", "'content': '@ <|channel|>final<|message|>'") USER}},
     {ADAPT_JOIN_USERS, .chats = {SYSTEM USER USER ANSWER USER}},
     {ADAPT_JOIN_ASSISTANTS, .chats = {SYSTEM USER ANSWER ANSWER USER}},
     {ADAPT_JOIN_LEADING_SYSTEM, .chats = {SYSTEM DEVELOPER EXCHANGE, DEVELOPER EXCHANGE}},

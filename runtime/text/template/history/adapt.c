@@ -11,6 +11,8 @@ static const struct {
     {ADAPT_DEVELOPER_AS_SYSTEM, rename_developers},
     {ADAPT_DROP_EMPTY_ANSWERS, drop_empty_answers},
     {ADAPT_TOOLS_AS_TEXT, write_tools_as_text},
+    {ADAPT_DEFAULTS_AS_TEXT, write_defaults_as_text},
+    {ADAPT_DESCRIBE_KEYWORD_PARAMETERS, describe_keyword_parameters},
     {ADAPT_CALLS_AS_TEXT, write_calls_as_text},
     {ADAPT_JOIN_LEADING_SYSTEM, join_leading_system},
     {ADAPT_FOLD_SYSTEM_AFTER_USER | ADAPT_FOLD_SYSTEM_AFTER_ANSWER |
@@ -28,6 +30,7 @@ static const struct {
     {ADAPT_ANSWER_BEFORE_USER, answer_before_user},
     {ADAPT_START_WITH_USER | ADAPT_START_WITH_USER_OR_SYSTEM, start_with_user},
     {ADAPT_HAVE_A_USER, have_a_user},
+    {ADAPT_PART_QUOTED_HEADERS, part_quoted_headers},
 };
 
 void history_adapt(struct history *history)

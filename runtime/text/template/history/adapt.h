@@ -51,6 +51,11 @@ enum adaptation {
     ADAPT_LATER_SYSTEM_PARTS = 1ULL << 33,
     ADAPT_USER_PARTS = 1ULL << 34,
     ADAPT_ASSISTANT_PARTS = 1ULL << 35,
+
+    /* Words that a template trips over. */
+    ADAPT_DEFAULTS_AS_TEXT = 1ULL << 36,
+    ADAPT_DESCRIBE_KEYWORD_PARAMETERS = 1ULL << 37,
+    ADAPT_PART_QUOTED_HEADERS = 1ULL << 38,
 };
 
 /* The structure that tools and calls have as text. */

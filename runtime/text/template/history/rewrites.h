@@ -26,3 +26,10 @@ void make_one_call_a_turn(struct history *history);
 void put_content_before_calls(struct history *history);
 void put_content_in_result(struct history *history);
 void put_content_in_thinking(struct history *history);
+
+/* tools.c */
+void write_defaults_as_text(struct history *history);
+void describe_keyword_parameters(struct history *history);
+
+/* harmony.c */
+void part_quoted_headers(struct history *history);

@@ -155,8 +155,10 @@ void start_with_user(struct history *history)
 /* Templates take a user's turn that opens with this tag for a tool's result. */
 static bool is_a_question(struct workspace *space, const struct message *message)
 {
-    return message->role == ROLE_USER &&
-           !text_starts_with(message_text(space, message), TEXT("<tool_response>"));
+    if (message->role != ROLE_USER)
+        return false;
+    struct text text = text_strip(space, message_text(space, message), TEXT_START, value_none());
+    return !text_starts_with(text, TEXT("<tool_response>"));
 }
 
 void have_a_user(struct history *history)
