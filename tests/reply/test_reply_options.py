@@ -127,3 +127,27 @@ def test_mistrals_reasoning_in_special_tokens(tmp_path, template, reply):
     scripted_model(tmp_path, reply, markers=["[THINK]", "[/THINK]"])
     with scripted_server(tmp_path, template) as server:
         assert texts(ask(server, stop="STOP")) == ("So, STOP.", "Yes. ")
+
+
+@pytest.mark.parametrize(
+    ("parser", "form"),
+    [
+        ("hermes", "hermes"),
+        ("llama3_json", "llama3_json"),
+        ("llama4_json", "llama3_json"),
+        ("mistral", "mistral_list"),
+        ("qwen3_xml", "qwen_xml"),
+        ("qwen3_coder", "qwen_xml"),
+        ("mimo", "qwen_xml"),
+        ("glm45", "glm45"),
+        ("glm47", "glm47"),
+        ("gemma4", "gemma4"),
+        ("openai", "harmony"),
+    ],
+)
+def test_vllms_name_chooses_a_format_that_the_template_does_not_show(tmp_path, parser, form):
+    scripted_model(tmp_path, spell(form, WRITE))
+    template = "{{ tools | tojson }}{{ messages | tojson }}"
+    with scripted_server(tmp_path, template, "--tool-call-parser", parser) as server:
+        [call] = server.chat("Write!", tools=TOOLS)["choices"][0]["message"]["tool_calls"]
+    assert (call["function"]["name"], json.loads(call["function"]["arguments"])) == WRITE
