@@ -1,4 +1,5 @@
-/* The input is a chat template and, after a NUL, perhaps the JSON of a chat's messages. */
+/* The input is a chat template and, after a NUL, perhaps the JSON of a chat's messages. The first
+ * of them may hold its `tools`. */
 #include <string.h>
 
 #include "base/json.h"
@@ -20,7 +21,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     SCOPED_JSON *messages = length < size
                                 ? json_parse(source + length + 1, size - length - 1, &err)
                                 : json_parse(usual_messages, strlen(usual_messages), &err);
-    const struct chat chat = {.messages = messages, .continue_final_message = size % 4 == 0};
+    const struct chat chat = {.messages = messages,
+                              .tools = json_member(json_array_get(messages, 0), "tools"),
+                              .continue_final_message = size % 4 == 0};
 
     /* The input's length picks the adaptations. Probing is slow, so few inputs do it. */
     struct prompt_style style = {.jinja = jinja, .adaptations = rng_mix(size)};
