@@ -13,6 +13,8 @@ base_library = static_library(
     'json_mend.c',
     'log.c',
     'log_queue.c',
+    'rope.c',
+    'shared_buffer.c',
     'utf8.c',
   ),
   include_directories: root,
