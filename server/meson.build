@@ -11,6 +11,7 @@ server_sources = files(
   'api/generation_request.c',
   'api/lookups.c',
   'api/output_format.c',
+  'api/prompt.c',
   'api/reasoning_fields.c',
   'api/reply.c',
   'api/sampling_fields.c',

@@ -6,21 +6,12 @@ void answer_clear(struct answer *answer, size_t count)
         struct buffer *part = &answer->parts[i];
         if (part->failed)
             continue;
-        /* The first contents may be as long as the prompt; the later ones are short and alike. */
-        if (answer->written)
+        if (answer->finish == FINISH_NONE)
             buffer_truncate(part, 0);
         else
             buffer_release(part);
     }
     answer->written = true;
-}
-
-void answer_copy_parts(struct answer *answer, const struct answer *source)
-{
-    for (size_t i = 0; i < ANSWER_MAX_PARTS; i++) {
-        if (source->parts[i].length > 0)
-            buffer_append(&answer->parts[i], source->parts[i].data, source->parts[i].length);
-    }
 }
 
 size_t answer_held_bytes(const struct answer *answer)
@@ -54,12 +45,28 @@ struct buffer *answer_next_element(struct answer *answer, size_t part)
     return elements;
 }
 
-void answer_write_list(const struct answer *answer, size_t part, const char *name,
-                       struct buffer *out)
+static void open_list(const char *name, struct buffer *out)
 {
     buffer_append_byte(out, '"');
     buffer_append_string(out, name);
     buffer_append_string(out, "\":[");
+}
+
+void answer_write_list(const struct answer *answer, size_t part, const char *name,
+                       struct buffer *out)
+{
+    open_list(name, out);
     buffer_append(out, answer->parts[part].data, answer->parts[part].length);
     buffer_append_byte(out, ']');
+}
+
+void answer_give_list(struct answer *answer, size_t part, const char *name, struct rope *out)
+{
+    struct shared_buffer *opening = answer->written ? NULL : answer->openings[part];
+    open_list(name, &out->bytes);
+    rope_append_shared(out, opening);
+    if (opening && answer->parts[part].length > 0)
+        buffer_append_byte(&out->bytes, ',');
+    rope_take_or_copy(out, &answer->parts[part]);
+    buffer_append_byte(&out->bytes, ']');
 }

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "base/buffer.h"
+#include "base/rope.h"
 #include "runtime/engine/request/events.h"
 #include "runtime/engine/request/request_spec.h"
 
@@ -21,11 +21,13 @@ struct answer {
     bool written;                          /* Its parts have been cleared before. */
     /* The format decides what each is for. They count against the limits on a reply's memory. */
     struct buffer parts[ANSWER_MAX_PARTS];
+    /* What comes before each part when it is first written: the scores of the prompt, which all of
+     * its answers share. An entry may be NULL. */
+    struct shared_buffer *const *openings;
 };
 
 /* Empties the first `count` parts, once they are written. A failed allocation stays on record. */
 void answer_clear(struct answer *answer, size_t count);
-void answer_copy_parts(struct answer *answer, const struct answer *source);
 size_t answer_held_bytes(const struct answer *answer);
 bool answer_check(const struct answer *answer, struct error *err);
 void answer_release(struct answer *answer);
@@ -35,3 +37,5 @@ struct buffer *answer_next_element(struct answer *answer, size_t part);
 /* Appends "name":[...]. */
 void answer_write_list(const struct answer *answer, size_t part, const char *name,
                        struct buffer *out);
+/* The same, with the part's opening, for a part that is cleared next. Long ones are not copied. */
+void answer_give_list(struct answer *answer, size_t part, const char *name, struct rope *out);

@@ -55,9 +55,9 @@ struct request_spec generation_request_spec(const struct generation_request *req
     spec.prompt = prompt->tokens.ids;
     spec.prompt_count = prompt->tokens.count;
     spec.grammar = request->grammar;
-    spec.caller_bytes =
-        prompt->echo.length + request->reply_rules.held_bytes + request->format_bytes;
-    if (generation_request_repeats_tokens(request))
+    spec.caller_bytes = prompt->echo.length + prompt_spelt_bytes(prompt) +
+                        request->reply_rules.held_bytes + request->format_bytes;
+    if (spec.score_prompt)
         spec.caller_bytes += spec.prompt_count * sizeof *spec.prompt;
     /* The prompts share one grammar, so it counts once: with the one that waits longest. */
     if (request->grammar && index == request->prompt_count - 1)
@@ -82,6 +82,18 @@ static bool check_fits_queue(const struct generation_request *request, uint64_t 
     return true;
 }
 
+static bool spell_prompts(struct generation_request *request, struct error *err)
+{
+    for (size_t i = 0; i < request->prompt_count; i++) {
+        struct prompt *prompt = &request->prompts[i];
+        if (!allowance_check(err) || !prompt_spell(prompt, request->reply_has_prompt_tokens, err))
+            return false;
+        if (!request->spec.score_prompt)
+            buffer_release(&prompt->echo);
+    }
+    return true;
+}
+
 struct generation_request *generation_request_parse(const struct served_model *model,
                                                     const struct wire_format *format,
                                                     const char *bytes, size_t length,
@@ -100,7 +112,7 @@ struct generation_request *generation_request_parse(const struct served_model *m
         return NULL;
     }
     if (!format->read(request, model, &(struct fields){body, failure}) ||
-        !allowance_check(&failure->error) ||
+        !spell_prompts(request, &failure->error) ||
         !check_fits_queue(request, model->config->max_queued_bytes, failure))
         return NULL;
     return MOVE(request);
@@ -110,10 +122,8 @@ void generation_request_free(struct generation_request *request)
 {
     if (!request)
         return;
-    for (size_t i = 0; i < request->prompt_count; i++) {
-        token_list_release(&request->prompts[i].tokens);
-        buffer_release(&request->prompts[i].echo);
-    }
+    for (size_t i = 0; i < request->prompt_count; i++)
+        prompt_release(&request->prompts[i]);
     free(request->prompts);
     if (request->format_state && request->format->release)
         request->format->release(request->format_state);

@@ -7,13 +7,9 @@
 #include "base/scoped.h"
 #include "runtime/engine/request/request_spec.h"
 #include "server/api/fields.h"
+#include "server/api/prompt.h"
 #include "server/api/served_model.h"
 #include "server/api/wire_format.h"
-
-struct prompt {
-    struct token_list tokens; /* Kept after submission only if the reply repeats them. */
-    struct buffer echo;       /* The text that opens each of its answers. */
-};
 
 struct generation_request {
     const struct wire_format *format;
@@ -53,11 +49,6 @@ void generation_request_draw_seed(struct generation_request *request, uint64_t r
 
 /* What to ask of the engine for one prompt. The caller adds the owner. */
 struct request_spec generation_request_spec(const struct generation_request *request, size_t index);
-
-static inline bool generation_request_repeats_tokens(const struct generation_request *request)
-{
-    return request->spec.score_prompt || request->reply_has_prompt_tokens;
-}
 
 /* For readers. Takes `cache_salt`, or else `prompt_cache_key`. */
 bool generation_request_read_salt(struct generation_request *request, const struct fields *fields);

@@ -3,7 +3,7 @@
 #include "runtime/text/reply/reply_parser.h"
 
 enum {
-    MAX_HELD_MEBIBYTES = 256 /* For one reply: all of a plain one, or what a stream has not sent. */
+    MAX_HELD_MEBIBYTES = 256 /* For one reply: what it has gathered or has not yet sent. */
 };
 
 /* Divides one answer's text into blocks. */
@@ -16,7 +16,10 @@ struct divider {
 };
 
 struct prompt_progress {
-    struct answer scores;
+    struct prompt *prompt;
+    struct answer scores;                             /* Until its first answer begins. */
+    struct shared_buffer *openings[ANSWER_MAX_PARTS]; /* The same bytes, from then on. */
+    uint32_t begun_answers;
     bool started;
 };
 
@@ -24,14 +27,13 @@ struct reply_maker {
     struct reply reply; /* First, so that the one leads to the other. */
     struct prompt_progress *prompts;
     struct divider *dividers;
-    size_t held_bytes;
-    struct buffer *out; /* During reply_add. */
+    size_t gathered_bytes; /* Of answers and scores. */
+    size_t spelt_bytes;    /* Of the prompts' echoes and ids, which the body bounds. */
 };
 
-static bool allocate_answers(struct reply_maker *maker)
+static bool allocate_answers(struct reply_maker *maker, struct generation_request *request)
 {
     struct reply *reply = &maker->reply;
-    const struct generation_request *request = reply->request;
     size_t count = request->prompt_count * request->spec.choice_count;
     maker->prompts = calloc(request->prompt_count, sizeof *maker->prompts);
     maker->dividers = calloc(count, sizeof *maker->dividers);
@@ -41,28 +43,42 @@ static bool allocate_answers(struct reply_maker *maker)
 
     reply->answer_count = count;
     for (uint32_t i = 0; i < count; i++) {
-        reply->answers[i] = (struct answer){.prompt = i / request->spec.choice_count, .index = i};
+        size_t prompt = i / request->spec.choice_count;
+        reply->answers[i] = (struct answer){
+            .prompt = prompt, .index = i, .openings = maker->prompts[prompt].openings};
         maker->dividers[i] = (struct divider){.maker = maker, .answer = &reply->answers[i]};
     }
     for (size_t i = 0; i < request->prompt_count; i++) {
+        maker->prompts[i].prompt = &request->prompts[i];
         maker->prompts[i].scores.prompt = i;
+        maker->spelt_bytes += prompt_spelt_bytes(&request->prompts[i]);
         reply->usage.prompt_tokens += request->prompts[i].tokens.count;
     }
     return true;
 }
 
-struct reply *reply_new(const struct served_model *model, const struct generation_request *request,
+struct reply *reply_new(const struct served_model *model, struct generation_request *request,
                         const char *id, struct buffer *out, struct error *err)
 {
     struct reply_maker *maker = calloc(1, sizeof *maker);
     if (maker) {
         maker->reply = (struct reply){.model = model, .request = request, .id = id};
-        if (allocate_answers(maker) && request->format->begin(&maker->reply, out) && !out->failed)
+        if (allocate_answers(maker, request) && request->format->begin(&maker->reply, out) &&
+            !out->failed)
             return &maker->reply;
         reply_free(&maker->reply);
     }
     error_out_of_memory(err);
     return NULL;
+}
+
+static void release_scores(struct reply_maker *maker, struct prompt_progress *progress)
+{
+    answer_release(&progress->scores);
+    for (size_t i = 0; i < ANSWER_MAX_PARTS; i++) {
+        maker->gathered_bytes -= shared_buffer_length(progress->openings[i]);
+        shared_buffer_let_go(MOVE(progress->openings[i]));
+    }
 }
 
 void reply_free(struct reply *reply)
@@ -71,7 +87,7 @@ void reply_free(struct reply *reply)
         return;
     struct reply_maker *maker = (struct reply_maker *)reply;
     for (size_t i = 0; maker->prompts && i < reply->request->prompt_count; i++)
-        answer_release(&maker->prompts[i].scores);
+        release_scores(maker, &maker->prompts[i]);
     for (size_t i = 0; i < reply->answer_count; i++) {
         answer_release(&reply->answers[i]);
         reply_parser_free(maker->dividers[i].parser);
@@ -84,7 +100,8 @@ void reply_free(struct reply *reply)
 
 static void emit(struct reply_maker *maker, const struct reply_item *item)
 {
-    maker->reply.request->format->add(&maker->reply, item, maker->out);
+    struct reply *reply = &maker->reply;
+    reply->request->format->add(reply, item, reply->output ? &reply->output->bytes : NULL);
 }
 
 /* Closes the text or reasoning that is open, unless it is `next`, and opens that. */
@@ -170,13 +187,7 @@ static bool add_token(struct divider *divider, const struct event *event, struct
 {
     struct reply_maker *maker = divider->maker;
     struct answer *answer = divider->answer;
-    maker->held_bytes -= answer_held_bytes(answer);
-    if (!divider->started) {
-        const struct buffer *echo = &maker->reply.request->prompts[answer->prompt].echo;
-        answer_copy_parts(answer, &maker->prompts[answer->prompt].scores);
-        add_text(divider, BLOCK_TEXT, echo->data, echo->length);
-        divider->started = true;
-    }
+    maker->gathered_bytes -= answer_held_bytes(answer);
     if (!divide(divider, event, err))
         return false;
 
@@ -192,8 +203,35 @@ static bool add_token(struct divider *divider, const struct event *event, struct
     emit(maker,
          &(struct reply_item){REPLY_TOKEN, answer, .token = is_hidden ? NO_TOKEN : event->token,
                               .logprobs = is_hidden ? NULL : event->logprobs});
-    maker->held_bytes += answer_held_bytes(answer);
+    maker->gathered_bytes += answer_held_bytes(answer);
     return answer_check(answer, err);
+}
+
+static bool share_scores(struct prompt_progress *progress, struct error *err)
+{
+    for (size_t i = 0; i < ANSWER_MAX_PARTS; i++) {
+        struct buffer *part = &progress->scores.parts[i];
+        if (part->length > 0 && !(progress->openings[i] = shared_buffer_new(part)))
+            return error_out_of_memory(err);
+    }
+    return true;
+}
+
+/* A stream writes all that an answer repeats of its prompt with its first token. */
+static bool add_first_token(struct divider *divider, const struct event *event, struct error *err)
+{
+    struct reply_maker *maker = divider->maker;
+    const struct generation_request *request = maker->reply.request;
+    struct prompt_progress *progress = &maker->prompts[divider->answer->prompt];
+    divider->started = true;
+    if (!share_scores(progress, err) || !add_token(divider, event, err))
+        return false;
+    if (++progress->begun_answers == request->spec.choice_count && request->stream) {
+        maker->spelt_bytes -= prompt_spelt_bytes(progress->prompt);
+        prompt_release(progress->prompt);
+        release_scores(maker, progress);
+    }
+    return true;
 }
 
 static bool add_score(struct reply_maker *maker, size_t prompt, uint32_t position,
@@ -201,9 +239,9 @@ static bool add_score(struct reply_maker *maker, size_t prompt, uint32_t positio
 {
     struct answer *scores = &maker->prompts[prompt].scores;
     int32_t token = maker->reply.request->prompts[prompt].tokens.ids[position];
-    maker->held_bytes -= answer_held_bytes(scores);
+    maker->gathered_bytes -= answer_held_bytes(scores);
     emit(maker, &(struct reply_item){REPLY_SCORE, scores, .token = token, .logprobs = logprobs});
-    maker->held_bytes += answer_held_bytes(scores);
+    maker->gathered_bytes += answer_held_bytes(scores);
     return answer_check(scores, err);
 }
 
@@ -219,35 +257,39 @@ static bool add_event(struct reply_maker *maker, size_t prompt, const struct eve
     }
     if (event->kind == EVENT_SCORE)
         return add_score(maker, prompt, event->position, event->logprobs, err);
-    return add_token(&maker->dividers[prompt * spec->choice_count + event->choice], event, err);
+    struct divider *divider = &maker->dividers[prompt * spec->choice_count + event->choice];
+    return divider->started ? add_token(divider, event, err) : add_first_token(divider, event, err);
 }
 
-bool reply_add(struct reply *reply, size_t prompt, const struct event *event, struct buffer *out,
+bool reply_add(struct reply *reply, size_t prompt, const struct event *event, struct rope *out,
                struct error *err)
 {
     struct reply_maker *maker = (struct reply_maker *)reply;
-    size_t length_before = out ? out->length : 0;
-    maker->out = out;
+    size_t length_before = out ? rope_length(out) : 0;
+    reply->output = out;
     if (add_event(maker, prompt, event, err))
         return true;
     if (out)
-        buffer_truncate(out, length_before);
+        rope_truncate(out, length_before);
     return false;
 }
 
-void reply_end(struct reply *reply, struct buffer *out)
+void reply_end(struct reply *reply, struct rope *out)
 {
-    reply->request->format->end(reply, out);
+    reply->output = out;
+    reply->request->format->end(reply, &out->bytes);
 }
 
 size_t reply_held_bytes(const struct reply *reply)
 {
-    return ((const struct reply_maker *)reply)->held_bytes;
+    const struct reply_maker *maker = (const struct reply_maker *)reply;
+    return maker->gathered_bytes + maker->spelt_bytes;
 }
 
-bool reply_check_size(size_t held_bytes, struct api_error *failure)
+bool reply_check_size(const struct reply *reply, size_t unsent_bytes, struct api_error *failure)
 {
-    if (held_bytes > (size_t)MAX_HELD_MEBIBYTES << 20)
+    const struct reply_maker *maker = (const struct reply_maker *)reply;
+    if (maker->gathered_bytes + unsent_bytes > (size_t)MAX_HELD_MEBIBYTES << 20)
         return api_error_invalid(failure, NULL,
                                  "more than %d MiB of the reply would wait to be sent; stream it "
                                  "and read it as it comes, or ask for fewer choices or "

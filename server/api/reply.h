@@ -14,7 +14,7 @@ enum reply_item_kind {
     REPLY_CLOSE,
     REPLY_TOKEN,
     /* A token of a prompt that is scored. Its `answer` is a stand-in: what the format gathers there
-     * opens each of the prompt's answers. */
+     * becomes the `openings` of the prompt's answers. */
     REPLY_SCORE,
 };
 
@@ -52,22 +52,24 @@ struct reply {
     struct answer *answers; /* The first prompt's, then the second's. */
     size_t answer_count;
     struct usage usage; /* So far, with the token that is being added. */
+    /* While a format writes, the rope whose bytes are its `out`: for what must not be copied. */
+    struct rope *output;
 };
 
 /* The model, the request and the id must outlive the reply. `id` must need no escaping. How a
- * stream begins is appended to `out`. */
-struct reply *reply_new(const struct served_model *model, const struct generation_request *request,
+ * stream begins is appended to `out`. A stream releases each prompt once its answers have begun. */
+struct reply *reply_new(const struct served_model *model, struct generation_request *request,
                         const char *id, struct buffer *out, struct error *err);
 void reply_free(struct reply *reply); /* Accepts NULL. */
 
 /* Takes a score or a token of prompt number `prompt`. A stream's events are appended to `out`,
  * which is NULL for a plain reply. A failure appends nothing. */
-bool reply_add(struct reply *reply, size_t prompt, const struct event *event, struct buffer *out,
+bool reply_add(struct reply *reply, size_t prompt, const struct event *event, struct rope *out,
                struct error *err);
 /* Appends the end of a stream, or the whole of a plain reply. */
-void reply_end(struct reply *reply, struct buffer *out);
+void reply_end(struct reply *reply, struct rope *out);
 
 /* The memory that holds what has not been written yet. */
 size_t reply_held_bytes(const struct reply *reply);
-/* Whether one reply may hold that much, written or not. */
-bool reply_check_size(size_t held_bytes, struct api_error *failure);
+/* Whether it is within the limit on one reply, with what a stream has written but not sent. */
+bool reply_check_size(const struct reply *reply, size_t unsent_bytes, struct api_error *failure);

@@ -170,7 +170,7 @@ bool call_hold_reply(struct call *call, size_t length, struct api_error *failure
     return true;
 }
 
-void call_reply(struct call *call, unsigned status, const char *content_type, struct buffer *body)
+void call_reply(struct call *call, unsigned status, const char *content_type, struct rope *body)
 {
     if (!call_awaits_reply(call))
         return;
@@ -184,12 +184,13 @@ void call_reply(struct call *call, unsigned status, const char *content_type, st
     http_reply(call->exchange, status, content_type, body);
 }
 
-void call_reply_json(struct call *call, struct buffer *body)
+void call_reply_json(struct call *call, struct rope *body)
 {
     struct api_error failure = {0};
     if (!call_awaits_reply(call))
         return;
-    if (buffer_check(body, &failure.error) && call_hold_reply(call, body->length, &failure))
+    if (buffer_check(&body->bytes, &failure.error) &&
+        call_hold_reply(call, rope_held_bytes(body), &failure))
         call_reply(call, 200, "application/json", body);
     else
         call_fail(call, &failure);
@@ -202,7 +203,7 @@ void call_begin_stream(struct call *call, struct reply *stream, const struct buf
     http_add_header(call->exchange, "Cache-Control", "no-cache");
     http_add_header(call->exchange, "X-Accel-Buffering", "no");
     http_stream_begin(call->exchange, call->format->stream_type, call->format->heartbeat);
-    buffer_append(http_stream_buffer(call->exchange), opening->data, opening->length);
+    buffer_append(&http_stream_output(call->exchange)->bytes, opening->data, opening->length);
     http_stream_flush(call->exchange);
 }
 
@@ -220,12 +221,12 @@ void call_fail(struct call *call, const struct api_error *failure)
     if (status == 500)
         log_error("request %s failed: %s", call->id, failure->error.message);
     if (call->stream) {
-        call->format->fail(failure, call->stream, http_stream_buffer(call->exchange));
+        call->format->fail(failure, call->stream, &http_stream_output(call->exchange)->bytes);
         call->status = status;
         call_end_stream(call);
     } else {
-        SCOPED_BUFFER body = {0};
-        call->format->fail(failure, NULL, &body);
+        SCOPED_ROPE body = {0};
+        call->format->fail(failure, NULL, &body.bytes);
         call_reply(call, status, "application/json", &body);
     }
     if (call->task)

@@ -60,8 +60,8 @@ static inline bool call_awaits_reply(const struct call *call)
 bool call_hold_reply(struct call *call, size_t length, struct api_error *failure);
 
 /* Both take the body's bytes. */
-void call_reply(struct call *call, unsigned status, const char *content_type, struct buffer *body);
-void call_reply_json(struct call *call, struct buffer *body);
+void call_reply(struct call *call, unsigned status, const char *content_type, struct rope *body);
+void call_reply_json(struct call *call, struct rope *body);
 
 void call_begin_stream(struct call *call, struct reply *stream, const struct buffer *opening);
 void call_end_stream(struct call *call);

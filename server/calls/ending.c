@@ -5,8 +5,7 @@
 #include "server/http/disposal.h"
 
 enum {
-    MOST_BYTES_ON_THE_LOOP = 1 << 20,
-    BYTES_PER_TOKEN_ID = 7,
+    MOST_BYTES_ON_THE_LOOP = 1 << 20
 };
 
 struct ending {
@@ -15,17 +14,8 @@ struct ending {
     struct generation_request *request;
     struct reply *reply;
     atomic_bool wants_body;
-    struct buffer body;
+    struct rope body;
 };
-
-static bool is_large(const struct reply *reply)
-{
-    const struct generation_request *request = reply->request;
-    uint64_t bytes = reply_held_bytes(reply);
-    if (request->reply_has_prompt_tokens && !request->stream)
-        bytes += reply->usage.prompt_tokens * request->spec.choice_count * BYTES_PER_TOKEN_ID;
-    return bytes > MOST_BYTES_ON_THE_LOOP;
-}
 
 static void write_and_free(struct job *job)
 {
@@ -58,7 +48,7 @@ static void abandon(void *task)
 void ending_start(struct call *call, struct generation_request *request, struct reply *reply)
 {
     if (call->exchange && call->stream) {
-        reply_end(reply, http_stream_buffer(call->exchange));
+        reply_end(reply, http_stream_output(call->exchange));
         call_end_stream(call);
     }
     struct ending here = {
@@ -68,7 +58,8 @@ void ending_start(struct call *call, struct generation_request *request, struct 
         .reply = reply,
         .wants_body = call_awaits_reply(call),
     };
-    struct ending *later = reply && is_large(reply) ? malloc(sizeof *later) : NULL;
+    bool is_large = reply && reply_held_bytes(reply) > MOST_BYTES_ON_THE_LOOP;
+    struct ending *later = is_large ? malloc(sizeof *later) : NULL;
     call->task = later ? later : &here;
     call->abandon = abandon;
     if (later) {

@@ -15,7 +15,7 @@ static void answer_preflight(struct call *call)
     http_add_header(call->exchange, "Access-Control-Allow-Methods", "GET, POST");
     http_add_header(call->exchange, "Access-Control-Allow-Headers", headers ? headers : "");
     http_add_header(call->exchange, "Access-Control-Max-Age", "600");
-    call_reply(call, 204, "", &(struct buffer){0});
+    call_reply(call, 204, "", &(struct rope){0});
 }
 
 static bool check_origin(struct call *call)

@@ -140,7 +140,7 @@ static bool submit_prompt(struct generation *generation, size_t index, struct er
         engine_set_paused(generation->call->service->engine, submission->request, true);
     generation->submission_count++;
     generation->open_count++;
-    if (!generation_request_repeats_tokens(request))
+    if (!request->spec.score_prompt)
         token_list_release(&prompt->tokens);
     return true;
 }
@@ -182,10 +182,9 @@ static void submit_next(struct generation *generation)
 static bool hold_reply(const struct generation *generation, struct api_error *failure)
 {
     struct call *call = generation->call;
-    size_t length = reply_held_bytes(generation->reply);
-    if (call->stream)
-        length += http_stream_unsent(call->exchange);
-    return reply_check_size(length, failure) && call_hold_reply(call, length, failure);
+    size_t unsent = call->stream ? http_stream_unsent(call->exchange) : 0;
+    return reply_check_size(generation->reply, unsent, failure) &&
+           call_hold_reply(call, reply_held_bytes(generation->reply) + unsent, failure);
 }
 
 static size_t prompt_of(const struct event *event)
@@ -197,7 +196,7 @@ static size_t prompt_of(const struct event *event)
 static void pass_on(struct generation *generation, const struct event *event)
 {
     struct call *call = generation->call;
-    struct buffer *out = call->stream ? http_stream_buffer(call->exchange) : NULL;
+    struct rope *out = call->stream ? http_stream_output(call->exchange) : NULL;
     struct api_error failure = {0};
     if (!reply_add(generation->reply, prompt_of(event), event, out, &failure.error) ||
         !hold_reply(generation, &failure))

@@ -7,14 +7,14 @@ struct lookup_job {
     struct call *call;
     lookup_function *answer;
     struct lookup lookup;
-    struct buffer reply;
+    struct rope reply;
     struct api_error failure;
 };
 
 static void run_lookup(struct job *job)
 {
     struct lookup_job *task = (struct lookup_job *)job;
-    task->answer(&task->lookup, &task->reply, &task->failure);
+    task->answer(&task->lookup, &task->reply.bytes, &task->failure);
 }
 
 static void finish_lookup(struct job *job)
@@ -26,7 +26,7 @@ static void finish_lookup(struct job *job)
     else
         call_reply_json(task->call, &task->reply);
     call_end_task(task->call);
-    buffer_release(&task->reply);
+    rope_release(&task->reply);
     free(task);
 }
 

@@ -15,8 +15,8 @@
 
 static void reply_with_text(struct call *call, const char *json)
 {
-    SCOPED_BUFFER body = {0};
-    buffer_append_string(&body, json);
+    SCOPED_ROPE body = {0};
+    buffer_append_string(&body.bytes, json);
     call_reply_json(call, &body);
 }
 
@@ -63,16 +63,16 @@ static void handle_metrics(struct call *call)
         .requests = &service->metrics,
         .tenants = &service->tenants,
     };
-    SCOPED_BUFFER body = {0};
-    exposition_write(&sources, &body);
+    SCOPED_ROPE body = {0};
+    exposition_write(&sources, &body.bytes);
     call_reply(call, 200, EXPOSITION_CONTENT_TYPE, &body);
 }
 
 static void handle_web_file(struct call *call)
 {
     const struct web_file *file = web_file_find(call->path.data);
-    SCOPED_BUFFER body = {0};
-    buffer_append(&body, file->bytes, file->length);
+    SCOPED_ROPE body = {0};
+    buffer_append(&body.bytes, file->bytes, file->length);
     http_add_header(call->exchange, "Content-Security-Policy", WEB_CONTENT_SECURITY_POLICY);
     http_add_header(call->exchange, "X-Content-Type-Options", "nosniff");
     http_add_header(call->exchange, "Cache-Control", "no-cache");

@@ -97,7 +97,7 @@ static void write_choice(const struct reply *reply, struct answer *answer, struc
         buffer_append_string(out, ",\"logprobs\":null");
     } else {
         buffer_append_string(out, ",\"logprobs\":{");
-        answer_write_list(answer, PART_LOGPROBS, "content", out);
+        answer_give_list(answer, PART_LOGPROBS, "content", reply->output);
         buffer_append_byte(out, '}');
     }
     bool called = answer->finish == FINISH_STOP && answer->call_count > 0;

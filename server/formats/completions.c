@@ -20,18 +20,17 @@ enum part {
 };
 _Static_assert((int)PART_COUNT <= ANSWER_MAX_PARTS, "an answer has room for them");
 
-/* How much of a choice's text its tokens so far cover. */
+/* How much of a prompt's echo its tokens so far cover. */
 struct text_cursor {
-    bool is_placed; /* Only for an answer. */
     size_t characters;
-    size_t echo_bytes; /* Only while a prompt is scored. */
+    size_t echo_bytes;
 };
 
 struct completion {
     struct envelope envelope;
     /* These are there only for log-probabilities. */
     struct text_cursor *prompt_cursors;
-    struct text_cursor *answer_cursors;
+    size_t *generated_characters; /* For each answer. */
 };
 
 static bool read_request(struct generation_request *request, const struct served_model *model,
@@ -47,10 +46,10 @@ static void release(void *state)
     struct completion *completion = state;
     envelope_release(&completion->envelope);
     free(completion->prompt_cursors);
-    free(completion->answer_cursors);
+    free(completion->generated_characters);
 }
 
-static void write_logprobs(const struct answer *answer, struct buffer *out)
+static void write_logprobs(struct answer *answer, struct rope *out)
 {
     static const struct {
         enum part part;
@@ -62,10 +61,10 @@ static void write_logprobs(const struct answer *answer, struct buffer *out)
         {PART_TEXT_OFFSETS, "text_offset"},
     };
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
-        buffer_append_byte(out, i == 0 ? '{' : ',');
-        answer_write_list(answer, lists[i].part, lists[i].name, out);
+        buffer_append_byte(&out->bytes, i == 0 ? '{' : ',');
+        answer_give_list(answer, lists[i].part, lists[i].name, out);
     }
-    buffer_append_byte(out, '}');
+    buffer_append_byte(&out->bytes, '}');
 }
 
 static void write_choice(const struct reply *reply, struct answer *answer, struct buffer *out)
@@ -73,13 +72,15 @@ static void write_choice(const struct reply *reply, struct answer *answer, struc
     const struct buffer *text = &answer->parts[PART_TEXT];
     buffer_append_string(out, "{\"index\":");
     json_write_integer(out, answer->index);
-    buffer_append_string(out, ",\"text\":");
-    json_write_string(out, buffer_string(text), text->length);
-    buffer_append_string(out, ",\"logprobs\":");
+    buffer_append_string(out, ",\"text\":\"");
+    if (!answer->written)
+        rope_append_shared(reply->output, reply->request->prompts[answer->prompt].spelt_echo);
+    json_write_escaped(out, buffer_string(text), text->length);
+    buffer_append_string(out, "\",\"logprobs\":");
     if (reply->request->spec.sampling.top_logprobs == NO_LOGPROBS)
         buffer_append_string(out, "null");
     else
-        write_logprobs(answer, out);
+        write_logprobs(answer, reply->output);
     buffer_append_string(out, ",\"finish_reason\":");
     buffer_append_string(out, spell_finish(answer->finish));
     spell_token_ids(reply, answer, PART_TOKEN_IDS, out);
@@ -92,8 +93,8 @@ static bool allocate_cursors(const struct reply *reply)
     const struct generation_request *request = reply->request;
     struct completion *completion = request->format_state;
     completion->prompt_cursors = calloc(request->prompt_count, sizeof(struct text_cursor));
-    completion->answer_cursors = calloc(reply->answer_count, sizeof(struct text_cursor));
-    return completion->prompt_cursors && completion->answer_cursors;
+    completion->generated_characters = calloc(reply->answer_count, sizeof(size_t));
+    return completion->prompt_cursors && completion->generated_characters;
 }
 
 static bool begin(struct reply *reply, struct buffer *out)
@@ -194,7 +195,7 @@ static void add_score(const struct reply *reply, const struct reply_item *score)
                       score->token);
 }
 
-static size_t generated_characters(const struct reply *reply, int32_t token)
+static size_t characters_of(const struct reply *reply, int32_t token)
 {
     const struct tokenizer *tokenizer = reply->model->tokenizer;
     if (reply->request->spec.skip_special_tokens && tokenizer_is_control(tokenizer, token))
@@ -203,26 +204,17 @@ static size_t generated_characters(const struct reply *reply, int32_t token)
     return utf8_count(bytes.data, bytes.length);
 }
 
-/* Whatever a normalizer did to the prompt, the reply begins where the echo ends. */
-static struct text_cursor *answer_cursor(const struct reply *reply, const struct answer *answer)
-{
-    const struct completion *completion = reply->request->format_state;
-    const struct buffer *echo = &reply->request->prompts[answer->prompt].echo;
-    struct text_cursor *cursor = &completion->answer_cursors[answer->index];
-    if (!cursor->is_placed)
-        cursor->characters = utf8_count(buffer_string(echo), echo->length);
-    cursor->is_placed = true;
-    return cursor;
-}
-
 /* Every token gets a chunk, even one without text yet: clients time tokens by them. */
 static void add_token(const struct reply *reply, const struct reply_item *token, struct buffer *out)
 {
     gather_token_id(reply, token, PART_TOKEN_IDS);
     if (token->logprobs && token->token != NO_TOKEN) {
-        struct text_cursor *cursor = answer_cursor(reply, token->answer);
-        add_logprobs(reply, token, cursor->characters);
-        cursor->characters += generated_characters(reply, token->token);
+        const struct completion *completion = reply->request->format_state;
+        const struct prompt *prompt = &reply->request->prompts[token->answer->prompt];
+        size_t *generated = &completion->generated_characters[token->answer->index];
+        /* Whatever a normalizer did to the prompt, the reply begins where the echo ends. */
+        add_logprobs(reply, token, prompt->echo_characters + *generated);
+        *generated += characters_of(reply, token->token);
     }
     if (reply->request->stream)
         envelope_write_chunk(reply, write_choice, token->answer, out);

@@ -8,7 +8,7 @@
 #define ENVELOPE_STREAM_TYPE "text/event-stream; charset=utf-8"
 #define ENVELOPE_HEARTBEAT ": keep-alive\n\n"
 
-/* Appends one JSON object. */
+/* Appends one JSON object to `out`, which is the bytes of the reply's output. */
 typedef void answer_writer(const struct reply *reply, struct answer *answer, struct buffer *out);
 
 struct envelope_style {

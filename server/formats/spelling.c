@@ -47,15 +47,15 @@ void gather_token_id(const struct reply *reply, const struct reply_item *token, 
         json_write_integer(answer_next_element(token->answer, part), token->token);
 }
 
-void spell_token_ids(const struct reply *reply, const struct answer *answer, size_t part,
+void spell_token_ids(const struct reply *reply, struct answer *answer, size_t part,
                      struct buffer *out)
 {
     if (!envelope_options(reply)->return_token_ids)
         return;
     if (!answer->written) {
         buffer_append_string(out, ",\"prompt_token_ids\":");
-        token_ids_write(&reply->request->prompts[answer->prompt].tokens, out);
+        rope_append_shared(reply->output, reply->request->prompts[answer->prompt].spelt_ids);
     }
     buffer_append_byte(out, ',');
-    answer_write_list(answer, part, "token_ids", out);
+    answer_give_list(answer, part, "token_ids", reply->output);
 }

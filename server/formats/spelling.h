@@ -10,5 +10,5 @@ const char *spell_finish(enum finish_reason reason);
 /* For `return_token_ids`; without it, they do nothing. The first gathers a token in its answer's
  * `part`. The second appends members, each after a comma: the prompt's ids once, and that part. */
 void gather_token_id(const struct reply *reply, const struct reply_item *token, size_t part);
-void spell_token_ids(const struct reply *reply, const struct answer *answer, size_t part,
+void spell_token_ids(const struct reply *reply, struct answer *answer, size_t part,
                      struct buffer *out);

@@ -6,9 +6,14 @@ enum {
     LARGE_BYTES = 16 << 20
 };
 
-static void free_bytes(uv_work_t *job)
+struct disposal {
+    uv_work_t job;
+    struct rope rope;
+};
+
+static void release_rope(uv_work_t *job)
 {
-    free(job->data);
+    rope_release(&((struct disposal *)job)->rope);
 }
 
 static void free_job(uv_work_t *job, int status)
@@ -17,14 +22,22 @@ static void free_job(uv_work_t *job, int status)
     free(job);
 }
 
-void disposal_release(uv_loop_t *loop, struct buffer *buffer)
+void disposal_release(uv_loop_t *loop, struct rope *rope)
 {
-    uv_work_t *job = buffer->length >= LARGE_BYTES ? malloc(sizeof *job) : NULL;
-    if (job) {
-        job->data = buffer->data;
-        buffer->data = NULL;
+    struct disposal *later = rope_held_bytes(rope) >= LARGE_BYTES ? malloc(sizeof *later) : NULL;
+    if (later) {
+        later->rope = rope_move(rope);
         /* This fails only without a function to run. */
-        (void)uv_queue_work(loop, job, free_bytes, free_job);
+        (void)uv_queue_work(loop, &later->job, release_rope, free_job);
     }
-    buffer_release(buffer);
+    rope_release(rope);
+}
+
+void disposal_let_go(uv_loop_t *loop, struct shared_buffer *shared)
+{
+    struct rope holder = {0};
+    if (shared_buffer_length(shared) >= LARGE_BYTES)
+        rope_append_shared(&holder, shared);
+    shared_buffer_let_go(shared);
+    disposal_release(loop, &holder);
 }

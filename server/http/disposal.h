@@ -1,9 +1,10 @@
-/* Giving back a hundred megabytes takes the kernel too long for the loop to wait. */
+/* Giving back a hundred megabytes takes the kernel too long for the loop to wait. So these do what
+ * their namesakes do, but on a helper thread if the bytes are many. */
 #pragma once
 
 #include <uv.h>
 
-#include "base/buffer.h"
+#include "base/rope.h"
 
-/* Like buffer_release, but large bytes are freed on a helper thread. */
-void disposal_release(uv_loop_t *loop, struct buffer *buffer);
+void disposal_release(uv_loop_t *loop, struct rope *rope);
+void disposal_let_go(uv_loop_t *loop, struct shared_buffer *shared);

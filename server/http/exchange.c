@@ -16,6 +16,7 @@ enum {
     MAX_DISCARDED_BYTES = 1 << 20,
     KEPT_OUTPUT_CAPACITY = 16 << 10,
     STREAM_BLOCK_BYTES = 1024, /* Used only for HTTP/1.0, which has no chunks. */
+    PLAIN_BLOCK_BYTES = 128 << 10,
 };
 
 struct http_exchange {
@@ -31,9 +32,8 @@ struct http_exchange {
     bool aborted;
 
     const char *heartbeat; /* NULL unless the reply is a stream. */
-    struct buffer output;  /* Or the whole of a plain reply. */
-    size_t sent;           /* The part of `output` that the daemon has taken. */
-    size_t flushed;        /* The length of `output` at the last flush. */
+    struct rope output;    /* What the daemon has not taken, of a stream or a plain reply. */
+    size_t flushed;        /* How much of that it may take. */
     double flushed_at;
     void (*on_empty)(void *owner);
     bool complete;
@@ -240,51 +240,61 @@ static void respond(struct http_exchange *exchange, unsigned status, const char 
     buffer_release(&exchange->headers);
 }
 
-void http_reply(struct http_exchange *exchange, unsigned status, const char *content_type,
-                struct buffer *body)
+/* Also returns a burst's memory. */
+static void take_output(struct http_exchange *exchange, char *bytes, size_t length)
 {
-    struct buffer *output = &exchange->output;
-    *output = *body;
-    *body = (struct buffer){0};
-    struct MHD_Response *response = NULL;
-    if (!output->failed)
-        response =
-            MHD_create_response_from_buffer(output->length, output->data, MHD_RESPMEM_PERSISTENT);
-    respond(exchange, status, content_type, response);
+    struct rope *output = &exchange->output;
+    uv_loop_t *loop = exchange->connection->server->poll.loop;
+    for (size_t taken = 0; taken < length;) {
+        struct shared_buffer *spent;
+        taken += rope_read(output, bytes + taken, length - taken, &spent);
+        if (spent)
+            disposal_let_go(loop, spent);
+    }
+    exchange->flushed -= length;
+    if (rope_length(output) == 0 && output->bytes.capacity > KEPT_OUTPUT_CAPACITY)
+        rope_release(output);
 }
 
-/* Moves the unsent bytes to the front once that is cheap, and returns a burst's memory. */
-static void reclaim_output(struct http_exchange *exchange)
-{
-    struct buffer *output = &exchange->output;
-    if (exchange->sent < output->length / 2)
-        return;
-    buffer_drop_front(output, exchange->sent);
-    exchange->flushed -= exchange->sent;
-    exchange->sent = 0;
-    if (output->length == 0 && output->capacity > KEPT_OUTPUT_CAPACITY)
-        buffer_release(output);
-}
-
-static ssize_t read_stream(void *context, uint64_t position, char *bytes, size_t capacity)
+static ssize_t read_output(void *context, uint64_t position, char *bytes, size_t capacity)
 {
     (void)position;
     struct http_exchange *exchange = context;
     if (exchange->aborted)
         return MHD_CONTENT_READER_END_WITH_ERROR;
-    size_t length = MIN(capacity, exchange->flushed - exchange->sent);
+    size_t length = MIN(capacity, exchange->flushed);
     if (length == 0 && exchange->complete)
         return MHD_CONTENT_READER_END_OF_STREAM;
     if (length == 0)
         return suspend(exchange) ? 0 : MHD_CONTENT_READER_END_WITH_ERROR;
-    memcpy(bytes, exchange->output.data + exchange->sent, length);
-    exchange->sent += length;
-    reclaim_output(exchange);
+    take_output(exchange, bytes, length);
     if (exchange->on_empty && http_stream_unsent(exchange) == 0) {
         exchange->on_empty(exchange->owner);
         exchange->on_empty = NULL;
     }
     return (ssize_t)length;
+}
+
+/* A body in one piece leaves with its headers. Any other is read as the socket has room. */
+static struct MHD_Response *respond_with_output(struct http_exchange *exchange)
+{
+    struct rope *output = &exchange->output;
+    size_t length = rope_length(output);
+    if (output->bytes.failed)
+        return NULL;
+    if (length == output->bytes.length)
+        return MHD_create_response_from_buffer(length, output->bytes.data, MHD_RESPMEM_PERSISTENT);
+    exchange->flushed = length;
+    exchange->complete = true;
+    return MHD_create_response_from_callback(length, MIN(length, PLAIN_BLOCK_BYTES), read_output,
+                                             exchange, NULL);
+}
+
+void http_reply(struct http_exchange *exchange, unsigned status, const char *content_type,
+                struct rope *body)
+{
+    exchange->output = rope_move(body);
+    respond(exchange, status, content_type, respond_with_output(exchange));
 }
 
 void http_stream_begin(struct http_exchange *exchange, const char *content_type,
@@ -293,21 +303,21 @@ void http_stream_begin(struct http_exchange *exchange, const char *content_type,
     exchange->heartbeat = heartbeat;
     exchange->flushed_at = clock_now();
     respond(exchange, MHD_HTTP_OK, content_type,
-            MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES, read_stream,
+            MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES, read_output,
                                               exchange, NULL));
 }
 
-struct buffer *http_stream_buffer(struct http_exchange *exchange)
+struct rope *http_stream_output(struct http_exchange *exchange)
 {
     return &exchange->output;
 }
 
 void http_stream_flush(struct http_exchange *exchange)
 {
-    if (exchange->output.failed) {
+    if (exchange->output.bytes.failed) {
         exchange_abort(exchange);
-    } else if (exchange->output.length > exchange->flushed) {
-        exchange->flushed = exchange->output.length;
+    } else if (rope_length(&exchange->output) > exchange->flushed) {
+        exchange->flushed = rope_length(&exchange->output);
         exchange->flushed_at = clock_now();
         join_writers(exchange);
     }
@@ -315,7 +325,7 @@ void http_stream_flush(struct http_exchange *exchange)
 
 size_t http_stream_unsent(const struct http_exchange *exchange)
 {
-    return exchange->output.length - exchange->sent;
+    return rope_length(&exchange->output);
 }
 
 void http_stream_await_empty(struct http_exchange *exchange, void (*on_empty)(void *owner))
@@ -335,6 +345,6 @@ void exchange_keep_alive(struct http_exchange *exchange, double now)
     if (!exchange->heartbeat || exchange->complete ||
         now - exchange->flushed_at < HEARTBEAT_SECONDS)
         return;
-    buffer_append_string(&exchange->output, exchange->heartbeat);
+    buffer_append_string(&exchange->output.bytes, exchange->heartbeat);
     http_stream_flush(exchange);
 }

@@ -7,8 +7,8 @@
 #include <stdint.h>
 #include <uv.h>
 
-#include "base/buffer.h"
 #include "base/error.h"
+#include "base/rope.h"
 
 struct http_server;
 struct http_exchange; /* One request and its reply. Valid until on_end returns. */
@@ -56,13 +56,13 @@ void http_append_printable(struct buffer *out, const char *text, size_t limit);
 void http_add_header(struct http_exchange *exchange, const char *name, const char *value);
 /* Takes the body's bytes. If an allocation of it had failed, the client is dropped. */
 void http_reply(struct http_exchange *exchange, unsigned status, const char *content_type,
-                struct buffer *body);
+                struct rope *body);
 
 /* Starts a 200 reply of unknown length. `heartbeat` is sent after each 15 s of silence. */
 void http_stream_begin(struct http_exchange *exchange, const char *content_type,
                        const char *heartbeat);
 /* Append whole events to this, then flush. It is for the caller to bound what is unsent. */
-struct buffer *http_stream_buffer(struct http_exchange *exchange);
+struct rope *http_stream_output(struct http_exchange *exchange);
 void http_stream_flush(struct http_exchange *exchange);
 size_t http_stream_unsent(const struct http_exchange *exchange); /* In bytes. */
 /* Calls back once, with what on_start returned, when nothing is unsent. It may not call us. */

@@ -85,11 +85,23 @@ static void require_refusal(const struct wire_format *format, const struct api_e
     require_json(&out);
 }
 
+static struct buffer read_whole(struct rope *rope)
+{
+    struct buffer whole = {0};
+    require(!rope->bytes.failed);
+    for (char *next = buffer_extend(&whole, rope_length(rope)); rope_length(rope) > 0;) {
+        struct shared_buffer *spent;
+        next += rope_read(rope, next, rope_length(rope), &spent);
+        shared_buffer_let_go(spent);
+    }
+    return whole;
+}
+
 /* Gives each choice one token, as the engine would. */
 static void write_reply(struct generation_request *request)
 {
     struct error err;
-    SCOPED_BUFFER out = {0};
+    SCOPED_ROPE out = {0};
     struct output_result result = {.top_tokens = {EOS, VOCABULARY - 1, 0xE2, '"', '\\', '\n'}};
     for (int32_t i = 6; i < MAX_TOP_LOGPROBS; i++)
         result.top_tokens[i] = 'a' + i;
@@ -97,7 +109,7 @@ static void write_reply(struct generation_request *request)
     request->stream = false;
     struct envelope *envelope = request->format_state;
     envelope->options.tokens_as_ids = true; /* jansson cannot read back a NUL in a key. */
-    struct reply *reply = reply_new(the_model(), request, "id", &out, &err);
+    struct reply *reply = reply_new(the_model(), request, "id", &out.bytes, &err);
     require(reply);
 
     for (size_t prompt = 0; prompt < request->prompt_count; prompt++) {
@@ -115,7 +127,8 @@ static void write_reply(struct generation_request *request)
     }
     reply_end(reply, &out);
     reply_free(reply);
-    require_json(&out);
+    SCOPED_BUFFER body = read_whole(&out);
+    require_json(&body);
 }
 
 /* Gives the one answer a block of each kind, as a stream if the body asked for one. */
@@ -126,14 +139,14 @@ static void write_blocks(struct generation_request *request)
     struct event event = {
         .kind = EVENT_TOKEN, .finish = FINISH_LENGTH, .text = text, .text_length = strlen(text)};
     struct error err;
-    SCOPED_BUFFER out = {0};
-    struct reply *reply = reply_new(the_model(), request, "id", &out, &err);
+    SCOPED_ROPE out = {0};
+    struct reply *reply = reply_new(the_model(), request, "id", &out.bytes, &err);
     require(reply && reply_add(reply, 0, &event, request->stream ? &out : NULL, &err));
     reply_end(reply, &out);
     reply_free(reply);
     if (!request->stream)
-        require_json(&out);
-    for (char *line = out.data; (line = strstr(line, "\ndata: "));) {
+        require_json(&out.bytes);
+    for (char *line = out.bytes.data; (line = strstr(line, "\ndata: "));) {
         line += strlen("\ndata: ");
         require_json(&(struct buffer){.data = line, .length = strcspn(line, "\n")});
     }

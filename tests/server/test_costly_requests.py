@@ -1,8 +1,6 @@
 """A costly request shares the loop, which shows in that scrapes see it half done. How many do
 depends on the machine, so each test has several tries."""
 
-import select
-
 import psutil
 from support.micro import ENDLESS
 from support.raw_http import receive_reply, receive_until
@@ -10,10 +8,6 @@ from support.server import wait_until
 
 PATH = "/v1/completions"
 TRIES = 10
-
-
-def is_answered(connection):
-    return bool(select.select([connection], [], [], 0)[0])
 
 
 def test_many_prompts_are_submitted_a_few_at_a_time(serve):
@@ -32,38 +26,6 @@ def test_many_prompts_are_submitted_a_few_at_a_time(serve):
 
     with serve("--step-timeout", 600) as server:
         assert any(count_stages(server) > 5 for _ in range(TRIES))
-
-
-def test_a_long_echo_is_copied_to_a_few_choices_at_a_time(server):
-    body = {"prompt": [5] * 2000, "echo": True, "logprobs": 20, "max_tokens": 0, "n": 1000}
-
-    def is_seen_half_done():
-        end = server.metrics()["request_success_total"] + 1000
-        with server.send(PATH, body) as client:
-            wait_until(lambda: server.metrics()["request_success_total"] >= end, "the engine")
-            half_done = not is_answered(client)
-            assert receive_reply(client)[0] == 400
-        return half_done
-
-    assert any(is_seen_half_done() for _ in range(TRIES))
-
-
-def test_a_huge_plain_reply_is_written_beside_the_loop(server):
-    """All of the work is at its end, where each choice repeats the prompt's ids."""
-    body = {"prompt": [5] * 2000, "echo": True, "return_token_ids": True, "max_tokens": 0}
-
-    def is_seen_half_done():
-        name = "e2e_request_latency_seconds_count"
-        before = server.metrics()[name]
-        with server.send(PATH, body | {"n": 1000}) as client:
-            while server.metrics()[name] == before:
-                continue
-            half_done = not is_answered(client)
-            status, content = receive_reply(client)
-        assert (status, content.count(b"[5" + b",5" * 1999 + b"]")) == (200, 1000)
-        return half_done
-
-    assert any(is_seen_half_done() for _ in range(TRIES))
 
 
 def test_memory_returns_after_a_burst_beside_an_endless_stream(serve):

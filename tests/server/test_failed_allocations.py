@@ -66,6 +66,15 @@ REQUESTS = {
         "max_tokens": 3,
         "stream": True,
     },
+    # The query only tells it from the stream. What these choices share is too long to be copied.
+    "/v1/completions?plain": {
+        "prompt": [100] * 100,
+        "echo": True,
+        "logprobs": 0,
+        "return_token_ids": True,
+        "max_tokens": 1,
+        "n": 2,
+    },
     "/tokenize": {"prompt": TEXT},
 }
 

@@ -16,7 +16,7 @@ PATH = "/v1/completions"
 STREAM = ENDLESS | {"stream": True}
 TWO_KEYS = ["--api-key", "flood", "--api-key", "calm"]
 # Each choice has about a megabyte, and all of them are ready at the same moment.
-HUGE = {"prompt": [5] * 2000, "echo": True, "logprobs": 20, "max_tokens": 0, "n": 1000}
+BURST = {"prompt": [5] * 2000, "echo": True, "logprobs": 20, "max_tokens": 0, "n": 40}
 
 
 def wait_for_requests(server, running, waiting):
@@ -55,26 +55,21 @@ def test_resets_and_a_client_that_never_reads_harm_nobody(serve):
             server.wait_until_idle()
 
 
-def test_a_huge_reply_is_not_held_in_memory(server):
-    response = server.post(PATH, HUGE)
-    assert (response.status_code, "256 MiB" in response.text) == (400, True)
-
-
 def test_a_large_burst_reaches_a_client_that_reads(server):
-    response = server.post(PATH, HUGE | {"n": 40, "stream": True})
+    response = server.post(PATH, BURST | {"stream": True})
     assert len(response.content) > 30_000_000
     assert response.content.count(b'"finish_reason":"length"') == 40
     assert response.content.endswith(b"data: [DONE]\n\n")
 
 
 def test_unread_replies_are_bounded_together_and_small_ones_pass(serve):
-    large = {"prompt": [5] * 1000, "echo": True, "logprobs": 20, "max_tokens": 0, "n": 40}
+    large = BURST | {"prompt": [5] * 4000, "n": 20}
     with serve("--max-queued-bytes", 1_000_000) as server:
         with server.send(PATH, large) as unread:
             receive_until(unread, b"200 OK")
             response = server.post(PATH, large)
             assert (response.status_code, "unsent replies" in response.text) == (503, True)
-            *_, last = server.stream(PATH, large | {"prompt": [5] * 2000})
+            *_, last = server.stream(PATH, large)
             assert "unsent replies" in last["error"]["message"]
             server.complete("a")
         wait_until(lambda: server.post(PATH, large).is_success, "the memory to return")
