@@ -241,7 +241,9 @@ def echo_of_long_tokens(share: float) -> Request:
 
 @kind
 def echo_with_n(share: float) -> Request:
-    return Request(COMPLETIONS, {"prompt": [9] * 8000, "echo": True, "n": int(share * CHOICES)})
+    return Request(
+        COMPLETIONS, {"prompt": [LONG_TOKEN] * 8000, "echo": True, "n": int(share * CHOICES)}
+    )
 
 
 @kind
@@ -253,6 +255,19 @@ def scored_echo_with_n(share: float) -> Request:
 @kind
 def scored_echo_streamed(share: float) -> Request:
     return Request(COMPLETIONS, scored_echo_with_n(share).body | {"stream": True})
+
+
+@kind
+def scored_prompts_streamed(share: float) -> Request:
+    """Together their scores are more than a reply may hold."""
+    prompts = [[9] * 500] * int(share * CHOICES)
+    return Request(COMPLETIONS, {"prompt": prompts, "echo": True, "logprobs": 20, "stream": True})
+
+
+@kind
+def prompt_ids_with_n(share: float) -> Request:
+    fields = {"return_token_ids": True, "n": int(share * CHOICES)}
+    return Request(COMPLETIONS, {"prompt": [LONG_TOKEN] * 32_000, **fields})
 
 
 @kind
