@@ -28,7 +28,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct share share = {
         {.dtype = DTYPE_BFLOAT16, .rank_count = rank_count}, rank_count - 1, 1 << 20};
     struct model_footprint footprint;
-    if (!model_measure(&description, &share, &footprint, &err))
+    /* Only planning refuses shares that would cut a block of scales. */
+    bool may_cut_blocks = model.quantization == FP8_BLOCKS && rank_count > 1;
+    if (!model_measure(&description, &share, &footprint, &err) && !may_cut_blocks)
         abort();
     return 0;
 }
