@@ -15,6 +15,7 @@ base_library = static_library(
     'log_queue.c',
     'rope.c',
     'shared_buffer.c',
+    'spill_file.c',
     'utf8.c',
   ),
   include_directories: root,

@@ -57,6 +57,7 @@ spec:
             - {name: cache, mountPath: /cache}
             - {name: keys, mountPath: /etc/bulkhead-keys, readOnly: true}
             - {name: shared-memory, mountPath: /dev/shm}
+            - {name: large-replies, mountPath: /var/tmp}
       volumes:
         - name: cache
           emptyDir: {}
@@ -65,6 +66,9 @@ spec:
         # NCCL needs more than the default 64 MB.
         - name: shared-memory
           emptyDir: {medium: Memory, sizeLimit: 1Gi}
+        # Large replies wait here, encrypted, instead of in memory.
+        - name: large-replies
+          emptyDir: {}
 ---
 apiVersion: v1
 kind: Service

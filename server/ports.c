@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "server/access/origin.h"
+#include "server/api/reply.h"
 #include "server/calls/gate.h"
 #include "server/http/listener.h"
 
@@ -18,14 +19,18 @@ enum {
     MAX_PEM_BYTES = 1 << 20,
 };
 
-/* Raises the limit on descriptors, and returns the number of connections that it allows. */
-static uint32_t make_room_for_connections(uint32_t wanted)
+/* Raises the limit on descriptors, and returns the number of connections that it allows. The files
+ * of large replies never lower that number, since a reply can do without. */
+static uint32_t make_room_for_connections(const struct config *config)
 {
+    const uint32_t wanted = config->max_connections;
     const rlim_t reserved = SPARE_CONNECTIONS + METRICS_CONNECTIONS + OTHER_DESCRIPTORS;
+    const rlim_t reply_files = MIN(wanted, config->max_queued_bytes / REPLY_SPILL_BYTES + 1);
+    const rlim_t ample = wanted + reserved + reply_files;
     struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= wanted + reserved)
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= ample)
         return wanted;
-    struct rlimit raised = {MIN(wanted + reserved, limit.rlim_max), limit.rlim_max};
+    struct rlimit raised = {MIN(ample, limit.rlim_max), limit.rlim_max};
     if (setrlimit(RLIMIT_NOFILE, &raised) == 0)
         limit = raised;
     if (limit.rlim_cur >= wanted + reserved)
@@ -60,7 +65,7 @@ static bool open_api(struct ports *ports, uv_loop_t *loop, struct service *servi
         options.certificate = buffer_string(&ports->certificate);
         options.private_key = buffer_string(&ports->private_key);
     }
-    service->max_connections = make_room_for_connections(config->max_connections);
+    service->max_connections = make_room_for_connections(config);
     options.max_connections = service->max_connections;
     options.spare_connections = SPARE_CONNECTIONS;
     options.handler = &api_gate;

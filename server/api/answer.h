@@ -12,6 +12,14 @@ enum {
     ANSWER_MAX_PARTS = 6
 };
 
+/* Its bytes are those of the first rope, and then those of the second. */
+struct answer_part {
+    struct rope spilled;
+    struct rope recent; /* Formats append to this. */
+    /* Not held against the limit on one reply, which counts text once and as it was generated. */
+    size_t uncounted_bytes;
+};
+
 struct answer {
     size_t prompt;
     uint32_t index;                        /* Among all of the reply's. */
@@ -19,23 +27,34 @@ struct answer {
     enum finish_reason finish;             /* Set before its last REPLY_TOKEN. */
     const struct stop_string *stop_string; /* With it, the one that ended the answer, or NULL. */
     bool written;                          /* Its parts have been cleared before. */
-    /* The format decides what each is for. They count against the limits on a reply's memory. */
-    struct buffer parts[ANSWER_MAX_PARTS];
+    /* The format decides what each is for. They count against the limits on a reply's size. */
+    struct answer_part parts[ANSWER_MAX_PARTS];
     /* What comes before each part when it is first written: the scores of the prompt, which all of
-     * its answers share. An entry may be NULL. */
-    struct shared_buffer *const *openings;
+     * its answers share. */
+    struct answer_part *openings;
 };
 
-/* Empties the first `count` parts, once they are written. A failed allocation stays on record. */
-void answer_clear(struct answer *answer, size_t count);
-size_t answer_held_bytes(const struct answer *answer);
+static inline size_t answer_part_length(const struct answer_part *part)
+{
+    return rope_length(&part->spilled) + rope_length(&part->recent);
+}
+
+/* Both are for what has been written. A failed allocation stays on record. */
+void answer_clear_part(struct answer *answer, size_t part);
+void answer_clear(struct answer *answer, size_t count); /* Its first `count` parts. */
+size_t answer_held_bytes(const struct answer *answer);  /* In memory or spilled. */
+size_t answer_uncounted_bytes(const struct answer *answer);
 bool answer_check(const struct answer *answer, struct error *err);
 void answer_release(struct answer *answer);
 
+/* Appends a part as it is. Long ones are not copied. */
+void answer_write_part(struct answer *answer, size_t part, struct rope *out);
+
+/* For a part that holds the inside of a JSON string. The text must be whole characters. */
+void answer_add_text(struct answer *answer, size_t part, const char *text, size_t length);
+void answer_write_string(struct answer *answer, size_t part, struct rope *out);
+
 /* For a part that holds the elements of a JSON list. */
 struct buffer *answer_next_element(struct answer *answer, size_t part);
-/* Appends "name":[...]. */
-void answer_write_list(const struct answer *answer, size_t part, const char *name,
-                       struct buffer *out);
-/* The same, with the part's opening, for a part that is cleared next. Long ones are not copied. */
-void answer_give_list(struct answer *answer, size_t part, const char *name, struct rope *out);
+/* Appends "name":[...], with the part's opening. */
+void answer_write_list(struct answer *answer, size_t part, const char *name, struct rope *out);

@@ -3,7 +3,8 @@
 #include "runtime/text/reply/reply_parser.h"
 
 enum {
-    MAX_HELD_MEBIBYTES = 256 /* For one reply: what it has gathered or has not yet sent. */
+    MAX_HELD_MEBIBYTES = 256, /* For one reply: what it has gathered or has not yet sent. */
+    SPILL_STEP_BYTES = 256 << 10,
 };
 
 /* Divides one answer's text into blocks. */
@@ -17,8 +18,7 @@ struct divider {
 
 struct prompt_progress {
     struct prompt *prompt;
-    struct answer scores;                             /* Until its first answer begins. */
-    struct shared_buffer *openings[ANSWER_MAX_PARTS]; /* The same bytes, from then on. */
+    struct answer scores; /* Its parts are the openings of the prompt's answers. */
     uint32_t begun_answers;
     bool started;
 };
@@ -27,8 +27,13 @@ struct reply_maker {
     struct reply reply; /* First, so that the one leads to the other. */
     struct prompt_progress *prompts;
     struct divider *dividers;
-    size_t gathered_bytes; /* Of answers and scores. */
-    size_t spelt_bytes;    /* Of the prompts' echoes and ids, which the body bounds. */
+    size_t gathered_bytes;  /* Of answers and scores. */
+    size_t uncounted_bytes; /* Among those. */
+    size_t spelt_bytes;     /* Of the prompts' echoes and ids, which the body bounds. */
+
+    struct spill_file *file;
+    size_t spill_at;      /* In gathered bytes. */
+    size_t parts_spilled; /* In the round that is under way. */
 };
 
 static bool allocate_answers(struct reply_maker *maker, struct generation_request *request)
@@ -45,7 +50,7 @@ static bool allocate_answers(struct reply_maker *maker, struct generation_reques
     for (uint32_t i = 0; i < count; i++) {
         size_t prompt = i / request->spec.choice_count;
         reply->answers[i] = (struct answer){
-            .prompt = prompt, .index = i, .openings = maker->prompts[prompt].openings};
+            .prompt = prompt, .index = i, .openings = maker->prompts[prompt].scores.parts};
         maker->dividers[i] = (struct divider){.maker = maker, .answer = &reply->answers[i]};
     }
     for (size_t i = 0; i < request->prompt_count; i++) {
@@ -63,6 +68,7 @@ struct reply *reply_new(const struct served_model *model, struct generation_requ
     struct reply_maker *maker = calloc(1, sizeof *maker);
     if (maker) {
         maker->reply = (struct reply){.model = model, .request = request, .id = id};
+        maker->spill_at = request->stream ? SIZE_MAX : REPLY_SPILL_BYTES;
         if (allocate_answers(maker, request) && request->format->begin(&maker->reply, out) &&
             !out->failed)
             return &maker->reply;
@@ -72,13 +78,17 @@ struct reply *reply_new(const struct served_model *model, struct generation_requ
     return NULL;
 }
 
-static void release_scores(struct reply_maker *maker, struct prompt_progress *progress)
+/* These two go around each change to an answer. */
+static void subtract_from_totals(struct reply_maker *maker, const struct answer *answer)
 {
-    answer_release(&progress->scores);
-    for (size_t i = 0; i < ANSWER_MAX_PARTS; i++) {
-        maker->gathered_bytes -= shared_buffer_length(progress->openings[i]);
-        shared_buffer_let_go(MOVE(progress->openings[i]));
-    }
+    maker->gathered_bytes -= answer_held_bytes(answer);
+    maker->uncounted_bytes -= answer_uncounted_bytes(answer);
+}
+
+static void add_to_totals(struct reply_maker *maker, const struct answer *answer)
+{
+    maker->gathered_bytes += answer_held_bytes(answer);
+    maker->uncounted_bytes += answer_uncounted_bytes(answer);
 }
 
 void reply_free(struct reply *reply)
@@ -87,11 +97,12 @@ void reply_free(struct reply *reply)
         return;
     struct reply_maker *maker = (struct reply_maker *)reply;
     for (size_t i = 0; maker->prompts && i < reply->request->prompt_count; i++)
-        release_scores(maker, &maker->prompts[i]);
+        answer_release(&maker->prompts[i].scores);
     for (size_t i = 0; i < reply->answer_count; i++) {
         answer_release(&reply->answers[i]);
         reply_parser_free(maker->dividers[i].parser);
     }
+    spill_file_let_go(maker->file);
     free(maker->prompts);
     free(maker->dividers);
     free(reply->answers);
@@ -187,7 +198,7 @@ static bool add_token(struct divider *divider, const struct event *event, struct
 {
     struct reply_maker *maker = divider->maker;
     struct answer *answer = divider->answer;
-    maker->gathered_bytes -= answer_held_bytes(answer);
+    subtract_from_totals(maker, answer);
     if (!divide(divider, event, err))
         return false;
 
@@ -203,18 +214,8 @@ static bool add_token(struct divider *divider, const struct event *event, struct
     emit(maker,
          &(struct reply_item){REPLY_TOKEN, answer, .token = is_hidden ? NO_TOKEN : event->token,
                               .logprobs = is_hidden ? NULL : event->logprobs});
-    maker->gathered_bytes += answer_held_bytes(answer);
+    add_to_totals(maker, answer);
     return answer_check(answer, err);
-}
-
-static bool share_scores(struct prompt_progress *progress, struct error *err)
-{
-    for (size_t i = 0; i < ANSWER_MAX_PARTS; i++) {
-        struct buffer *part = &progress->scores.parts[i];
-        if (part->length > 0 && !(progress->openings[i] = shared_buffer_new(part)))
-            return error_out_of_memory(err);
-    }
-    return true;
 }
 
 /* A stream writes all that an answer repeats of its prompt with its first token. */
@@ -224,12 +225,13 @@ static bool add_first_token(struct divider *divider, const struct event *event, 
     const struct generation_request *request = maker->reply.request;
     struct prompt_progress *progress = &maker->prompts[divider->answer->prompt];
     divider->started = true;
-    if (!share_scores(progress, err) || !add_token(divider, event, err))
+    if (!add_token(divider, event, err))
         return false;
     if (++progress->begun_answers == request->spec.choice_count && request->stream) {
         maker->spelt_bytes -= prompt_spelt_bytes(progress->prompt);
         prompt_release(progress->prompt);
-        release_scores(maker, progress);
+        subtract_from_totals(maker, &progress->scores);
+        answer_release(&progress->scores);
     }
     return true;
 }
@@ -239,9 +241,9 @@ static bool add_score(struct reply_maker *maker, size_t prompt, uint32_t positio
 {
     struct answer *scores = &maker->prompts[prompt].scores;
     int32_t token = maker->reply.request->prompts[prompt].tokens.ids[position];
-    maker->gathered_bytes -= answer_held_bytes(scores);
+    subtract_from_totals(maker, scores);
     emit(maker, &(struct reply_item){REPLY_SCORE, scores, .token = token, .logprobs = logprobs});
-    maker->gathered_bytes += answer_held_bytes(scores);
+    add_to_totals(maker, scores);
     return answer_check(scores, err);
 }
 
@@ -280,6 +282,48 @@ void reply_end(struct reply *reply, struct rope *out)
     reply->request->format->end(reply, &out->bytes);
 }
 
+bool reply_needs_spilling(const struct reply *reply)
+{
+    const struct reply_maker *maker = (const struct reply_maker *)reply;
+    return maker->gathered_bytes > maker->spill_at;
+}
+
+/* Those of the answers, and then those of the prompts' scores. NULL after the last. */
+static struct answer_part *next_part_to_spill(const struct reply_maker *maker)
+{
+    const struct reply *reply = &maker->reply;
+    size_t answer = maker->parts_spilled / ANSWER_MAX_PARTS;
+    size_t part = maker->parts_spilled % ANSWER_MAX_PARTS;
+    if (answer < reply->answer_count)
+        return &reply->answers[answer].parts[part];
+    size_t prompt = answer - reply->answer_count;
+    return prompt < reply->request->prompt_count ? &maker->prompts[prompt].scores.parts[part]
+                                                 : NULL;
+}
+
+bool reply_spill(struct reply *reply, struct error *err)
+{
+    struct reply_maker *maker = (struct reply_maker *)reply;
+    struct answer_part *part = next_part_to_spill(maker);
+    if (!part) {
+        maker->parts_spilled = 0;
+        maker->spill_at = maker->gathered_bytes + REPLY_SPILL_BYTES;
+        return true;
+    }
+    if (!maker->file)
+        maker->file = spill_file_new(err);
+    if (!maker->file ||
+        !rope_spill(&part->recent, SPILL_STEP_BYTES, maker->file, &part->spilled, err)) {
+        maker->spill_at = SIZE_MAX;
+        return false;
+    }
+    if (rope_length(&part->recent) == 0) {
+        rope_release(&part->recent);
+        maker->parts_spilled++;
+    }
+    return true;
+}
+
 size_t reply_held_bytes(const struct reply *reply)
 {
     const struct reply_maker *maker = (const struct reply_maker *)reply;
@@ -289,7 +333,8 @@ size_t reply_held_bytes(const struct reply *reply)
 bool reply_check_size(const struct reply *reply, size_t unsent_bytes, struct api_error *failure)
 {
     const struct reply_maker *maker = (const struct reply_maker *)reply;
-    if (maker->gathered_bytes + unsent_bytes > (size_t)MAX_HELD_MEBIBYTES << 20)
+    size_t counted_bytes = maker->gathered_bytes - maker->uncounted_bytes + unsent_bytes;
+    if (counted_bytes > (size_t)MAX_HELD_MEBIBYTES << 20)
         return api_error_invalid(failure, NULL,
                                  "more than %d MiB of the reply would wait to be sent; stream it "
                                  "and read it as it comes, or ask for fewer choices or "

@@ -44,6 +44,10 @@ struct reply_item {
     const struct output_result *logprobs;
 };
 
+enum {
+    REPLY_SPILL_BYTES = 16 << 20 /* Each time that a plain reply gathers so much, it is spilled. */
+};
+
 /* Formats only read it. */
 struct reply {
     const struct served_model *model;
@@ -69,7 +73,12 @@ bool reply_add(struct reply *reply, size_t prompt, const struct event *event, st
 /* Appends the end of a stream, or the whole of a plain reply. */
 void reply_end(struct reply *reply, struct rope *out);
 
-/* The memory that holds what has not been written yet. */
+/* Whether a plain reply has gathered so much that it should move to its file before it takes more.
+ * `reply_spill` moves a little. If that fails, nothing is lost, and the rest stays in memory. */
+bool reply_needs_spilling(const struct reply *reply);
+bool reply_spill(struct reply *reply, struct error *err);
+
+/* What has not been written yet, in memory or spilled. */
 size_t reply_held_bytes(const struct reply *reply);
 /* Whether it is within the limit on one reply, with what a stream has written but not sent. */
 bool reply_check_size(const struct reply *reply, size_t unsent_bytes, struct api_error *failure);

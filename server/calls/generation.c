@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "runtime/engine/request/event_log.h"
 #include "server/calls/ending.h"
 
@@ -205,6 +206,14 @@ static void pass_on(struct generation *generation, const struct event *event)
         http_stream_flush(call->exchange);
 }
 
+static void spill_a_little(const struct generation *generation)
+{
+    struct error err;
+    if (!reply_spill(generation->reply, &err))
+        log_warning("the large reply to request %s stays in memory: %s", generation->call->id,
+                    err.message);
+}
+
 static bool stream_is_full(const struct call *call)
 {
     return call->stream && http_stream_unsent(call->exchange) >= FULL_STREAM_BYTES;
@@ -217,7 +226,7 @@ static void on_stream_emptied(void *owner)
         ask_for_turn(call->task);
 }
 
-/* Submits one prompt or writes one event. False if there is nothing to do for now. */
+/* Submits a prompt, spills a little or writes an event. False if there is nothing to do for now. */
 static bool take_step(struct generation *generation)
 {
     struct call *call = generation->call;
@@ -233,6 +242,8 @@ static bool take_step(struct generation *generation)
     } else if (stream_is_full(call)) {
         http_stream_await_empty(call->exchange, on_stream_emptied);
         return false;
+    } else if (reply_needs_spilling(generation->reply)) {
+        spill_a_little(generation);
     } else if (event_log_take(&generation->backlog, &event)) {
         pass_on(generation, &event);
     }

@@ -55,49 +55,60 @@ static void separate(struct buffer *out, size_t opening)
         buffer_append_byte(out, ',');
 }
 
-static void write_text(const char *key, const struct buffer *text, size_t opening,
-                       struct buffer *out)
+static void write_text(const char *key, struct answer *answer, enum part part, size_t opening,
+                       struct rope *out)
 {
-    separate(out, opening);
-    buffer_append_string(out, key);
-    json_write_string(out, buffer_string(text), text->length);
+    separate(&out->bytes, opening);
+    buffer_append_string(&out->bytes, key);
+    answer_write_string(answer, part, out);
 }
 
-static void write_message(const struct answer *answer, bool whole, struct buffer *out)
+static bool has_part(const struct answer *answer, enum part part)
 {
-    const struct buffer *content = &answer->parts[PART_TEXT];
-    const struct buffer *reasoning = &answer->parts[PART_REASONING];
-    bool has_calls = answer->parts[PART_TOOL_CALLS].length > 0;
+    return answer_part_length(&answer->parts[part]) > 0;
+}
 
-    buffer_append_string(out, whole ? ",\"message\":{" : ",\"delta\":{");
-    size_t opening = out->length;
+/* The last call is left open, for more arguments, until it is followed or written. */
+static void close_last_call(struct answer *answer)
+{
+    if (has_part(answer, PART_TOOL_CALLS))
+        buffer_append_string(&answer->parts[PART_TOOL_CALLS].recent.bytes, "\"}}");
+}
+
+static void write_message(struct answer *answer, bool whole, struct rope *out)
+{
+    bool has_calls = has_part(answer, PART_TOOL_CALLS);
+
+    buffer_append_string(&out->bytes, whole ? ",\"message\":{" : ",\"delta\":{");
+    size_t opening = out->bytes.length;
     if (whole)
-        buffer_append_string(out, "\"role\":\"assistant\",\"refusal\":null");
-    if (reasoning->length > 0) {
-        write_text("\"reasoning\":", reasoning, opening, out);
-        write_text("\"reasoning_content\":", reasoning, opening, out);
+        buffer_append_string(&out->bytes, "\"role\":\"assistant\",\"refusal\":null");
+    if (has_part(answer, PART_REASONING)) {
+        write_text("\"reasoning\":", answer, PART_REASONING, opening, out);
+        write_text("\"reasoning_content\":", answer, PART_REASONING, opening, out);
     }
-    if (content->length > 0 || (whole && !has_calls))
-        write_text("\"content\":", content, opening, out);
+    if (has_part(answer, PART_TEXT) || (whole && !has_calls))
+        write_text("\"content\":", answer, PART_TEXT, opening, out);
     else if (whole)
-        buffer_append_string(out, ",\"content\":null");
+        buffer_append_string(&out->bytes, ",\"content\":null");
     if (has_calls) {
-        separate(out, opening);
+        separate(&out->bytes, opening);
+        close_last_call(answer);
         answer_write_list(answer, PART_TOOL_CALLS, "tool_calls", out);
     }
-    buffer_append_byte(out, '}');
+    buffer_append_byte(&out->bytes, '}');
 }
 
 static void write_choice(const struct reply *reply, struct answer *answer, struct buffer *out)
 {
     buffer_append_string(out, "{\"index\":");
     json_write_integer(out, answer->index);
-    write_message(answer, !reply->request->stream, out);
+    write_message(answer, !reply->request->stream, reply->output);
     if (reply->request->spec.sampling.top_logprobs == NO_LOGPROBS) {
         buffer_append_string(out, ",\"logprobs\":null");
     } else {
         buffer_append_string(out, ",\"logprobs\":{");
-        answer_give_list(answer, PART_LOGPROBS, "content", reply->output);
+        answer_write_list(answer, PART_LOGPROBS, "content", reply->output);
         buffer_append_byte(out, '}');
     }
     bool called = answer->finish == FINISH_STOP && answer->call_count > 0;
@@ -130,10 +141,9 @@ static bool begin(struct reply *reply, struct buffer *out)
     return envelope_begin(reply, &style);
 }
 
-static const char call_end[] = "\"}}";
-
 static void open_call(const struct reply *reply, const struct reply_item *call)
 {
+    close_last_call(call->answer);
     struct buffer *out = answer_next_element(call->answer, PART_TOOL_CALLS);
     buffer_append_byte(out, '{');
     if (reply->request->stream)
@@ -142,19 +152,16 @@ static void open_call(const struct reply *reply, const struct reply_item *call)
     json_write_string(out, call->call_id, strlen(call->call_id));
     buffer_append_string(out, ",\"type\":\"function\",\"function\":{\"name\":");
     json_write_string(out, call->call_name, strlen(call->call_name));
-    buffer_printf(out, ",\"arguments\":\"%s", call_end);
+    buffer_append_string(out, ",\"arguments\":\"");
 }
 
 /* A chunk has one entry for a call, since OpenAI's SDK does not join two within its first. */
 static void extend_call(const struct reply_item *call)
 {
-    struct buffer *out = &call->answer->parts[PART_TOOL_CALLS];
-    if (out->length == 0)
+    struct buffer *out = &call->answer->parts[PART_TOOL_CALLS].recent.bytes;
+    if (!has_part(call->answer, PART_TOOL_CALLS))
         buffer_printf(out, "{\"index\":%u,\"function\":{\"arguments\":\"", call->call_index);
-    else if (!out->failed)
-        buffer_truncate(out, out->length - strlen(call_end));
     json_write_escaped(out, call->text, call->length);
-    buffer_append_string(out, call_end);
 }
 
 /* Leaves the object open. */
@@ -211,7 +218,7 @@ static void add(struct reply *reply, const struct reply_item *item, struct buffe
     else if (item->kind == REPLY_EXTEND && item->block == BLOCK_CALL)
         extend_call(item);
     else if (item->kind == REPLY_EXTEND)
-        buffer_append(&item->answer->parts[part], item->text, item->length);
+        answer_add_text(item->answer, part, item->text, item->length);
     else if (item->kind == REPLY_TOKEN)
         add_token(reply, item, out);
 }

@@ -62,20 +62,19 @@ static void write_logprobs(struct answer *answer, struct rope *out)
     };
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         buffer_append_byte(&out->bytes, i == 0 ? '{' : ',');
-        answer_give_list(answer, lists[i].part, lists[i].name, out);
+        answer_write_list(answer, lists[i].part, lists[i].name, out);
     }
     buffer_append_byte(&out->bytes, '}');
 }
 
 static void write_choice(const struct reply *reply, struct answer *answer, struct buffer *out)
 {
-    const struct buffer *text = &answer->parts[PART_TEXT];
     buffer_append_string(out, "{\"index\":");
     json_write_integer(out, answer->index);
     buffer_append_string(out, ",\"text\":\"");
     if (!answer->written)
         rope_append_shared(reply->output, reply->request->prompts[answer->prompt].spelt_echo);
-    json_write_escaped(out, buffer_string(text), text->length);
+    answer_write_part(answer, PART_TEXT, reply->output);
     buffer_append_string(out, "\",\"logprobs\":");
     if (reply->request->spec.sampling.top_logprobs == NO_LOGPROBS)
         buffer_append_string(out, "null");
@@ -223,7 +222,7 @@ static void add_token(const struct reply *reply, const struct reply_item *token,
 static void add(struct reply *reply, const struct reply_item *item, struct buffer *out)
 {
     if (item->kind == REPLY_EXTEND)
-        buffer_append(&item->answer->parts[PART_TEXT], item->text, item->length);
+        answer_add_text(item->answer, PART_TEXT, item->text, item->length);
     else if (item->kind == REPLY_TOKEN)
         add_token(reply, item, out);
     else if (item->kind == REPLY_SCORE)

@@ -57,5 +57,5 @@ void spell_token_ids(const struct reply *reply, struct answer *answer, size_t pa
         rope_append_shared(reply->output, reply->request->prompts[answer->prompt].spelt_ids);
     }
     buffer_append_byte(out, ',');
-    answer_give_list(answer, part, "token_ids", reply->output);
+    answer_write_list(answer, part, "token_ids", reply->output);
 }

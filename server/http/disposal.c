@@ -24,7 +24,8 @@ static void free_job(uv_work_t *job, int status)
 
 void disposal_release(uv_loop_t *loop, struct rope *rope)
 {
-    struct disposal *later = rope_held_bytes(rope) >= LARGE_BYTES ? malloc(sizeof *later) : NULL;
+    bool is_slow = rope->file || rope_held_bytes(rope) >= LARGE_BYTES;
+    struct disposal *later = is_slow ? malloc(sizeof *later) : NULL;
     if (later) {
         later->rope = rope_move(rope);
         /* This fails only without a function to run. */

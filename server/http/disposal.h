@@ -1,5 +1,5 @@
 /* Giving back a hundred megabytes takes the kernel too long for the loop to wait. So these do what
- * their namesakes do, but on a helper thread if the bytes are many. */
+ * their namesakes do, but on a helper thread if the bytes are many or lie in a file. */
 #pragma once
 
 #include <uv.h>

@@ -7,6 +7,7 @@
 
 #include "base/arithmetic.h"
 #include "base/clock.h"
+#include "base/log.h"
 #include "server/http/disposal.h"
 #include "server/http/silence.h"
 
@@ -241,19 +242,24 @@ static void respond(struct http_exchange *exchange, unsigned status, const char 
 }
 
 /* Also returns a burst's memory. */
-static void take_output(struct http_exchange *exchange, char *bytes, size_t length)
+static bool take_output(struct http_exchange *exchange, char *bytes, size_t length,
+                        struct error *err)
 {
     struct rope *output = &exchange->output;
     uv_loop_t *loop = exchange->connection->server->poll.loop;
     for (size_t taken = 0; taken < length;) {
         struct shared_buffer *spent;
-        taken += rope_read(output, bytes + taken, length - taken, &spent);
+        size_t piece_length = length - taken;
+        if (!rope_read(output, bytes + taken, &piece_length, &spent, err))
+            return false;
+        taken += piece_length;
         if (spent)
             disposal_let_go(loop, spent);
     }
     exchange->flushed -= length;
     if (rope_length(output) == 0 && output->bytes.capacity > KEPT_OUTPUT_CAPACITY)
-        rope_release(output);
+        disposal_release(loop, output);
+    return true;
 }
 
 static ssize_t read_output(void *context, uint64_t position, char *bytes, size_t capacity)
@@ -267,7 +273,11 @@ static ssize_t read_output(void *context, uint64_t position, char *bytes, size_t
         return MHD_CONTENT_READER_END_OF_STREAM;
     if (length == 0)
         return suspend(exchange) ? 0 : MHD_CONTENT_READER_END_WITH_ERROR;
-    take_output(exchange, bytes, length);
+    struct error err;
+    if (!take_output(exchange, bytes, length, &err)) {
+        log_error("a reply was cut off: %s", err.message);
+        return MHD_CONTENT_READER_END_WITH_ERROR;
+    }
     if (exchange->on_empty && http_stream_unsent(exchange) == 0) {
         exchange->on_empty(exchange->owner);
         exchange->on_empty = NULL;

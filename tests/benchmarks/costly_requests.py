@@ -265,6 +265,44 @@ def scored_prompts_streamed(share: float) -> Request:
 
 
 @kind
+def scored_prompts(share: float) -> Request:
+    """Nearly as many scores as a reply may hold."""
+    prompts = [[9] * 480] * int(share * CHOICES)
+    return Request(COMPLETIONS, {"prompt": prompts, "echo": True, "logprobs": 20})
+
+
+@kind
+def scored_prompts_refused(share: float) -> Request:
+    return Request(
+        COMPLETIONS, scored_prompts(share).body | {"prompt": [[9] * 600] * int(share * CHOICES)}
+    )
+
+
+@kind
+def scored_choices(share: float) -> Request:
+    fields = {"n": int(share * CHOICES), "max_tokens": 500, "logprobs": 20, "ignore_eos": True}
+    return Request(COMPLETIONS, {"prompt": "hello", **fields})
+
+
+@kind
+def scored_chat_choices(share: float) -> Request:
+    fields = {"n": int(share * CHOICES), "max_tokens": 180, "ignore_eos": True}
+    return chat("hello", logprobs=True, top_logprobs=20, **fields)
+
+
+@kind
+def long_tokens_with_n(share: float) -> Request:
+    fields = {"n": int(share * CHOICES), "max_tokens": 2000, "logit_bias": {str(LONG_TOKEN): 100}}
+    return Request(COMPLETIONS, {"prompt": "hello", **fields})
+
+
+@kind
+def long_tokens_in_chat(share: float) -> Request:
+    fields = {"n": int(share * CHOICES), "max_tokens": 2000, "logit_bias": {str(LONG_TOKEN): 100}}
+    return chat("hello", **fields)
+
+
+@kind
 def prompt_ids_with_n(share: float) -> Request:
     fields = {"return_token_ids": True, "n": int(share * CHOICES)}
     return Request(COMPLETIONS, {"prompt": [LONG_TOKEN] * 32_000, **fields})

@@ -91,7 +91,9 @@ static struct buffer read_whole(struct rope *rope)
     require(!rope->bytes.failed);
     for (char *next = buffer_extend(&whole, rope_length(rope)); rope_length(rope) > 0;) {
         struct shared_buffer *spent;
-        next += rope_read(rope, next, rope_length(rope), &spent);
+        size_t length = rope_length(rope);
+        require(rope_read(rope, next, &length, &spent, &(struct error){0}));
+        next += length;
         shared_buffer_let_go(spent);
     }
     return whole;

@@ -1,10 +1,19 @@
-"""What the choices of a reply repeat is held once, so only the rest meets the limit on a reply."""
+"""What the choices of a reply repeat is held once, so only the rest meets the limit on a reply.
+A plain reply keeps that rest in a file, if there is much of it."""
 
 import json
-from http.client import HTTPResponse
+import os
+import re
+import zlib
+from contextlib import suppress
+from http.client import HTTPResponse, IncompleteRead
+from pathlib import Path
 
+import psutil
 import pytest
+from support import scripted
 from support.micro import micro_model, micro_server
+from support.server import ROOT, wait_until
 from tokenizers import Tokenizer
 
 PATH = "/v1/completions"
@@ -82,3 +91,171 @@ def test_different_scores_beyond_the_limit_are_refused_unless_streamed(tmp_path,
         _, length, end = measure(server, body | {"stream": True})
     assert length > LIMIT
     assert end.endswith(b'"finish_reason":"length"}]}\n\ndata: [DONE]\n\n')
+
+
+def files_in(server, folder):
+    """The front's descriptors for files in the folder, as paths."""
+    found = []
+    for descriptor in Path(f"/proc/{server.pid}/fd").iterdir():
+        with suppress(FileNotFoundError):
+            if descriptor.readlink().parent == folder:
+                found.append(descriptor)
+    return found
+
+
+def wait_until_closed(server, folder):
+    wait_until(lambda: not files_in(server, folder), "the reply's file to close")
+
+
+def begin_reply(connection):
+    response = HTTPResponse(connection)
+    response.begin()
+    assert response.status == 200
+    return response
+
+
+def without_ids(content):
+    return re.sub(rb'"id":"[^"]*"|"created(_at)?":\d+', b"", content)
+
+
+def read_spilled(server, folder, path, body):
+    with server.send_narrowly(path, body) as connection, begin_reply(connection) as response:
+        (file,) = files_in(server, folder)
+        assert not any(folder.iterdir())
+        stored = file.read_bytes()
+        content = response.read()
+        wait_until_closed(server, folder)
+    assert len(stored) > 16 << 20
+    for sample in stored[: 1 << 20], stored[-(1 << 20) :]:
+        assert len(zlib.compress(sample)) >= len(sample), "text would compress"
+    return content
+
+
+# Two prompts' scores, which two choices share, and what each of them generates.
+SPILLED = {"max_tokens": 40, "n": 2, "seed": 1, "echo": True, "logprobs": 0}
+
+
+@pytest.fixture
+def spilling(tmp_path, long_token):
+    """Yields a server, the folder for its files, and a request that needs one."""
+    folder = tmp_path / "spilled"
+    folder.mkdir()
+    prompts = [[long_token, 5] * 100, [6, long_token] * 100]
+    body = SPILLED | {"prompt": prompts, "logit_bias": {long_token: 100}}
+    with micro_server(tmp_path, env={"TMPDIR": str(folder)}) as server:
+        yield server, folder, body
+
+
+def test_a_reply_is_the_same_wherever_it_waits(spilling):
+    server, folder, body = spilling
+    expected = without_ids(read_spilled(server, folder, PATH, body))
+    assert "stays in memory" not in server.log
+
+    psutil.Process(server.pid).rlimit(psutil.RLIMIT_FSIZE, (20_000_001, 20_000_001))
+    assert without_ids(server.post(PATH, body).content) == expected
+    server.wait_for_log("stays in memory: cannot write .*File too large")
+    wait_until_closed(server, folder)
+
+    folder.rmdir()
+    assert without_ids(server.post(PATH, body).content) == expected
+    server.wait_for_log(f"stays in memory: cannot make .*{folder}.*No such file")
+    server.complete("A small reply needs no file.", max_tokens=1)
+    assert server.stop() == 0
+    assert server.log.count("stays in memory") == 2
+
+
+def test_the_file_closes_when_the_client_leaves(spilling):
+    server, folder, body = spilling
+    with server.send_narrowly(PATH, body) as connection, begin_reply(connection):
+        assert files_in(server, folder)
+    wait_until_closed(server, folder)
+
+    endless = {"max_tokens": 100_000, "ignore_eos": True, "logit_bias": None}
+    with server.send(PATH, body | endless):
+        wait_until(lambda: files_in(server, folder), "a file")
+    wait_until_closed(server, folder)
+
+
+def test_a_failed_read_ends_the_connection(spilling):
+    server, folder, body = spilling
+    expected = without_ids(server.post(PATH, body).content)
+    wait_until_closed(server, folder)
+    with server.send_narrowly(PATH, body) as connection, begin_reply(connection) as response:
+        (file,) = files_in(server, folder)
+        os.truncate(file, 1 << 20)
+        with pytest.raises(IncompleteRead) as cut:
+            response.read()
+    assert expected.startswith(without_ids(cut.value.partial))
+    server.wait_for_log("a reply was cut off: .* cut short")
+    wait_until_closed(server, folder)
+
+
+# Once escaped, the first and the last are each more than stays in memory.
+THOUGHT = "é" + "\x01" * 3_000_000
+SAID = 'Say "when".'
+ARGUMENTS = {"quotes": '"' * 5_000_000}
+ASKED = [{"role": "user", "content": "Go on."}]
+FUNCTION = {"name": "f", "parameters": {"type": "object"}}
+
+
+def blocks_of_completion(reply):
+    pattern = "<think>(.*)</think>(.*)<tool_call>(.*)</tool_call>"
+    thought, said, call = re.fullmatch(pattern, reply["choices"][0]["text"]).groups()
+    return thought, said, json.loads(call)["arguments"]
+
+
+def blocks_of_chat(reply):
+    message = reply["choices"][0]["message"]
+    assert message["reasoning"] == message["reasoning_content"]
+    (call,) = message["tool_calls"]
+    return message["reasoning"], message["content"], json.loads(call["function"]["arguments"])
+
+
+def blocks_of_response(reply):
+    thought, said, call = reply["output"]
+    return thought["content"][0]["text"], said["content"][0]["text"], json.loads(call["arguments"])
+
+
+def blocks_of_message(reply):
+    thought, said, call = reply["content"]
+    return thought["thinking"], said["text"], call["input"]
+
+
+ROUTES = {
+    PATH: (blocks_of_completion, {"prompt": "Go on.", "max_tokens": 1000}),
+    "/v1/chat/completions": (
+        blocks_of_chat,
+        {"messages": ASKED, "tools": [{"type": "function", "function": FUNCTION}]},
+    ),
+    "/v1/responses": (
+        blocks_of_response,
+        {"input": ASKED, "tools": [{"type": "function", **FUNCTION}]},
+    ),
+    "/v1/messages": (
+        blocks_of_message,
+        {
+            "messages": ASKED,
+            "max_tokens": 1000,
+            "tools": [{"name": "f", "input_schema": {"type": "object"}}],
+        },
+    ),
+}
+
+
+def test_every_route_spills_what_was_generated(tmp_path, monkeypatch):
+    monkeypatch.setattr(scripted, "PIECE_LENGTH", 100_000)
+    call = json.dumps({"name": "f", "arguments": ARGUMENTS})
+    script = f"<think>{THOUGHT}</think>{SAID}<tool_call>{call}</tool_call>"
+    model = scripted.scripted_model(tmp_path, script)
+    template = ROOT / "tests/template/templates/hermes.jinja"
+    folder = tmp_path / "spilled"
+    with scripted.scripted_server(model, template, env={"TMPDIR": str(folder)}) as server:
+        for path, (blocks_of, fields) in ROUTES.items():
+            body = fields | {"seed": 1}
+            in_memory = server.post(path, body).content
+            folder.mkdir()
+            spilled = read_spilled(server, folder, path, body)
+            folder.rmdir()
+            is_same = without_ids(spilled) == without_ids(in_memory)
+            is_right = blocks_of(json.loads(spilled)) == (THOUGHT, SAID, ARGUMENTS)
+            assert is_same and is_right, path  # A diff of so much would take pytest minutes.

@@ -23,11 +23,11 @@ static void add(struct reply *reply, const struct reply_item *item, struct buffe
         buffer_printf(out, "</%s>", name);
         break;
     case REPLY_TOKEN:
-        rope_append_shared(reply->output, item->answer->openings[0]);
+        rope_append_rope(reply->output, &item->answer->openings[0].recent);
         buffer_append_string(out, item->answer->finish ? "." : "|");
         break;
     case REPLY_SCORE:
-        buffer_printf(&item->answer->parts[0], "[%d]", item->token);
+        buffer_printf(&item->answer->parts[0].recent.bytes, "[%d]", item->token);
         break;
     }
 }
@@ -128,7 +128,7 @@ START_TEST(a_token_that_fails_writes_nothing)
     request.spec.choice_count = 1;
     start();
     ck_assert(send_token(0, "a", FINISH_NONE));
-    reply->answers[0].parts[0].failed = true;
+    reply->answers[0].parts[0].recent.bytes.failed = true;
     ck_assert(!send_token(0, "b", FINISH_NONE));
     ck_assert_str_eq(stream.bytes.data, "begin(1) <text>a|");
 }

@@ -1,6 +1,7 @@
 #include "server/formats/messages/writer.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "server/formats/members.h"
 #include "server/formats/messages/state.h"
@@ -10,6 +11,7 @@
 enum part {
     PART_CONTENT,   /* The closed blocks. */
     PART_TEXT,      /* Of the open one. */
+    PART_INPUT,     /* An open call's text again, not escaped. */
     PART_SIGNATURE, /* Of open thinking. */
 };
 
@@ -18,44 +20,38 @@ static struct message_state *state_of(const struct reply *reply)
     return reply->request->format_state;
 }
 
-static void write_gathered(const struct reply_item *item, enum part part, struct buffer *out)
-{
-    const struct buffer *text = &item->answer->parts[part];
-    json_write_string(out, buffer_string(text), text->length);
-}
-
 /* `input` must be an object, which arguments that were cut off or broken are not. */
-static void write_input(const struct reply_item *call, struct buffer *out)
+static void write_input(const struct reply_item *call, struct rope *out)
 {
-    const struct buffer *arguments = &call->answer->parts[PART_TEXT];
     if (call->call_is_broken) {
-        buffer_append_string(out, "{\"invalid_json\":");
-        write_gathered(call, PART_TEXT, out);
-        buffer_append_byte(out, '}');
-    } else if (arguments->length > 0) {
-        buffer_append(out, arguments->data, arguments->length);
+        buffer_append_string(&out->bytes, "{\"invalid_json\":");
+        answer_write_string(call->answer, PART_TEXT, out);
+        buffer_append_byte(&out->bytes, '}');
+    } else if (answer_part_length(&call->answer->parts[PART_INPUT]) > 0) {
+        answer_write_part(call->answer, PART_INPUT, out);
     } else {
-        buffer_append_string(out, "{}");
+        buffer_append_string(&out->bytes, "{}");
     }
 }
 
 /* With what has been gathered, which is nothing when a stream opens it. */
-static void write_block(const struct reply_item *item, struct buffer *out)
+static void write_block(const struct reply_item *item, struct rope *rope)
 {
+    struct buffer *out = &rope->bytes;
     if (item->block == BLOCK_CALL) {
         buffer_append_string(out, "{\"type\":\"tool_use\"");
         write_string_member("id", item->call_id, out);
         write_string_member("name", item->call_name, out);
         buffer_append_string(out, ",\"input\":");
-        write_input(item, out);
+        write_input(item, rope);
     } else if (item->block == BLOCK_REASONING) {
         buffer_append_string(out, "{\"type\":\"thinking\",\"thinking\":");
-        write_gathered(item, PART_TEXT, out);
+        answer_write_string(item->answer, PART_TEXT, rope);
         buffer_append_string(out, ",\"signature\":");
-        write_gathered(item, PART_SIGNATURE, out);
+        answer_write_string(item->answer, PART_SIGNATURE, rope);
     } else {
         buffer_append_string(out, "{\"type\":\"text\",\"text\":");
-        write_gathered(item, PART_TEXT, out);
+        answer_write_string(item->answer, PART_TEXT, rope);
     }
     buffer_append_byte(out, '}');
 }
@@ -79,16 +75,36 @@ static void stream_delta(const struct reply *reply, const char *opening, const c
     named_event_close(out);
 }
 
+static void stream_signature(const struct reply *reply, struct answer *answer, struct buffer *out)
+{
+    open_block_event(reply, "content_block_delta", out);
+    buffer_append_string(out, ",\"delta\":{\"type\":\"signature_delta\",\"signature\":");
+    answer_write_string(answer, PART_SIGNATURE, reply->output);
+    buffer_append_byte(out, '}');
+    named_event_close(out);
+}
+
 static void open_block(const struct reply *reply, const struct reply_item *item, struct buffer *out)
 {
     if (reply->request->stream) {
         open_block_event(reply, "content_block_start", out);
         buffer_append_string(out, ",\"content_block\":");
-        write_block(item, out);
+        write_block(item, reply->output);
         named_event_close(out);
     }
     if (item->block == BLOCK_REASONING)
-        buffer_append_string(&item->answer->parts[PART_SIGNATURE], SIGNATURE_PREFIX);
+        answer_add_text(item->answer, PART_SIGNATURE, SIGNATURE_PREFIX, strlen(SIGNATURE_PREFIX));
+}
+
+/* Only a call's close tells which of its two spellings is needed. */
+static void gather(const struct reply_item *item, size_t length)
+{
+    answer_add_text(item->answer, PART_TEXT, item->text, length);
+    if (item->block == BLOCK_CALL) {
+        struct answer_part *input = &item->answer->parts[PART_INPUT];
+        buffer_append(&input->recent.bytes, item->text, length);
+        input->uncounted_bytes += length;
+    }
 }
 
 /* Omitted thinking still streams, as empty deltas, so that no client takes it for a stall. */
@@ -102,30 +118,31 @@ static void extend_block(const struct reply *reply, const struct reply_item *ite
     };
     size_t shown = item->length;
     if (item->block == BLOCK_REASONING && state_of(reply)->omits_thinking) {
-        buffer_append(&item->answer->parts[PART_SIGNATURE], item->text, item->length);
+        answer_add_text(item->answer, PART_SIGNATURE, item->text, item->length);
         shown = 0;
     }
     if (reply->request->stream)
         stream_delta(reply, openings[item->block], item->text, shown, out);
     else
-        buffer_append(&item->answer->parts[PART_TEXT], item->text, shown);
+        gather(item, shown);
 }
 
 static void close_block(const struct reply *reply, const struct reply_item *item,
                         struct buffer *out)
 {
-    struct buffer *signature = &item->answer->parts[PART_SIGNATURE];
+    struct answer *answer = item->answer;
     if (reply->request->stream) {
-        if (signature->length > 0)
-            stream_delta(reply, "{\"type\":\"signature_delta\",\"signature\":", signature->data,
-                         signature->length, out);
+        if (answer_part_length(&answer->parts[PART_SIGNATURE]) > 0)
+            stream_signature(reply, answer, out);
         open_block_event(reply, "content_block_stop", out);
         named_event_close(out);
     } else {
-        write_block(item, answer_next_element(item->answer, PART_CONTENT));
+        answer_next_element(answer, PART_CONTENT);
+        write_block(item, &answer->parts[PART_CONTENT].recent);
     }
-    buffer_truncate(&item->answer->parts[PART_TEXT], 0);
-    buffer_truncate(signature, 0);
+    answer_clear_part(answer, PART_TEXT);
+    answer_clear_part(answer, PART_INPUT);
+    answer_clear_part(answer, PART_SIGNATURE);
     state_of(reply)->block_count++;
 }
 
@@ -147,7 +164,7 @@ static void open_message(const struct reply *reply, struct buffer *out)
     write_provenance(reply, out);
     write_usage(&reply->usage, out);
     buffer_append_byte(out, ',');
-    answer_write_list(&reply->answers[0], PART_CONTENT, "content", out);
+    answer_write_list(&reply->answers[0], PART_CONTENT, "content", reply->output);
     buffer_append_byte(out, ',');
 }
 

@@ -47,19 +47,14 @@ static void write_item_id(const struct reply *reply, enum reply_block block, str
                   state_of(reply)->item_count);
 }
 
-static void write_gathered_text(const struct reply_item *item, struct buffer *out)
+static void write_part(const struct reply_item *item, struct rope *rope)
 {
-    const struct buffer *text = &item->answer->parts[PART_TEXT];
-    json_write_string(out, buffer_string(text), text->length);
-}
-
-static void write_part(const struct reply_item *item, struct buffer *out)
-{
+    struct buffer *out = &rope->bytes;
     buffer_append_string(out, item->block == BLOCK_TEXT
                                   ? "{\"type\":\"output_text\",\"annotations\":[],\"logprobs\":[],"
                                   : "{\"type\":\"reasoning_text\",");
     buffer_append_string(out, "\"text\":");
-    write_gathered_text(item, out);
+    answer_write_string(item->answer, PART_TEXT, rope);
     buffer_append_byte(out, '}');
 }
 
@@ -76,8 +71,9 @@ static void write_call_names(const struct reply *reply, const struct reply_item 
 }
 
 /* As it stands when it opens or closes. */
-static void write_item(const struct reply *reply, const struct reply_item *item, struct buffer *out)
+static void write_item(const struct reply *reply, const struct reply_item *item, struct rope *rope)
 {
+    struct buffer *out = &rope->bytes;
     bool is_closed = item->kind == REPLY_CLOSE;
     bool is_cut = item->answer->finish == FINISH_LENGTH || item->call_is_broken;
     const char *closed_status = is_cut ? "incomplete" : "completed";
@@ -87,13 +83,13 @@ static void write_item(const struct reply *reply, const struct reply_item *item,
     if (item->block == BLOCK_CALL) {
         write_call_names(reply, item, out);
         buffer_append_string(out, ",\"arguments\":");
-        write_gathered_text(item, out);
+        answer_write_string(item->answer, PART_TEXT, rope);
     } else {
         buffer_append_string(out, item->block == BLOCK_TEXT ? ",\"role\":\"assistant\""
                                                             : ",\"summary\":[]");
         buffer_append_string(out, ",\"content\":[");
         if (is_closed)
-            write_part(item, out);
+            write_part(item, rope);
         buffer_append_byte(out, ']');
     }
     buffer_append_byte(out, '}');
@@ -111,7 +107,7 @@ static void stream_item(const struct reply *reply, const char *name, const struc
 {
     open_item_event(reply, name, out);
     buffer_append_string(out, ",\"item\":");
-    write_item(reply, item, out);
+    write_item(reply, item, reply->output);
     named_event_close(out);
 }
 
@@ -131,7 +127,7 @@ static void stream_part(const struct reply *reply, const char *name, const struc
     if (item->block != BLOCK_TEXT)
         return;
     open_inner_event(reply, name, item->block, "part", out);
-    write_part(item, out);
+    write_part(item, reply->output);
     named_event_close(out);
 }
 
@@ -145,7 +141,7 @@ static void stream_text(const struct reply *reply, const struct reply_item *item
         json_write_string(out, item->text, item->length);
     } else {
         open_inner_event(reply, style->done_event, item->block, style->text_key, out);
-        write_gathered_text(item, out);
+        answer_write_string(item->answer, PART_TEXT, reply->output);
     }
     if (item->block == BLOCK_TEXT)
         buffer_append_string(out, ",\"logprobs\":[]");
@@ -168,14 +164,15 @@ static void stream(const struct reply *reply, const struct reply_item *item, str
 
 void responses_add(struct reply *reply, const struct reply_item *item, struct buffer *out)
 {
-    struct buffer *text = &item->answer->parts[PART_TEXT];
+    struct answer *answer = item->answer;
     if (reply->request->stream)
         stream(reply, item, out);
     if (item->kind == REPLY_EXTEND) {
-        buffer_append(text, item->text, item->length);
+        answer_add_text(answer, PART_TEXT, item->text, item->length);
     } else if (item->kind == REPLY_CLOSE) {
-        write_item(reply, item, answer_next_element(item->answer, PART_OUTPUT));
-        buffer_truncate(text, 0);
+        answer_next_element(answer, PART_OUTPUT);
+        write_item(reply, item, &answer->parts[PART_OUTPUT].recent);
+        answer_clear_part(answer, PART_TEXT);
         state_of(reply)->item_count++;
     }
 }
@@ -231,7 +228,7 @@ void responses_end(struct reply *reply, struct buffer *out)
     open_response(reply, is_cut ? "incomplete" : "completed", out);
     buffer_printf(out, ",\"error\":null,\"incomplete_details\":%s,",
                   is_cut ? "{\"reason\":\"max_output_tokens\"}" : "null");
-    answer_write_list(&reply->answers[0], PART_OUTPUT, "output", out);
+    answer_write_list(&reply->answers[0], PART_OUTPUT, "output", reply->output);
     write_usage(&reply->usage, out);
     buffer_append_byte(out, '}');
     if (reply->request->stream)
