@@ -292,13 +292,8 @@ def scored_chat_choices(share: float) -> Request:
 
 @kind
 def long_tokens_with_n(share: float) -> Request:
-    fields = {"n": int(share * CHOICES), "max_tokens": 2000, "logit_bias": {str(LONG_TOKEN): 100}}
-    return Request(COMPLETIONS, {"prompt": "hello", **fields})
-
-
-@kind
-def long_tokens_in_chat(share: float) -> Request:
-    fields = {"n": int(share * CHOICES), "max_tokens": 2000, "logit_bias": {str(LONG_TOKEN): 100}}
+    """Half of the text that a reply may hold, since all of it takes the model too long."""
+    fields = {"n": int(share * CHOICES), "max_tokens": 1000, "logit_bias": {str(LONG_TOKEN): 100}}
     return chat("hello", **fields)
 
 

@@ -115,7 +115,7 @@ def begin_reply(connection):
 
 
 def without_ids(content):
-    return re.sub(rb'"id":"[^"]*"|"created(_at)?":\d+', b"", content)
+    return re.sub(rb'"(call_)?id":"[^"]*"|"created(_at)?":\d+', b"", content)
 
 
 def read_spilled(server, folder, path, body):
@@ -190,10 +190,10 @@ def test_a_failed_read_ends_the_connection(spilling):
     wait_until_closed(server, folder)
 
 
-# Once escaped, the first and the last are each more than stays in memory.
-THOUGHT = "é" + "\x01" * 3_000_000
+# Once escaped, these pass 16 MiB within the thought, and twice that within the arguments.
+THOUGHT = "é" + "\x01" * 5_400_000
 SAID = 'Say "when".'
-ARGUMENTS = {"quotes": '"' * 5_000_000}
+ARGUMENTS = {"quotes": '"' * 800_000}
 ASKED = [{"role": "user", "content": "Go on."}]
 FUNCTION = {"name": "f", "parameters": {"type": "object"}}
 
