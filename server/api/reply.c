@@ -11,7 +11,7 @@ enum {
 struct divider {
     struct reply_maker *maker;
     struct answer *answer;
-    struct reply_parser *parser; /* Of a chat, from its first token on. */
+    struct reply_parser *parser; /* Of a chat, from its first token to its last. */
     enum reply_block open;
     bool started;
 };
@@ -205,8 +205,10 @@ static bool add_token(struct divider *divider, const struct event *event, struct
     answer->finish = event->finish;
     if (event->met_stop_string)
         answer->stop_string = &maker->reply.request->stop_strings[event->stop_string];
-    if (event->finish != FINISH_NONE)
+    if (event->finish != FINISH_NONE) {
         turn_to(divider, BLOCK_NONE);
+        reply_parser_free(MOVE(divider->parser)); /* With the room for what it held back. */
+    }
     if (event->token != NO_TOKEN)
         maker->reply.usage.completion_tokens++;
     maker->reply.usage.reasoning_tokens += event->is_reasoning;
