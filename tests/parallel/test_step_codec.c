@@ -163,6 +163,47 @@ START_TEST(an_index_out_of_bounds_is_named)
 }
 END_TEST
 
+static const struct {
+    uint32_t settled;
+    uint32_t snapshot_count;
+    uint32_t snapshot_ends[2];
+    int32_t last_page;
+    bool is_sound;
+} states[] = {
+    {9, 2, {11, 13}, 8, true},
+    {10, 1, {13}, NO_PAGE, true},
+    {8, 2, {11, 13}, 8, false},  /* The log does not reach so far back. */
+    {11, 2, {11, 13}, 8, false}, /* A state cannot be cut back. */
+    {9, 2, {10, 13}, 8, false},
+    {9, 2, {12, 12}, 8, false},
+    {9, 2, {11, 14}, 8, false},
+    {9, 2, {11, 13}, NO_PAGE, false},
+    {9, MAX_SNAPSHOTS + 1, {11, 13}, 8, false},
+};
+
+START_TEST(a_state_and_its_snapshots_must_fit_their_rows)
+{
+    struct step_limits recurrent = limits;
+    recurrent.groups.state_pages = 2;
+    int32_t own_pages[] = {0, 1, 2, 3, 4, 5, 6, states[_i].last_page};
+    struct batch_sequence sequence = {
+        .row_count = 3,
+        .first_position = 10,
+        .settled = states[_i].settled,
+        .snapshot_count = states[_i].snapshot_count,
+        .snapshot_ends = {states[_i].snapshot_ends[0], states[_i].snapshot_ends[1]},
+    };
+    struct batch alone = batch;
+    alone.sequence_count = 1;
+    alone.sequences = &sequence;
+    alone.page_count = COUNT_OF(own_pages);
+    alone.pages = own_pages;
+    ck_assert_int_eq(batch_check(&alone, &recurrent, &err), states[_i].is_sound);
+    if (!states[_i].is_sound)
+        ASSERT_SAYS(err, "sequences");
+}
+END_TEST
+
 static uint64_t checksum_of_rank_1(void)
 {
     SCOPED_BUFFER bytes = {0};
@@ -214,6 +255,7 @@ Suite *test_suite(void)
     tcase_add_test(cases, an_empty_step_survives_the_trip);
     tcase_add_test(cases, a_frame_that_is_cut_short_is_refused);
     tcase_add_loop_test(cases, an_index_out_of_bounds_is_named, 0, COUNT_OF(damages));
+    tcase_add_loop_test(cases, a_state_and_its_snapshots_must_fit_their_rows, 0, COUNT_OF(states));
     tcase_add_test(cases, results_carry_only_what_was_asked_for);
     tcase_add_test(cases, a_failure_is_passed_on_whatever_was_expected);
     suite_add_tcase(suite, cases);
