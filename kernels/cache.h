@@ -104,6 +104,7 @@ static inline uint32_t cache_stripe_cells(const struct cache_layout *layout)
 static inline uint32_t cache_state_pages(const struct cache_layout *layout)
 {
     uint32_t page_cells = layout->stripe_count * cache_stripe_cells(layout);
+    assert(page_cells > 0 || layout->state_cells == 0);
     return layout->state_cells > 0 ? DIVIDE_UP(layout->state_cells, page_cells) : 0;
 }
 

@@ -14,6 +14,7 @@ static uint32_t cut(uint32_t total, uint32_t unit, uint32_t index, uint32_t part
     if (index >= parts)
         return total;
     uint64_t step = (uint64_t)unit * parts;
+    assert(step > 0);
     return (uint32_t)(((uint64_t)total * index + step / 2) / step) * unit;
 }
 

@@ -50,7 +50,8 @@ static void lay_out_activation(struct cuda_backend *cuda, struct cuda_activation
         activation->kept =
             carve(region, activation_bytes(spec->kind, spec->width, limits->max_outputs));
     if (spec->kind == ACTIVATION_OPERAND && cuda->weights.fp8_form != NO_FP8) {
-        activation->fp8_rows.bytes = carve(region, rows * ROUND_UP(spec->width, BLOCK_BYTES));
+        activation->fp8_rows.bytes =
+            carve(region, rows * ROUND_UP((size_t)spec->width, BLOCK_BYTES));
         activation->fp8_scales =
             carve(region, rows * DIVIDE_UP(spec->width, BLOCK_BYTES) * sizeof(float));
     }

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/invariant.h"
 #include "kernels/element.h"
 
 struct number_format {
@@ -19,6 +20,7 @@ static inline struct number_format format_of(enum element element)
         [ELEMENT_FLOAT16] = {5, 10},
         [ELEMENT_E4M3] = {4, 3},
     };
+    assert(formats[element].exponent_bits > 0);
     return formats[element];
 }
 

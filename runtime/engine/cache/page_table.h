@@ -51,7 +51,7 @@ static inline bool page_table_is_empty(const struct page_table *table)
 
 static inline const int32_t *page_table_own_state(const struct page_table *table)
 {
-    return &table->entries[table->groups->count * table->capacity];
+    return &table->entries[(size_t)table->groups->count * table->capacity];
 }
 
 static inline const int32_t *page_table_origin(const struct page_table *table)

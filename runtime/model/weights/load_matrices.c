@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/arithmetic.h"
+#include "base/invariant.h"
 #include "runtime/model/weights/loader.h"
 
 enum {
@@ -61,6 +62,7 @@ static bool take_chunk(struct loader *loader, struct chunk *chunk)
     if (loader->failed)
         return false;
     size_t row_bytes = piece->columns.count * element_bytes(piece->weight->element);
+    assert(row_bytes > 0);
     uint32_t room = (uint32_t)MIN(LOAD_LANE_BYTES / row_bytes, MAX_CHUNK_ROWS);
     uint32_t count = MIN(room, piece->rows.count - loader->piece_row);
     chunk->stored_rows = (struct range){piece->rows.first + loader->piece_row, count};
