@@ -7,6 +7,7 @@
 
 #include "base/arithmetic.h"
 #include "base/invariant.h"
+#include "kernels/recurrence.h"
 #include "kernels/routing.h"
 #include "kernels/step.h"
 
@@ -24,7 +25,7 @@ struct activation_spec {
     enum activation_kind kind;
     uint32_t width; /* The most columns that an operation writes. A residual always has them all. */
     bool kept;      /* keep_outputs may name it. */
-    bool replays;   /* It has one more row for each sequence, for the position in its log. */
+    bool replays;   /* It also has rows for the positions that sequences replay. */
     struct routing pairs; /* With experts here, it has a row for each pair. */
 };
 
@@ -56,7 +57,7 @@ static inline uint32_t activation_rows(const struct activation_spec *spec,
                                        const struct step_limits *limits)
 {
     if (spec->replays)
-        return limits->max_rows + limits->max_sequences;
+        return limits->max_rows + MOST_REPLAYED * limits->max_sequences;
     if (spec->pairs.expert_count > 0)
         return pair_room(spec->pairs, limits->max_rows);
     return spec->kind == ACTIVATION_LOGITS ? limits->max_outputs : limits->max_rows;

@@ -2,7 +2,8 @@
  *
  * A layer's state is a run of cells: one for each value head's matrix, and then a log. A state that
  * ends at position e has taken the positions below e - 1 into its matrices, and the log holds the
- * inputs of the last four. So the last row of a step can be computed again without harm.
+ * inputs of the last four. So the last row of a step can be computed again without harm. A back end
+ * may leave one more position to the log.
  *
  * In `struct heads`, value heads count as query heads, and key heads as KV heads. */
 #pragma once
@@ -12,7 +13,10 @@
 
 enum {
     DELTA_HEAD_SIZE = 128, /* Of keys and values. A head's matrix, in FP32, fills a cell. */
-    CONVOLUTION_TAPS = 4,  /* Also the rows of a log: position p is in row p % 4. */
+    CONVOLUTION_TAPS = 4,
+    MOST_REPLAYED = 2, /* Positions before its rows that a step takes from the log. */
+    /* Position p is in row p % 6, so a new one overwrites none that its step reads. */
+    LOG_ROWS = CONVOLUTION_TAPS + MOST_REPLAYED,
 };
 
 #define DELTA_NORM_EPSILON 1e-6F /* Added to the squares of a query or a key. */
@@ -38,12 +42,12 @@ HOST_AND_DEVICE static inline uint32_t delta_row_floats(struct heads heads)
 HOST_AND_DEVICE static inline uint32_t delta_log_offset(struct heads heads, uint32_t position,
                                                         uint32_t column)
 {
-    uint32_t floats = position % CONVOLUTION_TAPS * delta_row_floats(heads) + column;
+    uint32_t floats = position % LOG_ROWS * delta_row_floats(heads) + column;
     return heads.query_count * STATE_CELL_BYTES + floats * (uint32_t)sizeof(float);
 }
 
 static inline uint32_t delta_cells(struct heads heads)
 {
-    uint32_t log_bytes = CONVOLUTION_TAPS * delta_row_floats(heads) * (uint32_t)sizeof(float);
+    uint32_t log_bytes = LOG_ROWS * delta_row_floats(heads) * (uint32_t)sizeof(float);
     return heads.query_count + DIVIDE_UP(log_bytes, STATE_CELL_BYTES);
 }

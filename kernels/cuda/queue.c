@@ -1,5 +1,7 @@
 #include "kernels/cuda/queue.h"
 
+#include "base/arithmetic.h"
+
 bool cuda_succeeded(cudaError_t status, const char *call, struct error *err)
 {
     if (status == cudaSuccess)
@@ -9,25 +11,34 @@ bool cuda_succeeded(cudaError_t status, const char *call, struct error *err)
                      cudaGetErrorName(status));
 }
 
-bool card_describe(struct card *card, bool portable, struct error *err)
+static bool read_attribute(enum cudaDeviceAttr attribute, uint32_t *value, struct error *err)
 {
     int device = 0;
-    int processors = 0;
-    int shared_bytes = 0;
-    int major = 0;
+    int read = 0;
     if (!CUDA_CALL(err, cudaGetDevice, &device) ||
-        !CUDA_CALL(err, cudaDeviceGetAttribute, &processors, cudaDevAttrMultiProcessorCount,
-                   device) ||
-        !CUDA_CALL(err, cudaDeviceGetAttribute, &shared_bytes,
-                   cudaDevAttrMaxSharedMemoryPerBlockOptin, device) ||
-        !CUDA_CALL(err, cudaDeviceGetAttribute, &major, cudaDevAttrComputeCapabilityMajor, device))
+        !CUDA_CALL(err, cudaDeviceGetAttribute, &read, attribute, device))
         return false;
-    *card = (struct card){
-        .processors = (uint32_t)processors,
-        .shared_bytes = (uint32_t)shared_bytes,
-        .hopper = major == 9 && !portable,
-        .clusters[1] = (uint32_t)processors,
-    };
+    *value = (uint32_t)read;
+    return true;
+}
+
+bool card_describe(struct card *card, bool portable, struct error *err)
+{
+    *card = (struct card){0};
+    uint32_t major;
+    uint32_t clock;
+    uint32_t memory_clock;
+    uint32_t bus_bits;
+    if (!read_attribute(cudaDevAttrMultiProcessorCount, &card->processors, err) ||
+        !read_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, &card->shared_bytes, err) ||
+        !read_attribute(cudaDevAttrComputeCapabilityMajor, &major, err) ||
+        !read_attribute(cudaDevAttrClockRate, &clock, err) ||
+        !read_attribute(cudaDevAttrMemoryClockRate, &memory_clock, err) ||
+        !read_attribute(cudaDevAttrGlobalMemoryBusWidth, &bus_bits, err))
+        return false;
+    card->hopper = major == 9 && !portable;
+    card->clusters[1] = card->processors;
+    card->memory_bytes_per_cycle = 2.0 * memory_clock * bus_bits / 8 / MAX(clock, 1);
     return true;
 }
 
@@ -132,6 +143,7 @@ static cudaError_t start(struct queue *queue, const struct launch *launch, const
     if (launch->cluster > 1)
         attributes[config.numAttrs++] = cluster_of(launch->cluster);
     queue->after_kernel = true;
+    queue->after_product = false;
     void *parameters[] = {(void *)arguments};
     return cudaLaunchKernelExC(&config, launch->kernel, parameters);
 }

@@ -24,8 +24,9 @@ enum {
 
 struct card {
     uint32_t processors;
-    uint32_t shared_bytes; /* The most that one block can have. */
-    bool hopper;           /* Use bulk copies, wgmma and overlapping launches. */
+    uint32_t shared_bytes;         /* The most that one block can have. */
+    double memory_bytes_per_cycle; /* At its peak. */
+    bool hopper;                   /* Use bulk copies, wgmma and overlapping launches. */
     /* How many clusters of each size run at once, if a block fills its processor. A cluster needs
      * neighbouring processors, and cards of one model differ in which are disabled. */
     uint32_t clusters[MAX_CLUSTER + 1];
@@ -34,7 +35,8 @@ struct card {
 struct queue {
     cudaStream_t stream;
     struct card card;
-    bool after_kernel; /* The last thing enqueued was a kernel that the next may overlap. */
+    bool after_kernel;  /* The last thing enqueued was a kernel that the next may overlap. */
+    bool after_product; /* That kernel was a product. */
     bool failed;
     struct error failure;
     const void *prepared[MAX_PREPARED_KERNELS];

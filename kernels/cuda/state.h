@@ -102,8 +102,9 @@ struct cuda_backend {
 
     /* The pass that is being enqueued. */
     struct device_batch batch;
-    uint32_t row_count; /* The batch's, or its outputs' after keep_outputs. */
-    bool preset;        /* A test wrote activations for it. */
+    uint32_t row_count;  /* The batch's, or its outputs' after keep_outputs. */
+    const float *scores; /* Of the last route. */
+    bool preset;         /* A test wrote activations for it. */
 };
 
 static inline struct cuda_backend *cuda_of(struct backend *backend)

@@ -194,22 +194,24 @@ static struct table run_step(struct scene *scene)
 
 static void start_from_snapshot(struct scene *scene, struct reader *reader)
 {
-    const struct state *snapshot = &reader->snapshots[rng_below(&scene->rig->rng, 2)];
+    uint32_t taken = reader->snapshots[1].end > 0 ? 2 : 1;
+    const struct state *snapshot = &reader->snapshots[rng_below(&scene->rig->rng, taken)];
     for (uint32_t i = 0; i < state_pages(scene); i++)
         scene->copies[scene->batch.copy_count++] =
             (struct page_copy){(uint32_t)snapshot->pages[i], (uint32_t)reader->own.pages[i]};
     reader->own.end = snapshot->end;
 }
 
-/* One soon after the chunk's start, and one at or soon before its end. */
+/* One soon after the chunk's start, and one at or soon before its end. A lone row has only that. */
 static void take_snapshots(struct scene *scene, struct reader *reader)
 {
     struct rng *rng = &scene->rig->rng;
     struct batch_sequence *member = &scene->members[scene->batch.sequence_count - 1];
-    uint32_t slack = MIN(member->row_count / 2, 5);
-    reader->snapshots[0].end = member->first_position + 1 + rng_below(rng, slack);
-    reader->snapshots[1].end = reader->own.end - rng_below(rng, slack);
-    for (int i = 0; i < 2; i++) {
+    uint32_t slack = MIN(DIVIDE_UP(member->row_count - 1, 2), 5);
+    reader->snapshots[0].end = member->first_position + 1 + (slack ? rng_below(rng, slack) : 0);
+    if (slack)
+        reader->snapshots[1].end = reader->own.end - rng_below(rng, slack);
+    for (uint32_t i = 0; i < MIN(member->row_count, 2); i++) {
         member->snapshot_ends[member->snapshot_count++] = reader->snapshots[i].end;
         list_state(scene, &reader->snapshots[i]);
     }
@@ -225,7 +227,7 @@ static void add_reader(struct scene *scene, struct reader *reader, uint32_t chun
     bool redoes = reader->own.end == length || (reader->own.end > 0 && rng_below(rng, 4) == 0);
     uint32_t start = reader->own.end - redoes;
     add_member(scene, &reader->own, start, MIN(start + chunk, length));
-    if (!goes_back && reader->own.end - start > 1 && rng_below(rng, 2) == 0)
+    if (!goes_back && rng_below(rng, 2) == 0)
         take_snapshots(scene, reader);
 }
 
@@ -333,7 +335,7 @@ static void check_case(const struct variant *variant, struct heads heads)
         for (int snapshot = 0; snapshot < 2; snapshot++)
             readers[i].snapshots[snapshot] = new_state(&scene, i % TEXTS);
     }
-    check_readers(&scene, readers, 1, 1, 12);
+    check_readers(&scene, readers, 1, 1, 30);
     check_readers(&scene, readers, 6, 2, 12);
     check_readers(&scene, readers, reader_count, reader_count, 6);
     check_readers(&scene, readers, reader_count, reader_count - 3, 3);

@@ -1,13 +1,8 @@
-/* What comes before and after the delta rule. A warp takes one head, and a lane four of its values.
+/* What comes before and after the delta rule in a batch with prompts. A warp takes one head of some
+ * rows. segment.cuh has the other shapes and the order of summation.
  *
- *   projected  [rows, channels + value heads * 128]  16-bit
- *   gates      [rows, 2, value heads]                FP32
- *   work       [rows + sequences, delta_row_floats]  FP32: q, k, v, then (decay, strength)
- *   output     [rows, value heads * 128]             tiled
- *
- * Summation: a convolution adds its taps from the oldest. For a length or a norm, each lane adds
- * its four squares in order, and the lanes fold. */
-#include "kernels/cuda/delta/places.cuh"
+ *   work  [rows + replayed positions, delta_row_floats]  FP32: q, k, v, then (decay, strength) */
+#include "kernels/cuda/delta/segment.cuh"
 
 namespace
 {
@@ -16,136 +11,68 @@ constexpr uint32_t WARPS = 4;
 constexpr uint32_t FEW_ROWS = 256;
 constexpr uint32_t MOST_WARP_ROWS = 8; /* Of a large batch, which share the loading of the taps. */
 
-DEVICE float4 silu(float4 x)
+DEVICE uint32_t row_of(const recurrent_task &task, uint32_t position)
 {
-    return make_float4(x.x * sigmoid(x.x), x.y * sigmoid(x.y), x.z * sigmoid(x.z),
-                       x.w * sigmoid(x.w));
+    return task.first_row + position - task.first_position;
 }
 
-DEVICE float4 times(float4 a, float4 b)
+DEVICE void write_gates(const Segment &segment, float *work, float2 gates)
 {
-    return make_float4(a.x * b.x, a.y * b.y, a.z * b.z, a.w * b.w);
+    as<float2>(work + delta_channels(segment.args.heads) + 2 * segment.value_head()) =
+        segment.decay_and_strength(gates);
 }
 
-DEVICE float4 times(float4 a, float factor)
+/* Whether a warp's rows are of one sequence, and touch no log. */
+DEVICE bool is_plain_run(const recurrent_task &task, uint32_t position)
 {
-    return times(a, make_float4(factor, factor, factor, factor));
+    bool plain = task.first_position + CONVOLUTION_TAPS <= position + 1 &&
+                 position + MOST_WARP_ROWS <= end_of(task);
+    for (uint32_t i = 0; i < task.snapshot_count; i++)
+        plain &= task.snapshot_ends[i] - position >= MOST_WARP_ROWS + MOST_REPLAYED;
+    return plain;
 }
 
-DEVICE float dot(float4 a, float4 b)
+/* Most of a long prompt goes this way, on which all loads overlap. */
+DEVICE void prepare_plain_run(const Segment &segment, uint32_t first_row, float *work)
 {
-    return fmaf(a.w, b.w, fmaf(a.z, b.z, fmaf(a.y, b.y, a.x * b.x)));
-}
-
-/* One head of the channels, for one sequence. */
-struct Segment {
-    const delta_launch &args;
-    const recurrent_task &task;
-    uint32_t index;
-
-    METHOD uint32_t column() const
-    {
-        return index * DELTA_HEAD_SIZE + lane_index() * 4;
-    }
-
-    METHOD bool is_value() const
-    {
-        return index >= 2 * args.heads.kv_count;
-    }
-
-    METHOD uint32_t value_head() const
-    {
-        return index - 2 * args.heads.kv_count;
-    }
-
-    METHOD uint32_t row(uint32_t position) const
-    {
-        return task.first_row + position - task.first_position;
-    }
-
-    METHOD float *log(uint32_t state, uint32_t position, uint32_t at) const
-    {
-        return state_at(args, task, state, delta_log_offset(args.heads, position, at));
-    }
-
-    METHOD float4 projected(uint32_t position, uint32_t at) const
-    {
-        uint32_t width = delta_channels(args.heads) + args.heads.query_count * DELTA_HEAD_SIZE;
-        uint2 pairs =
-            as<uint2>(args.projected + (size_t(row(position)) * width + at) * VALUE_BYTES);
-        float2 low = unpack_pair(pairs.x, args.half);
-        float2 high = unpack_pair(pairs.y, args.half);
-        return make_float4(low.x, low.y, high.x, high.y);
-    }
-
-    METHOD float4 inputs(uint32_t position) const
-    {
-        return position < task.first_position ? as<float4>(log(0, position, column()))
-                                              : projected(position, column());
-    }
-
-    /* b is gate 0 and a is gate 1. */
-    METHOD uint32_t gate_index(uint32_t gate) const
-    {
-        return gate * args.heads.query_count + value_head();
-    }
-
-    METHOD float gate(uint32_t position, uint32_t gate) const
-    {
-        if (position < task.first_position)
-            return *log(0, position, delta_channels(args.heads) + gate_index(gate));
-        return args.gates[size_t(row(position)) * args.gate_stride + gate_index(gate)];
-    }
-
-    METHOD void write_log(uint32_t state, uint32_t position) const
-    {
-        as<float4>(log(state, position, column())) = inputs(position);
-        if (is_value() && lane_index() < 2)
-            *log(state, position, delta_channels(args.heads) + gate_index(lane_index())) =
-                gate(position, lane_index());
-    }
-};
-
-DEVICE float2 decay_and_strength(const Segment &segment, uint32_t position)
-{
-    const delta_launch &args = segment.args;
-    float step = segment.gate(position, 1) + args.step_biases[segment.value_head()];
-    float rate =
-        expf(args.decay_logs[segment.value_head()]) * (step > 20 ? step : log1pf(expf(step)));
-    return make_float2(expf(-rate), sigmoid(segment.gate(position, 0)));
-}
-
-DEVICE void prepare(const Segment &segment, uint32_t sequence, uint32_t position,
-                    const float4 (&taps)[4])
-{
-    const delta_launch &args = segment.args;
-    float4 x[CONVOLUTION_TAPS];
+    constexpr uint32_t EARLIER = CONVOLUTION_TAPS - 1;
+    const uint32_t stride = delta_row_floats(segment.args.heads);
+    float4 x[EARLIER + MOST_WARP_ROWS];
 #pragma unroll
-    for (uint32_t tap = 0; tap < CONVOLUTION_TAPS; tap++) {
-        uint32_t age = CONVOLUTION_TAPS - 1 - tap;
-        x[tap] = age <= position ? segment.inputs(position - age) : float4{};
+    for (uint32_t i = 0; i < EARLIER + MOST_WARP_ROWS; i++)
+        x[i] = segment.inputs(first_row - EARLIER + i);
+    if (segment.is_value() && lane_index() < MOST_WARP_ROWS)
+        write_gates(segment, work + lane_index() * stride, segment.gates(first_row + lane_index()));
+#pragma unroll
+    for (uint32_t i = 0; i < MOST_WARP_ROWS; i++)
+        as<float4>(work + i * stride + segment.column()) =
+            segment.convolve({{x[i], x[i + 1], x[i + 2], x[i + 3]}});
+}
+
+DEVICE void prepare(const Segment &segment, uint32_t sequence, uint32_t position)
+{
+    const delta_launch &args = segment.args;
+    const recurrent_task &task = args.tasks[sequence];
+    Window window = segment.logged_window(task, position);
+#pragma unroll
+    for (uint32_t age = 0; age < CONVOLUTION_TAPS; age++) {
+        if (task.first_position + age <= position)
+            window.at[CONVOLUTION_TAPS - 1 - age] = segment.inputs(row_of(task, position - age));
     }
-    float4 values = silu(make_float4(dot(make_float4(x[0].x, x[1].x, x[2].x, x[3].x), taps[0]),
-                                     dot(make_float4(x[0].y, x[1].y, x[2].y, x[3].y), taps[1]),
-                                     dot(make_float4(x[0].z, x[1].z, x[2].z, x[3].z), taps[2]),
-                                     dot(make_float4(x[0].w, x[1].w, x[2].w, x[3].w), taps[3])));
+
+    float2 gates = {};
+    if (segment.is_value())
+        gates = position < task.first_position ? segment.logged_gates(task, position)
+                                               : segment.gates(row_of(task, position));
     float *work = work_row(args, sequence, position);
-    if (!segment.is_value()) {
-        float length = segment.index < args.heads.kv_count ? rsqrtf(DELTA_HEAD_SIZE) : 1;
-        values = times(
-            values, length * rsqrtf(fold_lanes(dot(values, values), Sum()) + DELTA_NORM_EPSILON));
-    } else if (lane_index() == 0) {
-        as<float2>(work + delta_channels(args.heads) + 2 * segment.value_head()) =
-            decay_and_strength(segment, position);
-    }
-    as<float4>(work + segment.column()) = values;
+    as<float4>(work + segment.column()) = segment.convolve(window);
+    if (segment.is_value() && lane_index() == 0)
+        write_gates(segment, work, gates);
 
     /* The sequence's own log is still being read, so the last kernel writes that. */
-    for (uint32_t i = 0; i < segment.task.snapshot_count; i++) {
-        if (segment.task.snapshot_ends[i] != position + 1)
-            continue;
-        for (uint32_t age = 0; age < min(position + 1, uint32_t(CONVOLUTION_TAPS)); age++)
-            segment.write_log(1 + i, position - age);
+    for (uint32_t i = 0; i < task.snapshot_count; i++) {
+        if (is_replayed(position, task.snapshot_ends[i]))
+            segment.log(task, 1 + i, position, window, gates);
     }
 }
 
@@ -154,66 +81,69 @@ DEVICE uint32_t segment_blocks(const delta_launch &args)
     return DIVIDE_UP(delta_segments(args.heads), WARPS);
 }
 
-/* Its turns are the batch's rows, and then the position that each sequence replays. */
-__global__ void __launch_bounds__(WARPS *WARP) inputs(const __grid_constant__ delta_launch args)
+/* The batch's rows, and then the positions that each sequence may replay. */
+HOST_AND_DEVICE uint32_t turn_count(const delta_launch &args)
+{
+    return args.row_count + MOST_REPLAYED * args.task_count;
+}
+
+__global__ void __launch_bounds__(WARPS *WARP, 6) inputs(const __grid_constant__ delta_launch args)
 {
     allow_next_kernel();
     const uint32_t index = blockIdx.x % segment_blocks(args) * WARPS + warp_index();
-    const bool exists = index < delta_segments(args.heads);
-    float4 taps[4];
-#pragma unroll
-    for (uint32_t i = 0; i < 4; i++)
-        taps[i] =
-            exists ? as<float4>(args.convolution +
-                                (index * DELTA_HEAD_SIZE + lane_index() * 4 + i) * CONVOLUTION_TAPS)
-                   : float4{};
+    if (index >= delta_segments(args.heads))
+        return;
+    const Segment segment(args, index);
     wait_for_earlier_kernels();
 
     const uint32_t first_turn = blockIdx.x / segment_blocks(args) * args.warp_rows;
-    const uint32_t end_turn = min(first_turn + args.warp_rows, args.row_count + args.task_count);
-    for (uint32_t turn = first_turn; exists && turn < end_turn; turn++) {
-        bool is_row = turn < args.row_count;
-        if (is_row && args.rows[turn].tables.length == 0)
-            continue;
-        uint32_t sequence = is_row ? args.rows[turn].sequence : turn - args.row_count;
-        const recurrent_task &task = args.tasks[sequence];
-        if (is_row || task.settled < task.first_position)
-            prepare({args, task, index}, sequence, is_row ? args.rows[turn].position : task.settled,
-                    taps);
+    if (args.warp_rows == MOST_WARP_ROWS && first_turn < args.row_count) {
+        const row_place &place = args.rows[first_turn];
+        if (place.tables.length > 0 && is_plain_run(args.tasks[place.sequence], place.position)) {
+            prepare_plain_run(segment, first_turn, work_row(args, place.sequence, place.position));
+            return;
+        }
     }
-}
-
-DEVICE void write_output(const Segment &segment, uint32_t sequence, uint32_t position, float4 gain)
-{
-    const delta_launch &args = segment.args;
-    uint32_t column = segment.value_head() * DELTA_HEAD_SIZE + lane_index() * 4;
-    float4 values = as<float4>(work_row(args, sequence, position) + segment.column());
-    float4 gate = silu(segment.projected(position, delta_channels(args.heads) + column));
-    float factor =
-        rsqrtf(fold_lanes(dot(values, values), Sum()) / DELTA_HEAD_SIZE + args.norm.epsilon);
-    values = times(times(times(values, factor), gain), gate);
-    as<uint2>(tiled_at(args.output, segment.row(position), column * VALUE_BYTES)) = make_uint2(
-        pack_pair(values.x, values.y, args.half), pack_pair(values.z, values.w, args.half));
+    const uint32_t end_turn = min(first_turn + args.warp_rows, turn_count(args));
+    for (uint32_t turn = first_turn; turn < end_turn; turn++) {
+        bool is_row = turn < args.row_count;
+        uint32_t replay = turn - args.row_count;
+        uint32_t sequence = is_row ? args.rows[turn].sequence : replay / MOST_REPLAYED;
+        const recurrent_task &task = args.tasks[sequence];
+        uint32_t position = is_row ? args.rows[turn].position
+                                   : first_replayed(task.settled) + replay % MOST_REPLAYED;
+        if (is_row ? args.rows[turn].tables.length > 0 : position < task.first_position)
+            prepare(segment, sequence, position);
+    }
 }
 
 __global__ void __launch_bounds__(WARPS *WARP) outputs(const __grid_constant__ delta_launch args)
 {
     allow_next_kernel();
     const uint32_t index = blockIdx.x % segment_blocks(args) * WARPS + warp_index();
+    if (index >= delta_segments(args.heads))
+        return;
+    const Segment segment(args, index);
     const float4 gain = as<float4>(args.norm.gain + lane_index() * 4);
     wait_for_earlier_kernels();
 
     const uint32_t first_row = blockIdx.x / segment_blocks(args) * args.warp_rows;
     const uint32_t end_row = min(first_row + args.warp_rows, args.row_count);
-    for (uint32_t row = first_row; index < delta_segments(args.heads) && row < end_row; row++) {
+    for (uint32_t row = first_row; row < end_row; row++) {
         const row_place &place = args.rows[row];
         if (place.tables.length == 0)
             continue;
-        const Segment segment = {args, args.tasks[place.sequence], index};
+        const recurrent_task &task = args.tasks[place.sequence];
+        if (segment.is_value()) {
+            float *work = work_row(args, place.sequence, place.position);
+            segment.write_output(row, as<float4>(work + segment.column()), gain,
+                                 segment.output_gates(row));
+        }
+        if (place.position + CONVOLUTION_TAPS <= first_replayed(end_of(task) - 1))
+            continue;
+        segment.logged_inputs(task, 0, place.position) = segment.inputs(row);
         if (segment.is_value())
-            write_output(segment, place.sequence, place.position, gain);
-        if (place.position + CONVOLUTION_TAPS >= end_of(segment.task))
-            segment.write_log(0, place.position);
+            segment.log_gates(task, 0, place.position, segment.gates(row));
     }
 }
 
@@ -232,7 +162,7 @@ void launch_by_heads(queue *queue, const char *name, const void *kernel, delta_l
 void launch_delta_inputs(queue *queue, const delta_launch *args)
 {
     launch_by_heads(queue, "delta net inputs", reinterpret_cast<const void *>(inputs), *args,
-                    args->row_count + args->task_count);
+                    turn_count(*args));
 }
 
 void launch_delta_outputs(queue *queue, const delta_launch *args)

@@ -49,6 +49,8 @@ struct delta_launch {
     uint32_t warp_rows; /* Set by the launch. */
 };
 
+C_LINKAGE void launch_delta_decode(struct queue *, const struct delta_launch *);
+/* Any other batch takes these three. */
 C_LINKAGE void launch_delta_inputs(struct queue *, const struct delta_launch *);
 C_LINKAGE void launch_delta_rule(struct queue *, const struct delta_launch *);
 C_LINKAGE void launch_delta_outputs(struct queue *, const struct delta_launch *);

@@ -1,4 +1,4 @@
-/* apply_delta_net: two products and three kernels. */
+/* apply_delta_net: two products, and then one kernel for decoding or three for prompts. */
 #include "kernels/cuda/calls.h"
 #include "kernels/cuda/delta/delta.h"
 #include "kernels/cuda/product/multiply.h"
@@ -18,6 +18,20 @@ static struct state_view view_of_state(const struct cuda_backend *cuda, uint32_t
     };
 }
 
+/* The way that is not taken gets no work, which only loads its kernels. */
+static void launch_kernels(struct queue *queue, const struct delta_launch *launch)
+{
+    const struct delta_launch idle = {0};
+    bool decodes = launch->row_count == launch->task_count;
+    launch_delta_decode(queue, decodes ? launch : &idle);
+    launch_delta_inputs(queue, decodes ? &idle : launch);
+    /* Started early, the rule's long blocks would crowd onto the first processors to fall free. */
+    if (!decodes)
+        queue_fence(queue);
+    launch_delta_rule(queue, decodes ? &idle : launch);
+    launch_delta_outputs(queue, decodes ? &idle : launch);
+}
+
 void cuda_apply_delta_net(struct backend *backend, const struct delta_args *args)
 {
     struct cuda_backend *cuda = cuda_of(backend);
@@ -29,17 +43,19 @@ void cuda_apply_delta_net(struct backend *backend, const struct delta_args *args
     char *projected = rows_to_write(args->projected, ACTIVATION_PLAIN, rows, width).bytes;
     char *gates = rows_to_write(args->gates, ACTIVATION_FLOATS, rows, gate_count).bytes;
     char *work = rows_to_write(args->work, ACTIVATION_FLOATS, rows, delta_row_floats(heads)).bytes;
-    multiply(cuda, args->input, args->gate_weights,
-             (struct product_launch){
-                 .output_kind = OUTPUT_FLOATS,
-                 .output = gates,
-                 .output_stride = padded_floats(gate_count),
-             });
     multiply(cuda, args->input, args->weights,
              (struct product_launch){
                  .output_kind = OUTPUT_DENSE,
                  .output = projected,
                  .output_stride = width,
+                 .has_companion = true,
+             });
+    multiply(cuda, args->input, args->gate_weights,
+             (struct product_launch){
+                 .output_kind = OUTPUT_FLOATS,
+                 .output = gates,
+                 .output_stride = padded_floats(gate_count),
+                 .is_companion = true,
              });
 
     struct delta_launch launch = {
@@ -62,7 +78,5 @@ void cuda_apply_delta_net(struct backend *backend, const struct delta_args *args
         .step_biases = args->step_biases->values,
         .norm = {args->norm.gain->values, .epsilon = args->norm.epsilon},
     };
-    launch_delta_inputs(&cuda->queue, &launch);
-    launch_delta_rule(&cuda->queue, &launch);
-    launch_delta_outputs(&cuda->queue, &launch);
+    launch_kernels(&cuda->queue, &launch);
 }

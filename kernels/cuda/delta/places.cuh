@@ -20,15 +20,33 @@ DEVICE float *state_at(const delta_launch &args, const recurrent_task &task, uin
                                      offset % STATE_CELL_BYTES);
 }
 
+DEVICE uint32_t key_head_of(const heads &heads, uint32_t value_head)
+{
+    return (value_head + heads.offset) / heads.per_kv;
+}
+
 DEVICE uint32_t end_of(const recurrent_task &task)
 {
     return task.first_position + task.row_count;
 }
 
-/* Each sequence's rows are preceded by one for the position that its log replays. */
+/* The first position that the matrices of a settled state lack. It is even, so decoding writes them
+ * only at every other step. */
+DEVICE uint32_t first_replayed(uint32_t settled)
+{
+    return settled - settled % MOST_REPLAYED;
+}
+
+/* Whether a state that ends at `end` leaves the position to its log. */
+DEVICE bool is_replayed(uint32_t position, uint32_t end)
+{
+    return first_replayed(end - 1) <= position && position < end;
+}
+
+/* Each sequence's rows are preceded by those for the positions that it may replay. */
 DEVICE float *work_row(const delta_launch &args, uint32_t sequence, uint32_t position)
 {
     const recurrent_task &task = args.tasks[sequence];
-    uint32_t row = task.first_row + sequence + 1 + position - task.first_position;
+    uint32_t row = task.first_row + MOST_REPLAYED * (sequence + 1) + position - task.first_position;
     return args.work + size_t(row) * delta_row_floats(args.heads);
 }

@@ -63,6 +63,13 @@ DEVICE uint64_t cache_policy(bool read_once)
     return policy;
 }
 
+DEVICE void prefetch_to_cache(const char *source, uint32_t bytes)
+{
+#if COMPILING_FOR_HOPPER
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(source), "r"(bytes));
+#endif
+}
+
 /* A place in the ring. Each filling warp and each reading warp walks its own copy. */
 template <bool Hopper>
 struct Ring {
@@ -170,6 +177,17 @@ struct Ring {
             barrier_wait(empty(), lap ^ 1);
             advance();
         }
+    }
+
+    /* For a filling warp that has not yet begun its second lap. */
+    METHOD bool first_slot_is_full() const
+    {
+        uint32_t open;
+        asm volatile("{ .reg .pred open; mbarrier.test_wait.parity.shared.b64 open, [%1], 0;\n"
+                     "selp.u32 %0, 1, 0, open; }"
+                     : "=r"(open)
+                     : "r"(base));
+        return open;
     }
 
     /* Waits for the next slot, and returns its place for reading and releasing. */

@@ -5,6 +5,7 @@
 #include "kernels/cuda/product/multiply.h"
 #include "kernels/cuda/sizes.h"
 
+/* The choice waits for project_experts, whose sorting it can share a kernel with. */
 void cuda_route(struct backend *backend, const struct route_args *args)
 {
     struct cuda_backend *cuda = cuda_of(backend);
@@ -17,15 +18,7 @@ void cuda_route(struct backend *backend, const struct route_args *args)
                  .output = scores,
                  .output_stride = padded_floats(width),
              });
-    struct choose_launch launch = {
-        .row_count = cuda->row_count,
-        .rows = cuda->batch.rows,
-        .scores = (const float *)scores,
-        .score_stride = padded_floats(width),
-        .routing = args->routing,
-        .routes = cuda->scratch.routes,
-    };
-    launch_choose(&cuda->queue, &launch);
+    cuda->scores = (const float *)scores;
 }
 
 /* The tiles are chosen for rows that pick their experts at random. Any routes give the same bits.
@@ -48,13 +41,16 @@ static struct expert_work plan_work(const struct cuda_backend *cuda, struct rout
 }
 
 /* With FP8 weights only the FP8 copy is sorted, since nothing reads the other. */
-static void sort_rows(struct cuda_backend *cuda, const struct experts_args *args,
-                      uint32_t tile_rows)
+static void route_rows(struct cuda_backend *cuda, const struct experts_args *args,
+                       uint32_t tile_rows)
 {
     const struct matrix_spec *spec = &args->gate_and_up->spec;
     uint32_t room = pair_room(args->routing, cuda->row_count);
-    struct sort_launch launch = {
+    struct route_launch launch = {
         .row_count = cuda->row_count,
+        .rows = cuda->batch.rows,
+        .scores = cuda->scores,
+        .score_stride = padded_floats(all_experts(args->routing)),
         .routing = args->routing,
         .routes = cuda->scratch.routes,
         .tile_rows = tile_rows,
@@ -72,7 +68,11 @@ static void sort_rows(struct cuda_backend *cuda, const struct experts_args *args
         launch.sorted = fp8_rows_to_write(sorted, fp8_form_for(spec));
         launch.sorted_scales = sorted->fp8_scales;
     }
-    launch_sort(&cuda->queue, &launch);
+    /* The way that is not taken gets no work, which only loads its kernels. */
+    const struct route_launch idle = {.routing = args->routing};
+    bool few = cuda->row_count <= FEW_ROUTED_ROWS;
+    launch_routes_of_few(&cuda->queue, few ? &launch : &idle);
+    launch_routes_of_many(&cuda->queue, few ? &idle : &launch);
 }
 
 void cuda_project_experts(struct backend *backend, const struct experts_args *args)
@@ -86,7 +86,7 @@ void cuda_project_experts(struct backend *backend, const struct experts_args *ar
         return;
 
     struct expert_work work = plan_work(cuda, args->routing);
-    sort_rows(cuda, args, work.tile_rows);
+    route_rows(cuda, args, work.tile_rows);
     multiply(cuda, args->sorted, args->gate_and_up,
              (struct product_launch){
                  .nonlinearity = args->nonlinearity,

@@ -6,6 +6,7 @@
 
 enum {
     FEWEST_EXPERT_TILE_ROWS = 64,
+    FEW_ROUTED_ROWS = PAIR_ALIGNMENT,
     NO_EXPERT = UINT16_MAX, /* In the pairs of a row that only pads the batch. */
 };
 
@@ -23,19 +24,11 @@ struct device_routes {
     struct routing_tally *tally; /* Or NULL. */
 };
 
-struct choose_launch {
+struct route_launch {
     uint32_t row_count;
     const struct row_place *rows;
     const float *scores;
     uint32_t score_stride;
-    struct routing routing;
-    struct device_routes routes;
-};
-
-C_LINKAGE void launch_choose(struct queue *, const struct choose_launch *);
-
-struct sort_launch {
-    uint32_t row_count;
     struct routing routing;
     struct device_routes routes;
     uint32_t tile_rows;
@@ -47,7 +40,9 @@ struct sort_launch {
     float *sorted_scales;
 };
 
-C_LINKAGE void launch_sort(struct queue *, const struct sort_launch *);
+/* Each chooses the rows' experts, sorts the rows by expert, and lists the tiles. */
+C_LINKAGE void launch_routes_of_few(struct queue *, const struct route_launch *);
+C_LINKAGE void launch_routes_of_many(struct queue *, const struct route_launch *);
 
 struct combine_launch {
     uint32_t row_count;

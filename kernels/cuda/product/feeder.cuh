@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/cuda/device/ring.cuh"
+#include "kernels/cuda/product/pacer.cuh"
 #include "kernels/cuda/product/product.h"
 
 /* A slot holds slot_depth blocks of the input, and then as many of the weights. */
@@ -17,6 +18,13 @@ struct SlotLayout {
     {
     }
 };
+
+/* A companion starts only once the product before it has waited. */
+DEVICE void wait_for_input(const product_launch &args)
+{
+    if (!args.is_companion)
+        wait_for_earlier_kernels();
+}
 
 struct Tile {
     uint32_t first_row;
@@ -54,7 +62,7 @@ struct TileOrder {
         } else {
             down = DIVIDE_UP(args.row_count, tiling.rows * tiling.cluster_rows);
         }
-        across = DIVIDE_UP(args.weights.row_count, tiling.columns * tiling.cluster_columns);
+        across = DIVIDE_UP(product_columns(&args), tiling.columns * tiling.cluster_columns);
         first_turn = blockIdx.x / cluster;
         stride = gridDim.x / cluster;
         end = down * across;
@@ -119,9 +127,9 @@ struct Operand {
 };
 
 /* One lane issues every copy, and a slot may last only 200 cycles, so its loop does little else. */
-template <bool Hopper, bool Shared>
+template <bool Hopper, bool Shared, bool Paced = false>
 DEVICE void feed_tile(const product_launch &args, const Operand &operand, uint32_t first_row,
-                      uint32_t end_row, Ring<Hopper> &ring)
+                      uint32_t end_row, Ring<Hopper> &ring, Pacer &pacer)
 {
     const uint32_t slot_depth = args.tiling.slot_depth;
     const size_t stride = size_t(operand.matrix.row_count) * BLOCK_BYTES;
@@ -135,6 +143,10 @@ DEVICE void feed_tile(const product_launch &args, const Operand &operand, uint32
     const bool contiguous = !Shared && bytes == stride && bytes == operand.room;
 
     for (uint32_t left = args.depth; left;) {
+        if constexpr (Paced) {
+            if (ring.lap && bytes)
+                pacer.finish(ring, source, stride, bytes, min(left, args.tiling.prefetched_blocks));
+        }
         uint32_t count = min(slot_depth, left);
         left -= count;
         ring.begin_filling(count * bytes);
@@ -145,6 +157,8 @@ DEVICE void feed_tile(const product_launch &args, const Operand &operand, uint32
         } else if (bytes) {
 #pragma unroll 1
             do {
+                if constexpr (Paced)
+                    pacer.wait(ring);
                 if constexpr (Shared)
                     ring.multicast(target, source, share_bytes, operand.policy, operand.receivers);
                 else
@@ -164,6 +178,7 @@ DEVICE void feed(const product_launch &args, Ring<Hopper> ring, bool is_weights)
 {
     const TileOrder<Experts> order(args);
     Operand operand = is_weights ? Operand::weights(args, order) : Operand::input(args, order);
+    Pacer pacer = {is_weights ? args.tiling.pace : 0};
     for (uint32_t turn = order.first_turn; turn < order.end; turn += order.stride) {
         Tile tile = order.tile(turn);
         uint32_t first_row = is_weights ? tile.first_column : tile.first_row;
@@ -173,14 +188,18 @@ DEVICE void feed(const product_launch &args, Ring<Hopper> ring, bool is_weights)
         if (Experts && !is_weights)
             end_row = ROUND_UP(tile.end_row, SWIZZLE_ROWS);
         if (!is_weights)
-            wait_for_earlier_kernels();
+            wait_for_input(args);
+        if (!is_weights && args.has_companion)
+            allow_next_kernel();
         if (Hopper && !Experts && operand.sharers > 1)
-            feed_tile<Hopper, true>(args, operand, first_row, end_row, ring);
+            feed_tile<Hopper, true>(args, operand, first_row, end_row, ring, pacer);
+        else if (Hopper && !Experts && pacer.cycles)
+            feed_tile<Hopper, false, Hopper>(args, operand, first_row, end_row, ring, pacer);
         else
-            feed_tile<Hopper, false>(args, operand, first_row, end_row, ring);
+            feed_tile<Hopper, false>(args, operand, first_row, end_row, ring, pacer);
     }
     /* Started any sooner, the next kernel would only take room from this one. */
-    if (is_weights)
+    if (is_weights && !args.has_companion)
         allow_next_kernel();
     ring.drain();
 }

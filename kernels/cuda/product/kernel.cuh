@@ -30,6 +30,7 @@ struct Product {
     static constexpr uint32_t SUMMING_WARPS = Rows / 16;
     static constexpr uint32_t THREADS =
         SUMMING_WARPS * WARP + (NEEDS_REGISTERS ? WARPGROUP : 2 * WARP);
+    static constexpr uint32_t AT_ONCE = FP8_BLOCKS_AT_ONCE(Rows, Columns);
     static constexpr bool CAN_RUN_AHEAD = Hopper && !IS_FP8;
     /* The four warps of a wgmma read a slot as one, so the first lets go for all. */
     static constexpr uint32_t WARPS_PER_READER = Hopper ? WARPGROUP / WARP : 1;
@@ -64,23 +65,38 @@ struct Product {
         wgmma_end();
     }
 
-    /* FP8 tensor cores keep too few bits for a long sum. */
-    DEVICE void add_promoted(Sums &sums, uint32_t input, uint32_t weights, uint32_t warp,
-                             BlockScales<Columns> &scales)
+    template <uint32_t Count, uint32_t Index = 0>
+    DEVICE void promote(Sums &sums, Sums (&partials)[Count], BlockScales<Columns> &scales)
     {
         if constexpr (HAS_BLOCKS)
-            scales.fetch();
-        Sums partial;
-        add_by_warpgroup(partial, input, weights, warp, true);
-        wgmma_wait();
-        pin(partial);
+            scales.prepare();
+        wgmma_wait<Count - 1 - Index>();
+        pin(partials[Index]);
         if constexpr (HAS_BLOCKS) {
-            scales.add(sums, partial);
+            scales.add(sums, partials[Index]);
         } else {
 #pragma unroll
             for (uint32_t i = 0; i < SUM_COUNT; i++)
-                sums[i] += partial[i];
+                sums[i] += partials[Index][i];
         }
+        if constexpr (Index + 1 < Count)
+            promote<Count, Index + 1>(sums, partials, scales);
+    }
+
+    /* FP8 tensor cores keep too few bits for a long sum. This adds `Count` blocks, the first of
+     * which is a multiple of that. */
+    template <uint32_t Count>
+    DEVICE void add_promoted(Sums &sums, uint32_t input, uint32_t input_bytes, uint32_t weights,
+                             uint32_t warp, BlockScales<Columns> &scales)
+    {
+        if constexpr (HAS_BLOCKS)
+            scales.renew();
+        Sums partials[Count];
+#pragma unroll
+        for (uint32_t i = 0; i < Count; i++)
+            add_by_warpgroup(partials[i], input + i * input_bytes,
+                             weights + i * Columns * BLOCK_BYTES, warp, true);
+        promote(sums, partials, scales);
     }
 
     DEVICE void sum_tile(Sums &sums, const product_launch &args, const Tile &tile,
@@ -91,23 +107,37 @@ struct Product {
         const bool releases = warp % WARPS_PER_READER == 0;
         Ring<Hopper> previous = ring;
         BlockScales<Columns> scales(args, tile, warp);
+        if constexpr (HAS_BLOCKS)
+            scales.request_for_weights(0);
+        wait_for_input(args);
+        if constexpr (HAS_BLOCKS)
+            scales.request_for_rows(0);
         pin(sums);
         for (uint32_t first = 0; first < args.depth; first += args.tiling.slot_depth) {
             Ring<Hopper> slot = ring.take();
             uint32_t count = min(args.tiling.slot_depth, args.depth - first);
+            __builtin_assume(count > 0);
             uint32_t input = slot.address();
             uint32_t weights = input + layout.weights_offset;
+            if constexpr (HAS_BLOCKS && AT_ONCE > 1) {
 #pragma unroll 1
-            do {
+                for (; count >= AT_ONCE; count -= AT_ONCE) {
+                    add_promoted<AT_ONCE>(sums, input, layout.input_bytes, weights, warp, scales);
+                    input += AT_ONCE * layout.input_bytes;
+                    weights += AT_ONCE * Columns * BLOCK_BYTES;
+                }
+            }
+#pragma unroll 1
+            for (; count > 0; count--) {
                 if constexpr (IS_FP8)
-                    add_promoted(sums, input, weights, warp, scales);
+                    add_promoted<1>(sums, input, layout.input_bytes, weights, warp, scales);
                 else if constexpr (Hopper)
                     add_by_warpgroup(sums, input, weights, warp, false);
                 else if (has_rows)
                     add_by_warp(sums, input, weights, warp);
                 input += layout.input_bytes;
                 weights += Columns * BLOCK_BYTES;
-            } while (--count);
+            }
 
             if (runs_ahead) {
                 wgmma_wait<1>();
@@ -136,7 +166,6 @@ struct Product {
             uint32_t first_row = tile.first_row + warp * 16;
             bool has_rows = first_row < tile.end_row;
             Sums sums = {};
-            wait_for_earlier_kernels();
             sum_tile(sums, args, tile, ring, warp, has_rows);
             if (!has_rows)
                 continue;
@@ -144,9 +173,9 @@ struct Product {
                 apply_row_scales(sums, args, tile, warp);
             finish_tile(sums, args, first_row, tile.end_row, tile.first_column);
         }
-        /* Even without a tile it must not end first: the next kernel waits for this one alone. */
-        if constexpr (Experts)
-            wait_for_earlier_kernels();
+        /* As a companion, or without a tile, it must not end first: the next kernel waits for this
+         * one alone. */
+        wait_for_earlier_kernels();
     }
 };
 

@@ -28,8 +28,15 @@ struct tiling {
     uint32_t cluster_columns; /* Tiles that share their input. */
     uint32_t slot_depth;      /* Blocks of the operands in one slot of the ring. */
     uint32_t slot_count;
+    uint32_t pace; /* See pacer.cuh: cycles for each block of weights, or 0. */
+    uint32_t prefetched_blocks;
     bool runs_ahead; /* The tensor cores get a slot before they have finished the last. */
 };
+
+/* With blocks of scales, a narrow tile has the registers to sum several blocks of the depth side by
+ * side, and would otherwise mostly wait. A slot that holds as many holds a multiple. */
+#define FP8_BLOCKS_AT_ONCE(rows, columns)                                                          \
+    ((rows) > 64 || (columns) > 96 ? 1 : (columns) > 48 ? 2 : 4)
 
 /* Some consecutive pairs of one expert: one tile's rows. */
 struct expert_tile {
@@ -67,9 +74,21 @@ struct product_launch {
     bool half;
     enum nonlinearity nonlinearity;
     bool sweeps_cache; /* The weights displace what L2 holds, though they are read only once. */
+    /* A companion has the same input as the product just before it, and runs beside it on the
+     * processors that that leaves. */
+    bool has_companion;
+    bool is_companion;
     struct expert_work experts;
     struct tiling tiling;
 };
+
+/* The rows of the weights that are multiplied. Only a tiled output needs all their padding. */
+HOST_AND_DEVICE static inline uint32_t product_columns(const struct product_launch *product)
+{
+    bool is_tiled =
+        product->output_kind == OUTPUT_ACTIVATED || product->output_kind == OUTPUT_GATED;
+    return is_tiled ? product->weights.row_count : ROUND_UP(product->output_count, 16);
+}
 
 struct product_kernel {
     uint32_t rows;

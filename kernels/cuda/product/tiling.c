@@ -19,7 +19,8 @@ enum {
     SLOTS_FOR_FEW_ROWS = 6, /* Memory sets their pace, and small slots are refilled sooner. */
     FEW_ROWS = 32,
     MOST_ROWS_IN_WIDE_CLUSTERS = 512,
-    NEIGHBOUR_BYTES = 4 << 10, /* Of shared memory, left for the small kernels that overlap. */
+    PREFETCHED_BYTES = 16 << 20, /* Of weights, into L2, beyond what the rings hold. */
+    NEIGHBOUR_BYTES = 4 << 10,   /* Of shared memory, left for the small kernels that overlap. */
 };
 
 const struct product_kernel *product_kernels(const struct card *card, enum product_format format,
@@ -73,7 +74,7 @@ static struct spread spread_of(const struct card *card, const struct product_lau
     if (has_experts(product))
         down = product->experts.usual_tiles;
     uint32_t across =
-        DIVIDE_UP(product->weights.row_count, kernel->columns * choice->cluster_columns);
+        DIVIDE_UP(product_columns(product), kernel->columns * choice->cluster_columns);
     uint32_t waves = DIVIDE_UP(down * across, card->clusters[cluster]);
     return (struct spread){
         .input_bytes = MIN(kernel->rows, ROUND_UP(product->row_count, SWIZZLE_ROWS)) * BLOCK_BYTES,
@@ -98,13 +99,17 @@ bool tiling_suits(const struct card *card, const struct product_launch *product,
     return card->clusters[cluster] > 0;
 }
 
+static bool is_fp8(const struct product_launch *product)
+{
+    return product->format == PRODUCT_FP8 || product->format == PRODUCT_FP8_BLOCKS;
+}
+
 /* While memory sets the pace, a slot is better refilled at once. FP8 adds up each block's sums
  * before it begins the next. */
 static bool runs_ahead(const struct card *card, const struct product_launch *product)
 {
     uint32_t rows = has_experts(product) ? product->experts.tile_rows : product->row_count;
-    bool is_fp8 = product->format == PRODUCT_FP8 || product->format == PRODUCT_FP8_BLOCKS;
-    return card->hopper && rows > MEMORY_BOUND_ROWS && !is_fp8;
+    return card->hopper && rows > MEMORY_BOUND_ROWS && !is_fp8(product);
 }
 
 /* For one block of the depth. */
@@ -181,6 +186,16 @@ struct tiling_choice choose_tiling(const struct card *card, const struct product
     return best;
 }
 
+/* Straight after another product there is no small kernel to make way for. */
+static uint32_t pace_of(const struct queue *queue, const struct product_launch *product,
+                        const struct spread *spread)
+{
+    double bytes_per_cycle = queue->card.memory_bytes_per_cycle;
+    if (product->row_count > MEMORY_BOUND_ROWS || queue->after_product || bytes_per_cycle <= 0)
+        return 0;
+    return (uint32_t)((double)spread->blocks * spread->weight_bytes / bytes_per_cycle);
+}
+
 /* The ring takes all the shared memory that it can use. It fills with weights while the kernels
  * before the product end, and keeps a second block of a long product off the processor. */
 void launch_product(struct queue *queue, const struct product_launch *product,
@@ -195,6 +210,9 @@ void launch_product(struct queue *queue, const struct product_launch *product,
     uint32_t ring_bytes = queue->card.shared_bytes - fixed_bytes - NEIGHBOUR_BYTES;
     uint32_t fewest_slots = product->row_count <= FEW_ROWS ? SLOTS_FOR_FEW_ROWS : SLOTS;
     uint32_t slot_depth = MAX(ring_bytes / fewest_slots / block_bytes, 1);
+    uint32_t at_once = FP8_BLOCKS_AT_ONCE(kernel->rows, kernel->columns);
+    if (product->format == PRODUCT_FP8_BLOCKS && slot_depth > at_once)
+        slot_depth -= slot_depth % at_once;
     uint32_t slots_of_work = spread.waves * DIVIDE_UP(product->depth, slot_depth);
     uint32_t slot_count = MIN(ring_bytes / (slot_depth * block_bytes), slots_of_work);
 
@@ -206,6 +224,8 @@ void launch_product(struct queue *queue, const struct product_launch *product,
         .cluster_columns = choice->cluster_columns,
         .slot_depth = slot_depth,
         .slot_count = slot_count,
+        .pace = pace_of(queue, product, &spread),
+        .prefetched_blocks = PREFETCHED_BYTES / spread.blocks / spread.weight_bytes,
         .runs_ahead = runs_ahead(&queue->card, product),
     };
     struct launch launch = {
@@ -217,4 +237,5 @@ void launch_product(struct queue *queue, const struct product_launch *product,
         .cluster = choice->cluster_rows * choice->cluster_columns,
     };
     queue_launch(queue, &launch, &arguments);
+    queue->after_product = true;
 }

@@ -1,0 +1,31 @@
+/* A product requests its weights while the small kernels before it still run. Requested all at
+ * once, they would queue in front of those kernels' loads, which would then end only after the last
+ * of them, with memory idle. So until the input arrives, they go no faster than memory delivers. */
+#pragma once
+
+#include "kernels/cuda/device/ring.cuh"
+
+struct Pacer {
+    uint32_t cycles; /* Between two blocks; 0 once it is over. */
+    uint32_t due = clock();
+
+    /* Returns whether it still paces. */
+    METHOD bool wait(const Ring<true> &ring)
+    {
+        while (cycles && int32_t(uint32_t(clock()) - due) < 0) {
+            if (ring.first_slot_is_full())
+                cycles = 0;
+        }
+        due += cycles;
+        return cycles;
+    }
+
+    /* Once the ring is full, the next blocks can at least come as far as L2. */
+    METHOD void finish(const Ring<true> &ring, const char *source, size_t stride, uint32_t bytes,
+                       uint32_t blocks)
+    {
+        for (uint32_t i = 0; i < blocks && wait(ring); i++)
+            prefetch_to_cache(source + i * stride, bytes);
+        cycles = 0;
+    }
+};
