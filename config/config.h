@@ -57,6 +57,11 @@ enum config_load_format {
     CONFIG_LOAD_DUMMY,
 };
 
+enum config_sampling_defaults {
+    CONFIG_SAMPLING_OF_MODEL,
+    CONFIG_SAMPLING_NEUTRAL,
+};
+
 enum config_device {
     CONFIG_DEVICE_AUTO,
     CONFIG_DEVICE_CUDA,
@@ -90,6 +95,7 @@ struct config {
     enum config_compute_type compute_type;
     enum config_quantization quantization;
     enum config_load_format load_format;
+    enum config_sampling_defaults generation_config;
     uint32_t max_model_len;                   /* Or CONFIG_AUTO. */
     const char *chat_template;                /* A file, or the template itself. */
     const char *default_chat_template_kwargs; /* A JSON object. */

@@ -31,6 +31,8 @@ static bool assign_following(struct settings *settings, const struct setting *se
         return settings_assign(settings, setting, "true", SOURCE_FLAG, err);
 
     const char *value = take_value(arguments);
+    if (!value && !option && setting->vllm_group->verdict == VLLM_REFUSED)
+        value = ""; /* The refusal says more than a call for a value, and --hf-token needs none. */
     if (!value)
         return error_set(err, ERROR_INVALID, "it needs a value");
     bool takes_many = option ? option_is_list(option) : setting->vllm_flag->takes_many;
@@ -41,19 +43,28 @@ static bool assign_following(struct settings *settings, const struct setting *se
     return true;
 }
 
+/* vLLM's -O3 has nothing between its name and its value. */
+static size_t name_length(const char *flag)
+{
+    bool is_level = flag[1] == 'O' && isdigit((uint8_t)flag[2]);
+    return is_level ? strlen("-O") : strcspn(flag, "=");
+}
+
 static bool read_flag(struct settings *settings, struct arguments *arguments, struct error *err)
 {
     const char *flag = *arguments->next++;
-    const char *equals = strchrnul(flag, '=');
-    SCOPED_MEMORY char *written = strndup(flag, (size_t)(equals - flag));
+    SCOPED_MEMORY char *written = strndup(flag, name_length(flag));
     if (!written)
         return error_out_of_memory(err);
 
     struct setting setting;
-    if (!settings_find(settings, written + strspn(written, "-"), "--", &setting, err))
+    const char *name = written + strspn(written, "-");
+    if (!setting_find(settings_command(settings), name, "--", &setting, err))
         return false;
-    bool assigned = *equals ? settings_assign(settings, &setting, equals + 1, SOURCE_FLAG, err)
-                            : assign_following(settings, &setting, arguments, err);
+    const char *rest = flag + strlen(written);
+    const char *value = *rest == '=' ? rest + 1 : rest;
+    bool assigned = *rest ? settings_assign(settings, &setting, value, SOURCE_FLAG, err)
+                          : assign_following(settings, &setting, arguments, err);
     return assigned || error_prefix(err, "%s", written);
 }
 

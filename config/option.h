@@ -38,6 +38,7 @@ struct option_spec {
     enum option_kind kind;
     size_t offset;
     const struct choice *choices; /* Ends with a NULL word. */
+    const char *otherwise;        /* What to tell someone who wants another choice. */
     const char *placeholder;      /* FILE and MODEL complete as paths. */
     const char *initial;          /* Without one, the field starts as zero. */
     double minimum;

@@ -6,7 +6,7 @@
 #include "base/arithmetic.h"
 #include "base/file.h"
 #include "config/help.h"
-#include "config/vllm_flags.h"
+#include "config/vllm/flags.h"
 
 #define FOR_EACH_COMMAND(command)                                                                  \
     for (const struct command *const *at = all_commands, *(command) = *at; (command);              \
@@ -188,17 +188,40 @@ static void write_markdown_command(struct buffer *out, const struct command *com
     }
 }
 
-static void write_vllm_table(struct buffer *out, bool harmless)
+static void write_vllm_flag(struct buffer *out, const struct vllm_flag *flag)
 {
-    for (const struct vllm_flag *flag = vllm_flags; flag->name; flag++) {
-        if (flag->harmless != harmless)
-            continue;
-        buffer_printf(out, "| `--%s`", flag->name);
-        if (flag->neutral)
-            buffer_printf(out, ", unless it is `%s`", flag->neutral);
-        buffer_append_string(out, " | ");
-        write_escaped(out, flag->reason, "<");
-        buffer_append_string(out, " |\n");
+    buffer_printf(out, "`--%s`", flag->name);
+    if (flag->exception.word)
+        buffer_printf(out, " (refused with `%s`)", flag->exception.word);
+    if (!flag->neutral)
+        return;
+    for (size_t i = 0; flag->neutral[i]; i++)
+        buffer_printf(out, "%s`%s`", i == 0 ? " (unless " : " or ", flag->neutral[i]);
+    buffer_append_byte(out, ')');
+}
+
+static void write_vllm_group(struct buffer *out, const struct vllm_group *group)
+{
+    for (const struct vllm_flag *flag = group->flags; flag->name; flag++) {
+        buffer_append_string(out, flag == group->flags ? "| " : ", ");
+        write_vllm_flag(out, flag);
+    }
+    buffer_append_string(out, " | ");
+    if (group->verdict == VLLM_ALIAS)
+        buffer_printf(out, "`--%s`", group->option);
+    else
+        write_escaped(out, group->reason, "*<");
+    buffer_append_string(out, " |\n");
+}
+
+static void write_vllm_table(struct buffer *out, const char *heading, enum vllm_verdict verdict)
+{
+    buffer_printf(out, "\n| %s | |\n|---|---|\n", heading);
+    for (const struct vllm_group *const *table = vllm_tables; *table; table++) {
+        for (const struct vllm_group *group = *table; group->flags; group++) {
+            if (group->verdict == verdict)
+                write_vllm_group(out, group);
+        }
     }
 }
 
@@ -209,11 +232,10 @@ static void write_markdown(struct buffer *out)
                               "[Configuration](configuration.md) tells how to give them.\n");
     FOR_EACH_COMMAND (command)
         write_markdown_command(out, command);
-    buffer_append_string(out,
-                         "\n## vLLM's other flags\n\n| Accepted with a notice | |\n|---|---|\n");
-    write_vllm_table(out, true);
-    buffer_append_string(out, "\n| Refused | |\n|---|---|\n");
-    write_vllm_table(out, false);
+    buffer_append_string(out, "\n## vLLM's other flags\n");
+    write_vllm_table(out, "Another name for an option", VLLM_ALIAS);
+    write_vllm_table(out, "Accepted with a notice", VLLM_NOTED);
+    write_vllm_table(out, "Refused", VLLM_REFUSED);
 }
 
 int main(int argc, char **argv)

@@ -47,6 +47,12 @@ static const struct choice load_formats[] = {
     {0},
 };
 
+static const struct choice sampling_defaults[] = {
+    {"auto", CONFIG_SAMPLING_OF_MODEL},
+    {"vllm", CONFIG_SAMPLING_NEUTRAL},
+    {0},
+};
+
 static const struct choice tool_parsers[] = {
     {"auto", CONFIG_TOOL_PARSER_AUTO},
     {"hermes", CONFIG_TOOL_PARSER_HERMES},
@@ -78,8 +84,10 @@ static const struct choice log_formats[] = {
 };
 
 static const struct choice log_levels[] = {
-    {"debug", LOG_LEVEL_DEBUG},  {"info", LOG_LEVEL_INFO},   {"warning", LOG_LEVEL_WARNING},
-    {"warn", LOG_LEVEL_WARNING}, {"error", LOG_LEVEL_ERROR}, {0},
+    {"debug", LOG_LEVEL_DEBUG},     {"info", LOG_LEVEL_INFO},
+    {"warning", LOG_LEVEL_WARNING}, {"warn", LOG_LEVEL_WARNING},
+    {"error", LOG_LEVEL_ERROR},     {"critical", LOG_LEVEL_ERROR},
+    {"notset", LOG_LEVEL_DEBUG},    {0},
 };
 
 // clang-format off
@@ -96,10 +104,15 @@ static const struct option_spec serve_options[] = {
     {.name = "compute-type", CHOICE(compute_type, compute_types), .initial = "fp32",
      .help = "Precision of the sums in products. fp16 needs --dtype float16."},
     {.name = "quantization", .short_name = "q", CHOICE(quantization, quantizations),
-     .initial = "auto",
+     .initial = "auto", .otherwise = "4-bit weights are not served; use a 16-bit or FP8 checkpoint",
      .help = "fp8 converts the weights while loading. auto takes the checkpoint as it is."},
     {.name = "load-format", CHOICE(load_format, load_formats), .initial = "auto",
+     .otherwise = "only safetensors files are read, and auto reads them",
      .help = "dummy makes seeded random weights from config.json alone, for benchmarks."},
+    {.name = "generation-config", CHOICE(generation_config, sampling_defaults), .initial = "auto",
+     .otherwise = "for other defaults, edit the model's generation_config.json",
+     .help = "auto takes the defaults for sampling from the model's generation_config.json. vllm "
+             "takes only the ids that end a reply."},
     {.name = "chat-template", FIELD(chat_template), .placeholder = "FILE",
      .help = "A Jinja file, or a template itself, to use instead of the model's."},
     {.name = "default-chat-template-kwargs", FIELD(default_chat_template_kwargs),

@@ -1,15 +1,16 @@
 #include "config/settings.h"
 
 #include <string.h>
-#include <strings.h>
 
 #include "base/json.h"
+#include "config/dotted_key.h"
 #include "config/value.h"
 
 /* What one option holds beyond its field. */
 struct holding {
     enum source source;
     struct buffer items; /* A list's array. */
+    json_t *members;     /* A JSON object, if its source gives it key by key. */
 };
 
 struct settings {
@@ -20,7 +21,8 @@ struct settings {
     char **texts;
     size_t text_count;
     size_t text_capacity;
-    struct buffer notices; /* Each ends with a NUL. */
+    struct buffer notices;              /* Each ends with a NUL. */
+    const struct vllm_flag *last_noted; /* So that several values get one notice. */
 };
 
 struct settings *settings_new(const struct command *command, struct error *err)
@@ -48,8 +50,10 @@ void settings_free(struct settings *settings)
 {
     if (!settings)
         return;
-    for (size_t i = 0; i < settings->option_count; i++)
+    for (size_t i = 0; i < settings->option_count; i++) {
         buffer_release(&settings->holdings[i].items);
+        json_decref(settings->holdings[i].members);
+    }
     for (size_t i = 0; i < settings->text_count; i++)
         free(settings->texts[i]);
     buffer_release(&settings->notices);
@@ -77,43 +81,6 @@ static struct holding *holding_of(const struct settings *settings, const struct 
 static void *field_of(const struct settings *settings, const struct option_spec *option)
 {
     return (char *)settings->values + option->offset;
-}
-
-static bool look_up(const struct command *command, const char *name, struct setting *setting)
-{
-    const struct option_spec *option = option_find(command, name);
-    const struct vllm_flag *flag = command->knows_vllm_flags ? vllm_flag_find(name) : NULL;
-    if (option)
-        *setting = (struct setting){.option = option, .is_switch = option_is_switch(option)};
-    else if (flag)
-        *setting = (struct setting){.vllm_flag = flag, .is_switch = !flag->takes_value};
-    return option || flag;
-}
-
-static bool look_up_negated(const struct command *command, const char *name,
-                            struct setting *setting)
-{
-    if (strncasecmp(name, "no", 2) != 0 || (name[2] != '-' && name[2] != '_') ||
-        !look_up(command, name + 3, setting))
-        return false;
-    setting->negated = true;
-    return setting->is_switch;
-}
-
-bool settings_find(const struct settings *settings, const char *name, const char *dashes,
-                   struct setting *setting, struct error *err)
-{
-    const struct command *command = settings->command;
-    if (look_up(command, name, setting) || look_up_negated(command, name, setting))
-        return true;
-
-    const struct option_spec *nearest = option_nearest(command, name);
-    if (nearest)
-        return error_set(err, ERROR_INVALID, "there is no option %s%.80s; did you mean %s%s?",
-                         dashes, name, dashes, nearest->name);
-    return error_set(err, ERROR_INVALID,
-                     "there is no option %s%.80s; `bulkhead %s --help` lists them", dashes, name,
-                     command->name);
 }
 
 /* Returns a copy without the spaces around it, which lasts as long as the settings. */
@@ -158,13 +125,15 @@ static bool append_item(struct settings *settings, const struct option_spec *opt
     return buffer_check(items, err);
 }
 
-/* False if a stronger source holds the option. A weaker one's list is dropped. */
+/* False if a stronger source holds the option. What a weaker one gathered is dropped. */
 static bool claim(struct holding *holding, enum source source)
 {
     if (source < holding->source)
         return false;
-    if (source > holding->source)
+    if (source > holding->source) {
         buffer_truncate(&holding->items, 0);
+        json_decref(MOVE(holding->members));
+    }
     holding->source = source;
     return true;
 }
@@ -238,6 +207,42 @@ static bool assign_items(struct settings *settings, const struct option_spec *op
     }
 }
 
+static bool assign_object(struct settings *settings, const struct setting *setting,
+                          const char *text, enum source source, struct error *err)
+{
+    struct holding *holding = holding_of(settings, setting->option);
+    bool by_key = setting->member[0];
+    if (source == holding->source && by_key != (holding->members != NULL))
+        return error_set(err, ERROR_INVALID, "give the object whole or key by key, not both");
+    if (!by_key)
+        return assign_value(settings, setting->option, text, strlen(text), source, err);
+    if (!claim(holding, source))
+        return true;
+
+    if (!holding->members && !(holding->members = json_object()))
+        return error_out_of_memory(err);
+    if (!dotted_key_set(holding->members, setting->member, text, source != SOURCE_FILE, err))
+        return false;
+    SCOPED_BUFFER whole = {0};
+    json_write_value(&whole, holding->members);
+    return buffer_check(&whole, err) &&
+           assign_value(settings, setting->option, whole.data, whole.length, source, err);
+}
+
+static bool judge_vllm_flag(struct settings *settings, const struct setting *setting,
+                            const char *text, struct error *err)
+{
+    const struct vllm_flag *flag = setting->vllm_flag;
+    const struct vllm_group *group = setting->vllm_group;
+    if (!vllm_flag_accepts(group, flag, setting->member, text, err))
+        return false;
+    if (group->verdict == VLLM_NOTED && flag != settings->last_noted)
+        settings_add_notice(settings, "vLLM's --%s has no effect here: %s", flag->name,
+                            group->reason);
+    settings->last_noted = flag;
+    return true;
+}
+
 bool settings_assign(struct settings *settings, const struct setting *setting, const char *text,
                      enum source source, struct error *err)
 {
@@ -247,14 +252,10 @@ bool settings_assign(struct settings *settings, const struct setting *setting, c
             return false;
         text = truth ? "false" : "true";
     }
-    if (setting->vllm_flag) {
-        if (!vllm_flag_accepts(setting->vllm_flag, text, err))
-            return false;
-        if (setting->vllm_flag->harmless)
-            settings_add_notice(settings, "vLLM's --%s has no effect here: %s",
-                                setting->vllm_flag->name, setting->vllm_flag->reason);
-        return true;
-    }
+    if (setting->vllm_flag)
+        return judge_vllm_flag(settings, setting, text, err);
+    if (setting->option->is_json_object)
+        return assign_object(settings, setting, text, source, err);
     if (option_is_list(setting->option))
         return assign_items(settings, setting->option, text, source, err);
     return assign_value(settings, setting->option, text, strlen(text), source, err);

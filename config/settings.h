@@ -3,7 +3,7 @@
 
 #include "base/scoped.h"
 #include "config/option.h"
-#include "config/vllm_flags.h"
+#include "config/setting_name.h"
 
 /* Later ones win, in whatever order they are read. */
 enum source {
@@ -11,14 +11,6 @@ enum source {
     SOURCE_FILE,
     SOURCE_VARIABLE,
     SOURCE_FLAG,
-};
-
-/* What a name that the user wrote stands for: one of our options, or one of vLLM's flags. */
-struct setting {
-    const struct option_spec *option;
-    const struct vllm_flag *vllm_flag;
-    bool is_switch;
-    bool negated; /* It came with "no-" in front. */
 };
 
 struct settings;
@@ -30,9 +22,6 @@ DEFINE_SCOPED(settings)
 const struct command *settings_command(const struct settings *settings);
 const void *settings_values(const struct settings *settings); /* The command's struct. */
 
-/* `dashes` is how names begin in this source, for the error. */
-bool settings_find(const struct settings *settings, const char *name, const char *dashes,
-                   struct setting *setting, struct error *err);
 /* Copies the text. A list grows with each value from the same source. A value that loses to a
  * stronger source is still checked. */
 bool settings_assign(struct settings *settings, const struct setting *setting, const char *text,

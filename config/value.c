@@ -92,6 +92,8 @@ static bool parse_choice(const struct option_spec *option, const char *text, uin
     option_write_words(&words, option, ", ");
     if (suggestion.nearest)
         buffer_printf(&words, "; did you mean %s?", suggestion.nearest);
+    if (option->otherwise)
+        buffer_printf(&words, " (%s)", option->otherwise);
     return error_set(err, ERROR_INVALID, "\"%s\" is not one of %s", text, buffer_string(&words));
 }
 

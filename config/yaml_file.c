@@ -182,21 +182,26 @@ static bool write_as_json(struct reader *reader, struct buffer *json, struct err
     return false;
 }
 
-static bool assign_mapping(struct reader *reader, const struct setting *setting, struct error *err)
+static bool assign_as_json(struct reader *reader, const struct setting *setting, struct error *err)
 {
     SCOPED_BUFFER json = {0};
-    return write_as_json(reader, &json, err) &&
+    return write_as_json(reader, &json, err) && buffer_check(&json, err) &&
            settings_assign(reader->settings, setting, json.data, SOURCE_FILE, err);
 }
 
 static bool read_value(struct reader *reader, const struct setting *setting, struct error *err)
 {
     bool is_sequence = at(reader, YAML_SEQUENCE_START_EVENT);
-    if (setting->vllm_flag && (is_sequence || at(reader, YAML_MAPPING_START_EVENT)))
+    bool is_mapping = at(reader, YAML_MAPPING_START_EVENT);
+    if (setting->vllm_flag && (is_sequence || is_mapping)) {
+        if (vllm_flag_reads_value(setting->vllm_flag))
+            return assign_as_json(reader, setting, err);
         return settings_assign(reader->settings, setting, "{...}", SOURCE_FILE, err) &&
                finish_node(reader, err);
-    if (at(reader, YAML_MAPPING_START_EVENT) && setting->option->is_json_object)
-        return assign_mapping(reader, setting, err);
+    }
+    if (setting->option && setting->option->is_json_object &&
+        (is_mapping || (setting->member[0] && !at_null(reader))))
+        return assign_as_json(reader, setting, err);
     if (!is_sequence || !option_is_list(setting->option))
         return assign_scalar(reader, setting, err);
 
@@ -232,12 +237,14 @@ static bool read_name(struct reader *reader, struct setting *setting, struct err
     if (!at(reader, YAML_SCALAR_EVENT))
         return error_set(err, ERROR_INVALID, "expected an option's name");
     const char *key = scalar(reader) + strspn(scalar(reader), "-");
-    if (!settings_find(reader->settings, key, "", setting, err))
+    if (!setting_find(settings_command(reader->settings), key, "", setting, err))
         return false;
 
     const struct option_spec *option = setting->option;
     if (option && option->not_in_file)
         return error_set(err, ERROR_INVALID, "--%s belongs on the command line", option->name);
+    if (setting->member[0]) /* Each of an object's keys has a line of its own. */
+        return true;
     return note_key(reader, option ? (const void *)option : setting->vllm_flag, name_of(setting),
                     err);
 }

@@ -112,6 +112,8 @@ static bool digest_text_parts(struct served_model *model, struct error *err)
         if (!append_file(&message, model->folder, files[i], err))
             return false;
     }
+    if (model->config->generation_config == CONFIG_SAMPLING_NEUTRAL)
+        digest_append_field(&message, "neutral", strlen("neutral"));
     if (model->template) {
         const char *parts[] = {chat_template_source(model->template, false),
                                chat_template_source(model->template, true),

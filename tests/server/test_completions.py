@@ -291,6 +291,27 @@ def test_texts_get_the_reference_ids(real_server, real_model, text):
     assert succeeded(real_server.post("/detokenize", {"tokens": expected})) == {"prompt": text}
 
 
+def test_generation_config_vllm_drops_the_sampling_defaults_and_keeps_the_eos_ids(tmp_path):
+    folder = micro_model(tmp_path)
+    models_own = {"temperature": 0.1, "top_p": 0.1, "top_k": 2, "min_p": 0.9}
+    models_own["repetition_penalty"] = 100
+    neutral = {"temperature": 1, "top_p": 1, "top_k": 0, "min_p": 0, "repetition_penalty": 1}
+    (folder / "generation_config.json").write_text(json.dumps(models_own | {"eos_token_id": 40}))
+    asked = {"seed": 1, "max_tokens": 64, "ignore_eos": True}
+
+    with micro_server(folder) as server:
+        usual = only_choice(server, "a", **asked)
+        plain = only_choice(server, "a", **asked, **neutral)
+        fingerprint = server.complete("a")["system_fingerprint"]
+    assert usual != plain
+
+    with micro_server(folder, "--generation-config", "vllm", "--language-model-only") as server:
+        assert only_choice(server, "a", **asked) == plain
+        assert only_choice(server, "a", **asked, **models_own) == usual
+        assert only_choice(server, "a", logit_bias={"40": 100})["token_ids"] == [40]
+        assert server.complete("a")["system_fingerprint"] != fingerprint
+
+
 def test_the_folders_settings_are_honoured(tmp_path):
     folder = micro_model(tmp_path)
     generation = {"eos_token_id": [2, 40], "do_sample": True, "top_k": 1}
