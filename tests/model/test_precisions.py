@@ -90,6 +90,14 @@ def test_other_declarations_of_fp8(tmp_path, declaration):
         assert_matches_fp8_in_pytorch(server, tiny_model("llama"), scales)
 
 
+def test_modelopt_may_declare_fp8_only_in_its_own_file(tmp_path):
+    folder = save_fp8_checkpoint("llama", tmp_path, per_channel=False)
+    edit_json(folder / "config.json", quantization_config=...)
+    (folder / "hf_quant_config.json").write_text('{"quantization": {"quant_algo": "FP8"}}')
+    with Server(folder) as server:
+        assert_matches_fp8_in_pytorch(server, tiny_model("llama"), "tensor")
+
+
 QWEN_BLOCKS = QWEN_BLOCK_FP8, "_scale_inv"
 COMPRESSED_BLOCKS = compressed_tensors(strategy="block", block_structure=[128, 128]), "_scale"
 

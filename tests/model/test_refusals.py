@@ -64,6 +64,7 @@ def test_settings(tmp_path, settings, words):
     ("entry", "words"),
     [
         ({"dtype": "I16"}, "model.norm.weight is stored as I16"),
+        ({"dtype": "U8", "shape": [256]}, "model.norm.weight is stored as U8"),
         ({"shape": [2, 64]}, "has the shape [2, 64], but config.json implies [128]"),
         ({"shape": [129]}, "has 256 bytes for 129 values"),
         ({"shape": [2**40, 2**40]}, "no valid dtype, shape and data_offsets"),

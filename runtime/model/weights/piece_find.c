@@ -52,12 +52,15 @@ static bool find(const struct checkpoint *checkpoint, const char *module, const 
     const struct tensor *tensor = checkpoint_find(checkpoint, module, suffix);
     if (!tensor)
         return error_set(err, ERROR_INVALID, "the tensor %s%s is missing", module, suffix);
+    /* Packed weights have another shape too, but their type says more. */
+    if (!check_type(tensor, may_be_fp8, err))
+        return false;
     if (!shapes_equal(shape_of(tensor), wanted))
         return error_set(err, ERROR_INVALID,
                          "the tensor %s has the shape %s, but config.json implies %s", tensor->name,
                          describe(shape_of(tensor)).text, describe(wanted).text);
     *found = tensor;
-    return check_type(tensor, may_be_fp8, err);
+    return true;
 }
 
 static enum scale_layout layout_of(const struct piece *piece, const struct tensor *scale,
