@@ -3,7 +3,8 @@
 #include "runtime/text/reply/reply_parser.h"
 
 enum {
-    MAX_HELD_MEBIBYTES = 256, /* For one reply: what it has gathered or has not yet sent. */
+    MAX_HELD_MEBIBYTES = 256,    /* For one reply: what it has gathered or has not yet sent. */
+    MAX_UNPARSED_MEBIBYTES = 16, /* Its parsers keep up to three copies of that. */
     SPILL_STEP_BYTES = 256 << 10,
 };
 
@@ -30,6 +31,7 @@ struct reply_maker {
     size_t gathered_bytes;  /* Of answers and scores. */
     size_t uncounted_bytes; /* Among those. */
     size_t spelt_bytes;     /* Of the prompts' echoes and ids, which the body bounds. */
+    size_t unparsed_bytes;
 
     struct spill_file *file;
     size_t spill_at;      /* In gathered bytes. */
@@ -199,6 +201,7 @@ static bool add_token(struct divider *divider, const struct event *event, struct
     struct reply_maker *maker = divider->maker;
     struct answer *answer = divider->answer;
     subtract_from_totals(maker, answer);
+    maker->unparsed_bytes -= reply_parser_held_bytes(divider->parser);
     if (!divide(divider, event, err))
         return false;
 
@@ -209,6 +212,7 @@ static bool add_token(struct divider *divider, const struct event *event, struct
         turn_to(divider, BLOCK_NONE);
         reply_parser_free(MOVE(divider->parser)); /* With the room for what it held back. */
     }
+    maker->unparsed_bytes += reply_parser_held_bytes(divider->parser);
     if (event->token != NO_TOKEN)
         maker->reply.usage.completion_tokens++;
     maker->reply.usage.reasoning_tokens += event->is_reasoning;
@@ -342,5 +346,10 @@ bool reply_check_size(const struct reply *reply, size_t unsent_bytes, struct api
                                  "and read it as it comes, or ask for fewer choices or "
                                  "log-probabilities",
                                  MAX_HELD_MEBIBYTES);
+    if (maker->unparsed_bytes > (size_t)MAX_UNPARSED_MEBIBYTES << 20)
+        return api_error_invalid(failure, NULL,
+                                 "the reply's unfinished tool calls take more than %d MiB; ask for "
+                                 "fewer choices or tokens",
+                                 MAX_UNPARSED_MEBIBYTES);
     return true;
 }

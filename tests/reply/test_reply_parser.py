@@ -30,6 +30,13 @@ def test_calls(replies, form, streams):
         assert (reasoning, content, loaded(found)) == ("Hm.", "", calls)
 
 
+def test_only_the_last_16_kib_of_white_space_wait_for_a_marker(replies):
+    text = "So" + " " * 40_000 + spell("hermes", RING)
+    for step in [len(text), 16_384, 1001]:
+        _, content, found = replies.parse("hermes", text, range(0, len(text), step))
+        assert (content, loaded(found)) == ("So" + " " * 32_768, [RING])
+
+
 @pytest.mark.parametrize(
     ("form", "text", "content", "arguments"),
     [

@@ -259,3 +259,18 @@ def test_every_route_spills_what_was_generated(tmp_path, monkeypatch):
             is_same = without_ids(spilled) == without_ids(in_memory)
             is_right = blocks_of(json.loads(spilled)) == (THOUGHT, SAID, ARGUMENTS)
             assert is_same and is_right, path  # A diff of so much would take pytest minutes.
+
+
+def test_unfinished_calls_have_a_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(scripted, "PIECE_LENGTH", 100_000)
+    arguments = {"text": "a" * 3_000_000}
+    call = json.dumps({"name": "f", "arguments": arguments})
+    model = scripted.scripted_model(tmp_path, f"<tool_call>{call}</tool_call>")
+    path = "/v1/chat/completions"
+    body = ROUTES[path][1]
+    with scripted.scripted_server(model, ROOT / "tests/template/templates/hermes.jinja") as server:
+        refused = server.post(path, body | {"n": 8})
+        (made,) = server.post(path, body).json()["choices"][0]["message"]["tool_calls"]
+    assert (refused.status_code, "unfinished tool calls" in refused.text) == (400, True)
+    is_right = json.loads(made["function"]["arguments"]) == arguments
+    assert is_right

@@ -93,6 +93,13 @@ bool reply_parser_feed(struct reply_parser *parser, int32_t token, const char *t
     return read_pending(&parser->reading, err);
 }
 
+size_t reply_parser_held_bytes(const struct reply_parser *parser)
+{
+    if (!parser)
+        return 0;
+    return parser->reading.pending.capacity + parser->reading.message.recipient.capacity;
+}
+
 bool reply_parser_finish(struct reply_parser *parser, bool was_cut_off, struct error *err)
 {
     parser->reading.is_final = true;

@@ -24,5 +24,7 @@ DEFINE_SCOPED(reply_parser)
  * if memory runs out. */
 bool reply_parser_feed(struct reply_parser *parser, int32_t token, const char *text, size_t length,
                        struct error *err);
+/* Its room for text that it cannot yet deliver, such as an unfinished call. Accepts NULL. */
+size_t reply_parser_held_bytes(const struct reply_parser *parser);
 /* The reply has ended, at its limit of tokens or otherwise: delivers all that was held back. */
 bool reply_parser_finish(struct reply_parser *parser, bool was_cut_off, struct error *err);

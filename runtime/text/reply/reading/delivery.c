@@ -3,11 +3,13 @@
 #include <openssl/rand.h>
 #include <string.h>
 
+#include "base/arithmetic.h"
 #include "base/ascii.h"
 
 enum {
     ID_LETTERS = 24,
     SHORT_ID_LETTERS = 9,
+    MOST_HELD_SPACE = 16 << 10,
 };
 
 void delivery_release(struct delivery *delivery)
@@ -39,6 +41,19 @@ void deliver_held_space(struct delivery *delivery, enum reply_delta_kind kind)
     buffer_truncate(held, 0);
 }
 
+/* A longer run goes out in whole lengths, which are the same wherever the text was split. */
+static void hold_space(struct delivery *delivery, enum reply_delta_kind kind, struct span space)
+{
+    struct buffer *held = &delivery->held_space;
+    while (space.length > 0 && !held->failed) {
+        size_t taken = MIN(space.length, MOST_HELD_SPACE - held->length);
+        buffer_append(held, space.bytes, taken);
+        space = span_from(space, taken);
+        if (held->length == MOST_HELD_SPACE)
+            deliver_held_space(delivery, kind);
+    }
+}
+
 void deliver_text(struct delivery *delivery, enum reply_delta_kind kind, struct span text)
 {
     const char *space = kind == REPLY_DELTA_REASONING ? "\r\n" : REPLY_SPACE;
@@ -51,7 +66,7 @@ void deliver_text(struct delivery *delivery, enum reply_delta_kind kind, struct 
         send_text(delivery, kind, (struct span){text.bytes + start, end - start});
         delivery->drops_leading_space = false;
     }
-    buffer_append(&delivery->held_space, text.bytes + end, text.length - end);
+    hold_space(delivery, kind, span_from(text, end));
 }
 
 void delivery_cross_marker(struct delivery *delivery)
