@@ -33,7 +33,16 @@ def test_matches_transformers(name, dtype, ranks):
             assert_verifies(server)
 
 
-@pytest.mark.parametrize("name", ["llama2", "phi3", "gpt2"])
+@pytest.mark.parametrize(("name", "ranks"), [("qwen3.5", 3), ("qwen3.5", 4), ("qwen3-moe", 3)])
+def test_ranks_that_share_key_heads_or_cut_experts_unevenly(name, ranks):
+    folder = tiny_model(name)
+    with Server(folder, "--dtype", TIGHTEST_DTYPE, *CHUNKED, *ranks_flags(ranks)) as server:
+        scores = served_scores(server, RANDOM_IDS)
+        assert_matches_transformers(scores, folder, RANDOM_IDS, TIGHTEST_DTYPE)
+        assert_decoding_equals_prefill(server)
+
+
+@pytest.mark.parametrize("name", ["llama2", "phi3", "gpt2", "qwen3.5-moe"])
 def test_float16(name):
     folder = tiny_model(name)
     with Server(folder, "--dtype", "float16") as server:
