@@ -68,7 +68,8 @@ DEVICE void write_logs(const Segment &segment, const recurrent_task &task, uint3
         segment.log(task, 1, position, window, gates);
 }
 
-__global__ void __launch_bounds__(THREADS, 2) delta_decode(const __grid_constant__ delta_launch args)
+__global__ void __launch_bounds__(THREADS, 2)
+    delta_decode(const __grid_constant__ delta_launch args)
 {
     __shared__ Convolved convolved;
     allow_next_kernel();

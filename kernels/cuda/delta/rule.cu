@@ -1,5 +1,5 @@
-/* The gated delta rule, token by token, for a batch with prompts. A block takes 32 values of one head
- * of one sequence. matrix.cuh has the order of summation.
+/* The gated delta rule, token by token, for a batch with prompts. A block takes 32 values of one
+ * head of one sequence. matrix.cuh has the order of summation.
  *
  *   matrix  [128 values, 128 keys]  FP32, in a cell, and in registers meanwhile
  *   work    as around.cu leaves it. Each value is replaced by its output */
@@ -77,8 +77,8 @@ DEVICE void fetch(Token *stage, const float *rows, uint32_t stride, uint32_t cou
                                 sizeof(float4));
         __pipeline_memcpy_async(&stage[i].key[lane], row + columns.key + lane * 4, sizeof(float4));
         if (lane < BLOCK_WIDTH / 4)
-            __pipeline_memcpy_async(&stage[i].values[4 / LANE_VALUES * lane], row + columns.values + lane * 4,
-                                    sizeof(float4));
+            __pipeline_memcpy_async(&stage[i].values[4 / LANE_VALUES * lane],
+                                    row + columns.values + lane * 4, sizeof(float4));
         if (lane == WARP - 1)
             __pipeline_memcpy_async(&stage[i].decay_and_strength, row + columns.gates,
                                     sizeof(float2));
