@@ -22,7 +22,8 @@ struct residual_stream {
 struct block {
     const struct block_kind *kind;
     uint32_t layer;
-    bool is_last_mixer; /* Once it has mixed, only the output rows matter. */
+    bool is_last_mixer;  /* Once it has mixed, only the output rows matter. */
+    uint32_t first_cell; /* Of a recurrent mixer, in a sequence's state. */
     struct module *modules;
 
     /* The residual's updates before and after the block apply these, which are among its modules.

@@ -56,6 +56,8 @@ static void plan(struct block *block, const struct planner *planner)
     block->norm = &modules[NORM];
     block->output = &modules[OUTPUT];
     block->post_norm = &modules[POST_NORM];
+    block->first_cell =
+        page_plan_state_cells(model->layers, block->layer, planner->rank, planner->rank_count);
 
     struct activation_spec *needs = block->needs;
     uint32_t work_width = delta_row_floats(shard_held_heads(heads, shard));
@@ -88,7 +90,7 @@ static void run(const struct block *block, const struct residual_stream *stream,
         .step_biases = modules[STEP_BIASES].gain,
         .norm = norm_of(model, &modules[OUTPUT_GAIN]),
         .heads = shard_held_heads(heads, shard_heads(heads, rank, rank_count)),
-        .first_cell = page_plan_state_cells(model->layers, block->layer, rank, rank_count),
+        .first_cell = block->first_cell,
     };
     backend->operations->apply_delta_net(backend, &net);
     finish_mixer(block, stream, net.output, backend);
