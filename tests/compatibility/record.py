@@ -1,4 +1,4 @@
-"""Has a release's binary write what goes in its folder. See docs/compatibility.md."""
+"""Has a release's binary write what goes in its folder. See docs/developers/testing.md."""
 
 import json
 import re
