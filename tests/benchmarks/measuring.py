@@ -51,11 +51,15 @@ def timed_turn(server, prompt, salt):
     return time.monotonic() - start, reply["usage"]["prompt_tokens_details"]["cached_tokens"]
 
 
-def sweep(server, streams, prompt, output, *flags):
-    """One point for each number of streams. Every call has new prompts."""
-    arguments = ["--url", server.url, "--json", "-", "--seed", next(seeds), "-c", *streams]
+def points(server, prompt, output, *flags):
+    arguments = ["--url", server.url, "--json", "-"]
     arguments += ["--prompt-tokens", prompt, "--output-tokens", output, *flags]
     return json.loads(bulkhead("bench", *arguments).stdout)["points"]
+
+
+def sweep(server, streams, prompt, output, *flags):
+    """One point for each number of streams. Every call has new prompts."""
+    return points(server, prompt, output, "--seed", next(seeds), "-c", *streams, *flags)
 
 
 def bench(server, streams, prompt, output, *flags, waves=1):

@@ -7,12 +7,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import model_rows
 from measuring import (
     bench,
     card_reading,
     decode_rate,
     first_token_seconds,
     model_folder,
+    points,
     serve,
     sweep,
     verify,
@@ -94,6 +96,28 @@ def decode(table, card):
         share = far * LLAMA_8B.decode_bytes(1, 32_768) / card["memory"]
         table.row("1 stream at 32,768 tokens", measured, "70%", far / one >= 0.7, share)
         verify(server)
+
+
+def one_stream(table, card):
+    for shape, goal in [(LLAMA_1B, 1060), (LLAMA_8B, None)]:
+        with serve(shape, pool_tokens=65_536) as server:
+            model_rows.decode_row(table, card, server, shape, 1, goal)
+
+
+def long_prompt(table, card):
+    with serve(LLAMA_8B, pool_tokens=65_536) as server:
+        for tokens, goal in [(2048, None), (8192, None), (32_768, 1235)]:
+            model_rows.first_token_row(table, server, LLAMA_8B, tokens, goal)
+
+
+def arrivals(table, card):
+    with serve(LLAMA_8B) as server:
+        [point] = points(server, 1024, 128, "--request-rate", 16, "-n", 240, "--seed", 0)
+    first, gaps = point["first_token_ms"]["p50"], point["between_tokens_ms"]
+    case = "16 arrivals a second, 1,024 in, 128 out: median first token"
+    table.row(case, f"{first:.1f} ms", "55 ms", first < 55)
+    measured = f"{gaps['p99']:.1f} ms; the median is {gaps['p50']:.1f}, the most {gaps['max']:.1f}"
+    table.row("The same: 99th percentile between tokens", measured, "30 ms", gaps["p99"] <= 30)
 
 
 def longest_gap_beside_prompt(server):

@@ -52,10 +52,12 @@ def grammar(table, card):
 def fp8(table, card):
     with serve(LLAMA_8B, "--quantization", "fp8") as server:
         one = decode_rate(server, 1, 256)
+        first = 1000 * first_token_seconds(server, 2048)
         many = bench(server, 512, 128, 128, waves=3)["output_tokens_per_second"]
         verify(server)
     share = one * (LLAMA_8B.decode_bytes(1, 256) - LLAMA_8B.layer_weights) / card["memory"]
-    table.row("FP8, 1 stream", f"{one:.0f} tok/s", "270", one >= 270, share)
+    table.row("FP8, 1 stream", f"{one:.0f} tok/s", "330", one >= 330, share)
+    table.row("FP8, first token of 2,048", f"{first:.1f} ms", "30 ms", first <= 30)
     table.row("FP8, 128 in, 128 out", f"{many:,.0f} output tok/s", "22,000", many >= 22_000)
 
 

@@ -15,6 +15,7 @@ from shapes import (
 
 SMALL_CARD_BYTES = 23e9
 LONG_CONTEXT = 32_768
+FP8_WITH_PAGES = ["--quantization", "fp8", "--kv-cache-dtype", "fp8"]
 
 
 def four_bits(table, card):
@@ -38,8 +39,19 @@ def small_card(table, card):
         decode_row(table, card, server, QWEN_27B_INT4, 1)
 
 
+def fp8_load(table, card):
+    for streams, goal, flags in [(512, 28_400, []), (1024, None, ["--max-num-seqs", 1024])]:
+        with serve(LLAMA_8B, *FP8_WITH_PAGES, *flags) as server:
+            rate = bench(server, streams, 128, 128, waves=3)["output_tokens_per_second"]
+        case = f"8B in FP8 with FP8 pages, 128 in, 128 out, {streams:,} streams"
+        case += f", `{' '.join(map(str, flags))}`" if flags else ""
+        table.row(
+            case, f"{rate:,.0f} output tok/s", f"{goal:,}" if goal else "", rate >= (goal or 0)
+        )
+
+
 def fp8_pages(table, card):
-    with serve(LLAMA_8B, "--quantization", "fp8", "--kv-cache-dtype", "fp8") as server:
+    with serve(LLAMA_8B, *FP8_WITH_PAGES) as server:
         rate = decode_rate(server, 256, 1024)
         case = "8B in FP8 with FP8 pages, 256 streams at 1,024"
         table.row(case, f"{rate:,.0f} tok/s", "22,000", rate >= 22_000)

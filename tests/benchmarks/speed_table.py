@@ -22,6 +22,9 @@ from measuring import Table
 SECTIONS = {
     "start": speed_core.start_up,
     "decode": speed_core.decode,
+    "one-stream": speed_core.one_stream,
+    "long-prompt": speed_core.long_prompt,
+    "arrivals": speed_core.arrivals,
     "prefill": speed_core.prefill,
     "load": speed_core.load,
     "reuse": speed_features.reuse,
@@ -36,6 +39,7 @@ SECTIONS = {
     "four-bits": speed_packed.four_bits,
     "small-card": speed_packed.small_card,
     "fp8-pages": speed_packed.fp8_pages,
+    "fp8-load": speed_packed.fp8_load,
     "gpt-oss": speed_packed.gpt_oss,
     "large-gpt-oss": speed_packed.large_gpt_oss,
     "gemma": speed_packed.gemma,
