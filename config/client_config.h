@@ -56,6 +56,11 @@ struct bench_config {
     const char *json_file;
     const char *svg_file;
 
+    /* Comparing servers. */
+    bool table;
+    struct text_list rows;
+    struct text_list beside_files;
+
     /* Checking replies. */
     bool verify;
     uint32_t repeats; /* Or CONFIG_AUTO. */

@@ -10,6 +10,10 @@
 #define BENCH(member) OPTION_FIELD(struct bench_config, member)
 #define ANY_INTEGER .minimum = (double)INT64_MIN
 
+enum {
+    USUAL_TOKENS = 128, /* The default of --prompt-tokens and --output-tokens. */
+};
+
 static const struct choice routes[] = {
     {"completions", BENCH_ROUTE_COMPLETIONS},
     {"chat", BENCH_ROUTE_CHAT},
@@ -104,6 +108,14 @@ static const struct option_spec bench_options[] = {
     {.name = "svg", BENCH(svg_file), .placeholder = "FILE",
      .help = "Draw throughput against latency."},
 
+    {.section = "Comparing servers",
+     .name = "table", BENCH(table),
+     .help = "Measure the rows that Bulkhead publishes, and print a Markdown table."},
+    {.name = "rows", BENCH(rows), .placeholder = "NAME",
+     .help = "Only these rows, such as decode-1, prompt-2048 or arrivals."},
+    {.name = "beside", BENCH(beside_files), .placeholder = "FILE",
+     .help = "Add a column for each earlier table, as --json wrote it."},
+
     {.section = "Checking that replies are exact",
      .name = "verify", BENCH(verify),
      .help = "Send a mix of requests one at a time, then again under load, and fail if any reply "
@@ -112,18 +124,34 @@ static const struct option_spec bench_options[] = {
      .help = "Requests under load, shared among the values of --concurrency. auto is 4 for each "
              "different one."},
     {.name = "save", BENCH(save_file), .placeholder = "FILE",
-     .help = "Write the requests and their solo replies."},
+     .help = "Write the requests and their solo replies; with --table, those of the row exact."},
     {.name = "compare", BENCH(compare_file), .placeholder = "FILE",
      .help = "Take the requests and their solo replies from a saved file."},
     {0},
 };
 // clang-format on
 
+static void validate_table(const struct bench_config *config, struct problems *problems)
+{
+    if (config->concurrency.count > 0 || config->request_rate.count > 0 || config->requests ||
+        config->repeats || config->prompt_tokens != USUAL_TOKENS ||
+        config->output_tokens != USUAL_TOKENS)
+        problems_write(problems, "--table sets its own loads and lengths: choose with --rows");
+    if (config->verify || config->compare_file || config->svg_file)
+        problems_write(problems, "--table takes none of --verify, --compare and --svg");
+    if (config->lora_modules.count > 0)
+        problems_write(problems, "--table measures one adapter at a time: name it in --model");
+}
+
 static void validate_bench(const void *values, struct problems *problems)
 {
     const struct bench_config *config = values;
-    if (!config->verify && (config->save_file || config->compare_file || config->repeats))
+    if (config->table)
+        validate_table(config, problems);
+    else if (!config->verify && (config->save_file || config->compare_file || config->repeats))
         problems_write(problems, "--repeats, --save and --compare need --verify");
+    if (!config->table && (config->rows.count > 0 || config->beside_files.count > 0))
+        problems_write(problems, "--rows and --beside need --table");
     if (config->verify && (config->request_rate.count > 0 || config->svg_file))
         problems_write(problems, "--verify takes neither --request-rate nor --svg");
     if (config->verify && config->lora_modules.count > 0)
@@ -155,7 +183,8 @@ const struct command bench_command = {
     .name = "bench",
     .summary = "Measure a server's speed, or check that its replies are exact",
     .description = "Sends seeded requests to any server of the OpenAI API, and reports throughput "
-                   "and latency. It exits with status 1 if a request fails or a reply differs.",
+                   "and latency. It exits with status 1 if a request fails, or if --verify finds "
+                   "a reply that differs.",
     .variable_prefix = "BULKHEAD_BENCH_",
     .options = bench_options,
     .values_size = sizeof(struct bench_config),

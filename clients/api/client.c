@@ -87,9 +87,10 @@ static size_t receive(char *bytes, size_t size, size_t count, void *context)
 static bool report_status(const struct call *call, struct error *err)
 {
     const char *body = buffer_string(&call->body);
-    if (reply_check(body, call->body.length, err))
-        error_set(err, ERROR_INVALID, "%.200s", body);
-    if (call->status != 400 && call->status != 422 && call->status != 500)
+    reply_explain_refusal(body, call->body.length, err);
+    if (call->status == 400 || call->status == 413 || call->status == 422)
+        err->code = ERROR_UNSUPPORTED;
+    else if (call->status != 500)
         err->code = ERROR_UNAVAILABLE;
     return error_prefix(err, "the server answers %ld%s", call->status,
                         call->status == 401 ? " (give --api-key or set OPENAI_API_KEY)" : "");

@@ -10,7 +10,8 @@
 struct call_handlers {
     /* Gets each event of a stream, or the whole of a plain reply. Errors go to `end` instead. */
     event_handler *event;
-    /* `failure` is NULL on success. A refusal with status 400, 422 or 500 is ERROR_INVALID. */
+    /* `failure` is NULL on success. A refusal with status 400, 413 or 422 is ERROR_UNSUPPORTED,
+     * and a 500 or an error in a stream is ERROR_INVALID. */
     void (*end)(void *context, const struct error *failure);
 };
 

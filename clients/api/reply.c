@@ -58,6 +58,18 @@ bool reply_check(const char *text, size_t length, struct error *err)
     return error_set(err, ERROR_INVALID, "%s", message ? message : "the server reports an error");
 }
 
+void reply_explain_refusal(const char *text, size_t length, struct error *err)
+{
+    if (!reply_check(text, length, err))
+        return;
+    SCOPED_JSON *reply = reply_parse(text, length, err);
+    const char *message = json_string_value(json_member(reply, "message")); /* As SGLang has it. */
+    if (message)
+        error_write(err, ERROR_INVALID, "%s", message);
+    else
+        error_write(err, ERROR_INVALID, "%.200s", text);
+}
+
 json_t *reply_choice(const json_t *reply)
 {
     return json_array_get(json_member(reply, "choices"), 0);

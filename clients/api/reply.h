@@ -11,6 +11,8 @@ const char *reply_peek(const char *text, const char *quoted_name);
 json_t *reply_parse(const char *text, size_t length, struct error *err);
 /* Fails with the server's own message if the reply is an error. */
 bool reply_check(const char *text, size_t length, struct error *err);
+/* Sets `err` from the body of a reply whose status is an error, whatever that holds. */
+void reply_explain_refusal(const char *text, size_t length, struct error *err);
 
 json_t *reply_choice(const json_t *reply); /* The first, or NULL. */
 /* These work on either route, plain or streamed, and give a JSON string or NULL. */

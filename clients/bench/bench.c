@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include "clients/bench/sweep.h"
+#include "clients/bench/table/table.h"
 #include "clients/bench/verify.h"
 #include "clients/clients.h"
 
@@ -23,5 +24,7 @@ bool bench_run(const struct bench_config *config, struct error *err)
     __attribute__((cleanup(target_release))) struct target target = {0};
     if (!target_open(&target, config, err))
         return false;
+    if (config->table)
+        return table_run(&target, err);
     return config->verify ? verify_run(&target, err) : sweep_run(&target, err);
 }

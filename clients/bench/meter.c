@@ -20,7 +20,9 @@ struct meter {
      * not the tokens in a window, keeps the window's ragged edges out of the rate. */
     double steady_gaps;
     double steady_tokens;
-    double steady_contexts;
+    double steady_prompts;
+    double steady_outputs;
+    uint64_t untimed_tokens; /* Of completed requests. */
 };
 
 struct meter *meter_new(uint32_t streams, struct error *err)
@@ -61,12 +63,18 @@ void meter_tokens(struct meter *meter, struct stream_timing *stream, uint32_t co
         if (stream->latest_token >= meter->steady_since) {
             meter->steady_gaps += now - stream->latest_token;
             meter->steady_tokens += count;
-            meter->steady_contexts +=
-                count * ((double)stream->prompt_tokens + stream->output_tokens + (count - 1) / 2.0);
+            meter->steady_prompts += (double)count * stream->prompt_tokens;
+            meter->steady_outputs += count * (stream->output_tokens + (count - 1) / 2.0);
         }
     }
     stream->output_tokens += count;
     stream->latest_token = now;
+}
+
+void meter_untimed_tokens(struct stream_timing *stream, uint32_t count)
+{
+    stream->output_tokens += count;
+    stream->untimed_tokens += count;
 }
 
 void meter_end(struct meter *meter, const struct stream_timing *stream, bool completed, double now)
@@ -83,6 +91,7 @@ void meter_end(struct meter *meter, const struct stream_timing *stream, bool com
     meter->totals.prompt_tokens += stream->prompt_tokens;
     meter->totals.cached_tokens += stream->cached_tokens;
     meter->totals.output_tokens += stream->output_tokens;
+    meter->untimed_tokens += stream->untimed_tokens;
     add_sample(&meter->whole_request, now - stream->sent);
 }
 
@@ -128,8 +137,11 @@ bool meter_read(struct meter *meter, struct figures *figures, struct error *err)
     figures->steady_tokens_per_second = figures->steady_context = NAN;
     if (meter->steady_gaps > 0) {
         figures->steady_seconds = meter->steady_gaps / meter->streams;
-        figures->steady_tokens_per_second = meter->steady_tokens / figures->steady_seconds;
-        figures->steady_context = meter->steady_contexts / meter->steady_tokens;
+        uint64_t timed = figures->output_tokens - meter->untimed_tokens;
+        double scale = timed > 0 ? (double)figures->output_tokens / (double)timed : 1;
+        figures->steady_tokens_per_second = scale * meter->steady_tokens / figures->steady_seconds;
+        figures->steady_context =
+            (meter->steady_prompts + scale * meter->steady_outputs) / meter->steady_tokens;
     }
     return summarize(&meter->first_token, &figures->first_token, err) &&
            summarize(&meter->between_tokens, &figures->between_tokens, err) &&

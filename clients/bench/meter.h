@@ -39,6 +39,7 @@ struct stream_timing {
     uint32_t prompt_tokens;
     uint32_t cached_tokens;
     uint32_t output_tokens;
+    uint32_t untimed_tokens;
     double latest_token;
 };
 
@@ -50,5 +51,7 @@ void meter_free(struct meter *meter); /* Accepts NULL. */
 DEFINE_SCOPED(meter)
 
 void meter_tokens(struct meter *meter, struct stream_timing *stream, uint32_t count, double now);
+/* Tokens that turn out to have shared the stream's events. They count as spread over them all. */
+void meter_untimed_tokens(struct stream_timing *stream, uint32_t count);
 void meter_end(struct meter *meter, const struct stream_timing *stream, bool completed, double now);
 bool meter_read(struct meter *meter, struct figures *figures, struct error *err);

@@ -23,3 +23,8 @@ bool bench_write_json(const char *path, const json_t *document, size_t flags, st
     buffer_printf(&text, "%s\n", dumped);
     return file_write(path, &text, err);
 }
+
+bool bench_write_figures(const char *path, const json_t *document, struct error *err)
+{
+    return bench_write_json(path, document, JSON_INDENT(2) | JSON_REAL_PRECISION(7), err);
+}

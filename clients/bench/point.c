@@ -13,11 +13,14 @@ enum {
     SECONDS_OF_ARRIVALS = 10,
 };
 
+static const double busy_client = 0.9;
+static const double least_share_computed = 0.9;    /* Random prompts may begin alike by chance. */
 static const uint64_t arrivals_index = UINT64_MAX; /* For their seed: no request has it. */
 
 struct stream {
     struct run *run;
     struct stream_timing timing;
+    bool has_usage;
 };
 
 struct run {
@@ -25,6 +28,8 @@ struct run {
     const struct target *target;
     struct meter *meter;
     struct stream *streams;
+    uint32_t begun; /* Streams that have had a token. */
+    bool gave_up;
 };
 
 static bool peek_count(const char *event, const char *quoted_name, uint32_t *count)
@@ -56,15 +61,49 @@ static bool count_event(void *context, const char *event, size_t length, struct 
     (void)err;
     struct stream *stream = context;
     struct stream_timing *timing = &stream->timing;
-    uint32_t total;
-    if (peek_count(event, "\"completion_tokens\"", &total)) {
+    uint32_t total = 0;
+    bool has_usage = peek_count(event, "\"completion_tokens\"", &total);
+    bool is_correction = has_usage && !stream->has_usage && timing->output_tokens > 0;
+    if (has_usage) {
+        stream->has_usage = true;
         peek_count(event, "\"prompt_tokens\"", &timing->prompt_tokens);
         peek_count(event, "\"cached_tokens\"", &timing->cached_tokens);
-    } else {
-        total = timing->output_tokens + has_text(event);
+    }
+
+    uint32_t seen = has_usage && !is_correction ? total : timing->output_tokens + has_text(event);
+    if (seen > timing->output_tokens) {
+        stream->run->begun += timing->output_tokens == 0;
+        meter_tokens(stream->run->meter, timing, seen - timing->output_tokens, clock_now());
     }
     if (total > timing->output_tokens)
-        meter_tokens(stream->run->meter, timing, total - timing->output_tokens, clock_now());
+        meter_untimed_tokens(timing, total - timing->output_tokens);
+    return true;
+}
+
+/* Each of these would flatter the server, or leave nothing to time. */
+static bool check_served_in_full(const struct stream *stream, struct error *err)
+{
+    const struct run *run = stream->run;
+    const struct bench_config *config = run->target->config;
+    const struct stream_timing *timing = &stream->timing;
+    if (timing->prompt_tokens < config->prompt_tokens)
+        return error_set(err, ERROR_UNSUPPORTED, "the server cut a prompt of %u tokens to %u",
+                         config->prompt_tokens, timing->prompt_tokens);
+    if (timing->prompt_tokens <
+        timing->cached_tokens + least_share_computed * config->prompt_tokens)
+        return error_set(err, ERROR_UNSUPPORTED, "%u of a new prompt's %u tokens came from a cache",
+                         timing->cached_tokens, timing->prompt_tokens);
+    if (timing->output_tokens < config->output_tokens)
+        return error_set(
+            err, ERROR_UNSUPPORTED, "a reply had %u %s, not %u: %s", timing->output_tokens,
+            stream->has_usage ? "tokens" : "events", config->output_tokens,
+            stream->has_usage ? "the context is too short, or the server lacks ignore_eos"
+                              : "without usage in the stream, its tokens cannot be counted");
+    if (run->point->needs_all_streams && run->begun < run->point->concurrency)
+        return error_set(err, ERROR_UNSUPPORTED,
+                         "only %u of %u streams had begun when the first one ended: the server "
+                         "runs fewer at once, or reads few prompt tokens in a step",
+                         run->begun, run->point->concurrency);
     return true;
 }
 
@@ -75,6 +114,10 @@ static void end_stream(void *context, const struct error *failure)
     struct point *point = stream->run->point;
     if (!failure && stream->timing.output_tokens == 0)
         failure = &silence;
+    struct error shortfall;
+    if (!failure && point->is_strict && !check_served_in_full(stream, &shortfall))
+        failure = &shortfall;
+    stream->run->gave_up |= failure && point->is_strict;
     if (failure && point->first_failure.code == ERROR_NONE)
         point->first_failure = *failure;
     meter_end(stream->run->meter, &stream->timing, !failure, clock_now());
@@ -84,7 +127,7 @@ static json_t *make_body(const struct run *run, uint32_t index)
 {
     const struct target *target = run->target;
     const struct bench_config *config = target->config;
-    uint64_t seed = target_seed(target, run->point->index, index);
+    uint64_t seed = target_seed(target, run->point->index, index) + run->point->novelty;
     SCOPED_JSON *request =
         target_request(target, seed, config->prompt_tokens, config->output_tokens);
     if (!request_add(request, json_pack("{s:b, s:f, s:f}", "ignore_eos", 1, "temperature",
@@ -138,7 +181,7 @@ bool point_measure(struct point *point, const struct target *target, struct erro
     if (!meter || !streams)
         return error_out_of_memory(err);
 
-    struct run run = {point, target, meter, streams};
+    struct run run = {.point = point, .target = target, .meter = meter, .streams = streams};
     struct traffic traffic = {
         .label = point->label,
         .count = count,
@@ -147,15 +190,27 @@ bool point_measure(struct point *point, const struct target *target, struct erro
         .seed = target_seed(target, point->index, arrivals_index),
         .start = start_stream,
         .context = &run,
+        .stop = &run.gave_up,
     };
     struct draft_counts drafts_before = draft_counts_read(target->client);
     clock_t processor_time = clock();
     if (!traffic_run(target->client, &traffic, err))
         return false;
+    if (run.gave_up) {
+        *err = point->first_failure;
+        return false;
+    }
     double processor_seconds = (double)(clock() - processor_time) / CLOCKS_PER_SEC;
     if (!meter_read(meter, &point->figures, err))
         return false;
     point->client_load = processor_seconds / point->figures.seconds;
     point->drafts = draft_counts_since(target->client, drafts_before);
     return true;
+}
+
+void point_warn_if_client_was_busy(const struct point *point)
+{
+    if (point->client_load > busy_client && point->figures.seconds > 1)
+        log_warning("at %s this client was busy %.0f%% of the time, and may be the limit",
+                    point->label, point->client_load * 100);
 }

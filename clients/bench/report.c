@@ -102,7 +102,7 @@ static json_t *drafts_to_json(const struct draft_counts *drafts)
         "acceptance_length", acceptance_length(drafts));
 }
 
-static json_t *point_to_json(const struct point *point)
+json_t *report_point_to_json(const struct point *point)
 {
     const struct figures *figures = &point->figures;
     return json_pack(
@@ -130,7 +130,7 @@ json_t *report_to_json(const struct target *target, const struct point *points, 
     const struct bench_config *config = target->config;
     SCOPED_JSON *list = json_array();
     for (size_t i = 0; i < count; i++) {
-        if (json_array_append_new(list, point_to_json(&points[i])) != 0)
+        if (json_array_append_new(list, report_point_to_json(&points[i])) != 0)
             return NULL;
     }
     return json_pack("{s:s, s:i, s:s, s:s, s:i, s:i, s:f, s:f, s:I, s:O}",

@@ -6,8 +6,6 @@
 #include "clients/bench/output.h"
 #include "clients/bench/report.h"
 
-static const double busy_client = 0.9;
-
 static struct point plan_point(const struct bench_config *config, uint32_t index)
 {
     struct point point = {.index = index};
@@ -26,9 +24,7 @@ static struct point plan_point(const struct bench_config *config, uint32_t index
 static void warn_of_doubts(const struct point *point, const struct bench_config *config)
 {
     const struct figures *figures = &point->figures;
-    if (point->client_load > busy_client && figures->seconds > 1)
-        log_warning("at %s this client was busy %.0f%% of the time, and may be the limit",
-                    point->label, point->client_load * 100);
+    point_warn_if_client_was_busy(point);
     if (figures->output_tokens < (uint64_t)figures->completed * config->output_tokens)
         log_warning("at %s replies had %.1f tokens, not %u: the context is too short, or the "
                     "server lacks ignore_eos",
@@ -42,8 +38,7 @@ static bool write_files(const struct target *target, const struct point *points,
     const struct bench_config *config = target->config;
     if (config->json_file) {
         SCOPED_JSON *report = report_to_json(target, points, count);
-        if (!bench_write_json(config->json_file, report, JSON_INDENT(2) | JSON_REAL_PRECISION(7),
-                              err))
+        if (!bench_write_figures(config->json_file, report, err))
             return false;
     }
     if (!config->svg_file)

@@ -119,7 +119,7 @@ static bool find_vocabulary(struct target *target, struct error *err)
          target->vocabulary == CONFIG_AUTO && bound >= SMALLEST_VOCABULARY; bound /= 2) {
         if (try_token(target, bound - 1, err))
             target->vocabulary = bound;
-        else if (err->code != ERROR_INVALID)
+        else if (err->code != ERROR_UNSUPPORTED && err->code != ERROR_INVALID)
             return false;
     }
     return target->vocabulary > 0 || config->prompt_format == PROMPT_FORMAT_AUTO;
@@ -140,7 +140,7 @@ static void note_failure(void *context, const struct error *failure)
         *(struct error *)context = *failure;
 }
 
-static bool warm_up(const struct target *target, struct error *err)
+bool target_warm_up(const struct target *target, struct error *err)
 {
     static const struct call_handlers handlers = {ignore_event, note_failure};
     const struct bench_config *config = target->config;
@@ -169,7 +169,7 @@ bool target_open(struct target *target, const struct bench_config *config, struc
     if (!read_extra_body(target, err))
         return false;
     target->client = client_connect(&config->endpoint, config->timeout, err);
-    return target->client && find_vocabulary(target, err) && warm_up(target, err);
+    return target->client && find_vocabulary(target, err) && target_warm_up(target, err);
 }
 
 void target_release(struct target *target)

@@ -14,6 +14,8 @@ struct target {
 /* Connects, finds out which prompts the server takes, and warms it up. */
 bool target_open(struct target *target, const struct bench_config *config, struct error *err);
 void target_release(struct target *target);
+/* Sends the short requests of --warm-up, and waits for them. */
+bool target_warm_up(const struct target *target, struct error *err);
 
 /* A request with a seeded prompt; of one seed, a shorter prompt begins a longer one. This and the
  * next give NULL when memory runs out. */

@@ -49,6 +49,8 @@ static bool run(struct client *client, const struct traffic *traffic, bool shows
         /* Even between two starts, so that a burst does not delay the timing of others' tokens. */
         if (!client_wait(client, patience, err))
             return false;
+        if (traffic->stop && *traffic->stop)
+            break;
     }
     return true;
 }

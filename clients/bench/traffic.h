@@ -12,6 +12,7 @@ struct traffic {
     /* Starts one call. `arrival` is 0 without a rate, and else when the request was due. */
     bool (*start)(void *context, uint32_t index, double arrival, struct error *);
     void *context;
+    const bool *stop; /* Optional. Once it is set, the open calls are abandoned. */
 };
 
 /* No call is open when this returns. */

@@ -25,6 +25,7 @@ struct tally {
 
 struct verification {
     const struct target *target;
+    bool is_quiet;
     json_t *record;
     json_t *cases;
     json_t *fingerprint; /* The latest that the server sent. */
@@ -211,6 +212,8 @@ static bool repeat_under_load(struct verification *verification, struct error *e
         struct tally before = verification->tally;
         if (!run_round(verification, load, err))
             return false;
+        if (verification->is_quiet)
+            continue;
 
         SCOPED_BUFFER line = {0};
         const struct tally *after = &verification->tally;
@@ -222,11 +225,10 @@ static bool repeat_under_load(struct verification *verification, struct error *e
     return true;
 }
 
-static bool write_summary(const struct verification *verification, const char *path,
-                          struct error *err)
+static json_t *summary_to_json(const struct verification *verification)
 {
     // clang-format off
-    SCOPED_JSON *summary = json_pack("{s:s, s:i, s:i, s:i, s:i, s:i, s:i, s:s?, s:O?}",
+    return json_pack("{s:s, s:i, s:i, s:i, s:i, s:i, s:i, s:s?, s:O?}",
         "format", "bulkhead-verify",
         "version", SUMMARY_VERSION,
         "requests", (int)json_array_size(verification->cases),
@@ -237,7 +239,6 @@ static bool write_summary(const struct verification *verification, const char *p
         "first_difference", verification->first_difference.data,
         "fingerprint", verification->fingerprint);
     // clang-format on
-    return bench_write_json(path, summary, JSON_INDENT(2), err);
 }
 
 static bool conclude(const struct verification *verification, struct error *err)
@@ -261,20 +262,38 @@ static bool conclude(const struct verification *verification, struct error *err)
     return true;
 }
 
-bool verify_run(const struct target *target, struct error *err)
+static bool run_rounds(struct verification *verification, struct error *err)
 {
-    const struct bench_config *config = target->config;
-    SCOPED_VERIFICATION verification = {.target = target};
-    if (!open_record(&verification, err))
+    const struct bench_config *config = verification->target->config;
+    if (!open_record(verification, err))
         return false;
-    if (!config->compare_file && !record_solo_replies(&verification, err))
+    if (!config->compare_file && !record_solo_replies(verification, err))
         return false;
     if (config->save_file &&
-        !bench_write_json(config->save_file, verification.record, JSON_COMPACT, err))
+        !bench_write_json(config->save_file, verification->record, JSON_COMPACT, err))
         return false;
-    if (!repeat_under_load(&verification, err))
+    return repeat_under_load(verification, err);
+}
+
+bool verify_run(const struct target *target, struct error *err)
+{
+    const char *json_file = target->config->json_file;
+    SCOPED_VERIFICATION verification = {.target = target};
+    if (!run_rounds(&verification, err))
         return false;
-    if (config->json_file && !write_summary(&verification, config->json_file, err))
+    SCOPED_JSON *summary = summary_to_json(&verification);
+    if (json_file && !bench_write_figures(json_file, summary, err))
         return false;
     return conclude(&verification, err);
+}
+
+json_t *verify_summarize(const struct target *target, struct error *err)
+{
+    SCOPED_VERIFICATION verification = {.target = target, .is_quiet = true};
+    if (!run_rounds(&verification, err) || !check_none_failed(&verification, err))
+        return NULL;
+    json_t *summary = summary_to_json(&verification);
+    if (!summary)
+        error_out_of_memory(err);
+    return summary;
 }

@@ -4,3 +4,5 @@
 #include "clients/bench/target.h"
 
 bool verify_run(const struct target *target, struct error *err);
+/* Prints nothing, and gives what --json would write. Replies that differ are no error. */
+json_t *verify_summarize(const struct target *target, struct error *err);

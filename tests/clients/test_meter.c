@@ -57,6 +57,28 @@ START_TEST(an_event_may_bring_several_tokens)
 }
 END_TEST
 
+/* Every event holds four tokens, which only the usage at each stream's end shows. */
+START_TEST(tokens_that_are_counted_late_spread_over_all_events)
+{
+    struct error err;
+    SCOPED(meter) *meter = meter_new(2, &err);
+    struct stream_timing streams[2] = {{.sent = 1}, {.sent = 1}};
+    for (int second = 2; second < 12; second++) {
+        meter_tokens(meter, &streams[0], 1, second);
+        meter_tokens(meter, &streams[1], 1, second);
+    }
+    for (int i = 0; i < 2; i++) {
+        meter_untimed_tokens(&streams[i], 30);
+        meter_end(meter, &streams[i], true, 11);
+    }
+    struct figures figures = figures_of(meter);
+    ASSERT_NEAR(figures.steady_tokens_per_second, 8);
+    ASSERT_NEAR(figures.steady_context, 20);
+    ASSERT_NEAR(figures.between_tokens.mean, 1);
+    ck_assert_uint_eq(figures.output_tokens, 80);
+}
+END_TEST
+
 START_TEST(streams_that_never_overlap_have_no_steady_rate)
 {
     struct error err;
@@ -82,6 +104,7 @@ Suite *test_suite(void)
     TCase *tests = tcase_create("timelines");
     tcase_add_test(tests, steady_decode_leaves_out_prefill_and_the_tail);
     tcase_add_test(tests, an_event_may_bring_several_tokens);
+    tcase_add_test(tests, tokens_that_are_counted_late_spread_over_all_events);
     tcase_add_test(tests, streams_that_never_overlap_have_no_steady_rate);
     Suite *suite = suite_create("meter");
     suite_add_tcase(suite, tests);

@@ -7,11 +7,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 class Refusal(Exception):
-    """Raised by a script, to answer with an error."""
+    """Raised by a script, to answer with an error: OpenAI's, or else SGLang's flat one."""
 
-    def __init__(self, status, message):
+    def __init__(self, status, message, flat=False):
         super().__init__(message)
         self.status = status
+        error = {"message": message}
+        self.body = {"object": "error"} | error if flat else {"error": error}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -39,7 +41,7 @@ class Handler(BaseHTTPRequestHandler):
             self.wfile.write(b"data: [DONE]\r\n\r\n")
 
     def do_GET(self):
-        self.send_json(200 if self.path == "/v1/models" else 404, {"data": [{"id": "<other>"}]})
+        self.send_json(200 if self.path == "/v1/models" else 404, {"data": [self.server.listing]})
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -48,7 +50,7 @@ class Handler(BaseHTTPRequestHandler):
         try:
             reply = self.server.script(request)
         except Refusal as refusal:
-            self.send_json(refusal.status, {"error": {"message": str(refusal)}})
+            self.send_json(refusal.status, refusal.body)
             return
         if isinstance(reply, dict):
             self.send_json(200, reply)
@@ -61,10 +63,12 @@ class OtherServer(ThreadingHTTPServer):
 
 
 @contextmanager
-def other_server(script):
-    """`script(request)` gives a plain reply as a dictionary, or else the events of a stream."""
+def other_server(script, **listing):
+    """`script(request)` gives a plain reply as a dictionary, or else the events of a stream.
+    `listing` joins the model's entry in /v1/models."""
     with OtherServer(("127.0.0.1", 0), Handler) as server:
         server.script = script
+        server.listing = {"id": "<other>"} | listing
         server.requests = []
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
