@@ -132,6 +132,8 @@ struct config {
     enum config_page_type kv_cache_dtype;
     enum config_load_format load_format;
     enum config_sampling_defaults generation_config;
+    const char *override_generation_config; /* These two are JSON objects. */
+    const char *hf_overrides;
     enum config_logprobs_mode logprobs_mode;
     uint32_t max_model_len;                   /* Or CONFIG_AUTO. */
     const char *chat_template;                /* A file, or the template itself. */
@@ -145,8 +147,7 @@ struct config {
     /* Embedding and reranking. */
     enum config_runner runner;
     enum config_convert convert;
-    const char *pooler_config; /* These two are JSON objects. */
-    const char *hf_overrides;
+    const char *pooler_config; /* A JSON object. */
 
     /* Devices. */
     enum config_device device;

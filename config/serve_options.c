@@ -6,6 +6,7 @@
 #include "config/hosts.h"
 #include "config/lora.h"
 #include "config/option.h"
+#include "config/overrides.h"
 #include "config/pooling.h"
 #include "config/speculative.h"
 #include "config/value.h"
@@ -73,7 +74,12 @@ static const struct choice page_types[] = {
 
 static const struct choice load_formats[] = {
     {"auto", CONFIG_LOAD_AUTO},
+    /* vLLM's ways of reading the same files. */
     {"safetensors", CONFIG_LOAD_AUTO},
+    {"hf", CONFIG_LOAD_AUTO},
+    {"fastsafetensors", CONFIG_LOAD_AUTO},
+    {"instanttensor", CONFIG_LOAD_AUTO},
+    {"runai_streamer", CONFIG_LOAD_AUTO},
     {"dummy", CONFIG_LOAD_DUMMY},
     {0},
 };
@@ -172,12 +178,15 @@ static const struct option_spec serve_options[] = {
      .help = "Precision of the KV pages. fp8 holds nearly twice the tokens. auto is --dtype, and "
              "any other choice must equal that."},
     {.name = "load-format", CHOICE(load_format, load_formats), .initial = "auto",
-     .otherwise = "only safetensors files are read, and auto reads them",
+     .otherwise = "only transformers' safetensors files are read, so leave it out",
      .help = "dummy makes seeded random weights from config.json alone, for benchmarks."},
     {.name = "generation-config", CHOICE(generation_config, sampling_defaults), .initial = "auto",
-     .otherwise = "for other defaults, edit the model's generation_config.json",
+     .otherwise = "for other defaults, use --override-generation-config",
      .help = "auto takes the defaults for sampling from the model's generation_config.json. vllm "
              "takes only the ids that end a reply."},
+    {.name = "override-generation-config", FIELD(override_generation_config),
+     .placeholder = "JSON", .is_json_object = true,
+     .help = "Other defaults for temperature, top_p, top_k, min_p and repetition_penalty."},
     {.name = "logprobs-mode", CHOICE(logprobs_mode, logprobs_modes), .initial = "raw_logprobs",
      .otherwise = "replies hold log-probabilities, never logits",
      .help = "raw_logprobs are the model's own. processed_logprobs are those that a token was "
@@ -196,15 +205,15 @@ static const struct option_spec serve_options[] = {
     {.name = "pooler-config", FIELD(pooler_config), .placeholder = "JSON", .is_json_object = true,
      .help = "pooling_type, use_activation and dimensions, instead of the model's own."},
     {.name = "hf-overrides", FIELD(hf_overrides), .placeholder = "JSON", .is_json_object = true,
-     .help = "Keys of config.json that concern embedding and reranking, such as "
-             "classifier_from_token. No others can be overridden."},
+     .help = "Keys of config.json that lengthen the context, such as rope_parameters, or that "
+             "concern embedding and reranking. No others can be overridden."},
     {.name = "chat-template", FIELD(chat_template), .placeholder = "FILE",
      .help = "A Jinja file, or a template itself, to use instead of the model's."},
     {.name = "default-chat-template-kwargs", FIELD(default_chat_template_kwargs),
      .placeholder = "JSON", .is_json_object = true,
      .help = "Variables for the chat template, unless a request sets them."},
     {.name = "tool-call-parser", CHOICE(tool_call_parser, tool_parsers), .initial = "auto",
-     .placeholder = "NAME",
+     .placeholder = "NAME", .otherwise = "leave it out, and the template decides",
      .help = "The format of the model's tool calls: hermes, llama3_json, mistral, qwen3_xml, "
              "glm45, glm47, gemma4 or openai. auto detects it from the template."},
     {.name = "reasoning-parser", FIELD(reasoning_parser), .placeholder = "NAME",
@@ -458,6 +467,7 @@ static void validate_serve(const void *values, struct problems *problems)
         validate_template_variables(config->default_chat_template_kwargs, problems);
     validate_device_ids(&config->device_ids, problems);
     hosts_validate(config, problems);
+    overrides_validate(config, problems);
     pooling_config_validate(config, problems);
     speculative_config_validate(config, problems);
     lora_validate(config, problems);

@@ -1,10 +1,12 @@
 #include "server/check.h"
 
 #include "config/lora.h"
+#include "config/overrides.h"
 #include "config/speculative.h"
 #include "runtime/hub/hub.h"
 #include "runtime/model/description.h"
 #include "runtime/ranks/front/drafting.h"
+#include "runtime/ranks/front/pool_plan.h"
 #include "runtime/text/template/jinja/jinja.h"
 #include "runtime/text/template/sources.h"
 #include "server/access/origin.h"
@@ -39,6 +41,10 @@ static bool check_adapters(const struct config *config, const struct model_descr
 
 static bool check_model(const struct config *config, struct error *err)
 {
+    struct problems of_settings = {0};
+    overrides_validate(config, &of_settings);
+    if (of_settings.count > 0)
+        return true; /* The settings' own check has said so. */
     struct hub_request request = {
         .model = config->model,
         .revision = config->revision,
@@ -50,8 +56,9 @@ static bool check_model(const struct config *config, struct error *err)
     if (!folder)
         return err->code == ERROR_NOT_FOUND;
     SCOPED(model_description) *description = model_description_open_to_serve(folder, config, err);
-    return description && check_drafter(config, description, err) &&
-           check_adapters(config, description, err);
+    uint32_t context;
+    return description && pool_first_context(config, description->max_context, &context, err) &&
+           check_drafter(config, description, err) && check_adapters(config, description, err);
 }
 
 static bool compiles(const struct buffer *source, struct error *err)

@@ -32,15 +32,20 @@ const struct vllm_group vllm_model_groups[] = {
     )},
     {REFUSED("only the model's config.json is read; edit that instead"), FLAGS(
         {.name = "hf-config-path", VALUE},
-        {.name = "config-format", VALUE_BUT("auto", "hf")},
+        {.name = "disable-sliding-window"},
+    )},
+    {REFUSED("give rope_parameters in --hf-overrides"), FLAGS(
         {.name = "rope-scaling", VALUE},
         {.name = "rope-theta", VALUE},
-        {.name = "disable-sliding-window"},
+    )},
+    {REFUSED("only config.json and tokenizer.json are read; leave it out if the model has them"),
+     FLAGS(
+        {.name = "config-format", VALUE_BUT("auto", "hf")},
+        {.name = "tokenizer-mode", VALUE_BUT("auto", "hf")},
     )},
     {REFUSED("only tokenizer.json is read; put the one that you want in the model's folder"),
      FLAGS(
         {.name = "tokenizer", VALUE},
-        {.name = "tokenizer-mode", VALUE_BUT("auto", "hf")},
         {.name = "tokenizer-revision", VALUE},
     )},
     {REFUSED("the tokenizer is always loaded; a prompt may be token ids without this"), FLAGS(

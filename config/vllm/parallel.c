@@ -9,8 +9,11 @@ const struct vllm_group vllm_parallel_groups[] = {
     {NOTED("ranks are always summed in order"), FLAGS(
         {.name = "disable-custom-all-reduce"},
     )},
-    {NOTED("the ranks divide the work in one fixed way"), FLAGS(
+    {NOTED("-tp divides every expert among the ranks, and each replica of -dp holds them all"),
+     FLAGS(
         {.name = "enable-expert-parallel", .short_name = "ep"},
+    )},
+    {NOTED("the ranks divide the work in one fixed way"), FLAGS(
         {.name = "enable-ep-weight-filter"},
         {.name = "enable-eplb"},
         {.name = "eplb-config", VALUE},

@@ -32,9 +32,6 @@ const struct vllm_group vllm_replies_groups[] = {
         {.name = "cohere-is-reasoning-model"},
         {.name = "cohere-format", VALUE},
     )},
-    {REFUSED("edit the model's generation_config.json instead"), FLAGS(
-        {.name = "override-generation-config", VALUE},
-    )},
     {REFUSED("send logit_bias with each request"), FLAGS(
         {.name = "masked-token-ids", VALUES},
     )},

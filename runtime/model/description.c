@@ -6,6 +6,7 @@
 #include "runtime/model/checkpoint/checkpoint.h"
 #include "runtime/model/decoder.h"
 #include "runtime/model/describe/architecture.h"
+#include "runtime/model/describe/context_overrides.h"
 #include "runtime/model/describe/exports.h"
 #include "runtime/model/describe/settings_files.h"
 #include "runtime/model/drafter.h"
@@ -19,13 +20,17 @@ static bool read_settings(struct model_description *description, struct error *e
     SCOPED_BUFFER message = {0};
     SCOPED_JSON *generation = NULL;
     description->config = settings_read_config(folder, &message, err);
-    const json_t *config = description->config;
+    json_t *config = description->config;
     if (!config ||
         !settings_read_file(folder, "generation_config.json", &generation, &message, err))
         return false;
 
+    size_t files_length = message.length;
+    if (!context_overrides_apply(&description->overrides, config, &message, err))
+        return error_prefix(err, "--hf-overrides");
     if (!architecture_read(config, description->architecture, err))
-        return error_prefix(err, "%s/config.json", folder);
+        return error_prefix(err, "%s/config.json%s", folder,
+                            message.length > files_length ? " with --hf-overrides" : "");
     if (!generation_defaults_read(config, generation, description->architecture->vocabulary,
                                   &description->generation, err))
         return error_prefix(err, "%s", folder);
@@ -135,6 +140,7 @@ static bool describe(struct model_description *description, const char *folder,
 
 struct model_description *model_description_open_apart(const char *folder,
                                                        const char *weights_folder,
+                                                       const struct context_overrides *overrides,
                                                        enum export_kind exports, struct error *err)
 {
     SCOPED(model_description) *description = calloc(1, sizeof *description);
@@ -142,6 +148,7 @@ struct model_description *model_description_open_apart(const char *folder,
         error_out_of_memory(err);
         return NULL;
     }
+    description->overrides = *overrides;
     description->export_kind = exports;
     return describe(description, folder, weights_folder, err) ? MOVE(description) : NULL;
 }
@@ -149,7 +156,9 @@ struct model_description *model_description_open_apart(const char *folder,
 struct model_description *model_description_open(const char *folder, bool dummy_weights,
                                                  struct error *err)
 {
-    return model_description_open_apart(folder, dummy_weights ? NULL : folder, EXPORT_NOTHING, err);
+    static const struct context_overrides none;
+    return model_description_open_apart(folder, dummy_weights ? NULL : folder, &none,
+                                        EXPORT_NOTHING, err);
 }
 
 static enum export_kind choose_exports(const struct pooling *pooling, const struct config *config)
@@ -163,12 +172,14 @@ struct model_description *
 model_description_open_to_serve(const char *folder, const struct config *config, struct error *err)
 {
     SCOPED(pooling) *pooling = NULL;
-    if (!pooling_read(folder, config, &pooling, err))
+    struct context_overrides overrides;
+    if (!pooling_read(folder, config, &pooling, err) ||
+        !overrides_read_context(config, &overrides, err))
         return NULL;
     const char *weights_folder = config->load_format == CONFIG_LOAD_DUMMY ? NULL : folder;
-    SCOPED(model_description) *description =
-        model_description_open_apart(folder, weights_folder, choose_exports(pooling, config), err);
-    if (!description)
+    SCOPED(model_description) *description = model_description_open_apart(
+        folder, weights_folder, &overrides, choose_exports(pooling, config), err);
+    if (!description || !generation_defaults_override(&description->generation, config, err))
         return NULL;
     if (config->enable_return_routed_experts && (pooling || !description->has_experts)) {
         error_write(err, ERROR_INVALID, "--enable-return-routed-experts is set, but this model %s",
@@ -208,8 +219,8 @@ struct model_description *model_description_with_weights(const struct model_desc
     }
     if (!settings_check_folder(weights_folder, err))
         return NULL;
-    SCOPED(model_description) *next =
-        model_description_open_apart(present->folder, weights_folder, present->export_kind, err);
+    SCOPED(model_description) *next = model_description_open_apart(
+        present->folder, weights_folder, &present->overrides, present->export_kind, err);
     if (!next || !check_can_replace(present, next, err) || !drafter_carry_over(present, next, err))
         return NULL;
     return MOVE(next);

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/scoped.h"
+#include "config/overrides.h"
 #include "kernels/element.h"
 #include "parallel/shard.h"
 #include "runtime/model/describe/generation.h"
@@ -18,7 +19,6 @@
 
 struct architecture;
 struct checkpoint;
-struct config;
 struct drafter_description;
 struct pooling;
 struct score_head;
@@ -34,6 +34,7 @@ struct expert_layout {
 struct model_description {
     char *folder;
     char *weights_folder; /* Usually the same. NULL with dummy weights. */
+    struct context_overrides overrides;
     const char *family;   /* For people: "Llama". */
     uint32_t vocabulary;  /* The tokenizer may know fewer tokens. */
     uint32_t most_ranks;  /* That its heads can be divided among. */
@@ -75,6 +76,7 @@ model_description_open_to_serve(const char *folder, const struct config *config,
 /* The same, with the weights from a folder of their own, or dummy ones if that is NULL. */
 struct model_description *model_description_open_apart(const char *folder,
                                                        const char *weights_folder,
+                                                       const struct context_overrides *overrides,
                                                        enum export_kind exports, struct error *err);
 /* The same model and drafter with other weights, which can take the place of its present ones. */
 struct model_description *model_description_with_weights(const struct model_description *present,

@@ -30,6 +30,7 @@ runtime_sources += files(
   'decoder.c',
   'decoder_declare.c',
   'describe/architecture.c',
+  'describe/context_overrides.c',
   'describe/cut.c',
   'describe/exports.c',
   'describe/family.c',

@@ -25,11 +25,7 @@ static const float least_temperature = 1e-5F;
 static const struct generation_defaults *defaults_of(const struct generation_request *request,
                                                      const struct served_model *model)
 {
-    static const struct generation_defaults neutral = {
-        .temperature = 1, .top_p = 1, .repetition_penalty = 1};
-    bool is_neutral = request->has_neutral_defaults ||
-                      model->config->generation_config == CONFIG_SAMPLING_NEUTRAL;
-    return is_neutral ? &neutral : &model->description->generation;
+    return request->has_neutral_defaults ? &neutral_generation : &model->description->generation;
 }
 
 static bool read_distribution(struct sampling_params *params,

@@ -124,6 +124,9 @@ static bool digest_text_parts(struct served_model *model, struct error *err)
     }
     if (model->config->generation_config == CONFIG_SAMPLING_NEUTRAL)
         digest_append_field(&message, "neutral", strlen("neutral"));
+    if (model->config->override_generation_config)
+        digest_append_field(&message, &model->description->generation,
+                            sizeof model->description->generation);
     if (model->config->logprobs_mode == CONFIG_LOGPROBS_PROCESSED)
         digest_append_field(&message, "processed", strlen("processed"));
     if (model->template) {

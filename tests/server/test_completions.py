@@ -314,6 +314,22 @@ def test_generation_config_vllm_drops_the_sampling_defaults_and_keeps_the_eos_id
         assert server.complete("a")["system_fingerprint"] != fingerprint
 
 
+@pytest.mark.parametrize(("source", "top_k"), [("auto", 3), ("vllm", 0)])
+def test_overrides_of_the_sampling_defaults_lie_over_either_source(tmp_path, source, top_k):
+    folder = micro_model(tmp_path)
+    (folder / "generation_config.json").write_text(json.dumps({"temperature": 0.1, "top_k": 3}))
+    asked = {"seed": 1, "max_tokens": 64, "ignore_eos": True}
+    flags = ["--generation-config", source]
+
+    with micro_server(folder, *flags) as server:
+        usual = only_choice(server, "a", **asked)
+        hot = only_choice(server, "a", **asked, temperature=3, top_k=top_k)
+        fingerprint = server.complete("a")["system_fingerprint"]
+    with micro_server(folder, *flags, "--override-generation-config.temperature", 3) as server:
+        assert only_choice(server, "a", **asked) == hot != usual
+        assert server.complete("a")["system_fingerprint"] != fingerprint
+
+
 def test_the_folders_settings_are_honoured(tmp_path):
     folder = micro_model(tmp_path)
     generation = {"eos_token_id": [2, 40], "do_sample": True, "top_k": 1}

@@ -1,8 +1,10 @@
 #include "runtime/model/describe/generation.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/arithmetic.h"
+#include "config/overrides.h"
 #include "runtime/model/checkpoint/setting_reader.h"
 
 static bool add_eos(const json_t *id, uint32_t vocabulary, struct generation_defaults *defaults,
@@ -38,18 +40,31 @@ static bool read_eos(const json_t *ids, uint32_t vocabulary, struct generation_d
     return true;
 }
 
+const struct generation_defaults neutral_generation = {
+    .temperature = 1, .top_p = 1, .repetition_penalty = 1};
+
+/* Keeps the values that `settings` lacks. */
+static bool read_sampling(struct generation_defaults *defaults, const json_t *settings,
+                          struct error *err)
+{
+    struct setting_reader reader = {.object = settings, .err = err};
+    defaults->temperature =
+        (float)setting_real(&reader, "temperature", defaults->temperature, 0, 100);
+    defaults->top_p = (float)setting_real(&reader, "top_p", defaults->top_p, 0, 1);
+    defaults->min_p = (float)setting_real(&reader, "min_p", defaults->min_p, 0, 1);
+    defaults->top_k =
+        (uint32_t)fmax(setting_real(&reader, "top_k", defaults->top_k, -1, INT32_MAX), 0);
+    defaults->repetition_penalty =
+        (float)setting_positive(&reader, "repetition_penalty", defaults->repetition_penalty);
+    return !reader.failed;
+}
+
 bool generation_defaults_read(const json_t *config, const json_t *generation_config,
                               uint32_t vocabulary, struct generation_defaults *defaults,
                               struct error *err)
 {
-    struct setting_reader reader = {.object = generation_config, .err = err};
-    *defaults = (struct generation_defaults){0};
-    defaults->temperature = (float)setting_real(&reader, "temperature", 1, 0, 100);
-    defaults->top_p = (float)setting_real(&reader, "top_p", 1, 0, 1);
-    defaults->min_p = (float)setting_real(&reader, "min_p", 0, 0, 1);
-    defaults->top_k = (uint32_t)fmax(setting_real(&reader, "top_k", 0, -1, INT32_MAX), 0);
-    defaults->repetition_penalty = (float)setting_positive(&reader, "repetition_penalty", 1);
-    if (reader.failed)
+    *defaults = neutral_generation;
+    if (!read_sampling(defaults, generation_config, err))
         return error_prefix(err, "generation_config.json");
 
     const json_t *sources[] = {generation_config, config, json_member(config, "text_config")};
@@ -59,4 +74,18 @@ bool generation_defaults_read(const json_t *config, const json_t *generation_con
             return read_eos(ids, vocabulary, defaults, err);
     }
     return true;
+}
+
+bool generation_defaults_override(struct generation_defaults *defaults, const struct config *flags,
+                                  struct error *err)
+{
+    if (flags->generation_config == CONFIG_SAMPLING_NEUTRAL) {
+        struct generation_defaults neutral = neutral_generation;
+        neutral.eos_count = defaults->eos_count;
+        memcpy(neutral.eos_tokens, defaults->eos_tokens, sizeof neutral.eos_tokens);
+        *defaults = neutral;
+    }
+    SCOPED_JSON *overrides = overrides_read_sampling(flags, err);
+    return overrides && (read_sampling(defaults, overrides, err) ||
+                         error_prefix(err, "--override-generation-config"));
 }

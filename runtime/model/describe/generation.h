@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "config/config.h"
 
 enum {
     MAX_EOS_TOKENS = 32
@@ -22,7 +23,12 @@ struct generation_defaults {
     int32_t eos_tokens[MAX_EOS_TOKENS]; /* Distinct, and within the vocabulary. */
 };
 
+extern const struct generation_defaults neutral_generation;
+
 /* `generation_config` is NULL if the folder has none. If it names no EOS ids, `config` may. */
 bool generation_defaults_read(const json_t *config, const json_t *generation_config,
                               uint32_t vocabulary, struct generation_defaults *defaults,
                               struct error *err);
+/* Follows --generation-config and --override-generation-config, which leave the EOS ids alone. */
+bool generation_defaults_override(struct generation_defaults *defaults, const struct config *flags,
+                                  struct error *err);

@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "base/arithmetic.h"
+#include "config/overrides.h"
 #include "config/pooling.h"
 #include "runtime/model/checkpoint/setting_reader.h"
 #include "runtime/model/describe/architecture.h"
@@ -50,7 +51,7 @@ static bool read_sources(struct sources *sources, struct error *err)
     sources->settings = settings_read_config(sources->folder, &sources->message, err);
     if (!sources->settings)
         return false;
-    SCOPED_JSON *overrides = pooling_config_read_overrides(sources->flags, err);
+    SCOPED_JSON *overrides = overrides_read_task(sources->flags, err);
     if (!overrides || !override_settings(sources, overrides, err))
         return false;
     sources->pooler = pooling_config_read_pooler(sources->flags, err);

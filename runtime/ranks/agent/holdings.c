@@ -58,9 +58,9 @@ static bool offer_model(struct holdings *holdings, const struct assignment_messa
         [WEIGHTS_DUMMY] = NULL,
     };
     holdings_release(holdings);
-    holdings->model =
-        model_description_open_apart(folder, weights_folders[assignment->weights_source],
-                                     (enum export_kind)assignment->export_kind, err);
+    holdings->model = model_description_open_apart(
+        folder, weights_folders[assignment->weights_source], &assignment->overrides,
+        (enum export_kind)assignment->export_kind, err);
     if (!holdings->model || (assignment->drafter.folder[0] && !fetch_own_drafter(holdings, err)))
         return false;
     holdings->stamped_drafter = (struct drafter_choice){0};

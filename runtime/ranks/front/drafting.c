@@ -133,8 +133,8 @@ struct model_description *drafting_describe(const struct drafter_choice *choice,
                                             const struct model_description *model,
                                             struct error *err)
 {
-    SCOPED(model_description) *drafted =
-        model_description_open_apart(model->folder, model->weights_folder, model->export_kind, err);
+    SCOPED(model_description) *drafted = model_description_open_apart(
+        model->folder, model->weights_folder, &model->overrides, model->export_kind, err);
     if (!drafted)
         return NULL;
     if (!digest_equal(&drafted->stamp, &model->stamp)) {

@@ -85,6 +85,7 @@ static void prepare_assignment(struct hosts *hosts, uint32_t worker_count)
     assignment->epoch++;
     assignment->worker_count = worker_count;
     assignment->export_kind = description->export_kind;
+    assignment->overrides = description->overrides;
     assignment->weights_source = WEIGHTS_DUMMY;
     if (!weights)
         return;

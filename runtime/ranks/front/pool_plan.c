@@ -252,7 +252,8 @@ bool pool_first_context(const struct config *config, uint32_t model_context, uin
         *max_context = MIN(model_context, pool_tokens);
     if (*max_context > model_context)
         return error_set(err, ERROR_INVALID,
-                         "--max-model-len is %u, but the model is made for at most %u tokens",
+                         "--max-model-len is %u, but the model is made for at most %u tokens; "
+                         "--hf-overrides can add a rotary scaling or raise max_position_embeddings",
                          *max_context, model_context);
     if (*max_context > pool_tokens)
         return error_set(err, ERROR_INVALID,

@@ -30,6 +30,7 @@ bool setup_describe(const struct crew *crew, struct setup_message *setup, struct
         .offload_bytes = crew->placement.offload_bytes,
         .drafter = crew->drafter,
         .stamp = crew->stamp,
+        .overrides = description->overrides,
     };
     return setup_name_folders(setup, description->folder, description->weights_folder, err);
 }

@@ -17,6 +17,7 @@ static bool assignment_is_sound(const struct assignment_message *assignment)
            assignment->export_kind <= EXPORT_ALL_STATES &&
            assignment->weights_source <= WEIGHTS_DUMMY &&
            IS_TERMINATED(assignment->weights_folder) &&
+           IS_TERMINATED(assignment->overrides.rotation) &&
            assignment->drafter.method <= DRAFTER_DFLASH &&
            assignment->drafter.max_drafts <= MAX_DRAFTS &&
            IS_TERMINATED(assignment->drafter.folder);

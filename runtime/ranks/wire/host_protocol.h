@@ -33,6 +33,7 @@ struct assignment_message {
     /* The weights are being replaced. A refusal then fails that, and the agent stays. */
     uint32_t is_update;
     uint32_t export_kind;
+    struct context_overrides overrides;
     uint32_t weights_source;
     char weights_folder[PATH_MAX];
     struct drafter_choice drafter; /* Only one that has a folder. Otherwise zeros. */

@@ -33,7 +33,8 @@ static bool setup_is_sound(const void *message)
            arithmetic->dtype <= DTYPE_FLOAT16 && setup->rank < arithmetic->rank_count &&
            arithmetic->rank_count <= MAX_RANKS &&
            setup->stage < MAX(setup->limits.stage_count, 1) && setup->threads &&
-           IS_TERMINATED(setup->folder) && IS_TERMINATED(setup->weights_folder);
+           IS_TERMINATED(setup->overrides.rotation) && IS_TERMINATED(setup->folder) &&
+           IS_TERMINATED(setup->weights_folder);
 }
 
 bool setup_name_folders(struct setup_message *setup, const char *folder, const char *weights_folder,

@@ -19,6 +19,7 @@
 
 #include "base/digest.h"
 #include "base/error.h"
+#include "config/overrides.h"
 #include "kernels/cuda/module.h"
 #include "parallel/link.h"
 #include "parallel/nccl_module.h"
@@ -67,6 +68,7 @@ struct setup_message {
     uint64_t offload_bytes;
     struct drafter_choice drafter; /* For drafter_add, unless its max_drafts is 0. */
     struct digest stamp;           /* Of the files as the front found them, with the drafter's. */
+    struct context_overrides overrides;
     char folder[PATH_MAX];
     char weights_folder[PATH_MAX]; /* Unused with dummy weights. */
 };

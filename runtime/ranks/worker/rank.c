@@ -55,8 +55,8 @@ static bool open_description(struct rank *rank, struct error *err)
 {
     const struct setup_message *setup = &rank->setup;
     const char *weights_folder = setup->arithmetic.dummy_weights ? NULL : setup->weights_folder;
-    rank->description =
-        model_description_open_apart(setup->folder, weights_folder, setup->limits.export_kind, err);
+    rank->description = model_description_open_apart(
+        setup->folder, weights_folder, &setup->overrides, setup->limits.export_kind, err);
     bool is_open = rank->description && (setup->drafter.max_drafts == 0 ||
                                          drafter_add(rank->description, &setup->drafter, err));
     if (!is_open && (err->code == ERROR_MEMORY || err->code == ERROR_SYSTEM))

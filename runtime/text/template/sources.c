@@ -111,7 +111,9 @@ static bool read_override(const char *override, struct buffer *usual, struct buf
     if (file_exists(override))
         return read_override_file(override, usual, for_tools, err);
     if (!has_tags(override))
-        return error_set(err, ERROR_INVALID, "there is no file %s", override);
+        return error_set(
+            err, ERROR_INVALID,
+            "there is no file %s; leave the option out to use the model's own template", override);
     buffer_append_string(usual, override);
     return buffer_check(usual, err) && unwrap_json("the value", usual, for_tools, err);
 }
