@@ -26,8 +26,8 @@ port: 8000
 # gpu-memory-utilization: 0.9
 # quantization: fp8
 
-# 32K is 32,768 and 32k is 32,000.
-# max-model-len: 32K
+# 8K is 8,192 and 8k is 8,000.
+# max-model-len: 8K
 # max-num-seqs: 256
 
 # With one user, or a key for each, let requests reuse each other's prefixes without a cache_salt.

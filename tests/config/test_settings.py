@@ -228,4 +228,4 @@ def test_the_example_holds_with_every_line_uncommented(saved):
     assert settings("--config", saved(example))["host"] == "127.0.0.1"
     everything = re.sub(r"(?m)^# (?=[a-z-]+: )", "", example)
     everything = re.sub(r"/etc/bulkhead/\S+", str(saved("name: key", "any")), everything)
-    assert settings("--config", saved(everything))["max-model-len"] == 32768
+    assert settings("--config", saved(everything))["max-model-len"] == 8192
