@@ -1,6 +1,7 @@
 runtime_sources += files(
   'agent/agent.c',
   'agent/holdings.c',
+  'agent/own_adapters.c',
   'agent/relay.c',
   'check/check_cards.c',
   'check/survey.c',

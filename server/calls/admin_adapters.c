@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "base/allowance.h"
+#include "base/file.h"
 #include "base/log.h"
+#include "runtime/hub/names.h"
 #include "server/api/body.h"
 #include "server/calls/admin_requests.h"
 
@@ -50,11 +52,16 @@ static bool load(struct adapter_job *task, const char *name, const struct fields
     if (!fields_ok(fields) || !fields_refuse(fields, &on_experts, 1))
         return false;
 
+    const struct service *service = task->call->service;
+    if (config_host_count(service->config) > 1 && hub_is_repository(path) && !file_exists(path))
+        return api_error_set(fields->failure, ERROR_UNSUPPORTED, "lora_path",
+                             "lora_path is no folder, and the other hosts download only what their "
+                             "--lora-modules names; give a folder that every host has");
     /* An adapter's files are larger than any request may be. */
     allowance_set_limits((struct allowance_limits){UINT32_MAX, UINT32_MAX, INT64_MAX});
     struct hub_request source = {.model = path, .is_cancelled = is_cancelled, .context = task};
     struct error err;
-    if (adapter_catalog_load(task->call->service->model->adapters, name, source, may_replace, &err))
+    if (adapter_catalog_load(service->model->adapters, name, source, may_replace, &err))
         return true;
     task->failure.error = err;
     return false;

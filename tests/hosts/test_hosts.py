@@ -7,11 +7,13 @@ from contextlib import ExitStack
 
 import pytest
 from faults.test_recovery import checked_load, make_requests
+from hub.mock_hub import MODEL
 from isolation.replies import ask, ask_all
 from support.adapters import lora_flags, peft_adapter
 from support.drafter_models import draft_model
 from support.hosts import SECRET, SMALL, Cable, agent, cluster, front, last_words, master_port
 from support.models import tiny_model
+from support.on_the_hub import on_the_hub
 from support.other_weights import other_weights
 from support.server import DEVICE, PATIENCE, Server, succeeded, wait_until
 from support.vector_models import embedder
@@ -200,6 +202,28 @@ def test_an_adapter_that_one_host_lacks_fails_alone(tmp_path, monkeypatch):
             assert ask_all(leader, bodies) == expected
             assert leader.metrics()["worker_restarts_total"] == 0
             leader.stop()
+
+
+def test_each_host_finds_or_downloads_its_own_adapters(tmp_path, monkeypatch):
+    for host, name in [("first", "here"), ("second", "there")]:
+        shutil.copytree(peft_adapter(), tmp_path / host / name)
+    flags = ["-pp", 2, "--enable-admin-routes"]
+    bodies = [BODY | {"model": name} for name in ["hub", "local"]]
+    with on_the_hub(peft_adapter(r=4)) as caching_in, ExitStack() as stack:
+        monkeypatch.chdir(tmp_path / "first")
+        own, env = lora_flags({"hub": MODEL, "local": "./here"}), caching_in("cache")
+        with Server(tiny_model(), *SMALL, "--enable-admin-routes", *own, env=env) as alone:
+            expected = ask_all(alone, bodies)
+        leader = stack.enter_context(front(tiny_model(), *flags, *own, env=env))
+        monkeypatch.chdir(tmp_path / "second")
+        own = lora_flags({"hub": MODEL, "local": "./there"})
+        stack.enter_context(agent(tiny_model(), master_port(leader), *own, env=env))
+        leader.wait_until_healthy()
+        assert ask_all(leader, bodies) == expected
+
+        refused = leader.post("/v1/load_lora_adapter", {"lora_name": "late", "lora_path": MODEL})
+        assert refused.status_code == 400 and "--lora-modules" in refused.text
+        leader.stop()
 
 
 def test_an_embedding_model_gives_the_vectors_of_one_host():

@@ -6,12 +6,13 @@ import shutil
 import time
 
 import pytest
-from hub.mock_hub import MODEL, MockHub
+from hub.mock_hub import MODEL
 from isolation.replies import ask
 from support.adapters import SETTINGS, WEIGHTS, lora_flags, peft_adapter
 from support.chat_routes import CHAT_ROUTES, COUNT_TOKENS, body_for
 from support.command import bulkhead
 from support.models import tiny_model
+from support.on_the_hub import on_the_hub
 from support.server import Server, succeeded, wait_until
 from training.rollouts import GENERATE, PROMPT
 from trl.generation.async_vllm_client import AsyncVLLMClient
@@ -161,12 +162,9 @@ def test_the_routes_need_both_flags_and_an_administrator(tmp_path):
 
 
 def test_an_adapter_comes_from_the_hub(tmp_path):
-    hub = MockHub({name: (peft_adapter() / name).read_bytes() for name in [SETTINGS, WEIGHTS]})
-    env = {"HF_ENDPOINT": hub.url, "HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "0"}
-    env["no_proxy"] = "127.0.0.1"
-    try:
-        flags = lora_flags({"hub": MODEL, "local": peft_adapter()})
-        with Server(tiny_model(), *flags, env=env) as server:
-            assert ask(server, BODY | {"model": "hub"}) == ask(server, BODY | {"model": "local"})
-    finally:
-        hub.close()
+    flags = lora_flags({"hub": MODEL, "local": peft_adapter()})
+    with (
+        on_the_hub(peft_adapter()) as caching_in,
+        Server(tiny_model(), *flags, env=caching_in(tmp_path)) as server,
+    ):
+        assert ask(server, BODY | {"model": "hub"}) == ask(server, BODY | {"model": "local"})

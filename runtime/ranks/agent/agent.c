@@ -99,7 +99,7 @@ static bool keep_calling(struct agent *agent, struct error *err)
     struct error last_logged = {0};
     for (;;) {
         enum outcome outcome = call_front(agent, err);
-        holdings_release(&agent->holdings);
+        holdings_end_epoch(&agent->holdings);
         if (!goes_on(agent))
             return true;
         if (agent->was_admitted) {
@@ -132,5 +132,7 @@ bool agent_run(const struct agent_options *options, struct error *err)
         return false;
     log_info("this is host %u of %u, which runs workers and no API", options->config->node_rank,
              options->config->nnodes);
-    return keep_calling(&agent, err);
+    bool was_stopped = keep_calling(&agent, err);
+    holdings_release(&agent.holdings);
+    return was_stopped;
 }

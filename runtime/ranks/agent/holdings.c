@@ -11,7 +11,12 @@
 static bool stops_fetching(void *context)
 {
     const struct agent_options *options = ((struct holdings *)context)->options;
-    return !options->keep_running(options->context, "fetching the drafter");
+    return !options->keep_running(options->context, "fetching the drafter or adapters");
+}
+
+static struct hub_request fetching_for(struct holdings *holdings)
+{
+    return (struct hub_request){.is_cancelled = stops_fetching, .context = holdings};
 }
 
 static bool keeps_reading(void *context)
@@ -25,17 +30,23 @@ static bool fetch_own_drafter(struct holdings *holdings, struct error *err)
 {
     if (holdings->own_drafter.folder[0])
         return true;
-    struct hub_request fetching = {.is_cancelled = stops_fetching, .context = holdings};
     struct drafting drafting;
-    if (!drafting_choose(holdings->options->config, holdings->model, fetching, &drafting, err))
+    if (!drafting_choose(holdings->options->config, holdings->model, fetching_for(holdings),
+                         &drafting, err))
         return false;
     holdings->own_drafter = drafting.choice;
     return true;
 }
 
-void holdings_release(struct holdings *holdings)
+void holdings_end_epoch(struct holdings *holdings)
 {
     model_description_free(MOVE(holdings->model));
+}
+
+void holdings_release(struct holdings *holdings)
+{
+    holdings_end_epoch(holdings);
+    own_adapters_release(&holdings->adapters);
 }
 
 /* Without a drafter of its own, a host looks where the front has one. */
@@ -57,7 +68,6 @@ static bool offer_model(struct holdings *holdings, const struct assignment_messa
         [WEIGHTS_APART] = assignment->weights_folder,
         [WEIGHTS_DUMMY] = NULL,
     };
-    holdings_release(holdings);
     holdings->model = model_description_open_apart(
         folder, weights_folders[assignment->weights_source], &assignment->overrides,
         (enum export_kind)assignment->export_kind, err);
@@ -121,7 +131,8 @@ bool holdings_make_offer(struct holdings *holdings, const struct assignment_mess
                          config->node_rank);
     if (assignment->on_cuda && !offer_cards(holdings, worker_count, assignment->shares_card, err))
         return false;
-    return offer_model(holdings, assignment, err);
+    return own_adapters_gather(&holdings->adapters, config, fetching_for(holdings), err) &&
+           offer_model(holdings, assignment, err);
 }
 
 static bool stamp_with_drafter(struct holdings *holdings, const struct drafter_choice *drafter,
@@ -142,8 +153,8 @@ static bool stamp_with_drafter(struct holdings *holdings, const struct drafter_c
     return true;
 }
 
-bool holdings_localize(struct holdings *holdings, uint32_t place, struct setup_message *setup,
-                       struct error *err)
+bool holdings_localize_setup(struct holdings *holdings, uint32_t place, struct setup_message *setup,
+                             struct error *err)
 {
     setup->drafter = find_drafter(holdings, &setup->drafter);
     if (!stamp_with_drafter(holdings, &setup->drafter, err))
@@ -152,4 +163,12 @@ bool holdings_localize(struct holdings *holdings, uint32_t place, struct setup_m
     setup->device = holdings->offer.cards[place].index;
     setup->threads = holdings->offer.threads;
     return setup_name_folders(setup, holdings->model->folder, holdings->model->weights_folder, err);
+}
+
+/* Without a copy of its own, a host looks where the front has one. */
+void holdings_localize_adapter(const struct holdings *holdings, struct adapter_message *adapter)
+{
+    const char *folder = own_adapters_find(&holdings->adapters, &adapter->digest);
+    if (folder)
+        (void)snprintf(adapter->folder, sizeof adapter->folder, "%s", folder);
 }

@@ -38,11 +38,17 @@ static bool deliver(struct relay *relay, const struct frame *frame, struct error
 
     struct frame message = envelope_unwrap(frame);
     struct setup_message setup;
+    struct adapter_message adapter;
     if (message.kind == MESSAGE_SETUP) {
         if (!message_read(&message, MESSAGE_SETUP, &setup, err) ||
-            !holdings_localize(relay->holdings, place, &setup, err))
+            !holdings_localize_setup(relay->holdings, place, &setup, err))
             return false;
         message = message_frame(MESSAGE_SETUP, &setup);
+    } else if (message.kind == MESSAGE_ADAPTER) {
+        if (!message_read(&message, MESSAGE_ADAPTER, &adapter, err))
+            return false;
+        holdings_localize_adapter(relay->holdings, &adapter);
+        message = message_frame(MESSAGE_ADAPTER, &adapter);
     }
     group_send(relay->workers, envelope.member, &message);
     return true;
