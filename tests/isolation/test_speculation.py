@@ -8,10 +8,12 @@ from contextlib import suppress
 from functools import cache
 
 import pytest
+from hub.mock_hub import MODEL
 from isolation.repeat import FILTERED, RECORDS_ONLY, STOPPED, WORDS_ONLY
 from isolation.replies import EXACT, ask, ask_all, guess
 from support.drafter_models import dflash_drafter, draft_model, mtp_model
 from support.models import TOKENIZER_SIZE, tiny_model
+from support.on_the_hub import on_the_hub
 from support.other_weights import other_weights
 from support.server import Server, wait_until
 from support.workers import ranks_flags
@@ -181,3 +183,16 @@ def test_new_weights_need_not_have_the_head(tmp_path):
 
     reply, warned = reply_after_update("auto")
     assert warned and (reply, False) == reply_after_update("off")
+
+
+def test_a_drafter_of_the_hub_goes_on_when_dummy_weights_are_replaced(tmp_path):
+    flags = ["--load-format", "dummy", "--enable-admin-routes", "--max-model-len", 128]
+    flags += ["--spec-model", MODEL, "--spec-tokens", 3]
+    with (
+        on_the_hub(draft_model()) as caching_in,
+        Server(tiny_model(), *flags, env=caching_in(tmp_path)) as server,
+    ):
+        server.admin("/update_weights", {"weight_dir": str(tiny_model())})
+        reply, wanted = ask(server, REQUESTS[4]), plain_replies(DENSE, 1)[0][4]
+        assert (reply.fingerprint, reply.tokens) == (wanted.fingerprint, wanted.tokens)
+        assert accepted(server) > 0

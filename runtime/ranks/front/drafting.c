@@ -102,7 +102,9 @@ bool drafting_choose(const struct config *config, const struct model_description
             config->pipeline_parallel_size);
 
     struct drafter_offer offer = {.method = DRAFTER_NONE};
-    fetching.without_weights = config->load_format == CONFIG_LOAD_DUMMY;
+    /* Once an administrator has replaced dummy weights, the drafter runs with its own too. */
+    fetching.without_weights =
+        config->load_format == CONFIG_LOAD_DUMMY && !config->enable_admin_routes;
     if (wish.model[0] && !fetch_drafter(&wish, &fetching, &drafting->choice, &offer, err))
         return error_prefix(err, "the drafter %s", wish.model);
     if (wish.method == SPECULATIVE_AUTO && !is_staged)
