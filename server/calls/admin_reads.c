@@ -42,13 +42,16 @@ void admin_server_info(struct call *call)
                        "{\"max_lora_rank\":%u,\"max_loras\":%u,\"max_cpu_loras\":%u}",
                        service->config->max_lora_rank, service->config->max_loras,
                        lora_kept_count(service->config));
+    const struct executor_facts *facts = engine_facts(service->engine);
+    uint32_t stages = facts->limits.stage_count;
     bool is_processed = service->config->logprobs_mode == CONFIG_LOGPROBS_PROCESSED;
     call_reply_printf(
         call,
         "{\"vllm_config\":{"
         "\"model_config\":{\"max_model_len\":%u,\"logprobs_mode\":\"%s\"},"
-        "\"parallel_config\":{\"tensor_parallel_size\":%u,\"data_parallel_size\":%u},"
+        "\"parallel_config\":{\"tensor_parallel_size\":%u,\"pipeline_parallel_size\":%u,"
+        "\"data_parallel_size\":%u},"
         "\"lora_config\":%s,\"weight_transfer_config\":null}}",
         service->model->max_context, is_processed ? "processed_logprobs" : "raw_logprobs",
-        engine_facts(service->engine)->rank_count, engine_replica_count(service->engine), lora);
+        facts->rank_count / stages, stages, engine_replica_count(service->engine), lora);
 }

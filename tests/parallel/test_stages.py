@@ -128,3 +128,11 @@ def test_what_stages_cannot_do_is_refused():
     assert "MTP head cannot draft with --pipeline-parallel-size 2" in head
     second = refusal(tiny_model(), *stages_flags(2), "--speculative-config.model", draft_model())
     assert "a second model cannot draft with --pipeline-parallel-size 2" in second
+
+
+def test_trainers_are_told_of_stages_and_not_of_more_ranks():
+    flags = ["-pp", 2, "--ranks-share-card", "--enable-admin-routes", "--max-model-len", 128]
+    with Server(tiny_model(), *flags) as server:
+        sizes = server.http.get("/server_info").json()["vllm_config"]["parallel_config"]
+        assert (sizes["tensor_parallel_size"], sizes["pipeline_parallel_size"]) == (1, 2)
+        assert server.http.get("/get_world_size").json() == {"world_size": 2}
