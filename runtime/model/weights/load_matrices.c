@@ -15,7 +15,7 @@ struct loader {
     uint32_t module;
     uint32_t expert;
     uint32_t piece;
-    uint32_t piece_row;
+    struct piece rest; /* What no lane has taken of that piece, once its tensors have been found. */
     uint32_t matrix_row;
     uint64_t done_bytes;
     bool failed;
@@ -29,6 +29,29 @@ struct lane {
     struct content_hash hash;
 };
 
+static void pass_piece(struct loader *loader, const struct module *module)
+{
+    if (++loader->piece < module->piece_count)
+        return;
+    loader->piece = 0;
+    loader->matrix_row = 0;
+    if (++loader->expert < matrix_copies(&module->spec))
+        return;
+    loader->expert = 0;
+    loader->module++;
+}
+
+/* Returns a piece of the first `count` rows, and leaves the others. */
+static struct piece split_off(struct piece *rest, uint32_t count)
+{
+    struct piece first = *rest;
+    first.area.rows.count = count;
+    rest->area.rows.first += count * rest->area.row_step;
+    rest->area.rows.count -= count;
+    rest->repeated_rows -= MIN(rest->repeated_rows, count);
+    return first;
+}
+
 /* The caller holds the lock. */
 static bool take_chunk(struct loader *loader, struct chunk *chunk)
 {
@@ -39,32 +62,17 @@ static bool take_chunk(struct loader *loader, struct chunk *chunk)
         return false;
 
     const struct module *module = &weights->modules[loader->module];
-    *chunk = (struct chunk){module, .expert = loader->expert, .matrix_row = loader->matrix_row};
-    loader->failed = !piece_find(module, loader->expert, loader->piece, weights->source,
-                                 &chunk->piece, loader->err);
-    if (loader->failed)
+    struct piece *rest = &loader->rest;
+    if (rest->area.rows.count == 0 &&
+        !piece_find(module, loader->expert, loader->piece, weights->source, rest, loader->err)) {
+        loader->failed = true;
         return false;
-    struct rectangle *area = &chunk->piece.area;
-    uint32_t piece_rows = area->rows.count;
-    uint32_t count = MIN(chunk_most_rows(module, &chunk->piece), piece_rows - loader->piece_row);
-    area->rows = (struct range){area->rows.first + loader->piece_row * area->row_step, count};
-    chunk->piece.repeated_rows -= MIN(chunk->piece.repeated_rows, loader->piece_row);
-
+    }
+    uint32_t count = MIN(chunk_most_rows(module, rest), rest->area.rows.count);
+    *chunk = (struct chunk){module, split_off(rest, count), loader->expert, loader->matrix_row};
     loader->matrix_row += count;
-    loader->piece_row += count;
-    if (loader->piece_row == piece_rows) {
-        loader->piece_row = 0;
-        loader->piece++;
-    }
-    if (loader->piece == module->piece_count) {
-        loader->piece = 0;
-        loader->matrix_row = 0;
-        loader->expert++;
-    }
-    if (loader->expert == matrix_copies(&module->spec)) {
-        loader->expert = 0;
-        loader->module++;
-    }
+    if (rest->area.rows.count == 0)
+        pass_piece(loader, module);
     return true;
 }
 
