@@ -221,9 +221,7 @@ struct model_description *model_description_with_weights(const struct model_desc
         return NULL;
     SCOPED(model_description) *next = model_description_open_apart(
         present->folder, weights_folder, &present->overrides, present->export_kind, err);
-    if (!next || !check_can_replace(present, next, err) || !drafter_carry_over(present, next, err))
-        return NULL;
-    return MOVE(next);
+    return next && check_can_replace(present, next, err) ? MOVE(next) : NULL;
 }
 
 struct score_head *model_description_read_head(const struct model_description *description,

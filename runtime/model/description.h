@@ -15,7 +15,6 @@
 #include "runtime/model/describe/generation.h"
 #include "runtime/model/describe/layer_spec.h"
 #include "runtime/model/describe/page_groups.h"
-#include "runtime/model/drafter_choice.h"
 
 struct architecture;
 struct checkpoint;
@@ -49,7 +48,6 @@ struct model_description {
     struct pooling *pooling; /* Only in the front, and only for embeddings or reranking. */
     struct page_groups page_groups;
     struct generation_defaults generation;
-    struct drafter_choice drafter_choice; /* Zero until drafter_add. */
     /* Of the settings' bytes and each weights file's inode, size and time of change. A restarted
      * worker whose stamp is not the front's would serve other weights. */
     struct digest stamp;
@@ -78,7 +76,7 @@ struct model_description *model_description_open_apart(const char *folder,
                                                        const char *weights_folder,
                                                        const struct context_overrides *overrides,
                                                        enum export_kind exports, struct error *err);
-/* The same model and drafter with other weights, which can take the place of its present ones. */
+/* The same model with other weights, which can take the place of its present ones. */
 struct model_description *model_description_with_weights(const struct model_description *present,
                                                          const char *weights_folder,
                                                          struct error *err);

@@ -7,9 +7,6 @@
 #include "runtime/model/drafter.h"
 
 enum {
-    USUAL_MTP_DRAFTS = 3,
-    USUAL_MODEL_DRAFTS = 4,
-    USUAL_BLOCK_DRAFTS = 7,
     /* On a card, starting a product and the small kernels around it takes as long as reading so
      * many bytes. */
     LAUNCH_BYTES = 8 << 20,
@@ -44,8 +41,7 @@ static bool read_offer(const json_t *config, struct drafter_offer *offer, struct
         uint32_t block = setting_count(&reader, "block_size", SETTING_REQUIRED, UINT32_MAX);
         if (block < 2)
             setting_refuse(&reader, ERROR_INVALID, "block_size must be at least 2");
-        uint32_t most = MIN(block - 1, MAX_DRAFTS);
-        *offer = (struct drafter_offer){DRAFTER_DFLASH, MIN(most, USUAL_BLOCK_DRAFTS), most};
+        *offer = (struct drafter_offer){DRAFTER_DFLASH, MIN(block - 1, MAX_DRAFTS)};
         return !reader.failed;
     }
     if (!family_find(config, err))
@@ -53,7 +49,7 @@ static bool read_offer(const json_t *config, struct drafter_offer *offer, struct
     /* EAGLE-3's first checkpoints call themselves Llama. */
     if (json_member(config, "draft_vocab_size"))
         return refuse_kind("EAGLE-3", err);
-    *offer = (struct drafter_offer){DRAFTER_MODEL, USUAL_MODEL_DRAFTS, MAX_DRAFTS};
+    *offer = (struct drafter_offer){DRAFTER_MODEL, MAX_DRAFTS};
     return true;
 }
 
@@ -139,7 +135,7 @@ struct drafter_offer drafter_offer_of_model(const struct model_description *desc
     SCOPED_BUFFER unused = {0};
     SCOPED(drafter_description) *head = open_drafter(
         description, &(struct drafter_choice){.method = DRAFTER_MTP}, &unused, &ignored);
-    return head ? (struct drafter_offer){DRAFTER_MTP, USUAL_MTP_DRAFTS, MAX_DRAFTS}
+    return head ? (struct drafter_offer){DRAFTER_MTP, MAX_DRAFTS}
                 : (struct drafter_offer){.method = DRAFTER_NONE};
 }
 
@@ -190,20 +186,15 @@ bool drafter_add(struct model_description *description, const struct drafter_cho
     if (choice->method != DRAFTER_NONE && !add_model(description, choice, err))
         return false;
     description->architecture->pages.max_drafts = choice->max_drafts;
-    description->drafter_choice = *choice;
     return true;
 }
 
-bool drafter_carry_over(const struct model_description *present, struct model_description *next,
-                        struct error *err)
+void drafter_suit_weights(struct drafter_choice *choice, const struct model_description *next)
 {
-    struct drafter_choice choice = present->drafter_choice;
-    choice.is_untrained =
-        choice.method == DRAFTER_MTP && drafter_offer_of_model(next).method != DRAFTER_MTP;
-    if (choice.is_untrained)
-        log_warning("the weights in %s have no usable MTP head, so its drafts will be of no use",
-                    next->weights_folder);
-    return drafter_add(next, &choice, err);
+    choice->is_untrained =
+        choice->method == DRAFTER_MTP && drafter_offer_of_model(next).method != DRAFTER_MTP;
+    if (choice->is_untrained)
+        log_warning("these weights have no usable MTP head, so its drafts will be of no use");
 }
 
 /* Of one row's pass, without the output matrix. */

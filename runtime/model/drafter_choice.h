@@ -21,13 +21,12 @@ enum drafter_method {
 struct drafter_choice {
     uint32_t method;       /* An enum drafter_method. */
     uint32_t max_drafts;   /* The step limits'. It sizes recurrent states, even with no drafter. */
-    uint32_t is_untrained; /* Only drafter_carry_over sets it. The head gets dummy weights. */
+    uint32_t is_untrained; /* Only drafter_suit_weights sets it. The head gets dummy weights. */
     char folder[PATH_MAX]; /* Of a draft model, or of DFlash. */
 };
 
 struct drafter_offer {
     enum drafter_method method;
-    uint32_t usual_drafts;
     uint32_t most_drafts;
 };
 
@@ -40,14 +39,13 @@ struct drafter_offer drafter_offer_of_model(const struct model_description *desc
 bool drafter_offer_of_folder(const char *folder, struct drafter_offer *offer, struct error *err);
 
 /* Call it at most once, before anything is planned from the description or it is shared. It changes
- * page_groups, most_ranks and the stamp, and keeps the choice in `drafter_choice`. A model with
- * dummy weights gets a drafter with dummy weights. After a failure the description is as it was. */
+ * page_groups, most_ranks and the stamp. A model with dummy weights gets a drafter with dummy
+ * weights. After a failure the description is as it was. */
 bool drafter_add(struct model_description *description, const struct drafter_choice *choice,
                  struct error *err);
-/* Adds the present choice to a description of other weights. Trainers seldom save the head, so
- * weights without one get an untrained head, which keeps the plan of pages as it is. */
-bool drafter_carry_over(const struct model_description *present, struct model_description *next,
-                        struct error *err);
+/* Adapts a choice to other weights of its model. Trainers seldom save the head, so weights without
+ * one get an untrained head, which keeps the plan of pages as it is. */
+void drafter_suit_weights(struct drafter_choice *choice, const struct model_description *next);
 
 /* Sets has_drafter and the drafter's two costs, from the bytes of weights that a pass reads. */
 bool drafter_estimate_costs(const struct model_description *description,

@@ -5,6 +5,7 @@
  * Without a `method`, it takes the offer of the folder, or else of the model. */
 #include <stdio.h>
 
+#include "runtime/model/drafter_choice.h"
 #include "runtime/model/model.h"
 #include "tests/model/scripted_steps.h"
 #include "tests/support/driver_main.h"
@@ -16,23 +17,24 @@ static const char *text_of(const json_t *request, const char *key)
     return json_string_value(json_object_get(request, key));
 }
 
-static bool add_drafter(struct model_description *model, const json_t *request,
-                        struct drafter_offer *offer, struct error *err)
+static bool choose_drafter(const struct model_description *model, const json_t *request,
+                           struct drafter_offer *offer, struct drafter_choice *choice,
+                           struct error *err)
 {
     const char *folder = text_of(request, "folder");
     *offer = drafter_offer_of_model(model);
     if (folder && !drafter_offer_of_folder(folder, offer, err))
         return false;
-    struct drafter_choice choice = {
+    *choice = (struct drafter_choice){
         .method = offer->method,
         .max_drafts = (uint32_t)json_integer_value(json_object_get(request, "max_drafts")),
     };
     for (uint32_t i = 0; i < COUNT_OF(method_names); i++) {
         if (json_string_is(json_object_get(request, "method"), method_names[i]))
-            choice.method = i;
+            choice->method = i;
     }
-    (void)snprintf(choice.folder, sizeof choice.folder, "%s", folder ? folder : "");
-    return drafter_add(model, &choice, err);
+    (void)snprintf(choice->folder, sizeof choice->folder, "%s", folder ? folder : "");
+    return true;
 }
 
 static json_t *describe(const struct model_description *model, const struct drafter_offer *offer,
@@ -45,8 +47,8 @@ static json_t *describe(const struct model_description *model, const struct draf
         !model_measure(model, &(struct share){.arithmetic = arithmetic}, &footprint, err))
         return NULL;
     json_t *report =
-        json_pack("{s[sii],s[ff]}", "offer", method_names[offer->method], offer->usual_drafts,
-                  offer->most_drafts, "costs", costs.drafter_cost, costs.drafter_cost_per_draft);
+        json_pack("{s[si],s[ff]}", "offer", method_names[offer->method], offer->most_drafts,
+                  "costs", costs.drafter_cost, costs.drafter_cost_per_draft);
     const struct {
         const char *key;
         uint64_t value;
@@ -70,12 +72,17 @@ json_t *driver_answer(const json_t *request, struct error *err)
     SCOPED(model_description) *first =
         model_description_open(text_of(request, "model"), is_dummy, err);
     struct drafter_offer offer;
-    if (!first || !add_drafter(first, request, &offer, err))
+    struct drafter_choice choice;
+    if (!first || !choose_drafter(first, request, &offer, &choice, err))
         return NULL;
     const char *new_weights = text_of(request, "new_weights");
     SCOPED(model_description) *next =
         new_weights ? model_description_with_weights(first, new_weights, err) : NULL;
-    const struct model_description *model = new_weights ? next : first;
+    struct model_description *model = new_weights ? next : first;
+    if (next)
+        drafter_suit_weights(&choice, next);
+    if (!model || !drafter_add(model, &choice, err))
+        return NULL;
 
     const char *cuda_module = text_of(request, "cuda_module");
     struct arithmetic_settings arithmetic = {
@@ -84,7 +91,7 @@ json_t *driver_answer(const json_t *request, struct error *err)
         .rank_count = (uint32_t)json_integer_value(json_object_get(request, "ranks")),
         .max_context = SCRIPT_CONTEXT,
     };
-    SCOPED_JSON *report = model ? describe(model, &offer, arithmetic, err) : NULL;
+    SCOPED_JSON *report = describe(model, &offer, arithmetic, err);
     const json_t *steps = json_object_get(request, "steps");
     if (!report || !steps)
         return MOVE(report);

@@ -8,6 +8,7 @@
 #include "kernels/cpu/cpu_backend.h"
 #include "kernels/cuda/module.h"
 #include "parallel/shared_collective.h"
+#include "runtime/model/describe/architecture.h"
 #include "runtime/model/model.h"
 #include "runtime/ranks/wire/step_check.h"
 
@@ -278,7 +279,7 @@ json_t *run_scripted_steps(const struct model_description *description,
                    .max_sequences = SLOTS,
                    .max_outputs = OUTPUTS,
                    .max_history = SCRIPT_CONTEXT,
-                   .max_drafts = description->drafter_choice.max_drafts,
+                   .max_drafts = description->architecture->pages.max_drafts,
                    .groups = description->page_groups},
         .threads = 1,
         .poison = true,

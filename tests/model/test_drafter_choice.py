@@ -11,7 +11,7 @@ from support.driver import DriverError
 from support.models import tiny_model
 from support.published_models import LLAMA31_8B, QWEN35_27B, QWEN_BLOCK_FP8
 
-NO_OFFER = ["none", 0, 0]
+NO_OFFER = ["none", 0]
 
 
 def config_folder(folder, config):
@@ -29,11 +29,11 @@ def refusal(*arguments, **request):
 def test_offers(tmp_path):
     assert ask(tiny_model())["offer"] == ask(tiny_model("qwen3.5"))["offer"] == NO_OFFER
     assert ask(tiny_model("qwen3.5"), dummy=True)["offer"] == NO_OFFER
-    assert ask(mtp_model())["offer"] == ask(mtp_model(), dummy=True)["offer"] == ["mtp", 3, 15]
-    assert ask(tiny_model(), draft_model())["offer"] == ["draft_model", 4, 15]
-    for block_size, counts in [(4, [3, 3]), (16, [7, 15]), (32, [7, 15])]:
+    assert ask(mtp_model())["offer"] == ask(mtp_model(), dummy=True)["offer"] == ["mtp", 15]
+    assert ask(tiny_model(), draft_model())["offer"] == ["draft_model", 15]
+    for block_size, most in [(4, 3), (16, 15), (32, 15)]:
         folder = copy_model(dflash_drafter(), tmp_path, block_size=block_size, is_causal=False)
-        assert ask(tiny_model(), folder)["offer"] == ["dflash", *counts]
+        assert ask(tiny_model(), folder)["offer"] == ["dflash", most]
 
 
 def test_a_head_that_cannot_run_is_not_offered_and_is_refused_by_name(tmp_path):
@@ -82,7 +82,7 @@ def test_a_drafters_files_as_people_save_them(tmp_path):
     folder = copy_model(dflash_drafter(), tmp_path)
     text = json.dumps(dflash_config(), indent=2)
     (folder / "config.json").write_text(text, encoding="utf-8-sig", newline="\r\n")
-    assert ask(tiny_model(), folder)["offer"] == ["dflash", 7, 7]
+    assert ask(tiny_model(), folder)["offer"] == ["dflash", 7]
     os.truncate(folder / "model.safetensors", 100_000)
     assert "cut off" in refusal(tiny_model(), folder)
     (folder / "config.json").write_text(text.removesuffix("}") + ",}")

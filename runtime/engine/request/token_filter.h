@@ -16,7 +16,6 @@ struct token_filter;
 struct token_filter *token_filter_new(uint32_t vocabulary, const struct token_list *allowed,
                                       struct error *err);
 void token_filter_free(struct token_filter *filter); /* Accepts NULL. */
-DEFINE_SCOPED(token_filter)
 
 /* `run` is not empty. */
 bool token_filter_ban(struct token_filter *filter, const struct token_list *run, struct error *err);

@@ -400,7 +400,6 @@ static bool start_alone(struct driver *driver, struct error *err)
     driver->executor_options = (struct executor_options){
         .config = options->config,
         .description = options->description,
-        .program = options->worker_program,
         .keep_starting = keep_starting,
         .context = driver,
         .replica = driver->link->replica,

@@ -8,7 +8,6 @@ struct engine_options {
     /* Both outlive the engine. */
     const struct config *config;
     const struct model_description *description;
-    const char *worker_program; /* NULL is this very executable. */
     /* Called from any thread when events wait or the state has changed: at most once a step. */
     void (*wake)(void *context);
     void *context;

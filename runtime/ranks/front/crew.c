@@ -90,7 +90,7 @@ static bool start_on_all_hosts(struct crew *crew, const struct group_command *co
 
 bool crew_start_workers(struct crew *crew, struct error *err)
 {
-    struct group_command command = {crew->options.program, "worker", crew->worker_count, -1};
+    struct group_command command = {NULL, "worker", crew->worker_count, -1};
     if (crew->hosts)
         return start_on_all_hosts(crew, &command, err);
     SCOPED_DESCRIPTOR shared = -1;

@@ -5,6 +5,7 @@
 #include "config/config.h"
 #include "runtime/hub/hub.h"
 #include "runtime/model/description.h"
+#include "runtime/model/drafter_choice.h"
 
 struct drafting {
     struct drafter_choice choice;

@@ -22,8 +22,6 @@ struct executor_options {
     /* Both outlive the executor. */
     const struct config *config;
     const struct model_description *description;
-    /* What to run as `PROGRAM worker` and `PROGRAM probe`. NULL is this very executable. */
-    const char *program;
     /* Optional. Called about every 50 ms while workers start, with a phrase such as "loading
      * weights (40%)". Returning false cancels the start. It must not call the executor. */
     bool (*keep_starting)(void *context, const char *status);

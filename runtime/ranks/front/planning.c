@@ -250,11 +250,7 @@ bool planning_keep_drafter(struct crew *crew, struct error *err)
     crew->stamp = description->stamp;
     if (crew->drafter.max_drafts == 0)
         return true;
-    /* Trainers seldom save the head. An untrained one keeps the plan of pages as it is. */
-    crew->drafter.is_untrained = crew->drafter.method == DRAFTER_MTP &&
-                                 drafter_offer_of_model(description).method != DRAFTER_MTP;
-    if (crew->drafter.is_untrained)
-        log_warning("these weights have no usable MTP head, so its drafts will be of no use");
+    drafter_suit_weights(&crew->drafter, description);
     SCOPED(model_description) *drafted = drafting_describe(&crew->drafter, description, err);
     if (!drafted)
         return false;

@@ -10,7 +10,7 @@ bool survey_cards(const struct executor_options *options, struct group **probe,
                                    .visible_devices = getenv("CUDA_VISIBLE_DEVICES")};
     if (!survey->has_module || options->config->device == CONFIG_DEVICE_CPU)
         return true;
-    *probe = group_start(&(struct group_command){options->program, "probe", 1, -1}, err);
+    *probe = group_start(&(struct group_command){NULL, "probe", 1, -1}, err);
     if (!*probe)
         return false;
 
