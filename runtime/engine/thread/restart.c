@@ -8,17 +8,10 @@
 
 static const double POLL_SECONDS = 0.05;
 
-static bool keep_going(const struct executor_options *options, const char *status,
-                       struct error *err)
-{
-    return options->keep_starting(options->context, status) ||
-           error_set(err, ERROR_UNAVAILABLE, "the restart was cancelled");
-}
-
 static bool back_off(const struct executor_options *options, double seconds, struct error *err)
 {
     double end = clock_now() + seconds;
-    while (keep_going(options, "waiting to restart the workers", err)) {
+    while (executor_may_go_on(options, "waiting to restart the workers", err)) {
         if (clock_now() >= end)
             return true;
         nanosleep(&(struct timespec){.tv_nsec = (long)(POLL_SECONDS * 1e9)}, NULL);
@@ -53,7 +46,7 @@ static bool run_step(struct executor *executor, const struct executor_options *o
             *is_finite = has_states ? states_are_finite(executor) : results[0].status == OUTPUT_OK;
         if (event != EXECUTOR_TIMEOUT)
             return event == EXECUTOR_RESULTS;
-        if (!keep_going(options, "trying the new workers", err))
+        if (!executor_may_go_on(options, "trying the new workers", err))
             return false;
     }
     executor_explain_stall(executor, timeout, err);

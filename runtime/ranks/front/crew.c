@@ -196,11 +196,9 @@ static bool await_ready(struct crew *crew, struct error *err)
     return true;
 }
 
-static bool is_cancelled(void *context)
+static bool is_cancelled(void *options)
 {
-    const struct executor_options *options = context;
-    return options->keep_starting &&
-           !options->keep_starting(options->context, "fetching the drafter");
+    return !executor_may_go_on(options, "fetching the drafter", &(struct error){0});
 }
 
 bool crew_start(struct crew *crew, struct error *err)

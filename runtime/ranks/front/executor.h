@@ -33,6 +33,14 @@ struct executor_options {
                           struct error *err);
 };
 
+/* Asks `keep_starting`, if there is one. */
+static inline bool executor_may_go_on(const struct executor_options *options, const char *status,
+                                      struct error *err)
+{
+    return !options->keep_starting || options->keep_starting(options->context, status) ||
+           error_set(err, ERROR_UNAVAILABLE, "the start was cancelled");
+}
+
 struct rank_facts {
     char place[128];           /* "card 0 (NVIDIA H100 80GB HBM3)" or "the CPU" */
     struct memory_plan memory; /* As planned at the first start. */

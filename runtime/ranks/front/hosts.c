@@ -106,17 +106,13 @@ static void assign_newcomers(struct hosts *hosts)
     }
 }
 
-static bool keep_starting(const struct hosts *hosts, const char *status)
-{
-    const struct executor_options *options = hosts->options;
-    return !options->keep_starting || options->keep_starting(options->context, status);
-}
-
 /* So that all hosts read at the same time. */
-static bool assign_while_reading(void *hosts)
+static bool assign_while_reading(void *context)
 {
+    struct hosts *hosts = context;
     assign_newcomers(hosts);
-    return keep_starting(hosts, "reading the weights to compare them between hosts");
+    return executor_may_go_on(hosts->options, "reading the weights to compare them between hosts",
+                              &(struct error){0});
 }
 
 static bool read_contents(struct hosts *hosts, struct error *err)
@@ -209,8 +205,8 @@ static bool await_offers(struct hosts *hosts, struct error *err)
         char status[128];
         (void)snprintf(status, sizeof status, "waiting for host%s %.100s",
                        missing_count > 1 ? "s" : "", buffer_string(&missing));
-        if (!keep_starting(hosts, status))
-            return error_set(err, ERROR_UNAVAILABLE, "the start was cancelled");
+        if (!executor_may_go_on(hosts->options, status, err))
+            return false;
         if (clock_now() >= deadline)
             return give_up_waiting(hosts, status, err);
         if (clock_now() >= next_reminder) {

@@ -19,11 +19,8 @@ static uint32_t find_stopped(const struct start_watch *watch)
 
 static bool tick(struct start_watch *watch, struct error *err)
 {
-    const struct executor_options *options = watch->options;
     watch->next_tick = clock_now() + tick_seconds;
-    if (options->keep_starting && !options->keep_starting(options->context, watch->status))
-        return error_set(err, ERROR_UNAVAILABLE, "the start was cancelled");
-    return true;
+    return executor_may_go_on(watch->options, watch->status, err);
 }
 
 bool start_watch_next(struct start_watch *watch, uint32_t *member, struct frame *frame,

@@ -51,12 +51,17 @@ static void take_one(sem_t *semaphore)
         continue;
 }
 
-static bool send_reply(struct worker *worker, const struct frame *frame, struct error *err)
+static bool send_frame(struct worker *worker, const struct frame *frame, struct error *err)
 {
     pthread_mutex_lock(&worker->sending);
-    bool sent = buffer_check(&worker->reply, err) && link_send(worker->rank.link, frame, err);
+    bool sent = link_send(worker->rank.link, frame, err);
     pthread_mutex_unlock(&worker->sending);
     return sent;
+}
+
+static bool send_reply(struct worker *worker, const struct frame *frame, struct error *err)
+{
+    return buffer_check(&worker->reply, err) && send_frame(worker, frame, err);
 }
 
 static bool send_exports(struct worker *worker, const struct queued_step *step, struct error *err)
@@ -106,10 +111,7 @@ static bool fill_slot(struct worker *worker, struct adapter_bank *bank, const st
     struct loss_message loss = {.digest = message.digest};
     (void)snprintf(loss.text, sizeof loss.text, "%s", cause.message);
     struct frame answer = message_frame(MESSAGE_LOSS, &loss);
-    pthread_mutex_lock(&worker->sending);
-    bool sent = link_send(worker->rank.link, &answer, err);
-    pthread_mutex_unlock(&worker->sending);
-    return sent;
+    return send_frame(worker, &answer, err);
 }
 
 /* Takes the adapters that come before it. */
