@@ -8,6 +8,7 @@
 #include "runtime/hub/names.h"
 #include "server/api/body.h"
 #include "server/calls/admin_requests.h"
+#include "server/calls/call_job.h"
 
 enum adapter_change {
     LOAD,
@@ -16,11 +17,8 @@ enum adapter_change {
 };
 
 struct adapter_job {
-    struct job job;
-    struct call *call;
+    struct call_job base;
     enum adapter_change change;
-    struct rope reply;
-    struct api_error failure;
 };
 
 /* NULL after a failure. */
@@ -52,7 +50,7 @@ static bool load(struct adapter_job *task, const char *name, const struct fields
     if (!fields_ok(fields) || !fields_refuse(fields, &on_experts, 1))
         return false;
 
-    const struct service *service = task->call->service;
+    const struct service *service = task->base.call->service;
     if (config_host_count(service->config) > 1 && hub_is_repository(path) && !file_exists(path))
         return api_error_set(fields->failure, ERROR_UNSUPPORTED, "lora_path",
                              "lora_path is no folder, and the other hosts download only what their "
@@ -63,68 +61,49 @@ static bool load(struct adapter_job *task, const char *name, const struct fields
     struct error err;
     if (adapter_catalog_load(service->model->adapters, name, source, may_replace, &err))
         return true;
-    task->failure.error = err;
+    task->base.failure.error = err;
     return false;
 }
 
 static void change_catalog(struct job *job)
 {
     struct adapter_job *task = (struct adapter_job *)job;
-    const struct call *call = task->call;
+    const struct call *call = task->base.call;
     const struct served_model *model = call->service->model;
-    SCOPED_JSON *body = body_parse(model, call->body.data, call->body.length, &task->failure);
-    struct fields fields = {body, &task->failure};
+    SCOPED_JSON *body = body_parse(model, call->body.data, call->body.length, &task->base.failure);
+    struct fields fields = {body, &task->base.failure};
     const char *name = body ? required_text(&fields, "lora_name") : NULL;
     if (!name)
         return;
     bool unloads = task->change == UNLOAD;
-    if (unloads ? !adapter_catalog_unload(model->adapters, name, &task->failure.error)
+    if (unloads ? !adapter_catalog_unload(model->adapters, name, &task->base.failure.error)
                 : !load(task, name, &fields))
         return;
     log_info("the adapter \"%s\" has been %s", name, unloads ? "unloaded" : "loaded");
-    /* vLLM's words, which scripts look for. */
-    buffer_printf(&task->reply.bytes, "Success: LoRA adapter '%s' %s successfully.", name,
-                  unloads ? "removed" : "added");
+    if (task->change == LOAD_IN_PLACE)
+        buffer_append_string(&task->base.reply.bytes, "{\"status\":\"ok\"}");
+    else /* vLLM's words, which scripts look for. */
+        buffer_printf(&task->base.reply.bytes, "Success: LoRA adapter '%s' %s successfully.", name,
+                      unloads ? "removed" : "added");
 }
 
-static void answer(struct job *job)
+static void answer_in_text(struct job *done)
 {
-    struct adapter_job *task = (struct adapter_job *)job;
-    struct call *call = task->call;
-    call_release_body(call);
-    if (api_error_is_set(&task->failure))
-        call_fail(call, &task->failure);
-    else if (task->change == LOAD_IN_PLACE)
-        call_reply_printf(call, "{\"status\":\"ok\"}");
-    else
-        call_reply(call, 200, "text/plain; charset=utf-8", &task->reply);
-    call_end_task(call);
-    rope_release(&task->reply);
-    free(task);
-}
-
-static void abandon(void *job)
-{
-    ((struct job *)job)->cancelled = true;
+    struct call_job *job = (struct call_job *)done;
+    if (!api_error_is_set(&job->failure))
+        call_reply(job->call, 200, "text/plain; charset=utf-8", &job->reply);
+    call_job_end(job);
 }
 
 static void start(struct call *call, enum adapter_change change)
 {
-    if (!call->service->config->enable_lora) {
+    struct adapter_job task = {.base.job.work = change_catalog, .change = change};
+    if (change != LOAD_IN_PLACE)
+        task.base.job.finish = answer_in_text;
+    if (call->service->config->enable_lora)
+        call_job_start(call, &task.base, sizeof task);
+    else
         call_refuse(call, ERROR_UNSUPPORTED, "adapters need a server that has --enable-lora");
-        return;
-    }
-    struct adapter_job *task = calloc(1, sizeof *task);
-    if (!task) {
-        call_refuse(call, ERROR_MEMORY, "out of memory");
-        return;
-    }
-    task->job = (struct job){.work = change_catalog, .finish = answer};
-    task->call = call;
-    task->change = change;
-    call->task = task;
-    call->abandon = abandon;
-    job_pool_add(&call->service->jobs, call->tenant, &task->job);
 }
 
 void admin_load_adapter(struct call *call)

@@ -4,16 +4,15 @@
 #include "server/api/body.h"
 #include "server/calls/admin.h"
 #include "server/calls/admin_requests.h"
+#include "server/calls/call_job.h"
 #include "server/calls/generation.h"
 
 struct reading;
 typedef bool body_reader(struct reading *reading, const struct fields *fields);
 
 struct reading {
-    struct job job;
-    struct call *call;
+    struct call_job base;
     body_reader *read;
-    struct api_error failure;
     /* What was read: new weights, or else whom to abort. */
     struct change change;
     json_t *ids; /* As keys. NULL is all. */
@@ -22,69 +21,50 @@ struct reading {
 static void read_body(struct job *job)
 {
     struct reading *reading = (struct reading *)job;
-    const struct call *call = reading->call;
-    SCOPED_JSON *body = call->body.length == 0 ? NULL
-                                               : body_parse(call->service->model, call->body.data,
-                                                            call->body.length, &reading->failure);
-    if (!api_error_is_set(&reading->failure))
-        reading->read(reading, &(struct fields){body, &reading->failure});
-}
-
-static void answer_alone(struct reading *reading)
-{
-    struct call *call = reading->call;
-    if (api_error_is_set(&reading->failure))
-        call_fail(call, &reading->failure);
-    else if (call_awaits_reply(call))
-        call_reply_printf(call, "{\"status\":\"aborted\",\"aborted\":%zu}",
-                          generation_abort(call->service, reading->ids));
-    call_release_body(call);
-    call_end_task(call);
+    struct api_error *failure = &reading->base.failure;
+    const struct call *call = reading->base.call;
+    SCOPED_JSON *body = NULL;
+    if (call->body.length > 0)
+        body = body_parse(call->service->model, call->body.data, call->body.length, failure);
+    if (!api_error_is_set(failure))
+        reading->read(reading, &(struct fields){body, failure});
 }
 
 static void finish_reading(struct job *job)
 {
     struct reading *reading = (struct reading *)job;
-    if (reading->change.weights)
-        admin_submit(reading->call, &reading->change);
-    else
-        answer_alone(reading);
+    struct call *call = reading->base.call;
+    if (reading->change.weights) {
+        admin_submit(call, &reading->change);
+        free(reading);
+        return;
+    }
+    if (!api_error_is_set(&reading->base.failure) && call_awaits_reply(call))
+        call_reply_printf(call, "{\"status\":\"aborted\",\"aborted\":%zu}",
+                          generation_abort(call->service, reading->ids));
     json_decref(reading->ids);
-    free(reading);
-}
-
-static void abandon_reading(void *task)
-{
-    ((struct job *)task)->cancelled = true;
+    call_job_end(&reading->base);
 }
 
 static void start_reading(struct call *call, body_reader *read)
 {
-    struct reading *reading = calloc(1, sizeof *reading);
-    if (!reading) {
-        call_refuse(call, ERROR_MEMORY, "out of memory");
-        return;
-    }
-    reading->job = (struct job){.work = read_body, .finish = finish_reading};
-    reading->call = call;
-    reading->read = read;
-    call->task = reading;
-    call->abandon = abandon_reading;
-    job_pool_add(&call->service->jobs, call->tenant, &reading->job);
+    struct reading reading = {.base.job = {.work = read_body, .finish = finish_reading},
+                              .read = read};
+    call_job_start(call, &reading.base, sizeof reading);
 }
 
 /* A reply's id is its call's, after a prefix such as "cmpl-". */
 static bool add_id(struct reading *reading, const json_t *id)
 {
     if (!json_is_string(id))
-        return api_error_invalid(&reading->failure, "request_ids",
+        return api_error_invalid(&reading->base.failure, "request_ids",
                                  "request_ids holds %s where an id belongs", json_type_name(id));
     const char *text = json_string_value(id);
     size_t length = json_string_length(id);
-    size_t tail = MIN(length, sizeof reading->call->id - 1);
+    size_t tail = MIN(length, sizeof reading->base.call->id - 1);
     if (json_object_setn_nocheck(reading->ids, text, length, json_true()) != 0 ||
         json_object_setn_nocheck(reading->ids, text + length - tail, tail, json_true()) != 0)
-        return error_out_of_memory(&reading->failure.error);
+        return error_out_of_memory(&reading->base.failure.error);
     return true;
 }
 
@@ -127,8 +107,9 @@ static bool open_weights(struct reading *reading, const struct fields *fields, c
     /* A model's files are larger than any request may be. */
     allowance_set_limits((struct allowance_limits){UINT32_MAX, UINT32_MAX, INT64_MAX});
     reading->change = (struct change){CHANGE_WEIGHTS, .answer = answer_weights};
-    reading->change.weights = model_description_with_weights(
-        reading->call->service->model->description, json_string_value(folder), &failure->error);
+    reading->change.weights =
+        model_description_with_weights(reading->base.call->service->model->description,
+                                       json_string_value(folder), &failure->error);
     if (reading->change.weights) {
         *failure = (struct api_error){0};
         return true;

@@ -7,8 +7,9 @@
 #include "server/calls/admin.h"
 #include "server/calls/admin_reads.h"
 #include "server/calls/admin_requests.h"
+#include "server/calls/call_job.h"
 #include "server/calls/generation.h"
-#include "server/calls/lookup_job.h"
+#include "server/calls/probes.h"
 #include "server/formats/chat.h"
 #include "server/formats/completions.h"
 #include "server/formats/messages/messages.h"
@@ -17,60 +18,6 @@
 #include "server/formats/tokens.h"
 #include "server/formats/vectors/embeddings.h"
 #include "server/formats/vectors/rerank.h"
-#include "server/metrics/exposition.h"
-
-static void handle_health(struct call *call)
-{
-    const struct service *service = call->service;
-    struct engine_health health = {.state = ENGINE_STARTING};
-    if (service->phase == SERVICE_SERVING)
-        engine_read_health(service->engine, &health);
-
-    /* Anyone may ask, so the answer gives no details. */
-    static const char *const troubles[] = {
-        [ENGINE_STARTING] = "the model is loading",
-        [ENGINE_RESTARTING] = "the workers are restarting",
-        [ENGINE_STALLED] = "the engine has stalled",
-        [ENGINE_FAILED] = "the engine has failed",
-    };
-    if (service->phase == SERVICE_DRAINING)
-        call_refuse(call, ERROR_UNAVAILABLE, "the server is shutting down");
-    else if (health.state != ENGINE_READY)
-        call_refuse(call, ERROR_UNAVAILABLE, troubles[health.state]);
-    else if (admin_has_lost_weights(service->admin))
-        call_refuse(call, ERROR_UNAVAILABLE, admin_refusal(service->admin));
-    else
-        call_reply_printf(call, "{\"status\":\"ready\"}");
-}
-
-static void handle_live(struct call *call)
-{
-    call_reply_printf(call, "{\"status\":\"live\"}");
-}
-
-static void handle_version(struct call *call)
-{
-    call_reply_printf(call, "{\"version\":\"%s\"}", BULKHEAD_VERSION);
-}
-
-static void handle_metrics(struct call *call)
-{
-    const struct service *service = call->service;
-    SCOPED_ADAPTER_USE adapters = {.slot_count = service->config->max_loras};
-    generation_note_adapters(service, &adapters);
-    struct metric_sources sources = {
-        .prefix = service->config->metrics_prefix,
-        .model_name = served_name(service->config, 0),
-        .engine = service->engine,
-        .serving = service->phase == SERVICE_SERVING,
-        .requests = &service->metrics,
-        .tenants = &service->tenants,
-        .adapters = service->config->enable_lora ? &adapters : NULL,
-    };
-    SCOPED_ROPE body = {0};
-    exposition_write(&sources, &body.bytes);
-    call_reply(call, 200, EXPOSITION_CONTENT_TYPE, &body);
-}
 
 static void handle_web_file(struct call *call)
 {
@@ -102,10 +49,10 @@ static const struct route routes[] = {
     {"GET", "/tokenizer_info", .lookup = lookup_tokenizer_info},
     {"GET", "/v1/models", .lookup = lookup_models},
     {"GET", "/v1/models/", .lookup = lookup_model},
-    {"GET", "/version", .handle = handle_version, .access = ACCESS_KEY},
-    {"GET", "/metrics", .handle = handle_metrics, .access = ACCESS_KEY, .monitors = true},
-    {"GET", "/health", .handle = handle_health, .access = ACCESS_PUBLIC, .monitors = true},
-    {"GET", "/live", .handle = handle_live, .access = ACCESS_PUBLIC, .monitors = true},
+    {"GET", "/version", .handle = probe_version, .access = ACCESS_KEY},
+    {"GET", "/metrics", .handle = probe_metrics, .access = ACCESS_KEY, .monitors = true},
+    {"GET", "/health", .handle = probe_health, .access = ACCESS_PUBLIC, .monitors = true},
+    {"GET", "/live", .handle = probe_live, .access = ACCESS_PUBLIC, .monitors = true},
 };
 
 static const struct route admin_routes[] = {
@@ -150,11 +97,20 @@ const struct wire_format *route_format(const struct route *route)
     return route && route->format ? route->format : &openai_error_format;
 }
 
+static void look_up(struct job *work)
+{
+    struct call_job *job = (struct call_job *)work;
+    const struct call *call = job->call;
+    const char *rest_of_path = call->path.data + strlen(call->route->path);
+    struct lookup lookup = {call->service->model, rest_of_path, &call->body};
+    call->route->lookup(&lookup, &job->reply.bytes, &job->failure);
+}
+
 void route_run(struct call *call)
 {
     const struct route *route = call->route;
     if (route->lookup)
-        lookup_job_start(call, route->lookup, call->path.data + strlen(route->path));
+        call_job_start(call, &(struct call_job){.job.work = look_up}, sizeof(struct call_job));
     else if (route->handle)
         route->handle(call);
     else if (admin_refusal(call->service->admin))
