@@ -11,6 +11,7 @@
 #include "runtime/text/template/sources.h"
 #include "server/access/origin.h"
 #include "server/api/adapter_catalog.h"
+#include "server/model_request.h"
 
 static bool check_drafter(const struct config *config, const struct model_description *model,
                           struct error *err)
@@ -45,13 +46,8 @@ static bool check_model(const struct config *config, struct error *err)
     overrides_validate(config, &of_settings);
     if (of_settings.count > 0)
         return true; /* The settings' own check has said so. */
-    struct hub_request request = {
-        .model = config->model,
-        .revision = config->revision,
-        .without_weights = config->load_format == CONFIG_LOAD_DUMMY,
-        .cache_only = true,
-        .judge = model_description_judge,
-    };
+    struct hub_request request = model_request(config);
+    request.cache_only = true;
     SCOPED_MEMORY char *folder = hub_resolve(&request, err);
     if (!folder)
         return err->code == ERROR_NOT_FOUND;

@@ -9,6 +9,7 @@
 #include "runtime/hub/hub.h"
 #include "runtime/model/description.h"
 #include "runtime/ranks/agent/agent.h"
+#include "server/model_request.h"
 #include "server/notifier.h"
 
 static atomic_bool is_signalled;
@@ -34,14 +35,9 @@ static bool stops_fetching(void *notifier)
 
 static bool run(const struct config *config, struct notifier *notifier, struct error *err)
 {
-    struct hub_request request = {
-        .model = config->model,
-        .revision = config->revision,
-        .without_weights = config->load_format == CONFIG_LOAD_DUMMY,
-        .judge = model_description_judge,
-        .is_cancelled = stops_fetching,
-        .context = notifier,
-    };
+    struct hub_request request = model_request(config);
+    request.is_cancelled = stops_fetching;
+    request.context = notifier;
     SCOPED_MEMORY char *folder = hub_resolve(&request, err);
     if (!folder)
         return is_signalled;

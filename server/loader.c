@@ -5,6 +5,7 @@
 
 #include "runtime/hub/hub.h"
 #include "runtime/ranks/front/executor.h"
+#include "server/model_request.h"
 
 static bool is_cancelled(void *context)
 {
@@ -30,14 +31,9 @@ static void open_model(uv_work_t *work)
 {
     struct loader *loader = work->data;
     const struct config *config = loader->service->config;
-    struct hub_request request = {
-        .model = config->model,
-        .revision = config->revision,
-        .without_weights = config->load_format == CONFIG_LOAD_DUMMY,
-        .judge = model_description_judge,
-        .is_cancelled = is_cancelled,
-        .context = loader,
-    };
+    struct hub_request request = model_request(config);
+    request.is_cancelled = is_cancelled;
+    request.context = loader;
     SCOPED_MEMORY char *folder = hub_resolve(&request, &loader->stage_failure);
     if (!folder)
         return;

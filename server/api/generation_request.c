@@ -227,14 +227,10 @@ static bool cut_prompt(const struct generation_request *request, struct token_li
     size_t most = request->most_prompt_tokens;
     if (most == 0 || tokens->count <= most)
         return true;
-    struct token_list whole = *tokens;
+    SCOPED_TOKEN_LIST whole = *tokens;
     size_t first = request->cuts_prompt_end ? 0 : whole.count - most;
     *tokens = (struct token_list){0};
-    bool copied = true;
-    for (size_t i = first; copied && i < first + most; i++)
-        copied = token_list_append(tokens, whole.ids[i], err);
-    token_list_release(&whole);
-    return copied;
+    return token_list_extend(tokens, &whole.ids[first], most, err);
 }
 
 bool generation_request_fit_prompt(const struct generation_request *request,

@@ -221,11 +221,7 @@ static bool find_surroundings(const struct vector_reader *reader, const json_t *
 static bool append_run(struct token_list *to, const struct token_list *from, size_t first,
                        size_t count, struct error *err)
 {
-    for (size_t i = first; i < first + count; i++) {
-        if (!token_list_append(to, from->ids[i], err))
-            return false;
-    }
-    return true;
+    return count == 0 || token_list_extend(to, &from->ids[first], count, err);
 }
 
 /* Into a new list, since the memory of what is cut off would not count against the queue. */

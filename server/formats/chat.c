@@ -19,7 +19,7 @@ enum part {
     PART_PROMPT_LOGPROBS,
     PART_COUNT,
 };
-_Static_assert((int)PART_COUNT <= ANSWER_MAX_PARTS, "an answer has room for them");
+_Static_assert((int)PART_COUNT <= ANSWER_EXPERTS, "an answer has room for them");
 
 static bool read_logprobs(struct sampling_params *params, const struct fields *fields)
 {
@@ -108,13 +108,7 @@ static void write_choice(const struct reply *reply, struct answer *answer, struc
     buffer_append_string(out, "{\"index\":");
     json_write_integer(out, answer->index);
     write_message(answer, !reply->request->stream, reply->output);
-    if (reply->request->spec.sampling.top_logprobs == NO_LOGPROBS) {
-        buffer_append_string(out, ",\"logprobs\":null");
-    } else {
-        buffer_append_string(out, ",\"logprobs\":{");
-        answer_write_list(answer, PART_LOGPROBS, "content", reply->output);
-        buffer_append_byte(out, '}');
-    }
+    spell_logprobs(reply, answer, PART_LOGPROBS, out);
     bool called = answer->finish == FINISH_STOP && answer->call_count > 0;
     buffer_append_string(out, ",\"finish_reason\":");
     buffer_append_string(out, called ? "\"tool_calls\"" : spell_finish(answer->finish));

@@ -5,10 +5,19 @@
 #include "server/api/sampling_fields.h"
 
 /* Fields of OpenAI's or vLLM's that would change the reply, and that we cannot honour. */
-static const char *const unsupported_fields[] = {
-    "audio",          "chat_template",  "documents",         "function_call",
-    "functions",      "guided_grammar", "logits_processors", "prompt_embeds",
-    "structural_tag", "suffix",         "use_beam_search",   "web_search_options",
+static const struct refused_field unsupported_fields[] = {
+    {.name = "audio"},
+    {.name = "chat_template"},
+    {.name = "documents"},
+    {.name = "function_call"},
+    {.name = "functions"},
+    {.name = "guided_grammar"},
+    {.name = "logits_processors"},
+    {.name = "prompt_embeds"},
+    {.name = "structural_tag"},
+    {.name = "suffix"},
+    {.name = "use_beam_search"},
+    {.name = "web_search_options"},
 };
 
 static bool refuse(const struct fields *fields, const char *name)
@@ -19,10 +28,8 @@ static bool refuse(const struct fields *fields, const char *name)
 bool common_fields_refuse_unsupported(const struct generation_request *request,
                                       const struct fields *fields)
 {
-    for (size_t i = 0; i < COUNT_OF(unsupported_fields); i++) {
-        if (field_is_used(fields, unsupported_fields[i]))
-            return refuse(fields, unsupported_fields[i]);
-    }
+    if (!fields_refuse(fields, unsupported_fields, COUNT_OF(unsupported_fields)))
+        return false;
     if (field_integer(fields, "best_of", 1, 1, INT32_MAX) > request->spec.choice_count)
         return refuse(fields, "best_of");
     const json_t *modalities = field_of_type(fields, "modalities", JSON_ARRAY);

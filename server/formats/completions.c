@@ -20,7 +20,7 @@ enum part {
     PART_PROMPT_LOGPROBS,
     PART_COUNT,
 };
-_Static_assert((int)PART_COUNT <= ANSWER_MAX_PARTS, "an answer has room for them");
+_Static_assert((int)PART_COUNT <= ANSWER_EXPERTS, "an answer has room for them");
 
 /* How much of a prompt's echo its tokens so far cover. */
 struct text_cursor {

@@ -50,10 +50,10 @@ void openai_error_write(const struct api_error *failure, struct buffer *out)
     buffer_append_byte(out, '}');
 }
 
-static void fail(const struct api_error *failure, struct reply *stream, struct buffer *out)
+void openai_error_fail(const struct api_error *failure, struct reply *stream, struct buffer *out)
 {
     (void)stream;
     openai_error_write(failure, out);
 }
 
-const struct wire_format openai_error_format = {.fail = fail};
+const struct wire_format openai_error_format = {.fail = openai_error_fail};

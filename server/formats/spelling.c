@@ -32,6 +32,18 @@ void spell_logprob(float logprob, struct buffer *out)
         buffer_printf(out, "%.9g", fmaxf(logprob, -FLT_MAX));
 }
 
+void spell_logprobs(const struct reply *reply, struct answer *answer, size_t part,
+                    struct buffer *out)
+{
+    if (reply->request->spec.sampling.top_logprobs == NO_LOGPROBS) {
+        buffer_append_string(out, ",\"logprobs\":null");
+        return;
+    }
+    buffer_append_string(out, ",\"logprobs\":{");
+    answer_write_list(answer, part, "content", reply->output);
+    buffer_append_byte(out, '}');
+}
+
 const char *spell_finish(enum finish_reason reason)
 {
     static const char *const values[] = {

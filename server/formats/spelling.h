@@ -6,6 +6,9 @@
 void spell_token(const struct reply *reply, int32_t token, struct buffer *out);
 void spell_logprob(float logprob, struct buffer *out);
 const char *spell_finish(enum finish_reason reason);
+/* Appends the member `logprobs` after a comma, with the entries of `part` as its content. */
+void spell_logprobs(const struct reply *reply, struct answer *answer, size_t part,
+                    struct buffer *out);
 /* Appends members, each after a comma, that tell more of a finished answer. */
 void spell_ending(const struct reply *reply, struct answer *answer, struct buffer *out);
 

@@ -96,13 +96,7 @@ static void write_choice(const struct reply *reply, struct answer *answer, struc
 {
     buffer_printf(out, "{\"index\":%u,", answer->index);
     answer_write_list(answer, PART_TOKEN_IDS, "token_ids", reply->output);
-    if (reply->request->spec.sampling.top_logprobs == NO_LOGPROBS) {
-        buffer_append_string(out, ",\"logprobs\":null");
-    } else {
-        buffer_append_string(out, ",\"logprobs\":{");
-        answer_write_list(answer, PART_LOGPROBS, "content", reply->output);
-        buffer_append_byte(out, '}');
-    }
+    spell_logprobs(reply, answer, PART_LOGPROBS, out);
     buffer_append_string(out, ",\"finish_reason\":");
     buffer_append_string(out, spell_finish(answer->finish));
     spell_ending(reply, answer, out);

@@ -45,10 +45,8 @@ bool token_filter_ban(struct token_filter *filter, const struct token_list *run,
         rule_out(filter->allowed, run->ids[0]);
         return true;
     }
-    bool stored = token_list_append(&filter->runs, (int32_t)run->count, err);
-    for (size_t i = 0; stored && i < run->count; i++)
-        stored = token_list_append(&filter->runs, run->ids[i], err);
-    return stored;
+    return token_list_append(&filter->runs, (int32_t)run->count, err) &&
+           token_list_extend(&filter->runs, run->ids, run->count, err);
 }
 
 size_t token_filter_bytes(const struct token_filter *filter)

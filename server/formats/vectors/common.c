@@ -5,7 +5,6 @@
 #include <time.h>
 
 #include "server/formats/members.h"
-#include "server/formats/openai_error.h"
 
 void vectors_open_reply(const struct reply *reply, const char *id_prefix, const char *name,
                         struct buffer *out)
@@ -28,10 +27,4 @@ void vectors_close_reply(const struct reply *reply, struct buffer *out)
 void vectors_spell_float(float value, struct buffer *out)
 {
     buffer_printf(out, value == truncf(value) ? "%.1f" : "%.9g", value);
-}
-
-void vectors_fail(const struct api_error *failure, struct reply *stream, struct buffer *out)
-{
-    (void)stream;
-    openai_error_write(failure, out);
 }

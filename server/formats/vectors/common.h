@@ -9,6 +9,3 @@ void vectors_open_reply(const struct reply *reply, const char *id_prefix, const 
 void vectors_close_reply(const struct reply *reply, struct buffer *out);
 /* Appends a float that any reader takes for one, and reads back exactly. */
 void vectors_spell_float(float value, struct buffer *out);
-
-/* The member of a wire_format. */
-void vectors_fail(const struct api_error *failure, struct reply *stream, struct buffer *out);

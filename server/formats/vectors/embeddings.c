@@ -4,6 +4,7 @@
 #include "server/api/vector_input.h"
 #include "server/api/vector_math.h"
 #include "server/api/vector_model.h"
+#include "server/formats/openai_error.h"
 #include "server/formats/vectors/common.h"
 
 enum {
@@ -133,6 +134,6 @@ const struct wire_format embeddings_format = {
     .begin = begin,
     .add = add,
     .end = end,
-    .fail = vectors_fail,
+    .fail = openai_error_fail,
     .pools = true,
 };

@@ -1,5 +1,6 @@
 #include "server/formats/vectors/rerank.h"
 
+#include "server/formats/openai_error.h"
 #include "server/formats/vectors/common.h"
 #include "server/formats/vectors/pairs.h"
 
@@ -76,7 +77,7 @@ const struct wire_format rerank_format = {
     .begin = pairs_begin,
     .add = pairs_add,
     .end = write_ranking,
-    .fail = vectors_fail,
+    .fail = openai_error_fail,
     .pools = true,
 };
 
@@ -118,6 +119,6 @@ const struct wire_format score_format = {
     .begin = pairs_begin,
     .add = pairs_add,
     .end = write_scores,
-    .fail = vectors_fail,
+    .fail = openai_error_fail,
     .pools = true,
 };

@@ -19,6 +19,8 @@ struct token_list {
 };
 
 bool token_list_append(struct token_list *list, int32_t id, struct error *err);
+bool token_list_extend(struct token_list *list, const int32_t *ids, size_t count,
+                       struct error *err);
 void token_list_release(struct token_list *list); /* Leaves it as {0}. */
 #define SCOPED_TOKEN_LIST __attribute__((cleanup(token_list_release))) struct token_list
 
