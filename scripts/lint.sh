@@ -65,14 +65,20 @@ clients                              config
 server/http                          config
 server/access                        config
 server/api                           runtime/engine
-server/formats                       server/api
+server/api/model                     server/api
+server/api/request                   server/api/model
+server/api/readers                   server/api/request
+server/api/reply                     server/api/request
+server/formats                       server/api/readers server/api/reply
 server/formats/translation           server/formats
 server/formats/responses             server/formats/translation
 server/formats/messages              server/formats/translation
 server/formats/vectors               server/formats
 server/metrics                       runtime/engine server/access
-server/calls                         server/http server/formats/responses server/formats/messages server/formats/vectors server/metrics clients
-server                               server/calls runtime/ranks/worker runtime/ranks/check runtime/ranks/agent
+server/calls                         server/http server/api/reply server/metrics
+server/admin                         server/calls
+server/routes                        server/admin server/formats/responses server/formats/messages server/formats/vectors clients
+server                               server/routes runtime/ranks/worker runtime/ranks/check runtime/ranks/agent
 '
 declare -A may_include=() # For each row, all the rows that it may include, between spaces.
 declare -A row_for_each_folder=() # For each top folder in the table, true or false.

@@ -10,7 +10,7 @@
 #include "runtime/text/template/jinja/jinja.h"
 #include "runtime/text/template/sources.h"
 #include "server/access/origin.h"
-#include "server/api/adapter_catalog.h"
+#include "server/api/model/adapter_catalog.h"
 #include "server/model_request.h"
 
 static bool check_drafter(const struct config *config, const struct model_description *model,

@@ -8,8 +8,8 @@
 #include "base/listener.h"
 #include "base/log.h"
 #include "server/access/origin.h"
-#include "server/api/reply.h"
-#include "server/calls/gate.h"
+#include "server/api/reply/reply.h"
+#include "server/routes/gate.h"
 
 enum {
     /* Accepted beyond the limit, so that they can be told why they are refused. */

@@ -1,6 +1,6 @@
 /* The daemon's life: listen, load, serve, drain, stop. */
 #include "server/serve.h"
-#include "server/api/vector_model.h"
+#include "server/api/model/vector_model.h"
 
 #include <math.h>
 #include <signal.h>
@@ -10,7 +10,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/log_queue.h"
-#include "server/calls/admin.h"
+#include "server/admin/admin.h"
 #include "server/calls/call.h"
 #include "server/calls/generation.h"
 #include "server/loader.h"

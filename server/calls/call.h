@@ -2,8 +2,8 @@
  * its task, if it has one, has let go. Replying to a client that has gone does nothing. */
 #pragma once
 
-#include "server/api/usage.h"
-#include "server/api/wire_format.h"
+#include "server/api/reply/usage.h"
+#include "server/api/request/wire_format.h"
 #include "server/calls/service.h"
 #include "server/http/http.h"
 

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "server/api/usage.h"
+#include "server/api/reply/usage.h"
 
 enum {
     MAX_LOGGED_BYTES = 128 /* Of each text that a client chose. */

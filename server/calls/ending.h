@@ -2,7 +2,7 @@
  * it, and freeing it. A large reply has that done on a helper thread. */
 #pragma once
 
-#include "server/api/reply.h"
+#include "server/api/reply/reply.h"
 #include "server/calls/call.h"
 
 /* Takes the request and the reply, which may be NULL, and then ends the call's task. */

@@ -6,7 +6,7 @@
 #include "config/api_keys.h"
 #include "runtime/engine/engine.h"
 #include "server/access/tenant.h"
-#include "server/api/served_model.h"
+#include "server/api/model/served_model.h"
 #include "server/calls/job_pool.h"
 #include "server/calls/turns.h"
 #include "server/metrics/request_metrics.h"

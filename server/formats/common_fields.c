@@ -1,8 +1,8 @@
 #include "server/formats/common_fields.h"
 
 #include "base/arithmetic.h"
-#include "server/api/draft_fields.h"
-#include "server/api/sampling_fields.h"
+#include "server/api/readers/draft_fields.h"
+#include "server/api/readers/sampling_fields.h"
 
 /* Fields of OpenAI's or vLLM's that would change the reply, and that we cannot honour. */
 static const struct refused_field unsupported_fields[] = {

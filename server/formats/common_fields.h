@@ -1,7 +1,7 @@
 /* The fields that completions and chats share. */
 #pragma once
 
-#include "server/api/generation_request.h"
+#include "server/api/request/generation_request.h"
 
 /* Those that change only how the reply is written. */
 struct reply_options {

@@ -1,8 +1,8 @@
 #include "server/formats/completion_fields.h"
 
 #include "runtime/text/tokenizer/detokenizer.h"
-#include "server/api/output_format.h"
-#include "server/api/sampling_fields.h"
+#include "server/api/readers/output_format.h"
+#include "server/api/readers/sampling_fields.h"
 #include "server/formats/common_fields.h"
 
 enum {

@@ -2,7 +2,7 @@
  * plain reply and in every event of a stream. */
 #pragma once
 
-#include "server/api/reply.h"
+#include "server/api/reply/reply.h"
 #include "server/formats/common_fields.h"
 
 #define ENVELOPE_STREAM_TYPE "text/event-stream; charset=utf-8"

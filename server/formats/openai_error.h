@@ -1,7 +1,7 @@
 /* An error as OpenAI's clients expect it. */
 #pragma once
 
-#include "server/api/wire_format.h"
+#include "server/api/request/wire_format.h"
 
 void openai_error_write(const struct api_error *failure, struct buffer *out);
 /* Only its `error` member. */

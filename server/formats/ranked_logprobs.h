@@ -2,7 +2,7 @@
  * alternatives other than that. */
 #pragma once
 
-#include "server/api/reply.h"
+#include "server/api/reply/reply.h"
 
 /* For `prompt_logprobs`; without it, they do nothing. The first gathers a REPLY_SCORE in `part`.
  * The second appends the member, after a comma. */

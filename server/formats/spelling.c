@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "base/utf8.h"
-#include "server/api/routed_experts.h"
+#include "server/api/reply/routed_experts.h"
 #include "server/formats/envelope.h"
 
 /* A part of a character is spelt as OpenAI does, so that different tokens stay different. */

@@ -1,7 +1,7 @@
 /* How completions and chats spell what they tell of tokens, as JSON. */
 #pragma once
 
-#include "server/api/reply.h"
+#include "server/api/reply/reply.h"
 
 void spell_token(const struct reply *reply, int32_t token, struct buffer *out);
 void spell_logprob(float logprob, struct buffer *out);

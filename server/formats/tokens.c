@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "server/api/draft_fields.h"
-#include "server/api/output_format.h"
-#include "server/api/sampling_fields.h"
+#include "server/api/readers/draft_fields.h"
+#include "server/api/readers/output_format.h"
+#include "server/api/readers/sampling_fields.h"
 #include "server/formats/envelope.h"
 #include "server/formats/ranked_logprobs.h"
 #include "server/formats/spelling.h"

@@ -4,11 +4,11 @@
 #include <string.h>
 
 #include "base/allowance.h"
-#include "server/api/lookups.h"
-#include "server/api/vector_model.h"
+#include "server/api/model/vector_model.h"
 #include "server/formats/chat.h"
 #include "server/formats/completions.h"
 #include "server/formats/envelope.h"
+#include "server/formats/lookups.h"
 #include "server/formats/messages/messages.h"
 #include "server/formats/openai_error.h"
 #include "server/formats/responses/responses.h"

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/allowance.h"
-#include "server/api/generation_request.h"
+#include "server/api/request/generation_request.h"
 #include "server/formats/chat.h"
 #include "server/formats/messages/messages.h"
 #include "server/formats/responses/responses.h"

@@ -1,5 +1,5 @@
 /* What any wire format may rely on, seen through one that writes its items down. */
-#include "server/api/reply.h"
+#include "server/api/reply/reply.h"
 #include "tests/support/check_main.h"
 
 static bool begin(struct reply *reply, struct buffer *out)

@@ -1,6 +1,6 @@
 #include "server/formats/messages/messages.h"
 
-#include "server/api/body.h"
+#include "server/api/request/body.h"
 #include "server/formats/envelope.h"
 #include "server/formats/messages/request.h"
 #include "server/formats/messages/state.h"

@@ -1,7 +1,7 @@
 /* Reads the body of a POST /v1/messages. */
 #pragma once
 
-#include "server/api/wire_format.h"
+#include "server/api/request/wire_format.h"
 
 request_reader messages_read_request;
 /* Counts the tokens of its prompt, however many there are. */

@@ -2,7 +2,7 @@
  * wire_format. */
 #pragma once
 
-#include "server/api/reply.h"
+#include "server/api/reply/reply.h"
 
 bool messages_begin(struct reply *reply, struct buffer *out);
 void messages_add(struct reply *reply, const struct reply_item *item, struct buffer *out);

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/arithmetic.h"
-#include "server/api/sampling_fields.h"
+#include "server/api/readers/sampling_fields.h"
 #include "server/formats/common_fields.h"
 
 /* Other routes' names for the field `own`. */

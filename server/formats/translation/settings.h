@@ -1,7 +1,7 @@
 /* The fields outside the conversation that the translated formats share. */
 #pragma once
 
-#include "server/api/generation_request.h"
+#include "server/api/request/generation_request.h"
 
 /* A format's own names for its fields. */
 struct setting_names {

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "server/api/chat_fields.h"
-#include "server/api/conversation.h"
+#include "server/api/readers/chat_fields.h"
+#include "server/api/readers/conversation.h"
 
 static bool is_ok(const struct transcript *transcript)
 {

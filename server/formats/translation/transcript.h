@@ -1,11 +1,12 @@
-/* A request of another format, as it is rewritten into the shape of server/api/conversation.h.
+/* A request of another format, as it is rewritten into the shape of
+ * server/api/readers/conversation.h.
  *
  * Fields that the format does not know pass through, so a chat's extensions work on every route.
  * A failure sticks in the request's `failure`, and later calls do no harm. JSON arguments are
  * borrowed unless a comment says otherwise. */
 #pragma once
 
-#include "server/api/generation_request.h"
+#include "server/api/request/generation_request.h"
 #include "server/formats/translation/origins.h"
 
 struct transcript {

@@ -1,7 +1,7 @@
 /* What the replies of vectors and of scores share. */
 #pragma once
 
-#include "server/api/reply.h"
+#include "server/api/reply/reply.h"
 
 /* Appends the reply's members up to the elements of the list `name`, and what follows them. */
 void vectors_open_reply(const struct reply *reply, const char *id_prefix, const char *name,

@@ -1,11 +1,11 @@
 #include "server/formats/vectors/embeddings.h"
 
 #include "base/base64.h"
-#include "server/api/vector_input.h"
-#include "server/api/vector_math.h"
-#include "server/api/vector_model.h"
+#include "server/api/model/vector_model.h"
 #include "server/formats/openai_error.h"
 #include "server/formats/vectors/common.h"
+#include "server/formats/vectors/vector_input.h"
+#include "server/formats/vectors/vector_math.h"
 
 enum {
     PART_EMBEDDING

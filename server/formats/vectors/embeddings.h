@@ -1,6 +1,6 @@
 /* OpenAI's /v1/embeddings. */
 #pragma once
 
-#include "server/api/wire_format.h"
+#include "server/api/request/wire_format.h"
 
 extern const struct wire_format embeddings_format;

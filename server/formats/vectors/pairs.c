@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "runtime/text/tokenizer/detokenizer.h"
-#include "server/api/vector_input.h"
-#include "server/api/vector_math.h"
-#include "server/api/vector_model.h"
+#include "server/api/model/vector_model.h"
+#include "server/formats/vectors/vector_input.h"
+#include "server/formats/vectors/vector_math.h"
 
 /* The queries or the documents: one text, or a list. */
 struct side {

@@ -2,7 +2,7 @@
  * embedding model reads each text apart, and the score is their vectors' cosine. */
 #pragma once
 
-#include "server/api/reply.h"
+#include "server/api/reply/reply.h"
 
 /* A format's state, or the first member of it. The documents are the request's first prompts. */
 struct pairs {
