@@ -49,7 +49,8 @@ runtime/model/drafters               runtime/model
 
 runtime/ranks/wire                   runtime/model
 runtime/ranks/worker                 runtime/ranks/wire
-runtime/ranks/front                  runtime/ranks/wire runtime/hub
+runtime/ranks/placement              runtime/ranks/wire runtime/hub
+runtime/ranks/front                  runtime/ranks/placement
 runtime/ranks/check                  runtime/ranks/front
 runtime/ranks/agent                  runtime/ranks/front
 

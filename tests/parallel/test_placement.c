@@ -4,7 +4,7 @@
 
 #include "base/arithmetic.h"
 #include "base/file.h"
-#include "runtime/ranks/front/placement.h"
+#include "runtime/ranks/placement/placement.h"
 #include "tests/support/check_main.h"
 
 /* Each test runs in its own process, and changes these as it likes. */

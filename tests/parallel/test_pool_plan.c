@@ -1,6 +1,6 @@
 #include "base/arithmetic.h"
 #include "base/rng.h"
-#include "runtime/ranks/front/pool_plan.h"
+#include "runtime/ranks/placement/pool_plan.h"
 #include "tests/support/check_main.h"
 
 #define GB 1000000000UL

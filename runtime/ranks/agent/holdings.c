@@ -5,8 +5,8 @@
 
 #include "base/arithmetic.h"
 #include "base/host.h"
-#include "runtime/ranks/front/drafting.h"
 #include "runtime/ranks/front/survey.h"
+#include "runtime/ranks/placement/drafting.h"
 
 static bool stops_fetching(void *context)
 {

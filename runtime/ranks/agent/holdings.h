@@ -5,7 +5,7 @@
 #include "runtime/model/contents.h"
 #include "runtime/ranks/agent/agent.h"
 #include "runtime/ranks/agent/own_adapters.h"
-#include "runtime/ranks/front/placement.h"
+#include "runtime/ranks/placement/placement.h"
 #include "runtime/ranks/wire/host_protocol.h"
 
 /* Starts as zeros but for its options. */

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "parallel/group.h"
-#include "runtime/ranks/front/byte_text.h"
+#include "runtime/ranks/placement/byte_text.h"
 #include "runtime/ranks/wire/modules.h"
 
 static bool await(struct group *probe, double seconds, enum message_kind kind, void *message,

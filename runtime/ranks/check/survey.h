@@ -1,7 +1,7 @@
 /* What the machine has: its cards, their driver and the links between them. */
 #pragma once
 
-#include "runtime/ranks/front/placement.h"
+#include "runtime/ranks/placement/placement.h"
 
 struct survey {
     struct card_survey cards;

@@ -7,11 +7,11 @@
 #include "config/hosts.h"
 #include "parallel/shared_collective.h"
 #include "runtime/ranks/front/planning.h"
-#include "runtime/ranks/front/pool_plan.h"
 #include "runtime/ranks/front/setup.h"
 #include "runtime/ranks/front/start_report.h"
 #include "runtime/ranks/front/start_watch.h"
 #include "runtime/ranks/front/survey.h"
+#include "runtime/ranks/placement/pool_plan.h"
 
 struct worker_name crew_name_worker(const struct crew *crew, uint32_t worker)
 {

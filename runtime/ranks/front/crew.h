@@ -5,8 +5,8 @@
 #include "parallel/group.h"
 #include "runtime/ranks/front/executor.h"
 #include "runtime/ranks/front/hosts.h"
-#include "runtime/ranks/front/placement.h"
 #include "runtime/ranks/front/start_watch.h"
+#include "runtime/ranks/placement/placement.h"
 
 struct crew {
     struct executor_options options;

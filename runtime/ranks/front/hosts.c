@@ -10,7 +10,7 @@
 #include "config/hosts.h"
 #include "parallel/hosts/lobby.h"
 #include "runtime/model/contents.h"
-#include "runtime/ranks/front/drafting.h"
+#include "runtime/ranks/placement/drafting.h"
 
 enum {
     REST_MICROSECONDS = 10000,

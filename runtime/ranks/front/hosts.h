@@ -3,7 +3,7 @@
 
 #include "parallel/group.h"
 #include "runtime/ranks/front/executor.h"
-#include "runtime/ranks/front/placement.h"
+#include "runtime/ranks/placement/placement.h"
 #include "runtime/ranks/wire/host_protocol.h"
 
 struct hosts;

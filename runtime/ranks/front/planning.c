@@ -4,8 +4,8 @@
 
 #include "base/arithmetic.h"
 #include "base/host.h"
-#include "runtime/ranks/front/pool_plan.h"
 #include "runtime/ranks/front/setup.h"
+#include "runtime/ranks/placement/pool_plan.h"
 
 enum {
     /* Each output costs a row of logits, so a prompt is scored in pieces. Drafts use these too. */

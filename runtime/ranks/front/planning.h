@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/ranks/front/crew.h"
-#include "runtime/ranks/front/drafting.h"
+#include "runtime/ranks/placement/drafting.h"
 
 /* For the first start. `max_context` is the longest to try. */
 bool planning_settle(struct crew *crew, uint32_t max_context, const struct drafting *drafting,

@@ -1,7 +1,7 @@
 #include "runtime/ranks/front/start_report.h"
 
 #include "base/log.h"
-#include "runtime/ranks/front/byte_text.h"
+#include "runtime/ranks/placement/byte_text.h"
 
 static void report_precision(const struct crew *crew)
 {

@@ -3,7 +3,7 @@
 
 #include "parallel/group.h"
 #include "runtime/ranks/front/executor.h"
-#include "runtime/ranks/front/placement.h"
+#include "runtime/ranks/placement/placement.h"
 
 /* Leaves any probe to the caller to free, so that nobody waits while it ends. */
 bool survey_cards(const struct executor_options *options, struct group **probe,

@@ -1,4 +1,4 @@
-#include "runtime/ranks/front/drafting.h"
+#include "runtime/ranks/placement/drafting.h"
 
 #include <stdio.h>
 

@@ -1,10 +1,10 @@
-#include "runtime/ranks/front/placement.h"
+#include "runtime/ranks/placement/placement.h"
 
 #include <string.h>
 
 #include "base/arithmetic.h"
 #include "runtime/model/stages.h"
-#include "runtime/ranks/front/pool_plan.h"
+#include "runtime/ranks/placement/pool_plan.h"
 
 enum {
     OLDEST_CAPABILITY = 80,

@@ -1,10 +1,10 @@
-#include "runtime/ranks/front/pool_plan.h"
+#include "runtime/ranks/placement/pool_plan.h"
 
 #include <stdio.h>
 
 #include "base/arithmetic.h"
 #include "base/buffer.h"
-#include "runtime/ranks/front/byte_text.h"
+#include "runtime/ranks/placement/byte_text.h"
 
 enum {
     CARD_SLACK_BYTES = 768 << 20,
