@@ -17,6 +17,7 @@ runtime_sources += files(
   'placement/drafting.c',
   'placement/placement.c',
   'placement/pool_plan.c',
+  'placement/precision.c',
   'wire/export_codec.c',
   'wire/host_protocol.c',
   'wire/modules.c',
