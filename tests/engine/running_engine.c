@@ -67,7 +67,7 @@ static void wake(void *semaphore)
 void launch(void)
 {
     struct error err = {0};
-    struct engine_options options = {&config, &description, NULL, wake, &woken};
+    struct engine_options options = {&config, &description, wake, &woken};
     engine = engine_start(&options, &err);
     ASSERT_OK(engine, err);
     engine_set_tokenizer(engine, toy_tokenizer());

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "kernels/arithmetic_settings.h"
 #include "runtime/model/description.h"
 
 enum {
