@@ -5,6 +5,7 @@ and FlashAttention's kernels, each layer through torch.compile, and the step in 
 has no scheduler, paging, HTTP or exactness, so a server built on these kernels would be slower.
 """
 
+import argparse
 import json
 import statistics
 from functools import partial
@@ -144,6 +145,9 @@ def link_bytes_per_second():
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--limits-only", action="store_true", help="leave out the decoder")
+    shapes = {} if parser.parse_args().limits_only else CASES
     torch._dynamo.config.cache_size_limit = 64
     figures = {
         "card": torch.cuda.get_device_name(),
@@ -151,7 +155,7 @@ def main():
         "flops": flops_per_second(),
         "link": link_bytes_per_second(),
     }
-    for shape, cases in CASES.items():
+    for shape, cases in shapes.items():
         decoder = Decoder(shape)
         for case in cases:
             figures[shape.case_name(*case)] = decoder.step_seconds(*case)

@@ -9,7 +9,6 @@ token. It needs a core for each replica and each reader, and two or three for th
 import argparse
 import json
 import multiprocessing
-import resource
 import selectors
 import sys
 import tempfile
@@ -21,6 +20,7 @@ from typing import Any
 
 import psutil
 from benchmarks.open_streams import loop_seconds, read_ready
+from benchmarks.process import allow_many_connections
 from support.micro import micro_model, micro_server
 from support.server import Server, wait_until
 
@@ -112,8 +112,7 @@ def main() -> int:
     parser.add_argument("--route", choices=ROUTES, default="chat")
     parser.add_argument("--seconds", type=float, default=10)
     arguments = parser.parse_args()
-    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    allow_many_connections()
     load = arguments.route, arguments.streams, arguments.readers, arguments.seconds
     with (
         tempfile.TemporaryDirectory() as folder,

@@ -2,17 +2,21 @@
 
 import itertools
 import json
+import math
 import multiprocessing
 import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 from shapes import write_description, write_weights
 from support.command import bulkhead
 from support.server import ROOT, Server, with_defaults
 
 CACHE = Path.home() / ".cache/bulkhead/benchmarks"
+SECTION_SECONDS = 600
+Card = dict[str, Any]  # The output of baseline.py.
 seeds = itertools.count(1)
 
 
@@ -51,15 +55,11 @@ def timed_turn(server, prompt, salt):
     return time.monotonic() - start, reply["usage"]["prompt_tokens_details"]["cached_tokens"]
 
 
-def points(server, prompt, output, *flags):
-    arguments = ["--url", server.url, "--json", "-"]
-    arguments += ["--prompt-tokens", prompt, "--output-tokens", output, *flags]
-    return json.loads(bulkhead("bench", *arguments).stdout)["points"]
-
-
 def sweep(server, streams, prompt, output, *flags):
     """One point for each number of streams. Every call has new prompts."""
-    return points(server, prompt, output, "--seed", next(seeds), "-c", *streams, *flags)
+    arguments = ["--url", server.url, "--json", "-", "--seed", next(seeds), "-c", *streams]
+    arguments += ["--prompt-tokens", prompt, "--output-tokens", output, *flags]
+    return json.loads(bulkhead("bench", *arguments).stdout)["points"]
 
 
 def bench(server, streams, prompt, output, *flags, waves=1):
@@ -69,6 +69,7 @@ def bench(server, streams, prompt, output, *flags, waves=1):
 def decode_rate(server, streams, context, *flags, output=256):
     """Tokens a second while all streams decode, at a mean context of `context`."""
     point = bench(server, streams, context - output // 2, output, *flags)
+    assert point["steady_decode"], f"a stream ended before all {streams} had their first token"
     return point["steady_decode"]["tokens_per_second"]
 
 
@@ -76,10 +77,19 @@ def first_token_seconds(server, prompt, *flags, tries=7):
     return bench(server, 1, prompt, 1, *flags, waves=tries)["first_token_ms"]["p50"] / 1000
 
 
-def verify(server, requests=24, repeats=200):
+def published_rows(server: Server, *names: str) -> dict[str, Any]:
+    """The named rows of `bulkhead bench --table`, or else all, with any that failed."""
+    arguments = ["--url", server.url, "--json", "-", "--table"]
+    arguments += ["--rows", *names] if names else []
+    result = bulkhead("bench", *arguments, status=None, timeout=SECTION_SECONDS)
+    assert result.stdout, result.stderr
+    return json.loads(result.stdout)["rows"]
+
+
+def verify(server):
     """Fails unless every repeat under load equals its solo reply."""
-    arguments = ["--url", server.url, "-n", requests, "--repeats", repeats, "-c", 16, 128]
-    bulkhead("bench", "--verify", *arguments, "--prompt-tokens", 2000, "--output-tokens", 16)
+    row = published_rows(server, "exact")["exact"]
+    assert row.get("figures") == [0], row
 
 
 def card_reading(name):
@@ -87,15 +97,36 @@ def card_reading(name):
     return float(subprocess.run(query, capture_output=True, check=True).stdout)
 
 
+def goal_text(goal: int | None) -> str:
+    return "" if goal is None else f"{goal:,}"
+
+
 class Table:
     """Prints Markdown as the figures come, and remembers whether all goals were met."""
 
     def __init__(self):
         self.met = True
-        print("| Case | Measured | Goal | Share of the card's limit |\n|---|---|---|---|")
+        print(
+            "| Case | Measured | Goal | Share of the card's limit |\n|---|---|---|---|", flush=True
+        )
 
     def row(self, case, measured, goal="", met=True, share=None):
         self.met &= met
         cells = [case, measured, goal + ("" if met else " **missed**")]
-        cells.append("" if share is None else f"{share:.0%}")
+        cells.append("" if share is None or math.isnan(share) else f"{share:.0%}")
         print("| " + " | ".join(cells) + " |", flush=True)
+
+    def at_least(
+        self,
+        case: str,
+        figure: float,
+        unit: str,
+        goal: int | None = None,
+        share: float | None = None,
+    ) -> None:
+        met = goal is None or figure >= goal
+        self.row(case, f"{figure:,.0f} {unit}".strip(), goal_text(goal), met, share)
+
+    def at_most(self, case: str, figure: float, unit: str, goal: int | None = None) -> None:
+        measured = f"{figure:,.1f}".removesuffix(".0") + f" {unit}"
+        self.row(case, measured.strip(), goal_text(goal), goal is None or figure <= goal)

@@ -9,8 +9,6 @@ processor time for each streamed token, which bounds the rate that it can write.
 import argparse
 import json
 import multiprocessing
-import re
-import resource
 import selectors
 import statistics
 import tempfile
@@ -20,6 +18,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 
 import psutil
+from benchmarks.process import allow_many_connections, resident_bytes
 from support.micro import ENDLESS, micro_model, micro_server
 from support.server import PATIENCE
 
@@ -67,10 +66,9 @@ def measure(server, streams, seconds):
         while not health.ready():
             tokens += sum(read_ready(selector).values())
         elapsed, loop_time = time.monotonic() - start, loop_seconds(server) - loop_start
-        peak = re.search(r"VmHWM:\s+(\d+) kB", Path(f"/proc/{server.pid}/status").read_text())
         return {
             "streams": len(started),
-            "front_peak_mb": round(int(peak[1]) * 1024 / 1e6),
+            "front_peak_mb": round(resident_bytes(server.pid, peak=True) / 1e6),
             "health_median_ms": round(statistics.median(health.get()) * 1e3, 1),
             "health_worst_ms": round(max(health.get()) * 1e3, 1),
             "tokens_per_second": round(tokens / elapsed),
@@ -89,8 +87,7 @@ def main():
     parser.add_argument("--streams", type=int, default=5000)
     parser.add_argument("--seconds", type=float, default=10)
     arguments = parser.parse_args()
-    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    allow_many_connections()
     with (
         tempfile.TemporaryDirectory() as folder,
         streams_server(micro_model(Path(folder)), arguments.streams) as server,

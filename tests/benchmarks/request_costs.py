@@ -10,7 +10,6 @@ Prints a Markdown table, and exits with 1 if a goal is missed. The gaps need a q
 import argparse
 import json
 import multiprocessing
-import re
 import sys
 import tempfile
 import time
@@ -22,6 +21,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 import psutil
+from benchmarks.process import resident_bytes
 from costly_requests import COMPLETIONS, CONTEXT, KINDS, LONG_TOKEN, LONG_TOKEN_BYTES, Request
 from support.micro import ENDLESS, micro_model, micro_server
 from support.raw_http import bearer
@@ -105,8 +105,7 @@ def processor_seconds(server: Server) -> float:
 
 
 def peak_bytes(server: Server) -> int:
-    (kibibytes,) = re.findall(r"VmHWM:\s+(\d+) kB", Path(f"/proc/{server.pid}/status").read_text())
-    return int(kibibytes) * 1024
+    return resident_bytes(server.pid, peak=True)
 
 
 def gap_beside(server: Server, request: Request, content: bytes) -> float:

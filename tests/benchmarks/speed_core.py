@@ -1,34 +1,27 @@
 """The speed table's rows for plain BF16 serving. `card` is the output of baseline.py."""
 
 import itertools
-import re
 import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
-import model_rows
+from benchmarks.process import resident_bytes
 from measuring import (
     bench,
     card_reading,
     decode_rate,
     first_token_seconds,
     model_folder,
-    points,
     serve,
     sweep,
     verify,
 )
+from model_rows import start_row
 from shapes import LLAMA_1B, LLAMA_8B
 from support.server import wait_until
 
 SAMPLED = ["--temperature", 0.8, "--top-p", 0.9]
 POOL_TOKENS = 320_000
-
-
-def resident_megabytes(pid, field):
-    status = Path(f"/proc/{pid}/status").read_text()
-    return int(re.search(rf"{field}:\s*(\d+) kB", status)[1]) * 1024 / 1e6
 
 
 def resume_after_kill(server):
@@ -44,16 +37,15 @@ def resume_after_kill(server):
 
 
 def start_up(table, card):
+    """The start from files, memory, and the pause when the worker is killed."""
     model_folder(LLAMA_8B, with_weights=True)
     start = time.monotonic()
     with serve(LLAMA_8B, from_files=True, pool_tokens=POOL_TOKENS) as server:
-        server.complete([5], max_tokens=1)
-        seconds = time.monotonic() - start
-        table.row("From exec to the first token", f"{seconds:.1f} s", "3 s", seconds <= 3)
+        seconds = start_row(table, server, LLAMA_8B.name, start, 3)
 
-        front = resident_megabytes(server.pid, "VmRSS")
+        front = resident_bytes(server.pid) / 1e6
         table.row("Host memory of the idle front", f"{front:.0f} MB", "200 MB", front < 200)
-        worker = resident_megabytes(server.workers()[0].pid, "VmHWM")
+        worker = resident_bytes(server.workers()[0].pid, peak=True) / 1e6
         table.row("Most host memory of the worker while loading", f"{worker:,.0f} MB")
         bench(server, 64, 1024, 8)
         planned = LLAMA_8B.weight_bytes + POOL_TOKENS * LLAMA_8B.token_bytes
@@ -65,7 +57,7 @@ def start_up(table, card):
         table.row("Pause when the worker is killed", f"{pause:.1f} s", goal, pause <= seconds + 2)
 
 
-def decode_row(table, card, server, shape, case, streams, context, goal):
+def baseline_row(table, card, server, shape, case, streams, context, goal):
     rate = decode_rate(server, streams, context)
     ratio = rate * card[shape.case_name(streams, 1, context)] / streams
     share = rate / streams * shape.decode_bytes(streams, context) / card["memory"]
@@ -80,12 +72,13 @@ def sampling_row(table, server, case, streams, context, greedy_rate):
 
 
 def decode(table, card):
+    """1, 32 and 256 streams against the baseline; sampling; a long context."""
     with serve(LLAMA_1B, pool_tokens=65_536) as server:
-        decode_row(table, card, server, LLAMA_1B, "1 stream, 1B shape", 1, 256, 1.30)
+        baseline_row(table, card, server, LLAMA_1B, "1 stream, 1B shape", 1, 256, 1.30)
     with serve(LLAMA_8B) as server:
-        one = decode_row(table, card, server, LLAMA_8B, "1 stream", 1, 256, 1.12)
-        decode_row(table, card, server, LLAMA_8B, "32 streams at 1,024 tokens", 32, 1024, 1.05)
-        many = decode_row(table, card, server, LLAMA_8B, "256 streams at 1,024", 256, 1024, 1.00)
+        one = baseline_row(table, card, server, LLAMA_8B, "1 stream", 1, 256, 1.12)
+        baseline_row(table, card, server, LLAMA_8B, "32 streams at 1,024 tokens", 32, 1024, 1.05)
+        many = baseline_row(table, card, server, LLAMA_8B, "256 streams at 1,024", 256, 1024, 1.00)
         sampling_row(table, server, "1 stream", 1, 256, one)
         sampling_row(table, server, "256 streams", 256, 1024, many)
 
@@ -98,39 +91,21 @@ def decode(table, card):
         verify(server)
 
 
-def one_stream(table, card):
-    for shape, goal in [(LLAMA_1B, 1060), (LLAMA_8B, None)]:
-        with serve(shape, pool_tokens=65_536) as server:
-            model_rows.decode_row(table, card, server, shape, 1, goal)
-
-
-def long_prompt(table, card):
-    with serve(LLAMA_8B, pool_tokens=65_536) as server:
-        for tokens, goal in [(2048, None), (8192, None), (32_768, 1235)]:
-            model_rows.first_token_row(table, server, LLAMA_8B, tokens, goal)
-
-
-def arrivals(table, card):
-    with serve(LLAMA_8B) as server:
-        [point] = points(server, 1024, 128, "--request-rate", 16, "-n", 240, "--seed", 0)
-    first, gaps = point["first_token_ms"]["p50"], point["between_tokens_ms"]
-    case = "16 arrivals a second, 1,024 in, 128 out: median first token"
-    table.row(case, f"{first:.1f} ms", "55 ms", first < 55)
-    measured = f"{gaps['p99']:.1f} ms; the median is {gaps['p50']:.1f}, the most {gaps['max']:.1f}"
-    table.row("The same: 99th percentile between tokens", measured, "30 ms", gaps["p99"] <= 30)
-
-
 def longest_gap_beside_prompt(server):
     with ThreadPoolExecutor(1) as pool:
         before = server.metrics()["generation_tokens_total"]
         streams = pool.submit(bench, server, 8, 128, 300)
-        wait_until(lambda: server.metrics()["generation_tokens_total"] > before + 200, "decoding")
+        wait_until(
+            lambda: streams.done() or server.metrics()["generation_tokens_total"] > before + 200,
+            "decoding",
+        )
         server.complete(list(range(2, 8194)), max_tokens=1)
         assert not streams.done(), "the streams ended before the prompt was read"
         return streams.result()["between_tokens_ms"]["max"]
 
 
 def prefill(table, card):
+    """First tokens against the baseline, and the gap that a long prompt causes."""
     with serve(LLAMA_8B) as server:
         for tokens, goal in [(2048, 0.95), (8192, 0.93)]:
             seconds = first_token_seconds(server, tokens)
@@ -140,7 +115,7 @@ def prefill(table, card):
             table.row(f"First token of {tokens:,}", measured, f"{goal:.2f}", ratio >= goal, share)
         gap = longest_gap_beside_prompt(server)
         case = "Longest gap in other streams while 8,192 are read"
-        table.row(case, f"{gap:.0f} ms", "100 ms", gap <= 100)
+        table.at_most(case, gap, "ms", 100)
 
 
 def idle_share_under_load(server):
@@ -156,6 +131,7 @@ def idle_share_under_load(server):
 
 
 def load(table, card, svg):
+    """Throughput from 1 to 512 streams at 128 in and 128 out, and idle time."""
     streams = [2**power for power in range(10)]
     with serve(LLAMA_8B) as server:
         drawing = ["--svg", svg] if svg else []
@@ -165,7 +141,7 @@ def load(table, card, svg):
     best = max(rates)
     case = f"128 in, 128 out, {streams[rates.index(best)]} streams"
     share = best / 128 * LLAMA_8B.prefill_flops(256) / card["flops"]
-    table.row(case, f"{best:,.0f} output tok/s", "16,000", best >= 16_000, share)
+    table.at_least(case, best, "output tok/s", 16_000, share)
     gain = min(later / earlier for earlier, later in itertools.pairwise(rates[:9]))
     table.row("Least gain of a doubling, 1 to 256 streams", f"{gain:.2f}", "above 1", gain > 1)
     table.row("The card's idle time under load", f"{idle:.1%}", "2%", idle < 0.02)

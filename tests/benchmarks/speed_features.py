@@ -8,6 +8,7 @@ from shapes import LLAMA_8B
 
 
 def reuse(table, card):
+    """A second turn, the same prompt in another scope, and the cost of wiping."""
     with serve(LLAMA_8B) as server:
         turns = []
         for conversation in range(5):
@@ -34,6 +35,7 @@ def reuse(table, card):
 
 
 def grammar(table, card):
+    """32 streams under a JSON schema."""
     fields = {
         "name": {"type": "string", "maxLength": 40},
         "age": {"type": "integer", "minimum": 0, "maximum": 150},
@@ -49,19 +51,8 @@ def grammar(table, card):
     table.row("32 streams under a JSON schema", measured, "90%", bound / free >= 0.9)
 
 
-def fp8(table, card):
-    with serve(LLAMA_8B, "--quantization", "fp8") as server:
-        one = decode_rate(server, 1, 256)
-        first = 1000 * first_token_seconds(server, 2048)
-        many = bench(server, 512, 128, 128, waves=3)["output_tokens_per_second"]
-        verify(server)
-    share = one * (LLAMA_8B.decode_bytes(1, 256) - LLAMA_8B.layer_weights) / card["memory"]
-    table.row("FP8, 1 stream", f"{one:.0f} tok/s", "330", one >= 330, share)
-    table.row("FP8, first token of 2,048", f"{first:.1f} ms", "30 ms", first <= 30)
-    table.row("FP8, 128 in, 128 out", f"{many:,.0f} output tok/s", "22,000", many >= 22_000)
-
-
 def float16(table, card):
+    """FP16 with FP32 sums and with FP16 sums."""
     for sums in ["fp32", "fp16"]:
         with serve(LLAMA_8B, "--dtype", "float16", "--compute-type", sums) as server:
             one = decode_rate(server, 1, 256)
@@ -72,6 +63,7 @@ def float16(table, card):
 
 
 def offload(table, card):
+    """Half of the weights in host memory."""
     layer_bytes = 2 * LLAMA_8B.layer_weights / LLAMA_8B.layers
     moved = 18 * layer_bytes  # The nearest to half of all weights.
     with serve(LLAMA_8B) as server:

@@ -12,13 +12,14 @@ from shapes import (
     LLAMA_8B_INT4,
     QWEN_27B_INT4,
 )
+from speed_published import FP8_WITH_PAGES
 
 SMALL_CARD_BYTES = 23e9
 LONG_CONTEXT = 32_768
-FP8_WITH_PAGES = ["--quantization", "fp8", "--kv-cache-dtype", "fp8"]
 
 
 def four_bits(table, card):
+    """The 8B in 4 bits."""
     with serve(LLAMA_8B_INT4) as server:
         decode_row(table, card, server, LLAMA_8B_INT4, 1, 430)
         decode_row(table, card, server, LLAMA_8B_INT4, 64, 10_000)
@@ -27,6 +28,7 @@ def four_bits(table, card):
 
 
 def small_card(table, card):
+    """Qwen3.5-27B in 4 bits at 32,768 tokens, within 23 GB of the card."""
     share = SMALL_CARD_BYTES / (card_reading("memory.total") * 2**20)
     flags = ["--gpu-memory-utilization", share, "--max-model-len", LONG_CONTEXT]
     flags += ["--max-num-seqs", 16, "--max-num-batched-tokens", 2048]
@@ -39,36 +41,28 @@ def small_card(table, card):
         decode_row(table, card, server, QWEN_27B_INT4, 1)
 
 
-def fp8_load(table, card):
-    for streams, goal, flags in [(512, 28_400, []), (1024, None, ["--max-num-seqs", 1024])]:
-        with serve(LLAMA_8B, *FP8_WITH_PAGES, *flags) as server:
-            rate = bench(server, streams, 128, 128, waves=3)["output_tokens_per_second"]
-        case = f"8B in FP8 with FP8 pages, 128 in, 128 out, {streams:,} streams"
-        case += f", `{' '.join(map(str, flags))}`" if flags else ""
-        table.row(
-            case, f"{rate:,.0f} output tok/s", f"{goal:,}" if goal else "", rate >= (goal or 0)
-        )
-
-
 def fp8_pages(table, card):
+    """FP8 weights and pages, with 256 streams at 1,024 tokens."""
     with serve(LLAMA_8B, *FP8_WITH_PAGES) as server:
         rate = decode_rate(server, 256, 1024)
         case = "8B in FP8 with FP8 pages, 256 streams at 1,024"
-        table.row(case, f"{rate:,.0f} tok/s", "22,000", rate >= 22_000)
+        table.at_least(case, rate, "tok/s", 22_000)
         verify(server)
 
 
 def gpt_oss(table, card):
+    """gpt-oss-20b."""
     with serve_on_whole_card(GPT_OSS_20B, "--log-routing") as server:
         decode_row(table, card, server, GPT_OSS_20B, 1, 450)
         rate = bench(server, 512, 1000, 1000, *VARIED)["output_tokens_per_second"]
         case = f"{GPT_OSS_20B.name}, 1,000 in, 1,000 out, 512 streams"
-        table.row(case, f"{rate:,.0f} output tok/s", "11,600", rate >= 11_600)
+        table.at_least(case, rate, "output tok/s", 11_600)
         routing_row(table, server, GPT_OSS_20B, 512)
         first_token_row(table, server, GPT_OSS_20B, 8192)
 
 
 def large_gpt_oss(table, card):
+    """gpt-oss-120b."""
     with serve_on_whole_card(GPT_OSS_120B, "--log-routing") as server:
         decode_row(table, card, server, GPT_OSS_120B, 1)
         decode_row(table, card, server, GPT_OSS_120B, 64)
@@ -77,6 +71,7 @@ def large_gpt_oss(table, card):
 
 
 def gemma(table, card):
+    """Gemma 4 26B-A4B and 31B."""
     for shape, goal in [(GEMMA_26B, 280), (GEMMA_31B, 46)]:
         with serve_on_whole_card(shape) as server:
             decode_row(table, card, server, shape, 1, goal)

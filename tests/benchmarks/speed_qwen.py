@@ -5,11 +5,12 @@ import time
 from dataclasses import replace
 
 from measuring import model_folder, timed_turn, verify
-from model_rows import decode_row, first_token_row, routing_row, serve_on_whole_card
+from model_rows import decode_row, first_token_row, routing_row, serve_on_whole_card, start_row
 from shapes import QWEN_27B, QWEN_30B, QWEN_35B
 
 
 def hybrid(table, card):
+    """Qwen3.5-27B."""
     with serve_on_whole_card(QWEN_27B) as server:
         decode_row(table, card, server, QWEN_27B, 1, 56)
         decode_row(table, card, server, QWEN_27B, 64, 2300)
@@ -17,14 +18,12 @@ def hybrid(table, card):
 
 
 def hybrid_in_fp8(table, card):
+    """Qwen3.5-27B in FP8, from files: its start, one stream and a next turn."""
     shape = replace(QWEN_27B, fp8=True)
     model_folder(shape, with_weights=True)
     start = time.monotonic()
     with serve_on_whole_card(shape, from_files=True) as server:
-        server.complete([5], max_tokens=1)
-        seconds = time.monotonic() - start
-        case = f"{shape.name}, from exec to the first token"
-        table.row(case, f"{seconds:.1f} s", "6 s", seconds <= 6)
+        start_row(table, server, shape.name, start, 6)
         decode_row(table, card, server, shape, 1, 98)
 
         turns = [
@@ -33,10 +32,11 @@ def hybrid_in_fp8(table, card):
         ]
         seconds = statistics.median(turns[1:])
         case = f"{shape.name}, a next turn of 200 tokens after 30,000"
-        table.row(case, f"{seconds * 1000:.0f} ms", "100 ms", seconds <= 0.1)
+        table.at_most(case, seconds * 1000, "ms", 100)
 
 
 def experts(table, card):
+    """Qwen3.5-35B-A3B."""
     with serve_on_whole_card(QWEN_35B, "--log-routing") as server:
         decode_row(table, card, server, QWEN_35B, 1, 320)
         decode_row(table, card, server, QWEN_35B, 64, 2550)
@@ -47,6 +47,7 @@ def experts(table, card):
 
 
 def other_experts(table, card):
+    """Qwen3.5-35B-A3B in FP8, and Qwen3-30B-A3B."""
     for shape in [replace(QWEN_35B, fp8=True), QWEN_30B]:
         with serve_on_whole_card(shape, "--log-routing") as server:
             decode_row(table, card, server, shape, 1)

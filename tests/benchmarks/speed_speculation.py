@@ -93,10 +93,11 @@ def set_acceptance_row(table, server: Server, case: str, drafts: int, mean: floa
     measured = 1 + accepted / counted["spec_decode_num_drafts_total"]
     rate = statistics.median(rate for _, rate in tries)
     case = f"{case}, {drafts} drafts, acceptance set to {measured:.2f} tokens a step"
-    table.row(case, f"{rate:.0f} tok/s", str(goal), rate >= goal)
+    table.at_least(case, rate, "tok/s", goal)
 
 
 def checking(table, card) -> None:
+    """A step that checks 8 rows, against a plain step."""
     with serve(LLAMA_8B) as server:
         reply, plain = stream_alone(server, 1024)
     with serve(LLAMA_8B, *drafting(7, method="ngram")) as server:
@@ -109,12 +110,14 @@ def checking(table, card) -> None:
 
 
 def block_drafter(table, card) -> None:
+    """A DFlash drafter, with its acceptance set."""
     flags = drafting(7, method="dflash", model=str(model_folder(BLOCK_DRAFTER)))
     with serve(LLAMA_8B, *flags) as server:
         set_acceptance_row(table, server, "8B with a five-layer block drafter", 7, 4.0, 550)
 
 
 def mtp(table, card) -> None:
+    """Qwen3.5-27B and 35B-A3B in FP8 with MTP, with its acceptance set."""
     for plain, goal in [(QWEN_27B, 220), (QWEN_35B, 600)]:
         shape = replace(with_head(plain), fp8=True)
         with serve(shape, *drafting(3, method="mtp")) as server:
@@ -131,6 +134,7 @@ def rates_without_right_drafts(shape, config: str, stream_counts: list[int]) -> 
 
 
 def useless_drafts(table, card) -> None:
+    """The cost of drafts that are never right, in the 8B and in Qwen3.5-35B-A3B."""
     stream_counts = [1, 32, 256]
     for shape in [LLAMA_8B, replace(with_head(QWEN_35B), fp8=True)]:
         rates = [rates_without_right_drafts(shape, each, stream_counts) for each in ["off", "auto"]]

@@ -30,6 +30,7 @@ def seconds_to_token(server, *admin_calls, **fields):
 
 
 def adapters(table, card):
+    """Requests over 8 adapters, and what LoRA costs when it is unused."""
     folders = adapter_folders()
     mixed = ["--lora-modules", *folders]
 
@@ -55,6 +56,7 @@ def adapters(table, card):
 
 
 def new_weights(table, card):
+    """New weights, and waking from sleep."""
     folder = model_folder(LLAMA_8B, with_weights=True)
     update = [("/pause",), ("/update_weights", {"weight_dir": str(folder)}), ("/resume",)]
     with serve(LLAMA_8B, "--enable-admin-routes", from_files=True) as server:
@@ -70,9 +72,10 @@ def new_weights(table, card):
 
 
 def prompt_scores(table, card):
-    """The time until the whole reply has come, before the client parses it."""
+    """The log-probabilities of a prompt of 8,192 tokens."""
 
     def seconds(server, **fields):
+        """Until the whole reply has come, before the client parses it."""
         first = next(seeds)
         body = {"prompt": list(range(first, first + 8192)), "max_tokens": 1, **fields}
         start = time.monotonic()

@@ -11,7 +11,7 @@ def clean_environment(**variables):
     return {k: v for k, v in os.environ.items() if not k.startswith(ours)} | variables
 
 
-def bulkhead(*arguments, status=0, stdin="", program=BULKHEAD, **variables):
+def bulkhead(*arguments, status=0, stdin="", program=BULKHEAD, timeout=PATIENCE, **variables):
     """Asserts the exit status, unless that is None, and returns the finished process."""
     result = subprocess.run(
         [str(part) for part in [program, *arguments]],
@@ -19,7 +19,7 @@ def bulkhead(*arguments, status=0, stdin="", program=BULKHEAD, **variables):
         capture_output=True,
         encoding="utf-8",
         env=clean_environment(**variables),
-        timeout=PATIENCE,
+        timeout=timeout,
     )
     assert status in (result.returncode, None), result.stdout + result.stderr
     return result
