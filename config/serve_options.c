@@ -213,7 +213,8 @@ static const struct option_spec serve_options[] = {
      .placeholder = "JSON", .is_json_object = true,
      .help = "Variables for the chat template, unless a request sets them."},
     {.name = "tool-call-parser", CHOICE(tool_call_parser, tool_parsers), .initial = "auto",
-     .placeholder = "NAME", .otherwise = "leave it out, and the template decides",
+     .placeholder = "NAME",
+     .otherwise = "calls in other formats are not parsed; leave it out",
      .help = "The format of the model's tool calls: hermes, llama3_json, mistral, qwen3_xml, "
              "glm45, glm47, gemma4 or openai. auto detects it from the template."},
     {.name = "reasoning-parser", FIELD(reasoning_parser), .placeholder = "NAME",
@@ -375,7 +376,7 @@ static const struct option_spec serve_options[] = {
     {.name = "disable-log-requests", FIELD(disable_log_requests),
      .help = "Leave out the line for each request."},
     {.name = "metrics-prefix", FIELD(metrics_prefix), .placeholder = "TEXT", .initial = "bulkhead_",
-     .help = "How the names of metrics begin. With \"vllm:\", vLLM's dashboards work unchanged."},
+     .help = "How the names of metrics begin. With \"vllm:\", the main ones have vLLM's names."},
 
     {.section = "Configuration",
      .name = "config", FIELD(config_file), .placeholder = "FILE", .not_in_file = true,

@@ -8,6 +8,8 @@
 
 enum {
     LONGEST_NAME = 64,
+    SHORTEST_ABBREVIATION = 6,
+    ABBREVIATION_DISTANCE = 2, /* A name with one slip is likelier. */
 };
 
 static int fold(char letter)
@@ -52,10 +54,21 @@ size_t spelling_distance(const char *a, const char *b)
     return edits[a_length][b_length];
 }
 
+/* vLLM takes the beginning of a name for the name, so its users type those. */
+static bool abbreviates(const char *typed, const char *name)
+{
+    size_t length = 0;
+    while (typed[length] && same(typed[length], name[length]))
+        length++;
+    return !typed[length] && length >= SHORTEST_ABBREVIATION;
+}
+
 void suggestion_consider(struct suggestion *suggestion, const char *candidate)
 {
     size_t distance = spelling_distance(suggestion->typed, candidate);
     size_t longer = MAX(strlen(suggestion->typed), strlen(candidate));
+    if (abbreviates(suggestion->typed, candidate))
+        distance = MIN(distance, ABBREVIATION_DISTANCE);
     if (distance > longer / 2 || (suggestion->nearest && distance >= suggestion->distance))
         return;
     suggestion->nearest = candidate;

@@ -162,6 +162,8 @@ def test_flags_as_vllm_reads_them(flags, name, value):
         ("", "name a model"),
         ("m n", '"n" follows no option'),
         ("m --prot 80", "did you mean --port?"),
+        ("m --max-model 80", "did you mean --max-model-len?"),
+        ("m --gpu_mem 0.5", "did you mean --gpu-memory-utilization?"),
         ("m --no-port", "there is no option --no-port"),
         ("m --port", "--port: it needs a value"),
         ("m --port 65536", "from 0 to 65535"),

@@ -52,7 +52,7 @@ SERVED = [
 REFUSED = [
     ("""-sc '{"method": "eagle3", "model": "a/b"}'""", "or leave the option out"),
     ("--chat-template examples/tools.jinja", "to use the model's own template"),
-    ("--tool-call-parser granite", "the template decides"),
+    ("--tool-call-parser granite", "other formats are not parsed"),
     ("--tool-server demo", "let the client run them"),
     ("--quantization int8_per_channel_weight_only", "FP8 or 4 bits needs no flag"),
     ("--tokenizer_mode mistral", "leave it out if the model has them"),

@@ -5,7 +5,7 @@
  * nothing but the vocabulary. Every call is bounded in time and memory, but composing, compiling
  * and masking can take long enough that they belong on a helper thread.
  *
- * "How it works" in docs/structured-output.md maps this folder and those in it. */
+ * docs/developers/grammars.md maps this folder and those in it. */
 #pragma once
 
 #include <stdbool.h>
