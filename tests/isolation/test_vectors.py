@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support.models import TOKENIZER_SIZE, tiny_model
+from support.other_weights import other_weights
 from support.server import Server, succeeded, wait_until
 from support.workers import (
     ranks_flags,
@@ -83,3 +84,19 @@ def test_over_replicas_of_which_one_dies(model, alone):
         doomed.kill()
         assert asked.result()[0] == alone
         wait_until(lambda: server.metrics()["requests_moved_total"] > 0, "the moves to be counted")
+
+
+def test_vectors_of_two_versions_of_the_weights_are_never_compared(tmp_path):
+    weights = other_weights(tiny_model("llama"), tmp_path, seed=1)
+    body = {"query": "Which?", "documents": [f"{number} " + "ab " * 40 for number in range(300)]}
+    flags = ["--enable-admin-routes", "--max-num-batched-tokens", 16]
+    with serve("llama", "LAST", *flags) as server, ThreadPoolExecutor() as pool:
+        asked = pool.submit(server.post, "/v1/rerank", body)
+        wait_until(lambda: server.metrics()["iteration_tokens_total_count"] > 20, "some vectors")
+        server.admin("/pause?mode=keep")
+        assert server.metrics()["num_requests_paused"] > 0
+        server.admin("/update_weights", {"weight_dir": str(weights)})
+        server.admin("/resume")
+        refused = asked.result()
+        assert refused.status_code == 503 and "weights were replaced" in refused.text
+        server.wait_until_idle()

@@ -98,6 +98,10 @@ static bool follow_weights(struct reply_maker *maker, const struct event *event,
     if (event->token == NO_TOKEN && event->kind != EVENT_VECTOR)
         return true;
     if (event->weights != maker->weights) {
+        if (maker->has_used_weights && maker->reply.request->format->compares_prompts)
+            return error_set(err, ERROR_UNAVAILABLE,
+                             "the weights were replaced while the texts were being compared; send "
+                             "the request again");
         if (!name_weights(maker, event->weights, err))
             return false;
         maker->reply.fingerprint_changes++;

@@ -79,6 +79,7 @@ const struct wire_format rerank_format = {
     .end = write_ranking,
     .fail = openai_error_fail,
     .pools = true,
+    .compares_prompts = true,
 };
 
 /* The first of the names that the request has, or else the first. */
@@ -121,4 +122,5 @@ const struct wire_format score_format = {
     .end = write_scores,
     .fail = openai_error_fail,
     .pools = true,
+    .compares_prompts = true,
 };
