@@ -88,13 +88,15 @@ def test_over_replicas_of_which_one_dies(model, alone):
 
 def test_vectors_of_two_versions_of_the_weights_are_never_compared(tmp_path):
     weights = other_weights(tiny_model("llama"), tmp_path, seed=1)
-    body = {"query": "Which?", "documents": [f"{number} " + "ab " * 40 for number in range(300)]}
-    flags = ["--enable-admin-routes", "--max-num-batched-tokens", 16]
+    body = {"query": "Which?", "documents": ["this", "that", "another"]}
+    flags = ["--enable-admin-routes", "--max-num-seqs", 1]
     with serve("llama", "LAST", *flags) as server, ThreadPoolExecutor() as pool:
-        asked = pool.submit(server.post, "/v1/rerank", body)
-        wait_until(lambda: server.metrics()["iteration_tokens_total_count"] > 20, "some vectors")
-        server.admin("/pause?mode=keep")
-        assert server.metrics()["num_requests_paused"] > 0
+        with server.workers_paused():  # Only the first text gets its step.
+            asked = pool.submit(server.post, "/v1/rerank", body)
+            wait_until(lambda: server.metrics()["num_requests_running"] == 1, "the first step")
+            paused = pool.submit(server.admin, "/pause?mode=keep")
+            server.wait_until_paused(4)
+        paused.result()
         server.admin("/update_weights", {"weight_dir": str(weights)})
         server.admin("/resume")
         refused = asked.result()
