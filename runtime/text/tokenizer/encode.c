@@ -34,10 +34,7 @@ static void encoder_release(struct encoder *encoder)
 
 static bool append_all(struct token_list *tokens, const struct token_list *more, struct error *err)
 {
-    for (size_t i = 0; i < more->count; i++)
-        if (!token_list_append(tokens, more->ids[i], err))
-            return false;
-    return true;
+    return token_list_extend(tokens, more->ids, more->count, err);
 }
 
 /* False unwinds the stages: with an error, or with `has_enough`. */

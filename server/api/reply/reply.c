@@ -113,12 +113,13 @@ static bool follow_weights(struct reply_maker *maker, const struct event *event,
 struct reply *reply_new(const struct served_model *model, struct generation_request *request,
                         const char *id, struct buffer *out, struct error *err)
 {
+    const struct wire_format *format = request->format;
     struct reply_maker *maker = calloc(1, sizeof *maker);
     if (maker) {
         maker->reply = (struct reply){.model = model, .request = request, .id = id};
         maker->spill_at = request->stream ? SIZE_MAX : REPLY_SPILL_BYTES;
         if (allocate_answers(maker, request) && name_weights(maker, request->weights, err) &&
-            request->format->begin(&maker->reply, out) && !out->failed)
+            (!format->begin || format->begin(&maker->reply, out)) && !out->failed)
             return &maker->reply;
         reply_free(&maker->reply);
     }

@@ -20,7 +20,7 @@ struct wire_format {
     size_t state_size;
     void (*release)(void *state); /* Frees what it points to. May be NULL. */
 
-    /* These two write only to a stream. `begin` fails if memory runs out. */
+    /* These two write only to a stream. `begin` may be NULL, and fails if memory runs out. */
     bool (*begin)(struct reply *reply, struct buffer *out);
     void (*add)(struct reply *reply, const struct reply_item *item, struct buffer *out);
     /* Writes the end of a stream, or the whole of a plain reply. */

@@ -9,7 +9,6 @@
 const struct wire_format messages_format = {
     .read = messages_read_request,
     .state_size = sizeof(struct message_state),
-    .begin = messages_begin,
     .add = messages_add,
     .end = messages_end,
     .fail = messages_fail,

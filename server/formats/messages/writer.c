@@ -168,14 +168,7 @@ static void open_message(const struct reply *reply, struct buffer *out)
     buffer_append_byte(out, ',');
 }
 
-/* message_start waits for the first token, since it tells how much of the prompt was cached. */
-bool messages_begin(struct reply *reply, struct buffer *out)
-{
-    (void)reply;
-    (void)out;
-    return true;
-}
-
+/* It waits for the first token, since it tells how much of the prompt was cached. */
 static void start_stream(const struct reply *reply, struct buffer *out)
 {
     named_event_open("message_start", out);

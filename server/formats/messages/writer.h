@@ -4,7 +4,6 @@
 
 #include "server/api/reply/reply.h"
 
-bool messages_begin(struct reply *reply, struct buffer *out);
 void messages_add(struct reply *reply, const struct reply_item *item, struct buffer *out);
 void messages_end(struct reply *reply, struct buffer *out);
 void messages_fail(const struct api_error *failure, struct reply *stream, struct buffer *out);

@@ -89,13 +89,6 @@ static bool read_request(struct generation_request *request, const struct served
            vector_reader_begin(&reader) && read_inputs(&reader);
 }
 
-static bool begin(struct reply *reply, struct buffer *out)
-{
-    (void)reply;
-    (void)out;
-    return true;
-}
-
 /* The vector is cut to its dimensions first, and then scaled. */
 static void add(struct reply *reply, const struct reply_item *item, struct buffer *out)
 {
@@ -131,7 +124,6 @@ static void end(struct reply *reply, struct buffer *out)
 const struct wire_format embeddings_format = {
     .read = read_request,
     .state_size = sizeof(struct state),
-    .begin = begin,
     .add = add,
     .end = end,
     .fail = openai_error_fail,
