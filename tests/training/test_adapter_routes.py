@@ -8,7 +8,7 @@ import time
 import pytest
 from hub.mock_hub import MODEL
 from isolation.replies import ask
-from support.adapters import SETTINGS, WEIGHTS, lora_flags, peft_adapter
+from support.adapters import lora_flags, peft_adapter
 from support.chat_routes import CHAT_ROUTES, COUNT_TOKENS, body_for
 from support.command import bulkhead
 from support.models import tiny_model
