@@ -76,8 +76,8 @@ server_sources = files(
   'notifier.c',
   'ports.c',
   'routes/gate.c',
-  'routes/probes.c',
   'routes/routes.c',
+  'routes/status.c',
   'serve.c',
 )
 

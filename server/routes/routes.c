@@ -17,7 +17,7 @@
 #include "server/formats/tokens.h"
 #include "server/formats/vectors/embeddings.h"
 #include "server/formats/vectors/rerank.h"
-#include "server/routes/probes.h"
+#include "server/routes/status.h"
 
 static void handle_web_file(struct call *call)
 {
@@ -49,10 +49,10 @@ static const struct route routes[] = {
     {"GET", "/tokenizer_info", .lookup = lookup_tokenizer_info},
     {"GET", "/v1/models", .lookup = lookup_models},
     {"GET", "/v1/models/", .lookup = lookup_model},
-    {"GET", "/version", .handle = probe_version, .access = ACCESS_KEY},
-    {"GET", "/metrics", .handle = probe_metrics, .access = ACCESS_KEY, .monitors = true},
-    {"GET", "/health", .handle = probe_health, .access = ACCESS_PUBLIC, .monitors = true},
-    {"GET", "/live", .handle = probe_live, .access = ACCESS_PUBLIC, .monitors = true},
+    {"GET", "/version", .handle = status_version, .access = ACCESS_KEY},
+    {"GET", "/metrics", .handle = status_metrics, .access = ACCESS_KEY, .monitors = true},
+    {"GET", "/health", .handle = status_health, .access = ACCESS_PUBLIC, .monitors = true},
+    {"GET", "/live", .handle = status_live, .access = ACCESS_PUBLIC, .monitors = true},
 };
 
 static const struct route admin_routes[] = {

@@ -1,10 +1,10 @@
-#include "server/routes/probes.h"
+#include "server/routes/status.h"
 
 #include "server/admin/admin.h"
 #include "server/calls/generation.h"
 #include "server/metrics/exposition.h"
 
-void probe_health(struct call *call)
+void status_health(struct call *call)
 {
     const struct service *service = call->service;
     struct engine_health health = {.state = ENGINE_STARTING};
@@ -28,17 +28,17 @@ void probe_health(struct call *call)
         call_reply_printf(call, "{\"status\":\"ready\"}");
 }
 
-void probe_live(struct call *call)
+void status_live(struct call *call)
 {
     call_reply_printf(call, "{\"status\":\"live\"}");
 }
 
-void probe_version(struct call *call)
+void status_version(struct call *call)
 {
     call_reply_printf(call, "{\"version\":\"%s\"}", BULKHEAD_VERSION);
 }
 
-void probe_metrics(struct call *call)
+void status_metrics(struct call *call)
 {
     const struct service *service = call->service;
     SCOPED_ADAPTER_USE adapters = {.slot_count = service->config->max_loras};
