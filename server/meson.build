@@ -20,6 +20,7 @@ server_sources = files(
   'api/readers/reasoning_fields.c',
   'api/readers/sampling_fields.c',
   'api/reply/answer.c',
+  'api/reply/divider.c',
   'api/reply/reply.c',
   'api/reply/routed_experts.c',
   'api/request/body.c',

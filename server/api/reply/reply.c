@@ -1,21 +1,13 @@
 #include "server/api/reply/reply.h"
 
 #include "runtime/text/reply/reply_parser.h"
+#include "server/api/reply/divider.h"
 #include "server/api/reply/routed_experts.h"
 
 enum {
     MAX_HELD_MEBIBYTES = 256,    /* For one reply: what it has gathered or has not yet sent. */
     MAX_UNPARSED_MEBIBYTES = 16, /* Its parsers keep up to three copies of that. */
     SPILL_STEP_BYTES = 256 << 10,
-};
-
-/* Divides one answer's text into blocks. */
-struct divider {
-    struct reply_maker *maker;
-    struct answer *answer;
-    struct reply_parser *parser; /* Of a chat, from its first token to its last. */
-    enum reply_block open;
-    bool started;
 };
 
 struct prompt_progress {
@@ -56,7 +48,7 @@ static bool allocate_answers(struct reply_maker *maker, struct generation_reques
         size_t prompt = i / request->spec.choice_count;
         reply->answers[i] = (struct answer){
             .prompt = prompt, .index = i, .openings = maker->prompts[prompt].scores.parts};
-        maker->dividers[i] = (struct divider){.maker = maker, .answer = &reply->answers[i]};
+        maker->dividers[i] = (struct divider){.reply = reply, .answer = &reply->answers[i]};
     }
     for (size_t i = 0; i < request->prompt_count; i++) {
         maker->prompts[i].prompt = &request->prompts[i];
@@ -159,99 +151,14 @@ void reply_free(struct reply *reply)
     free(maker);
 }
 
-static void emit(struct reply_maker *maker, const struct reply_item *item)
+static bool add_token(struct reply_maker *maker, struct divider *divider, const struct event *event,
+                      struct error *err)
 {
-    struct reply *reply = &maker->reply;
-    reply->request->format->add(reply, item, reply->output ? &reply->output->bytes : NULL);
-}
-
-/* Closes the text or reasoning that is open, unless it is `next`, and opens that. */
-static void turn_to(struct divider *divider, enum reply_block next)
-{
-    struct answer *answer = divider->answer;
-    if (divider->open == next)
-        return;
-    if (divider->open != BLOCK_NONE)
-        emit(divider->maker, &(struct reply_item){REPLY_CLOSE, answer, .block = divider->open});
-    if (next != BLOCK_NONE)
-        emit(divider->maker, &(struct reply_item){REPLY_OPEN, answer, .block = next});
-    divider->open = next;
-}
-
-static void add_text(struct divider *divider, enum reply_block block, const char *text,
-                     size_t length)
-{
-    if (length == 0)
-        return;
-    turn_to(divider, block);
-    emit(divider->maker, &(struct reply_item){REPLY_EXTEND, divider->answer, block, .text = text,
-                                              .length = length});
-}
-
-static void add_to_call(struct divider *divider, enum reply_item_kind kind,
-                        const struct reply_delta *call)
-{
-    emit(divider->maker, &(struct reply_item){
-                             .kind = kind,
-                             .answer = divider->answer,
-                             .block = BLOCK_CALL,
-                             .text = call->text,
-                             .length = call->length,
-                             .call_index = call->call_index,
-                             .call_id = call->call_id,
-                             .call_name = call->call_name,
-                             .call_is_broken = call->call_is_broken,
-                         });
-}
-
-static void on_delta(void *context, const struct reply_delta *delta)
-{
-    struct divider *divider = context;
-    switch (delta->kind) {
-    case REPLY_DELTA_REASONING:
-        if (!divider->maker->reply.request->hides_reasoning)
-            add_text(divider, BLOCK_REASONING, delta->text, delta->length);
-        break;
-    case REPLY_DELTA_CONTENT:
-        add_text(divider, BLOCK_TEXT, delta->text, delta->length);
-        break;
-    case REPLY_DELTA_CALL_OPEN:
-        turn_to(divider, BLOCK_NONE);
-        divider->answer->call_count++;
-        add_to_call(divider, REPLY_OPEN, delta);
-        break;
-    case REPLY_DELTA_ARGUMENTS:
-        add_to_call(divider, REPLY_EXTEND, delta);
-        break;
-    case REPLY_DELTA_CALL_CLOSE:
-        add_to_call(divider, REPLY_CLOSE, delta);
-        break;
-    }
-}
-
-static bool divide(struct divider *divider, const struct event *event, struct error *err)
-{
-    const struct generation_request *request = divider->maker->reply.request;
-    if (!request->is_chat) {
-        add_text(divider, BLOCK_TEXT, event->text, event->text_length);
-        return true;
-    }
-    if (!divider->parser)
-        divider->parser = reply_parser_new(&request->reply_rules, on_delta, divider, err);
-    return divider->parser &&
-           reply_parser_feed(divider->parser, event->token, event->text, event->text_length, err) &&
-           (event->finish == FINISH_NONE ||
-            reply_parser_finish(divider->parser, event->finish != FINISH_STOP, err));
-}
-
-static bool add_token(struct divider *divider, const struct event *event, struct error *err)
-{
-    struct reply_maker *maker = divider->maker;
     struct answer *answer = divider->answer;
     subtract_from_totals(maker, answer);
     maker->unparsed_bytes -= reply_parser_held_bytes(divider->parser);
     bool has_span = event->token != NO_TOKEN && maker->reply.model->config->enable_admin_routes;
-    if (!divide(divider, event, err) ||
+    if (!divider_feed(divider, event, err) ||
         (has_span && !answer_count_token(answer, event->weights, err)))
         return false;
 
@@ -261,34 +168,32 @@ static bool add_token(struct divider *divider, const struct event *event, struct
         event->finish == FINISH_STOP && !event->met_stop_string ? event->token : NO_TOKEN;
     if (event->met_stop_string)
         answer->stop_string = &maker->reply.request->stop_strings[event->stop_string];
-    if (event->finish != FINISH_NONE) {
-        turn_to(divider, BLOCK_NONE);
-        reply_parser_free(MOVE(divider->parser)); /* With the room for what it held back. */
-    }
+    if (event->finish != FINISH_NONE)
+        divider_close(divider);
     maker->unparsed_bytes += reply_parser_held_bytes(divider->parser);
     if (event->token != NO_TOKEN)
         maker->reply.usage.completion_tokens++;
     maker->reply.usage.reasoning_tokens += event->is_reasoning;
     bool is_hidden = event->is_reasoning && maker->reply.request->hides_reasoning;
-    emit(maker,
-         &(struct reply_item){REPLY_TOKEN, answer, .token = is_hidden ? NO_TOKEN : event->token,
-                              .logprobs = is_hidden ? NULL : event->logprobs});
+    reply_emit(&maker->reply, &(struct reply_item){REPLY_TOKEN, answer,
+                                                   .token = is_hidden ? NO_TOKEN : event->token,
+                                                   .logprobs = is_hidden ? NULL : event->logprobs});
     add_to_totals(maker, answer);
     return answer_check(answer, err);
 }
 
 /* With its first token, a stream writes all that an answer repeats of its prompt but the experts.
  */
-static bool add_first_token(struct divider *divider, const struct event *event, struct error *err)
+static bool add_first_token(struct reply_maker *maker, struct divider *divider,
+                            const struct event *event, struct error *err)
 {
-    struct reply_maker *maker = divider->maker;
     const struct generation_request *request = maker->reply.request;
     struct prompt_progress *progress = &maker->prompts[divider->answer->prompt];
     divider->started = true;
     divider->answer->experts = progress->scores.experts;
     divider->answer->experts.is_whole =
         event->token != NO_TOKEN || (event->finish == FINISH_LENGTH && request->spec.score_prompt);
-    if (!add_token(divider, event, err))
+    if (!add_token(maker, divider, event, err))
         return false;
     if (++progress->begun_answers == request->spec.choice_count && request->stream) {
         maker->spelt_bytes -= prompt_spelt_bytes(progress->prompt);
@@ -306,7 +211,8 @@ static bool add_score(struct reply_maker *maker, size_t prompt, uint32_t positio
     struct answer *scores = &maker->prompts[prompt].scores;
     int32_t token = maker->reply.request->prompts[prompt].tokens.ids[position];
     subtract_from_totals(maker, scores);
-    emit(maker, &(struct reply_item){REPLY_SCORE, scores, .token = token, .logprobs = logprobs});
+    reply_emit(&maker->reply,
+               &(struct reply_item){REPLY_SCORE, scores, .token = token, .logprobs = logprobs});
     add_to_totals(maker, scores);
     return answer_check(scores, err);
 }
@@ -325,7 +231,7 @@ static bool add_vector(struct reply_maker *maker, size_t prompt, const struct ev
                        struct error *err)
 {
     struct answer *answer = &maker->reply.answers[prompt];
-    emit(maker, &(struct reply_item){REPLY_VECTOR, answer, .vector = event->exports});
+    reply_emit(&maker->reply, &(struct reply_item){REPLY_VECTOR, answer, .vector = event->exports});
     add_to_totals(maker, answer);
     return answer_check(answer, err);
 }
@@ -349,7 +255,8 @@ static bool add_event(struct reply_maker *maker, size_t prompt, const struct eve
     if (event->kind == EVENT_VECTOR)
         return add_vector(maker, prompt, event, err);
     struct divider *divider = &maker->dividers[prompt * spec->choice_count + event->choice];
-    return divider->started ? add_token(divider, event, err) : add_first_token(divider, event, err);
+    return divider->started ? add_token(maker, divider, event, err)
+                            : add_first_token(maker, divider, event, err);
 }
 
 bool reply_add(struct reply *reply, size_t prompt, const struct event *event, struct rope *out,
