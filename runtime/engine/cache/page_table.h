@@ -16,6 +16,12 @@ struct chain {
     struct digest digest;
 };
 
+/* A copy of a sequence's recurrent state, which a step makes on its way. */
+struct snapshot {
+    uint32_t end;
+    const int32_t *pages; /* The step is an owner of each. */
+};
+
 struct table_state {
     bool has_own;     /* A state that its steps advance. */
     bool has_origin;  /* A snapshot to start from, which it may only read. */

@@ -118,6 +118,16 @@ struct request_outcome request_outcome_of(const struct request *request)
     };
 }
 
+uint32_t request_first_needed_export(const struct request *request)
+{
+    const struct request_input *input = &request->input;
+    /* A mean begins again with each seat, since the weights may have changed in between. */
+    if (input->pools)
+        return input->first_exported;
+    uint32_t next = MAX(request->exports.routed, input->first_exported);
+    return input->reports_experts && next < request_shared_tokens(request) ? next : UINT32_MAX;
+}
+
 void sequence_copy_tokens(const struct sequence *sequence, uint32_t first, uint32_t count,
                           int32_t *tokens)
 {

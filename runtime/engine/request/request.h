@@ -181,6 +181,10 @@ static inline uint32_t request_shared_tokens(const struct request *request)
     return request->input.prompt_count - 1;
 }
 
+/* The first position that it still needs an exported row of, so that no cached prefix may pass it.
+ * UINT32_MAX if only its draws' rows are needed, or none. */
+uint32_t request_first_needed_export(const struct request *request);
+
 /* The tokens that are known: the prompt and those generated. */
 static inline uint32_t sequence_length(const struct sequence *sequence)
 {

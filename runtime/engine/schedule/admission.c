@@ -2,7 +2,6 @@
 
 #include "base/invariant.h"
 #include "runtime/engine/cache/prefix_reuse.h"
-#include "runtime/engine/schedule/exports.h"
 
 /* Returns the first position left to compute. A hit ends before any row that is asked about. */
 static uint32_t attach_pages(struct page_table *table, const struct sequence *sequence)
@@ -15,7 +14,7 @@ static uint32_t attach_pages(struct page_table *table, const struct sequence *se
     }
     uint32_t limit =
         request_is_scoring(request) ? request->output.scored : sequence_length(sequence) - 1;
-    return prefix_reuse_attach(table, sequence, MIN(limit, exports_first_needed(request)));
+    return prefix_reuse_attach(table, sequence, MIN(limit, request_first_needed_export(request)));
 }
 
 /* The leader goes on writing to the prompt's last page, so every other choice gets a copy. */

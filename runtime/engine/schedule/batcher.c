@@ -382,6 +382,15 @@ const struct sampling *batcher_next_sampling(struct batcher *batcher)
     return plan_sampling(batcher->plan, step);
 }
 
+static void count_drafts(struct engine_statistics *counters, const struct step_part *part)
+{
+    counters->draft_chains += part->draft_count > 0;
+    counters->draft_tokens += part->draft_count;
+    counters->accepted_tokens += part->accepted;
+    for (uint32_t place = 0; place < part->accepted; place++)
+        counters->accepted_by_place[place]++;
+}
+
 static void apply_part(struct batcher *batcher, struct step_part *part,
                        const struct output_result *results, const float *exports, double now)
 {
@@ -389,8 +398,8 @@ static void apply_part(struct batcher *batcher, struct step_part *part,
     if (!part->proven || !step_part_brings_token(part))
         return;
     part->sequence->mask_state = MASK_UNASKED;
-    speculator_learn(batcher->speculator, part, &results[step_part_first_draw(part)],
-                     &batcher->counters);
+    speculator_learn(batcher->speculator, part, &results[step_part_first_draw(part)]);
+    count_drafts(&batcher->counters, part);
 }
 
 bool batcher_apply_results(struct batcher *batcher, const struct output_result *results,

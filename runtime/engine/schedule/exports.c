@@ -3,21 +3,11 @@
 #include <math.h>
 #include <stdlib.h>
 
-uint32_t exports_first_needed(const struct request *request)
-{
-    const struct request_input *input = &request->input;
-    /* A mean begins again with each seat, since the weights may have changed in between. */
-    if (input->pools)
-        return input->first_exported;
-    uint32_t next = MAX(request->exports.routed, input->first_exported);
-    return input->reports_experts && next < request_shared_tokens(request) ? next : UINT32_MAX;
-}
-
 /* With steps in flight it may count rows that one of those brings too. */
 static uint32_t count_rows(const struct step_part *part)
 {
     const struct request *request = part->sequence->request;
-    uint32_t first = exports_first_needed(request);
+    uint32_t first = request_first_needed_export(request);
     if (request->input.reports_experts && part->draws)
         first = MIN(first, step_part_plain_end(part) - 1);
     return part->end > first ? part->end - MAX(first, part->start) : 0;
@@ -45,7 +35,7 @@ bool exports_take_prompt_experts(const struct step_part *part, struct part_expor
                                  struct event *event)
 {
     struct request *request = part->sequence->request;
-    uint32_t first = exports_first_needed(request);
+    uint32_t first = request_first_needed_export(request);
     uint32_t end = MIN(part->end, request_shared_tokens(request));
     if (first >= end)
         return false;

@@ -5,9 +5,6 @@
 #include "runtime/engine/request/outbox.h"
 #include "runtime/engine/schedule/scheduled_step.h"
 
-/* The first position that a request still needs a row of, so that no cached prefix may pass it.
- * UINT32_MAX if only its draws' rows are needed, or none. */
-uint32_t exports_first_needed(const struct request *request);
 /* Sets each part's export_count, once the step has its drafts. */
 void exports_choose(struct scheduled_step *step);
 

@@ -113,12 +113,20 @@ void roster_set_paused(struct roster *roster, struct request *request, bool paus
         join_line(roster, request);
 }
 
+static void unshare_prompt(struct request *request)
+{
+    if (!request->roster.shared_prompt)
+        return;
+    page_table_clear(request->roster.shared_prompt);
+    free(MOVE(request->roster.shared_prompt));
+}
+
 void roster_withdraw(struct roster *roster, struct request *request)
 {
     assert(request->roster.seated_count == 0 && request->roster.waiting_count > 0);
     roster_set_paused(roster, request, false);
     leave_line(roster, request);
-    roster_unshare_prompt(request);
+    unshare_prompt(request);
     fair_queue_leave(request);
     request->roster.waiting_count = 0;
     request->roster.pages_wanted = 0;
@@ -129,7 +137,7 @@ static void stop_waiting(struct roster *roster, struct request *request)
     request->roster.pages_wanted = 0;
     if (--request->roster.waiting_count == 0) {
         leave_line(roster, request);
-        roster_unshare_prompt(request);
+        unshare_prompt(request);
     }
 }
 
@@ -269,14 +277,6 @@ void roster_share_prompt(struct roster *roster, struct sequence *leader,
         page_table_set_origin(prompt, snapshot->pages, snapshot->end);
 }
 
-void roster_unshare_prompt(struct request *request)
-{
-    if (!request->roster.shared_prompt)
-        return;
-    page_table_clear(request->roster.shared_prompt);
-    free(MOVE(request->roster.shared_prompt));
-}
-
 static bool shares_prompt(struct request *request, const void *context)
 {
     (void)context;
@@ -289,7 +289,7 @@ bool roster_unshare_parked(struct roster *roster)
     if (!request || !request->roster.shared_prompt)
         return false;
     leave_line(roster, request);
-    roster_unshare_prompt(request);
+    unshare_prompt(request);
     join_line(roster, request);
     return true;
 }
@@ -301,7 +301,7 @@ bool roster_unshare_all(struct roster *roster)
         found = true;
     struct request *request;
     while ((request = fair_queue_first(&roster->queue, LANES_IN_TURN, shares_prompt, NULL))) {
-        roster_unshare_prompt(request);
+        unshare_prompt(request);
         found = true;
     }
     return found;

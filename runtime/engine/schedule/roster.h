@@ -12,7 +12,6 @@
 #include "runtime/engine/request/request.h"
 #include "runtime/engine/schedule/adapter_slots.h"
 #include "runtime/engine/schedule/fair_queue.h"
-#include "runtime/engine/schedule/scheduled_step.h"
 
 struct slot {
     struct page_table *table;
@@ -66,11 +65,10 @@ void roster_step_returned(struct roster *roster, struct sequence *sequence);
  * layers that takes a snapshot, or else each computes the prompt again. */
 void roster_share_prompt(struct roster *roster, struct sequence *leader,
                          const struct snapshot *snapshot);
-/* Lets go of those pages. The choices that wait will compute the prompt again. */
-void roster_unshare_prompt(struct request *request);
-/* The same for every request. False if none had any. */
+/* Lets go of all such pages. The choices that wait will compute their prompts again. False if there
+ * were none. */
 bool roster_unshare_all(struct roster *roster);
-/* The same for one that is paused. */
+/* The same for one request that is paused. */
 bool roster_unshare_parked(struct roster *roster);
 
 /* For new workers: nobody is in a step, everybody waits, and the pool is empty. */

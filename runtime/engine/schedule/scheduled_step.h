@@ -5,13 +5,8 @@
 #include <stdint.h>
 
 #include "kernels/step.h"
+#include "runtime/engine/cache/page_table.h"
 #include "runtime/engine/request/request.h"
-
-/* A copy of a sequence's recurrent state, which a step makes on its way. */
-struct snapshot {
-    uint32_t end;
-    const int32_t *pages; /* The step is an owner of each. */
-};
 
 /* Consecutive positions of one sequence. The last `output_count` of them need logits: to score the
  * prompt's next token or, for the very last and its drafts, to draw new ones. */

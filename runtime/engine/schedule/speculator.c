@@ -250,14 +250,9 @@ bool speculator_awaits(const struct speculator *speculator, const struct schedul
 }
 
 void speculator_learn(struct speculator *speculator, const struct step_part *part,
-                      const struct output_result *result, struct engine_statistics *counters)
+                      const struct output_result *result)
 {
     if (speculator->speculation.has_drafter)
         drafters_note_slot(speculator->drafters, part->sequence, result->drafts,
                            part->reach > 0 ? part->reach - 1 : 0);
-    counters->draft_chains += part->draft_count > 0;
-    counters->draft_tokens += part->draft_count;
-    counters->accepted_tokens += part->accepted;
-    for (uint32_t place = 0; place < part->accepted; place++)
-        counters->accepted_by_place[place]++;
 }

@@ -2,7 +2,6 @@
  * only the rows and pages that a step has left, so nobody waits or is pre-empted for one. */
 #pragma once
 
-#include "runtime/engine/schedule/engine_statistics.h"
 #include "runtime/engine/schedule/roster.h"
 #include "runtime/engine/schedule/scheduled_step.h"
 #include "runtime/model/describe/speculation.h"
@@ -22,4 +21,4 @@ void speculator_extend(struct speculator *speculator, struct scheduled_step *ste
 bool speculator_awaits(const struct speculator *speculator, const struct scheduled_step *step);
 /* For a part whose tokens have joined its sequence. `result` is that of its first draw. */
 void speculator_learn(struct speculator *speculator, const struct step_part *part,
-                      const struct output_result *result, struct engine_statistics *counters);
+                      const struct output_result *result);
