@@ -57,8 +57,11 @@ runtime/ranks/agent                  runtime/ranks/front
 runtime/engine/request               runtime/hub runtime/text/reply runtime/model
 runtime/engine/cache                 runtime/engine/request
 runtime/engine/drafts                runtime/engine/request
-runtime/engine/schedule              runtime/engine/cache runtime/engine/drafts
-runtime/engine/thread                runtime/engine/schedule runtime/ranks/front
+runtime/engine/roster                runtime/engine/cache
+runtime/engine/schedule              runtime/engine/roster runtime/engine/drafts
+runtime/engine/batcher               runtime/engine/schedule
+runtime/engine/fleet                 runtime/engine/batcher runtime/ranks/front
+runtime/engine/thread                runtime/engine/fleet
 runtime/engine                       runtime/engine/thread
 
 clients                              config

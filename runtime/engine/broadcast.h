@@ -2,7 +2,7 @@
  * them change or none does, and no request runs while they differ. For the caller's thread. */
 #pragma once
 
-#include "runtime/engine/thread/fleet.h"
+#include "runtime/engine/fleet/fleet.h"
 
 /* Each is one command to the replicas, and begins when all have reported on the one before. */
 enum broadcast_stage {

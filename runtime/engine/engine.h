@@ -11,12 +11,12 @@
 
 #include "base/error.h"
 #include "base/scoped.h"
+#include "runtime/engine/batcher/engine_statistics.h"
+#include "runtime/engine/fleet/engine_command.h"
+#include "runtime/engine/fleet/engine_health.h"
+#include "runtime/engine/fleet/engine_options.h"
 #include "runtime/engine/request/events.h"
 #include "runtime/engine/request/request_spec.h"
-#include "runtime/engine/schedule/engine_statistics.h"
-#include "runtime/engine/thread/engine_command.h"
-#include "runtime/engine/thread/engine_health.h"
-#include "runtime/engine/thread/engine_options.h"
 #include "runtime/model/describe/generation.h"
 
 struct executor_facts;

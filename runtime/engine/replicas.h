@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "runtime/engine/thread/fleet.h"
+#include "runtime/engine/fleet/fleet.h"
 
 /* Starts as {0}. */
 struct replicas {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "runtime/engine/schedule/recovery.h"
+#include "runtime/engine/roster/recovery.h"
 
 enum {
     /* Far more than any test's work. A batcher that goes round in circles gets here. */

@@ -2,7 +2,7 @@
  * and checks the events that it caused. */
 #pragma once
 
-#include "runtime/engine/schedule/batcher.h"
+#include "runtime/engine/batcher/batcher.h"
 #include "tests/engine/fake_device.h"
 #include "tests/engine/fake_masks.h"
 #include "tests/engine/order.h"

@@ -2,7 +2,7 @@
 #include <poll.h>
 #include <string.h>
 
-#include "runtime/engine/schedule/recovery.h"
+#include "runtime/engine/roster/recovery.h"
 #include "runtime/text/grammar/grammar.h"
 #include "tests/engine/running_engine.h"
 

@@ -4,7 +4,7 @@
 #include <sys/resource.h>
 
 #include "base/invariant.h"
-#include "runtime/engine/schedule/plan.h"
+#include "runtime/engine/batcher/plan.h"
 #include "runtime/engine/schedule/scheduler.h"
 #include "tests/engine/rig.h"
 

@@ -1,5 +1,5 @@
 #include "base/arithmetic.h"
-#include "runtime/engine/schedule/replica_choice.h"
+#include "runtime/engine/fleet/replica_choice.h"
 #include "tests/support/check_main.h"
 
 enum {

@@ -7,8 +7,8 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "runtime/engine/schedule/recovery.h"
-#include "runtime/engine/schedule/replica_choice.h"
+#include "runtime/engine/fleet/replica_choice.h"
+#include "runtime/engine/roster/recovery.h"
 #include "tests/engine/random_orders.h"
 
 enum {

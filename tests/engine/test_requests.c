@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "base/rng.h"
+#include "runtime/engine/fleet/inbox.h"
 #include "runtime/engine/request/stop_matcher.h"
-#include "runtime/engine/thread/inbox.h"
 #include "tests/engine/order.h"
 
 static struct request *make_request(const struct request_spec *spec, struct error *err)

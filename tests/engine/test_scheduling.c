@@ -1,7 +1,7 @@
 /* The scheduler's policies, one at a time. */
 #include <string.h>
 
-#include "runtime/engine/schedule/recovery.h"
+#include "runtime/engine/roster/recovery.h"
 #include "runtime/engine/thread/pacing.h"
 #include "tests/engine/rig.h"
 

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "runtime/engine/schedule/recovery.h"
+#include "runtime/engine/roster/recovery.h"
 #include "tests/engine/random_orders.h"
 
 enum {

@@ -37,7 +37,7 @@ def test_an_include_that_points_down_passes(tmp_path, folder, header):
     [
         ("base", "config/config.h"),
         ("clients/chat", "runtime/engine/engine.h"),
-        ("runtime/engine/cache", "runtime/engine/schedule/roster.h"),
+        ("runtime/engine/cache", "runtime/engine/roster/roster.h"),
         ("runtime/engine/thread", "runtime/engine/engine.h"),
         ("runtime/engine/schedule", "runtime/ranks/front/executor.h"),
         ("runtime/ranks/front", "runtime/ranks/worker/worker.h"),

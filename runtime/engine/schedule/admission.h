@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "runtime/engine/schedule/roster.h"
+#include "runtime/engine/roster/roster.h"
 #include "runtime/engine/schedule/step_outline.h"
 
 /* A slot must be free. On success the pool has room for a first chunk of any size beside the

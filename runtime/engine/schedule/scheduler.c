@@ -8,8 +8,8 @@
 
 #include "base/invariant.h"
 #include "runtime/engine/cache/prefix_reuse.h"
+#include "runtime/engine/roster/recovery.h"
 #include "runtime/engine/schedule/admission.h"
-#include "runtime/engine/schedule/recovery.h"
 #include "runtime/engine/schedule/snapshots.h"
 #include "runtime/engine/schedule/step_outline.h"
 

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "runtime/engine/schedule/roster.h"
+#include "runtime/engine/roster/roster.h"
 #include "runtime/engine/schedule/scheduled_step.h"
 #include "runtime/engine/schedule/speculator.h"
 

@@ -2,7 +2,7 @@
  * only the rows and pages that a step has left, so nobody waits or is pre-empted for one. */
 #pragma once
 
-#include "runtime/engine/schedule/roster.h"
+#include "runtime/engine/roster/roster.h"
 #include "runtime/engine/schedule/scheduled_step.h"
 #include "runtime/model/describe/speculation.h"
 

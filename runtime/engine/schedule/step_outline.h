@@ -11,7 +11,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "runtime/engine/schedule/roster.h"
+#include "runtime/engine/roster/roster.h"
 #include "runtime/engine/schedule/scheduled_step.h"
 
 /* What the step has left. */

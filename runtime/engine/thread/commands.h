@@ -1,8 +1,8 @@
 /* Carries out an administrator's commands, on the engine's thread. */
 #pragma once
 
-#include "runtime/engine/schedule/batcher.h"
-#include "runtime/engine/thread/engine_command.h"
+#include "runtime/engine/batcher/batcher.h"
+#include "runtime/engine/fleet/engine_command.h"
 #include "runtime/ranks/front/executor.h"
 
 /* What a replacement of the weights has replaced. */

@@ -9,7 +9,7 @@
 #include "base/host.h"
 #include "base/log.h"
 #include "config/config.h"
-#include "runtime/engine/schedule/batcher.h"
+#include "runtime/engine/batcher/batcher.h"
 #include "runtime/engine/thread/commands.h"
 #include "runtime/engine/thread/handover.h"
 #include "runtime/engine/thread/mask_pool.h"

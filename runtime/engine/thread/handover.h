@@ -2,8 +2,8 @@
  * caller's thread passes them on. So their events stay in order. For the replica's thread. */
 #pragma once
 
-#include "runtime/engine/schedule/batcher.h"
-#include "runtime/engine/thread/fleet.h"
+#include "runtime/engine/batcher/batcher.h"
+#include "runtime/engine/fleet/fleet.h"
 
 /* Whether another replica could take requests now. */
 bool handover_has_taker(struct driver_link *link, double now);

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "runtime/engine/schedule/recovery.h"
+#include "runtime/engine/roster/recovery.h"
 #include "runtime/ranks/front/executor.h"
 
 /* Blocks until new workers have computed a trial step, so that a broken device is not mistaken for

@@ -5,8 +5,8 @@
 #include <pthread.h>
 #include <stdbool.h>
 
-#include "runtime/engine/schedule/engine_statistics.h"
-#include "runtime/engine/thread/engine_health.h"
+#include "runtime/engine/batcher/engine_statistics.h"
+#include "runtime/engine/fleet/engine_health.h"
 #include "runtime/ranks/front/executor.h"
 
 struct noticeboard {

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "runtime/engine/schedule/hold.h"
+#include "runtime/engine/batcher/hold.h"
 
 struct model_description;
 

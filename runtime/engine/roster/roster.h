@@ -10,8 +10,8 @@
 #include "kernels/step.h"
 #include "runtime/engine/cache/page_table.h"
 #include "runtime/engine/request/request.h"
-#include "runtime/engine/schedule/adapter_slots.h"
-#include "runtime/engine/schedule/fair_queue.h"
+#include "runtime/engine/roster/adapter_slots.h"
+#include "runtime/engine/roster/fair_queue.h"
 
 struct slot {
     struct page_table *table;

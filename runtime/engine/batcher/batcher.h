@@ -5,11 +5,11 @@
 #include <stdbool.h>
 
 #include "kernels/step.h"
+#include "runtime/engine/batcher/engine_statistics.h"
+#include "runtime/engine/batcher/hold.h"
 #include "runtime/engine/request/outbox.h"
 #include "runtime/engine/request/request.h"
-#include "runtime/engine/schedule/engine_statistics.h"
-#include "runtime/engine/schedule/hold.h"
-#include "runtime/engine/schedule/roster.h"
+#include "runtime/engine/roster/roster.h"
 #include "runtime/model/describe/speculation.h"
 
 /* None of these may call the batcher. */

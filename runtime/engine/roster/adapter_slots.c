@@ -1,4 +1,4 @@
-#include "runtime/engine/schedule/adapter_slots.h"
+#include "runtime/engine/roster/adapter_slots.h"
 
 #include "base/invariant.h"
 #include "runtime/model/adapter.h"

@@ -1,12 +1,12 @@
-#include "runtime/engine/schedule/batcher.h"
+#include "runtime/engine/batcher/batcher.h"
 
 #include "base/invariant.h"
+#include "runtime/engine/batcher/exports.h"
+#include "runtime/engine/batcher/output.h"
+#include "runtime/engine/batcher/plan.h"
 #include "runtime/engine/request/thinking_budget.h"
 #include "runtime/engine/request/token_filter.h"
-#include "runtime/engine/schedule/exports.h"
-#include "runtime/engine/schedule/output.h"
-#include "runtime/engine/schedule/plan.h"
-#include "runtime/engine/schedule/recovery.h"
+#include "runtime/engine/roster/recovery.h"
 #include "runtime/engine/schedule/scheduler.h"
 #include "runtime/model/adapter.h"
 

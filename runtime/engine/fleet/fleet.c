@@ -1,4 +1,4 @@
-#include "runtime/engine/thread/fleet.h"
+#include "runtime/engine/fleet/fleet.h"
 
 #include <sys/eventfd.h>
 

@@ -1,4 +1,4 @@
-#include "runtime/engine/schedule/replica_choice.h"
+#include "runtime/engine/fleet/replica_choice.h"
 
 #include "base/arithmetic.h"
 #include "base/rng.h"

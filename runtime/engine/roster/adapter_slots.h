@@ -7,7 +7,7 @@
 
 #include "base/digest.h"
 #include "kernels/step.h"
-#include "runtime/engine/schedule/fair_queue.h"
+#include "runtime/engine/roster/fair_queue.h"
 
 struct adapter_slot {
     bool is_taken; /* By the adapter with this digest. */

@@ -1,4 +1,4 @@
-#include "runtime/engine/schedule/roster.h"
+#include "runtime/engine/roster/roster.h"
 
 #include <string.h>
 

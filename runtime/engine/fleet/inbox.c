@@ -1,4 +1,4 @@
-#include "runtime/engine/thread/inbox.h"
+#include "runtime/engine/fleet/inbox.h"
 
 #include <inttypes.h>
 #include <pthread.h>

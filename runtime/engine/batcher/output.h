@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #include "runtime/engine/request/outbox.h"
-#include "runtime/engine/schedule/roster.h"
+#include "runtime/engine/roster/roster.h"
 #include "runtime/engine/schedule/scheduled_step.h"
 
 struct output {

@@ -1,4 +1,4 @@
-#include "runtime/engine/schedule/exports.h"
+#include "runtime/engine/batcher/exports.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -3,13 +3,13 @@
 
 #include <stdatomic.h>
 
+#include "runtime/engine/fleet/engine_command.h"
+#include "runtime/engine/fleet/engine_options.h"
+#include "runtime/engine/fleet/inbox.h"
+#include "runtime/engine/fleet/muster.h"
+#include "runtime/engine/fleet/noticeboard.h"
+#include "runtime/engine/fleet/replica_choice.h"
 #include "runtime/engine/request/outbox.h"
-#include "runtime/engine/schedule/replica_choice.h"
-#include "runtime/engine/thread/engine_command.h"
-#include "runtime/engine/thread/engine_options.h"
-#include "runtime/engine/thread/inbox.h"
-#include "runtime/engine/thread/muster.h"
-#include "runtime/engine/thread/noticeboard.h"
 
 /* Of one replica. */
 struct driver_link {

@@ -1,10 +1,10 @@
-#include "runtime/engine/schedule/output.h"
+#include "runtime/engine/batcher/output.h"
 
+#include "runtime/engine/batcher/exports.h"
 #include "runtime/engine/cache/prefix_reuse.h"
 #include "runtime/engine/request/stop_matcher.h"
 #include "runtime/engine/request/thinking_budget.h"
-#include "runtime/engine/schedule/exports.h"
-#include "runtime/engine/schedule/recovery.h"
+#include "runtime/engine/roster/recovery.h"
 
 static struct event new_event(const struct output *output, enum event_kind kind,
                               const struct request *request, uint32_t position, int32_t token,

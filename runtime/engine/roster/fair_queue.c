@@ -1,4 +1,4 @@
-#include "runtime/engine/schedule/fair_queue.h"
+#include "runtime/engine/roster/fair_queue.h"
 
 static struct lane *find_or_add_lane(struct fair_queue *queue, uint64_t client)
 {

@@ -1,4 +1,4 @@
-#include "runtime/engine/schedule/recovery.h"
+#include "runtime/engine/roster/recovery.h"
 
 #include <math.h>
 

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "runtime/engine/schedule/roster.h"
+#include "runtime/engine/roster/roster.h"
 
 enum {
     /* A sequence's strikes are the failures that it was part of since its last progress. One

@@ -1,4 +1,4 @@
-#include "runtime/engine/thread/muster.h"
+#include "runtime/engine/fleet/muster.h"
 
 #include <time.h>
 

@@ -1,4 +1,4 @@
-#include "runtime/engine/schedule/plan.h"
+#include "runtime/engine/batcher/plan.h"
 
 #include <string.h>
 

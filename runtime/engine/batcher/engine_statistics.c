@@ -1,4 +1,4 @@
-#include "runtime/engine/schedule/engine_statistics.h"
+#include "runtime/engine/batcher/engine_statistics.h"
 
 void engine_statistics_add(struct engine_statistics *sum, const struct engine_statistics *part)
 {

@@ -1,4 +1,4 @@
-#include "runtime/engine/thread/noticeboard.h"
+#include "runtime/engine/fleet/noticeboard.h"
 
 #include <stdio.h>
 #include <string.h>
