@@ -34,6 +34,7 @@ runtime_sources += files(
   'roster/recovery.c',
   'roster/roster.c',
   'schedule/admission.c',
+  'schedule/open_steps.c',
   'schedule/scheduler.c',
   'schedule/snapshots.c',
   'schedule/speculator.c',

@@ -16,7 +16,7 @@ enum {
 static const char *expected_words;
 static struct step_limits limits;
 static struct roster *roster;
-static struct scheduler *scheduler;
+static struct scheduler scheduler;
 
 /* What a failed assert calls. */
 void __wrap___assert_fail(const char *condition, const char *file, unsigned line,
@@ -44,8 +44,8 @@ static void set_up(void)
     ASSERT_OK(roster, err);
     struct speculator *speculator = speculator_new(roster, &(struct speculation){0}, &err);
     ASSERT_OK(speculator, err);
-    scheduler = scheduler_new(roster, speculator, &err);
-    ASSERT_OK(scheduler, err);
+    scheduler = (struct scheduler){.roster = roster, .speculator = speculator};
+    ck_assert(open_steps_allocate(&scheduler.open, &roster->limits));
 }
 
 static struct page_table *table_of(uint32_t tokens)
@@ -181,7 +181,7 @@ END_TEST
 START_TEST(a_slot_is_not_freed_with_a_step_in_flight)
 {
     struct sequence *sequence = add_sequence();
-    ck_assert_ptr_nonnull(scheduler_open_step(scheduler));
+    ck_assert_ptr_nonnull(scheduler_open_step(&scheduler));
     STOPS(roster_preempt(roster, sequence), "open_steps == 0");
 }
 END_TEST
@@ -207,7 +207,7 @@ static void write_frames(struct plan *plan, const struct scheduled_step *step)
 START_TEST(a_plan_takes_a_step_that_just_fits_and_no_more)
 {
     struct sequence *sequence = add_sequence();
-    const struct scheduled_step *step = scheduler_open_step(scheduler);
+    const struct scheduled_step *step = scheduler_open_step(&scheduler);
     *bounds[_i].limit = bounds[_i].needed;
     struct error err = {0};
     struct plan *plan = plan_new(&limits, &err);

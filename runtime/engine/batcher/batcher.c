@@ -14,7 +14,7 @@ struct batcher {
     struct batcher_hooks hooks;
     struct roster *roster;
     struct speculator *speculator;
-    struct scheduler *scheduler;
+    struct scheduler scheduler;
     struct plan *plan;
     struct output output;
     struct scheduled_step *unsampled; /* The newest step, between its two frames. */
@@ -45,9 +45,14 @@ struct batcher *batcher_new(const struct step_limits *limits, const struct specu
     batcher->speculator = speculator_new(batcher->roster, speculation, err);
     if (!batcher->speculator)
         return NULL;
-    batcher->scheduler = scheduler_new(batcher->roster, batcher->speculator, err);
+    batcher->scheduler.roster = batcher->roster;
+    batcher->scheduler.speculator = batcher->speculator;
+    if (!open_steps_allocate(&batcher->scheduler.open, limits)) {
+        (void)error_out_of_memory(err);
+        return NULL;
+    }
     batcher->plan = plan_new(&batcher->roster->limits, err);
-    return batcher->scheduler && batcher->plan ? MOVE(batcher) : NULL;
+    return batcher->plan ? MOVE(batcher) : NULL;
 }
 
 void batcher_free(struct batcher *batcher)
@@ -55,7 +60,7 @@ void batcher_free(struct batcher *batcher)
     if (!batcher)
         return;
     plan_free(batcher->plan);
-    scheduler_free(batcher->scheduler);
+    open_steps_release(&batcher->scheduler.open);
     speculator_free(batcher->speculator);
     roster_free(batcher->roster);
     free(batcher);
@@ -66,7 +71,7 @@ static void follow_pause(struct batcher *batcher, struct request *request)
 {
     bool wanted = request->wants_pause || request->batcher.held;
     bool put_off =
-        wanted && scheduler_isolates_suspects(batcher->scheduler) && recovery_suspects_any(request);
+        wanted && batcher->scheduler.isolating_suspects && recovery_suspects_any(request);
     roster_set_paused(batcher->roster, request, wanted && !put_off);
     batcher->owes_pauses |= put_off;
 }
@@ -79,7 +84,7 @@ void batcher_add(struct batcher *batcher, struct request *request)
     bool is_newcomer = !request->batcher.has_moved || request->batcher.held;
     request->batcher.held = batcher->holds_newcomers && is_newcomer;
     if (recovery_suspects_any(request))
-        scheduler_expect_suspect(batcher->scheduler);
+        batcher->scheduler.isolating_suspects = true;
     follow_pause(batcher, request);
 }
 
@@ -130,7 +135,7 @@ bool batcher_awaits_masks(const struct batcher *batcher)
 
 bool batcher_tries_suspects(const struct batcher *batcher)
 {
-    return scheduler_isolates_suspects(batcher->scheduler);
+    return batcher->scheduler.isolating_suspects;
 }
 
 void batcher_fail_abandoned(struct batcher *batcher, const struct error *cause)
@@ -295,7 +300,7 @@ const struct batch *batcher_next_batch(struct batcher *batcher, double now)
     if (batcher->owes_pauses)
         batcher_follow_pauses(batcher);
     struct scheduled_step *step =
-        batcher->unsampled ? NULL : scheduler_open_step(batcher->scheduler);
+        batcher->unsampled ? NULL : scheduler_open_step(&batcher->scheduler);
     if (!step)
         return NULL;
     batcher->unsampled = step;
@@ -375,7 +380,7 @@ const struct sampling *batcher_next_sampling(struct batcher *batcher)
         bool late = sequence->request->input.grammar && sequence->mask_state != MASK_READY;
         bool runs = sequence->seat.state == SEQUENCE_RUNNING;
         if (step->parts[i].draws && (late || !runs)) {
-            scheduler_skip_draw(&step->parts[i]);
+            open_steps_skip_draw(&step->parts[i]);
             batcher->counters.late_masks += runs;
         }
     }
@@ -405,7 +410,7 @@ static void apply_part(struct batcher *batcher, struct step_part *part,
 bool batcher_apply_results(struct batcher *batcher, const struct output_result *results,
                            const float *exports, double now)
 {
-    struct scheduled_step *step = scheduler_oldest_step(batcher->scheduler);
+    struct scheduled_step *step = open_steps_oldest(&batcher->scheduler.open);
     assert(step != batcher->unsampled);
     bool progress = false;
     uint32_t first_result = 0;
@@ -419,7 +424,7 @@ bool batcher_apply_results(struct batcher *batcher, const struct output_result *
         first_result += part->output_count;
         progress |= part->proven;
     }
-    scheduler_close_step(batcher->scheduler);
+    open_steps_close(&batcher->scheduler.open, batcher->roster);
     if (batcher->unsampled)
         ask_for_masks(batcher, batcher->unsampled);
     return progress;
@@ -427,12 +432,12 @@ bool batcher_apply_results(struct batcher *batcher, const struct output_result *
 
 uint32_t batcher_open_steps(const struct batcher *batcher)
 {
-    return scheduler_open_steps(batcher->scheduler);
+    return batcher->scheduler.open.count;
 }
 
 void batcher_forget_workers(struct batcher *batcher)
 {
-    scheduler_reset(batcher->scheduler);
+    scheduler_reset(&batcher->scheduler);
     batcher_follow_pauses(batcher);
     batcher->unsampled = NULL;
 }
@@ -462,7 +467,7 @@ void batcher_read_statistics(const struct batcher *batcher, struct engine_statis
     statistics->live_pages = roster->limits.page_count - page_pool_available(roster->pool);
     statistics->cached_pages = page_pool_cached(roster->pool);
     statistics->generated_tokens = batcher->output.generated_tokens;
-    statistics->preemptions = scheduler_preemptions(batcher->scheduler);
+    statistics->preemptions = batcher->scheduler.preemptions;
 }
 
 const struct roster *batcher_roster(const struct batcher *batcher)

@@ -6,8 +6,6 @@
  * Paused sequences are soon in no step, so they give way without that wait. */
 #include "runtime/engine/schedule/scheduler.h"
 
-#include "base/invariant.h"
-#include "runtime/engine/cache/prefix_reuse.h"
 #include "runtime/engine/roster/recovery.h"
 #include "runtime/engine/schedule/admission.h"
 #include "runtime/engine/schedule/snapshots.h"
@@ -16,51 +14,6 @@
 enum {
     PATIENCE_STEPS = 32, /* After so many, a crowded-out client takes a slot from the heaviest. */
 };
-
-struct scheduler {
-    struct roster *roster;
-    struct speculator *speculator;
-    struct scheduled_step steps[MAX_OPEN_STEPS]; /* A ring of most_open_steps. */
-    uint32_t oldest;
-    uint32_t open_count;
-    uint32_t blocked_steps; /* In a row, whose newcomer lacked a slot or pages. */
-    bool isolating_suspects;
-    uint64_t preemptions;
-};
-
-struct scheduler *scheduler_new(struct roster *roster, struct speculator *speculator,
-                                struct error *err)
-{
-    const struct step_limits *limits = &roster->limits;
-    SCOPED(scheduler) *scheduler = calloc(1, sizeof *scheduler);
-    bool allocated = scheduler != NULL;
-    for (uint32_t i = 0; allocated && i < most_open_steps(limits); i++) {
-        struct scheduled_step *step = &scheduler->steps[i];
-        step->parts = calloc(limits->max_sequences, sizeof *step->parts);
-        step->copies = calloc(most_step_copies(limits), sizeof *step->copies);
-        step->snapshot_pages = calloc(limits->page_count, sizeof *step->snapshot_pages);
-        allocated = step->parts && step->copies && step->snapshot_pages;
-    }
-    if (!allocated) {
-        (void)error_out_of_memory(err);
-        return NULL;
-    }
-    scheduler->roster = roster;
-    scheduler->speculator = speculator;
-    return MOVE(scheduler);
-}
-
-void scheduler_free(struct scheduler *scheduler)
-{
-    if (!scheduler)
-        return;
-    for (int i = 0; i < MAX_OPEN_STEPS; i++) {
-        free(scheduler->steps[i].parts);
-        free(scheduler->steps[i].copies);
-        free(scheduler->steps[i].snapshot_pages);
-    }
-    free(scheduler);
-}
 
 static struct sequence *first_waiting(struct request *request, bool suspects_only)
 {
@@ -254,7 +207,7 @@ static bool make_room(struct scheduler *scheduler, struct scheduled_step *step,
 {
     struct roster *roster = scheduler->roster;
     if (owes_a_slot(scheduler)) {
-        if (scheduler->open_count > 0)
+        if (scheduler->open.count > 0)
             return false;
         do
             preempt(scheduler, choose_victim(roster));
@@ -266,7 +219,7 @@ static bool make_room(struct scheduler *scheduler, struct scheduled_step *step,
             return true;
         if (take_from_paused(scheduler))
             continue;
-        if (scheduler->open_count > 0)
+        if (scheduler->open.count > 0)
             return false;
         /* A lone sequence fits, once the prompts that are kept for waiting choices are gone. */
         if (roster->seated_count > 1 || !roster_unshare_all(roster))
@@ -289,19 +242,14 @@ static void share_finished_prompts(struct roster *roster, const struct scheduled
 static bool must_wait_for_step(struct scheduler *scheduler)
 {
     const struct roster *roster = scheduler->roster;
-    if (scheduler->open_count == 0)
+    if (scheduler->open.count == 0)
         return false;
-    if (scheduler->open_count == most_open_steps(&roster->limits))
+    if (scheduler->open.count == scheduler->open.capacity)
         return true;
     if (!has_stages(&roster->limits))
-        return speculator_awaits(scheduler->speculator, scheduler_oldest_step(scheduler));
+        return speculator_awaits(scheduler->speculator, open_steps_oldest(&scheduler->open));
     /* A step more than there are stages would only lengthen every stream's round. */
-    return scheduler->open_count == roster->limits.stage_count && step_outline_streams(roster) > 0;
-}
-
-static uint32_t ring_place(const struct scheduler *scheduler, uint32_t after_oldest)
-{
-    return (scheduler->oldest + after_oldest) % most_open_steps(&scheduler->roster->limits);
+    return scheduler->open.count == roster->limits.stage_count && step_outline_streams(roster) > 0;
 }
 
 struct scheduled_step *scheduler_open_step(struct scheduler *scheduler)
@@ -313,7 +261,7 @@ struct scheduled_step *scheduler_open_step(struct scheduler *scheduler)
         scheduler->isolating_suspects = suspects_remain(roster);
     follow_adapter_claims(scheduler);
 
-    struct scheduled_step *step = &scheduler->steps[ring_place(scheduler, scheduler->open_count)];
+    struct scheduled_step *step = open_steps_next(&scheduler->open);
     struct step_outline outline;
     if (!make_room(scheduler, step, &outline))
         return NULL;
@@ -324,98 +272,17 @@ struct scheduled_step *scheduler_open_step(struct scheduler *scheduler)
     share_finished_prompts(roster, step);
 
     /* Wipes alone do not take a further place in flight, which a new request may want. */
-    bool wipes_now = scheduler->open_count == 0 && page_pool_wipes_due(roster->pool) > 0;
+    bool wipes_now = scheduler->open.count == 0 && page_pool_wipes_due(roster->pool) > 0;
     if (step->part_count == 0 && !wipes_now)
         return NULL;
-    scheduler->open_count++;
+    scheduler->open.count++;
     return step;
-}
-
-void scheduler_skip_draw(struct step_part *part)
-{
-    part->skipped = true;
-    progress_skip_draw(&part->sequence->progress);
-}
-
-uint32_t scheduler_open_steps(const struct scheduler *scheduler)
-{
-    return scheduler->open_count;
-}
-
-struct scheduled_step *scheduler_oldest_step(struct scheduler *scheduler)
-{
-    assert(scheduler->open_count > 0);
-    return &scheduler->steps[scheduler->oldest];
-}
-
-static void close_part(struct roster *roster, const struct step_part *part)
-{
-    struct sequence *sequence = part->sequence;
-    uint32_t computed = step_part_plain_end(part) + part->accepted - part->skipped;
-    if (step_part_brings_token(part))
-        progress_close_step(&sequence->progress, computed, 1 + part->draft_count,
-                            part->draft_count - part->accepted);
-    else
-        progress_close_step(&sequence->progress, computed, 0, 0);
-    if (part->proven && !sequence->request->abandoned)
-        prefix_reuse_publish(sequence);
-    snapshots_release(part);
-    /* A step in flight may start before the accepted drafts, and so names the pages there. */
-    uint32_t lowest = sequence->progress.open_steps > 0 ? computed - part->accepted : computed;
-    /* From the page's start, because a later hit can only end there and needs its own window. */
-    page_table_slide(sequence->seat.table, lowest / PAGE_TOKENS * PAGE_TOKENS);
-    roster_step_returned(roster, sequence);
-}
-
-/* Moves a part to where the back end has put it, now that the step before is closed. */
-static void end_doubt(struct step_part *part)
-{
-    uint32_t rejected = part->start - part->sequence->progress.computed;
-    assert(rejected <= part->doubt);
-    part->start -= rejected;
-    part->end -= rejected;
-    if (part->is_guessed)
-        part->drafts += part->doubt - rejected;
-    part->doubt = 0;
-    page_table_set_back_state(part->sequence->seat.table, rejected);
-}
-
-void scheduler_close_step(struct scheduler *scheduler)
-{
-    const struct scheduled_step *step = scheduler_oldest_step(scheduler);
-    for (uint32_t i = 0; i < step->copy_count; i++)
-        page_pool_release(scheduler->roster->pool, (int32_t)step->copies[i].from);
-    for (uint32_t i = 0; i < step->part_count; i++)
-        close_part(scheduler->roster, &step->parts[i]);
-    scheduler->oldest = ring_place(scheduler, 1);
-    if (--scheduler->open_count == 0)
-        return;
-    struct scheduled_step *next = scheduler_oldest_step(scheduler);
-    for (uint32_t i = 0; i < next->part_count; i++) {
-        if (next->parts[i].doubt > 0)
-            end_doubt(&next->parts[i]);
-    }
 }
 
 void scheduler_reset(struct scheduler *scheduler)
 {
     roster_reset(scheduler->roster);
-    scheduler->open_count = 0;
+    scheduler->open.count = 0;
     scheduler->blocked_steps = 0;
     scheduler->isolating_suspects = true;
-}
-
-void scheduler_expect_suspect(struct scheduler *scheduler)
-{
-    scheduler->isolating_suspects = true;
-}
-
-bool scheduler_isolates_suspects(const struct scheduler *scheduler)
-{
-    return scheduler->isolating_suspects;
-}
-
-uint64_t scheduler_preemptions(const struct scheduler *scheduler)
-{
-    return scheduler->preemptions;
 }
