@@ -4,6 +4,7 @@ runtime_sources += files(
   'batcher/exports.c',
   'batcher/output.c',
   'batcher/plan.c',
+  'batcher/steps.c',
   'broadcast.c',
   'cache/page_pool.c',
   'cache/page_table.c',
