@@ -46,4 +46,5 @@ runtime_sources += files(
   'thread/mask_pool.c',
   'thread/pacing.c',
   'thread/restart.c',
+  'thread/steps.c',
 )

@@ -1,20 +1,16 @@
 #include "runtime/engine/thread/driver.h"
 
 #include <math.h>
-#include <poll.h>
 #include <stdio.h>
-#include <sys/eventfd.h>
 
 #include "base/clock.h"
 #include "base/host.h"
 #include "base/log.h"
 #include "config/config.h"
-#include "runtime/engine/batcher/batcher.h"
 #include "runtime/engine/thread/commands.h"
 #include "runtime/engine/thread/handover.h"
-#include "runtime/engine/thread/mask_pool.h"
-#include "runtime/engine/thread/pacing.h"
 #include "runtime/engine/thread/restart.h"
+#include "runtime/engine/thread/steps.h"
 #include "runtime/model/description.h"
 
 enum {
@@ -22,8 +18,6 @@ enum {
     MOST_MASK_THREADS = 8,
 };
 
-static const double HEARTBEAT_SECONDS = 1;
-static const double BACKED_UP_SECONDS = 0.005;
 static const double BALANCING_SECONDS = 0.05;
 /* How long a failed replica waits for masks, so that their requests can leave with the others. */
 static const double MASK_PATIENCE_SECONDS = 0.05;
@@ -32,25 +26,6 @@ static const double MASK_PATIENCE_SECONDS = 0.05;
 static const double LEAST_STEP_TIMEOUT_SECONDS = 30;
 static const double SLOW_GPU_SPEED = 1e13;
 static const double SLOW_CPU_SPEED = 1e10;
-
-struct driver {
-    struct fleet *fleet;
-    struct driver_link *link;
-    struct executor_options executor_options;
-    struct executor *executor;
-    struct batcher *batcher;
-    struct mask_pool *masks;
-    struct recovery recovery;
-    bool is_recovering;
-    uint64_t restarts;
-    uint64_t known_convictions; /* By any replica. */
-    double next_balancing;
-    double step_timeout;
-    struct pacing pacing;
-    bool newest_has_rows;
-    struct command_target target;
-    bool owes_report;
-};
 
 static void wake_caller(const struct driver *driver)
 {
@@ -90,13 +65,6 @@ static void take_requests(struct driver *driver)
     }
 }
 
-static void take_masks(struct driver *driver)
-{
-    const struct error *failure;
-    for (struct sequence *sequence; (sequence = mask_pool_take(driver->masks, &failure));)
-        batcher_mask_done(driver->batcher, sequence, failure);
-}
-
 /* Statistics go first, so that whoever sees a request's end sees it counted. */
 static void publish(struct driver *driver)
 {
@@ -122,7 +90,7 @@ static void announce(struct driver *driver, enum engine_state state, const char 
 static void tend_requests(struct driver *driver)
 {
     take_requests(driver);
-    take_masks(driver);
+    steps_take_masks(driver);
     if (driver->is_recovering)
         handover_all(driver->link, driver->batcher, clock_now());
     publish(driver);
@@ -153,124 +121,9 @@ static bool meet_replicas(void *context, const struct executor_facts *facts, uin
     return muster_meet(&driver->fleet->muster, &member, max_context, err);
 }
 
-/* When the next frame is due. INFINITY if it depends on an event. */
-static double next_frame_time(struct driver *driver, enum sampling_need need, double now)
-{
-    uint32_t open_steps = batcher_open_steps(driver->batcher);
-    /* The first of several stages does not work on the steps before, so it must not wait on them.
-     */
-    bool is_staged = has_stages(&executor_facts(driver->executor)->limits);
-    switch (need) {
-    case SAMPLING_NEEDS_NOTHING:
-        return now;
-    case SAMPLING_NEEDS_MASKS:
-        return open_steps == 1 || is_staged ? pacing_sample_time(&driver->pacing, now) : INFINITY;
-    case SAMPLING_NEEDS_RESULTS:
-        return INFINITY;
-    case SAMPLING_SENT:
-        break;
-    }
-    bool can_wait = open_steps == 1 && driver->newest_has_rows && !is_staged;
-    return can_wait ? pacing_forward_time(&driver->pacing) : now;
-}
-
-static void send_adapters(struct driver *driver)
-{
-    uint32_t slot;
-    for (const struct adapter *adapter; (adapter = batcher_next_adapter(driver->batcher, &slot));)
-        executor_fill_slot(driver->executor, slot, adapter);
-}
-
-/* Sends every frame that is due, and returns the time of the next. */
-static double send_frames(struct driver *driver)
-{
-    for (;;) {
-        take_masks(driver);
-        enum sampling_need need = batcher_sampling_need(driver->batcher);
-        double now = clock_now();
-        double due = next_frame_time(driver, need, now);
-        if (due > now)
-            return due;
-        if (need != SAMPLING_SENT) {
-            executor_sample(driver->executor, batcher_next_sampling(driver->batcher));
-            pacing_sample_sent(&driver->pacing);
-            continue;
-        }
-        /* Replicas together can outrun the one thread that reads their events. */
-        if (outbox_is_backed_up(driver->link->outbox))
-            return now + BACKED_UP_SECONDS;
-        if (batcher_open_steps(driver->batcher) == 0)
-            driver->pacing.step_began = now;
-        const struct batch *batch = batcher_next_batch(driver->batcher, now);
-        if (!batch)
-            return INFINITY;
-        driver->newest_has_rows = batch->row_count > 0;
-        send_adapters(driver);
-        executor_forward(driver->executor, batch);
-    }
-}
-
-static void apply_results(struct driver *driver, const struct output_result *results)
-{
-    double now = clock_now();
-    bool progress =
-        batcher_apply_results(driver->batcher, results, executor_exports(driver->executor), now);
-    if (progress)
-        recovery_note_progress(&driver->recovery);
-    pacing_step_returned(&driver->pacing, now, progress);
-}
-
-/* Waits for one event, or until `alarm`, and handles it. False if the workers have failed. */
-static bool await_event(struct driver *driver, double alarm, struct error *err)
-{
-    double now = clock_now();
-    bool busy = batcher_open_steps(driver->batcher) > 0;
-    double deadline =
-        busy ? driver->pacing.step_began + driver->step_timeout : now + HEARTBEAT_SECONDS;
-    /* Health turns bad well before the workers are given up. */
-    double last_progress = busy ? driver->pacing.step_began : deadline;
-    noticeboard_post_progress(&driver->link->board, last_progress + driver->step_timeout / 2);
-
-    const struct output_result *results;
-    double seconds = fmax(fmin(deadline, alarm) - now, 0);
-    eventfd_t rings;
-    switch (executor_wait(driver->executor, driver->link->doorbell, seconds, &results, err)) {
-    case EXECUTOR_RESULTS:
-        apply_results(driver, results);
-        return true;
-    case EXECUTOR_FAILED:
-        return false;
-    case EXECUTOR_LOST_ADAPTER:
-        log_error("%s", err->message);
-        batcher_lose_adapter(driver->batcher, executor_lost_adapter(driver->executor), err);
-        break;
-    case EXECUTOR_WOKEN:
-        (void)eventfd_read(driver->link->doorbell, &rings);
-        break;
-    case EXECUTOR_TIMEOUT:
-        break;
-    }
-    if (!busy || clock_now() < deadline)
-        return true;
-    executor_explain_stall(driver->executor, driver->step_timeout, err);
-    return false;
-}
-
-/* Without workers, only the other threads have news. */
-static void doze(struct driver *driver, double seconds)
-{
-    noticeboard_post_progress(&driver->link->board,
-                              clock_now() + seconds + driver->step_timeout / 2);
-    struct pollfd doorbell = {.fd = driver->link->doorbell, .events = POLLIN};
-    eventfd_t rings;
-    if (poll(&doorbell, 1, (int)ceil(seconds * 1000)) > 0)
-        (void)eventfd_read(doorbell.fd, &rings);
-    take_masks(driver);
-}
-
 static void announce_ready(struct driver *driver)
 {
-    announce(driver, ENGINE_READY, driver->target.has_workers ? "ready" : "asleep");
+    announce(driver, ENGINE_READY, driver->present.has_workers ? "ready" : "asleep");
     driver->pacing = (struct pacing){0};
 }
 
@@ -288,7 +141,7 @@ static void take_requests_and_command(struct driver *driver)
 static void carry_out_command(struct driver *driver)
 {
     struct driver_link *link = driver->link;
-    link->report = command_carry_out(&link->command, &driver->target);
+    link->report = command_carry_out(driver, &link->command);
     if (link->command.workers != WORKERS_STAY)
         announce_ready(driver);
     publish(driver);
@@ -312,15 +165,15 @@ static bool serve(struct driver *driver, struct error *err)
     announce_ready(driver);
     while (!driver->fleet->stopping) {
         take_requests_and_command(driver);
-        double alarm = driver->target.has_workers ? send_frames(driver) : INFINITY;
+        double alarm = driver->present.has_workers ? steps_send(driver) : INFINITY;
         if (driver->fleet->count > 1)
             balance(driver);
         publish(driver);
         if (driver->owes_report && command_is_due(&driver->link->command, driver->batcher))
             carry_out_command(driver);
-        else if (!driver->target.has_workers)
-            doze(driver, HEARTBEAT_SECONDS);
-        else if (!await_event(driver, alarm, err))
+        else if (!driver->present.has_workers)
+            steps_doze(driver, HEARTBEAT_SECONDS);
+        else if (!steps_await(driver, alarm, err))
             return false;
     }
     return true;
@@ -334,7 +187,7 @@ static void hand_over_promptly(struct driver *driver)
         tend_requests(driver);
         if (now >= deadline || !batcher_awaits_masks(driver->batcher))
             return;
-        doze(driver, deadline - now);
+        steps_doze(driver, deadline - now);
     }
 }
 
@@ -364,8 +217,7 @@ static bool recover(struct driver *driver, double uptime, struct error *err)
         return false;
     driver->restarts++;
     double began = clock_now();
-    if (!restart_workers(driver->executor, &driver->executor_options, &driver->recovery,
-                         driver->step_timeout, err))
+    if (!restart_workers(driver, err))
         return false;
     driver->is_recovering = false;
     log_info("the workers have restarted in %.2f s; open requests go on", clock_now() - began);
@@ -421,16 +273,8 @@ static bool start_alone(struct driver *driver, struct error *err)
         batcher_new(&facts->limits, &facts->speculation, &hooks, driver->link->outbox, err);
     if (!driver->batcher)
         return false;
-    driver->target = (struct command_target){
-        .executor = driver->executor,
-        .options = &driver->executor_options,
-        .batcher = driver->batcher,
-        .step_timeout = driver->step_timeout,
-        .has_workers = true,
-        .description = options->description,
-        .weights = executor_weights_id(facts),
-    };
-    batcher_name_weights(driver->batcher, driver->target.weights);
+    driver->present = (struct loaded_model){true, options->description, executor_weights_id(facts)};
+    batcher_name_weights(driver->batcher, driver->present.weights);
     publish(driver);
     return true;
 }
@@ -461,7 +305,7 @@ static void retire(struct driver *driver, const struct error *cause)
     wake_caller(driver); /* A command may wait for this replica alone. */
     while (!fleet->stopping && !fleet_is_retired(fleet)) {
         tend_requests(driver);
-        doze(driver, HEARTBEAT_SECONDS);
+        steps_doze(driver, HEARTBEAT_SECONDS);
     }
 }
 
@@ -472,7 +316,7 @@ static void fail_all_requests(struct driver *driver, const struct error *cause)
     batcher_fail_all(driver->batcher, cause);
     batcher_recover(driver->batcher, cause);
     mask_pool_wait(driver->masks);
-    take_masks(driver);
+    steps_take_masks(driver);
     publish(driver);
 }
 

@@ -27,9 +27,10 @@ static bool states_are_finite(const struct executor *executor)
     return is_finite;
 }
 
-static bool run_step(struct executor *executor, const struct executor_options *options,
-                     const struct batch *batch, double timeout, bool *is_finite, struct error *err)
+static bool run_step(struct driver *driver, const struct batch *batch, bool *is_finite,
+                     struct error *err)
 {
+    struct executor *executor = driver->executor;
     bool has_states = batch->export_count > 0;
     struct output_request score = {
         .params = {.top_p = 1, .repetition_penalty = 1},
@@ -39,25 +40,25 @@ static bool run_step(struct executor *executor, const struct executor_options *o
     executor_forward(executor, batch);
     executor_sample(executor,
                     &(struct sampling){.output_count = batch->output_count, .outputs = &score});
-    for (double end = clock_now() + timeout; clock_now() < end;) {
+    for (double end = clock_now() + driver->step_timeout; clock_now() < end;) {
         const struct output_result *results;
         enum executor_event event = executor_wait(executor, -1, POLL_SECONDS, &results, err);
         if (event == EXECUTOR_RESULTS && batch->output_count > 0)
             *is_finite = has_states ? states_are_finite(executor) : results[0].status == OUTPUT_OK;
         if (event != EXECUTOR_TIMEOUT)
             return event == EXECUTOR_RESULTS;
-        if (!executor_may_go_on(options, "trying the new workers", err))
+        if (!executor_may_go_on(&driver->executor_options, "trying the new workers", err))
             return false;
     }
-    executor_explain_stall(executor, timeout, err);
+    executor_explain_stall(executor, driver->step_timeout, err);
     return false;
 }
 
 /* Computes one token, then wipes its pages. */
-bool restart_try_workers(struct executor *executor, const struct executor_options *options,
-                         double timeout, bool *is_finite, struct error *err)
+bool restart_try_workers(struct driver *driver, bool *is_finite, struct error *err)
 {
-    const struct page_groups *groups = &executor_facts(executor)->limits.groups;
+    const struct step_limits *limits = &executor_facts(driver->executor)->limits;
+    const struct page_groups *groups = &limits->groups;
     uint32_t count = groups->count + groups->state_pages;
     int32_t pages[MAX_PAGE_GROUPS + MAX_STATE_PAGES];
     uint32_t wipes[MAX_PAGE_GROUPS + MAX_STATE_PAGES];
@@ -70,7 +71,7 @@ bool restart_try_workers(struct executor *executor, const struct executor_option
         .row_count = 1,
         .page_count = count,
         .output_count = 1,
-        .export_count = exports_states(executor_facts(executor)->limits.export_kind),
+        .export_count = exports_states(limits->export_kind),
         .sequences = &(struct batch_sequence){.row_count = 1},
         .tokens = &(int32_t){0},
         .pages = pages,
@@ -78,23 +79,21 @@ bool restart_try_workers(struct executor *executor, const struct executor_option
         .export_rows = &(uint32_t){0},
     };
     struct batch wipe = {.wipe_count = count, .wipes = wipes};
-    return run_step(executor, options, &token, timeout, is_finite, err) &&
-           run_step(executor, options, &wipe, timeout, is_finite, err);
+    return run_step(driver, &token, is_finite, err) && run_step(driver, &wipe, is_finite, err);
 }
 
-bool restart_workers(struct executor *executor, const struct executor_options *options,
-                     struct recovery *recovery, double step_timeout, struct error *err)
+bool restart_workers(struct driver *driver, struct error *err)
 {
-    while (back_off(options, recovery_delay(recovery), err)) {
-        bool started = executor_restart(executor, err);
+    while (back_off(&driver->executor_options, recovery_delay(&driver->recovery), err)) {
+        bool started = executor_restart(driver->executor, err);
         bool is_finite; /* If not, requests will say so. */
-        if (started && restart_try_workers(executor, options, step_timeout, &is_finite, err))
+        if (started && restart_try_workers(driver, &is_finite, err))
             return true;
-        executor_stop(executor);
+        executor_stop(driver->executor);
         if (!started && err->code == ERROR_INVALID)
             return error_prefix(err, "the workers cannot be restarted");
         log_error("the workers did not restart: %s", err->message);
-        if (!recovery_note_failure(recovery, 0, err))
+        if (!recovery_note_failure(&driver->recovery, 0, err))
             return false;
     }
     return false;
