@@ -68,7 +68,7 @@ struct sequence_mask {
     int32_t forced[2 * MAX_DRAFTS];
 };
 
-/* The drafts that the masks asked for last are to follow. Written by batcher.c. */
+/* The drafts that the masks asked for last are to follow. Written by batcher/steps.c. */
 struct mask_walk {
     uint32_t count;
     int32_t drafts[MAX_DRAFTS];
@@ -79,7 +79,7 @@ struct sequence {
     const uint32_t choice;
     struct sequence_seat seat;
     struct progress progress;
-    enum mask_state mask_state; /* Written by batcher.c. */
+    enum mask_state mask_state; /* Written by batcher/steps.c. */
     uint32_t strikes;           /* Written by recovery.h, which explains them. */
     struct mask_walk walk;
     struct sequence_mask mask;
