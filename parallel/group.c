@@ -1,12 +1,14 @@
 #include "parallel/group.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -15,6 +17,7 @@
 
 enum {
     LINK_DESCRIPTOR = PROCESS_FIRST_DESCRIPTOR,
+    LATE_DESCRIPTOR = 960,       /* Above those of the driver, and within the usual limit. */
     SEND_BUFFER_BYTES = 4 << 20, /* A wish: the kernel grants up to net.core.wmem_max. */
     EXIT_SECONDS = 2,            /* From a link's closing to its process's end. */
     KILL_SECONDS = 30,           /* A driver may take long to give back a card's memory. */
@@ -235,7 +238,8 @@ static bool move_bytes(struct group *group, struct channel *channel, short event
         return false;
     if (channel->link != member->messages)
         return true;
-    if (member->pid > 0 && process_reap(member->pid, EXIT_SECONDS, err))
+    if (member->pid > 0 && !process_is_failing(member->pid, err) &&
+        process_reap(member->pid, EXIT_SECONDS, err))
         member->pid = 0;
     return false;
 }
@@ -330,7 +334,15 @@ static bool bind_to_front(struct error *err)
     return true;
 }
 
+/* Linux releases a dead process's files from the highest down, and the driver takes long over its
+ * own. So the link moves above them, and the front learns of a death at once. */
 struct link *group_join(struct error *err)
 {
-    return bind_to_front(err) ? link_new(LINK_DESCRIPTOR, err) : NULL;
+    if (!bind_to_front(err))
+        return NULL;
+    int moved = fcntl(LINK_DESCRIPTOR, F_DUPFD_CLOEXEC, LATE_DESCRIPTOR);
+    if (moved < 0)
+        return link_new(LINK_DESCRIPTOR, err);
+    close(LINK_DESCRIPTOR);
+    return link_new(moved, err);
 }

@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -132,6 +134,28 @@ bool process_reap(pid_t pid, double seconds, struct error *how)
         usleep(1000);
     } while (clock_now() < deadline);
     return false;
+}
+
+bool process_is_failing(pid_t pid, struct error *how)
+{
+    enum {
+        MOST_STAT_BYTES = 4096,
+        STATUS_FIELD = 52, /* See proc_pid_stat(5). The second is the name, in brackets. */
+    };
+    char path[32];
+    (void)snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    SCOPED_BUFFER stat = {0};
+    struct error unread;
+    /* A stopped process shows its signal in the same field. */
+    if (process_is_stopped(pid) || !file_read(path, MOST_STAT_BYTES, &stat, &unread))
+        return false;
+    const char *field = strrchr(buffer_string(&stat), ')');
+    for (int number = 2; field && number < STATUS_FIELD; number++)
+        field = strchr(field + 1, ' ');
+    int status = field ? (int)strtol(field, NULL, 10) : 0;
+    if (status != 0)
+        describe_end(status, how);
+    return status != 0;
 }
 
 bool process_is_stopped(pid_t pid)

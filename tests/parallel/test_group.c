@@ -10,6 +10,7 @@
 #include "base/arithmetic.h"
 #include "base/clock.h"
 #include "parallel/group.h"
+#include "parallel/process.h"
 #include "tests/support/check_main.h"
 
 enum order {
@@ -25,7 +26,7 @@ static struct error err;
 static int count_descriptors(void)
 {
     int count = 0;
-    for (int descriptor = 0; descriptor < 256; descriptor++)
+    for (int descriptor = 0; descriptor < 1024; descriptor++)
         count += fcntl(descriptor, F_GETFD) >= 0;
     return count;
 }
@@ -126,6 +127,21 @@ START_TEST(an_end_is_reported_with_its_cause_after_the_last_frame)
 }
 END_TEST
 
+START_TEST(a_death_is_known_before_the_process_is_reaped)
+{
+    SCOPED(group) *group = start(1);
+    pid_t pid = ask(group, 0, TELL_PID, "");
+    ck_assert(!process_is_failing(pid, &err));
+    stop_member(group, 0, pid);
+    ck_assert(!process_is_failing(pid, &err));
+    kill(pid, SIGKILL);
+    siginfo_t end;
+    ck_assert_int_eq(waitid(P_PID, (id_t)pid, &end, WEXITED | WNOWAIT), 0);
+    ck_assert(process_is_failing(pid, &err));
+    ASSERT_SAYS(err, "killed by SIGKILL");
+}
+END_TEST
+
 START_TEST(a_stopped_member_blocks_nothing)
 {
     static char large[32 << 20];
@@ -195,6 +211,7 @@ Suite *test_suite(void)
     tcase_add_test(cases, members_inherit_no_secrets_and_no_descriptors);
     tcase_add_test(cases, members_do_not_hear_the_terminal);
     tcase_add_test(cases, an_end_is_reported_with_its_cause_after_the_last_frame);
+    tcase_add_test(cases, a_death_is_known_before_the_process_is_reaped);
     tcase_add_test(cases, a_stopped_member_blocks_nothing);
     tcase_add_test(cases, freeing_a_group_leaves_nothing);
     tcase_add_test(cases, a_stopped_member_dies_with_its_front);
