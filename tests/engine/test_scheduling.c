@@ -85,20 +85,34 @@ START_TEST(prompts_get_the_whole_budget_only_while_no_stream_decodes)
     ck_assert_uint_eq(send_step(rig), 200);
     ck_assert_uint_eq(send_step(rig), 200);
     ck_assert_uint_eq(send_step(rig), 200);
-    ck_assert_uint_eq(send_step(rig), 1 + 200 / 4);
+    ck_assert_uint_eq(send_step(rig), 1 + 200 / 8);
     rig_free(rig);
 }
 END_TEST
 
-START_TEST(a_step_is_whole_tiles_unless_that_would_cost_another_step)
+START_TEST(only_a_backlog_lengthens_the_steps_of_streams)
 {
-    struct rig *rig = start(2048, 8, 64);
+    struct rig *rig = start(200, 8, 64);
+    rig_submit(rig, order_new(0, 5, 50));
+    ck_assert_uint_eq(send_step(rig), 5);
+    for (uint64_t theme = 1; theme <= 4; theme++)
+        rig_submit(rig, order_new(theme, 100, 1));
+    ck_assert_uint_eq(send_step(rig), 1 + 200 / 4);
+    ck_assert_uint_eq(send_step(rig), 1 + 200 / 8); /* Only three still wait. */
+    rig_free(rig);
+}
+END_TEST
+
+START_TEST(a_step_that_cannot_take_all_is_whole_tiles)
+{
+    struct rig *rig = start(4096, 8, 64);
     for (uint64_t theme = 0; theme < 3; theme++)
         rig_submit(rig, order_new(theme, 5, 50));
     ck_assert_uint_eq(send_step(rig), 15);
     rig_submit(rig, order_new(3, 509 + 512, 1));
     ck_assert_uint_eq(send_step(rig), 512);
-    ck_assert_uint_eq(send_step(rig), 3 + 512);
+    ck_assert_uint_eq(send_step(rig), 512);
+    ck_assert_uint_eq(send_step(rig), 3 + 3);
     rig_free(rig);
 }
 END_TEST
@@ -337,7 +351,7 @@ START_TEST(a_late_mask_holds_up_only_its_own_stream)
     ck_assert_uint_eq(slow->choices[0].received, 0);
     ck_assert_uint_eq(rig->skips, 1);
     rig_submit(rig, order_new(3, 100, 1));
-    ck_assert_uint_eq(send_step(rig), 64 / 4); /* It still counts as a stream. */
+    ck_assert_uint_eq(send_step(rig), 64 / 8); /* It still counts as a stream. */
     rig_free(rig);
 }
 END_TEST
@@ -402,7 +416,8 @@ Suite *test_suite(void)
     TCase *policies = tcase_create("policies");
     tcase_add_test(policies, the_second_step_takes_its_token_from_the_slot);
     tcase_add_test(policies, prompts_get_the_whole_budget_only_while_no_stream_decodes);
-    tcase_add_test(policies, a_step_is_whole_tiles_unless_that_would_cost_another_step);
+    tcase_add_test(policies, only_a_backlog_lengthens_the_steps_of_streams);
+    tcase_add_test(policies, a_step_that_cannot_take_all_is_whole_tiles);
     tcase_add_test(policies, wipes_alone_leave_the_second_place_to_a_new_request);
     tcase_add_test(policies, a_budget_of_one_row_serves_many_requests);
     tcase_add_test(policies, a_pool_of_one_context_finishes_everything);

@@ -3,8 +3,11 @@
 #include "base/invariant.h"
 
 enum {
-    PREFILL_SHARE = 4, /* Beside streams, prompts get this fraction of the row budget. */
-    ROW_TILE = 256,    /* Products are fastest at multiples of this many rows. */
+    /* Beside streams, prompts get one of these fractions of the row budget. */
+    USUAL_SHARE = 8,
+    HURRIED_SHARE = 4,
+    LONG_QUEUE = 4, /* So many waiting requests are a backlog, and no mere coincidence. */
+    ROW_TILE = 256, /* Products are fastest at multiples of this many rows. */
 };
 
 /* The rows up to the sequence's next draw. The token that ends it by length is never computed. */
@@ -67,7 +70,6 @@ static void lend_rows(struct step_outline *outline, uint32_t rows_to_go)
     const struct step_part *lender = &outline->step->parts[outline->step->part_count - 1];
     struct step_budget *budget = &outline->budget;
     budget->rows = (lender->end - lender->start) / 2;
-    budget->spare_rows = 0;
     budget->outputs += MIN(lender->output_count, budget->rows);
     outline->longest_newcomer = MIN(outline->longest_newcomer, rows_to_go / 2);
 }
@@ -75,12 +77,6 @@ static void lend_rows(struct step_outline *outline, uint32_t rows_to_go)
 static void add_prompt(struct step_outline *outline, struct sequence *sequence, uint32_t wanted)
 {
     struct step_budget *budget = &outline->budget;
-    bool spare_rows_finish_it =
-        wanted > budget->rows && wanted <= budget->rows + budget->spare_rows;
-    if (spare_rows_finish_it && outline->roster->queue.length == 0) {
-        budget->rows += budget->spare_rows;
-        budget->spare_rows = 0;
-    }
     uint32_t rows = add_part(outline, sequence, wanted);
     if (rows == 0)
         *budget = (struct step_budget){0}; /* Nobody overtakes a prompt that got nothing. */
@@ -88,21 +84,26 @@ static void add_prompt(struct step_outline *outline, struct sequence *sequence, 
         lend_rows(outline, wanted - rows);
 }
 
-/* Keeps the gaps between the streams' tokens short, and the step a whole number of tiles. Stages
- * get smaller chunks, so that several work on one prompt at a time. */
-static void limit_prompt_rows(struct step_budget *budget, bool has_streams,
+/* Streams want short gaps between their tokens, and a backlog wants large steps. Stages get smaller
+ * chunks, so that several work on one prompt at a time. */
+static uint32_t prompts_share(const struct roster *roster, bool has_streams)
+{
+    if (!has_streams)
+        return MIN(roster->limits.stage_count, HURRIED_SHARE);
+    return roster->queue.length >= LONG_QUEUE ? HURRIED_SHARE : USUAL_SHARE;
+}
+
+/* Also makes the step a whole number of tiles. */
+static void limit_prompt_rows(struct step_budget *budget, uint32_t share,
                               const struct step_limits *limits)
 {
     uint32_t stream_rows = limits->max_rows - budget->rows;
-    uint32_t share = has_streams ? PREFILL_SHARE : MIN(limits->stage_count, PREFILL_SHARE);
     if (share > 1)
         budget->rows = MIN(budget->rows, MAX(limits->max_rows / share, 1));
     /* Whole tiles are not worth more than half of the prompts' rows. */
     uint32_t excess = (stream_rows + budget->rows) % ROW_TILE;
-    if (excess <= budget->rows / 2) {
+    if (excess <= budget->rows / 2)
         budget->rows -= excess;
-        budget->spare_rows = excess;
-    }
 }
 
 uint32_t step_outline_streams(const struct roster *roster)
@@ -157,7 +158,7 @@ struct step_outline step_outline_begin(const struct roster *roster, struct sched
         .longest_newcomer = UINT32_MAX,
     };
     bool has_streams = add_streams(&outline) || masks_are_late(roster);
-    limit_prompt_rows(&outline.budget, has_streams, limits);
+    limit_prompt_rows(&outline.budget, prompts_share(roster, has_streams), limits);
     for (uint32_t i = 0; i < roster->seated_count; i++) {
         uint32_t wanted = rows_wanted(roster->seated[i]);
         if (wanted > 1)

@@ -17,7 +17,6 @@
 /* What the step has left. */
 struct step_budget {
     uint32_t rows;
-    uint32_t spare_rows; /* Beyond a whole number of tiles: only for finishing the last prompt. */
     uint32_t outputs;
     uint32_t history;
 };
