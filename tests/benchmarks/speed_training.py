@@ -82,7 +82,7 @@ def prompt_scores(table, card):
         server.post("/v1/completions", body).raise_for_status()
         return time.monotonic() - start
 
-    with serve(LLAMA_8B) as server:
+    with serve(LLAMA_8B, pool_tokens=65_536) as server:
         pairs = [(seconds(server), seconds(server, prompt_logprobs=1)) for _ in range(7)]
     plain, scored = (statistics.median(times) for times in zip(*pairs, strict=True))
     measured = f"{scored * 1000:.0f} ms, {scored / plain:.2f} times the plain first token"

@@ -279,6 +279,21 @@ START_TEST(a_step_has_no_more_sequences_than_rows)
 }
 END_TEST
 
+START_TEST(only_a_card_with_memory_to_spare_keeps_more_rows_of_logits)
+{
+    set_cards(1, 90, 80);
+    ck_assert_uint_eq(chosen_cards(), 1);
+    ck_assert_uint_eq(placement.max_outputs, 1024);
+    config.kv_cache_tokens = 400000;
+    ck_assert_uint_eq(chosen_cards(), 1);
+    ck_assert_uint_eq(placement.max_outputs, 512);
+    config.kv_cache_tokens = CONFIG_AUTO;
+    set_cards(1, 89, 24);
+    ck_assert_uint_eq(chosen_cards(), 1);
+    ck_assert_uint_eq(placement.max_outputs, 512);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("placement");
@@ -297,6 +312,7 @@ Suite *test_suite(void)
     tcase_add_test(cases, pages_are_in_fp8_or_in_the_dtype);
     tcase_add_test(cases, each_device_refuses_what_it_lacks);
     tcase_add_test(cases, a_step_has_no_more_sequences_than_rows);
+    tcase_add_test(cases, only_a_card_with_memory_to_spare_keeps_more_rows_of_logits);
     suite_add_tcase(suite, cases);
     return suite;
 }

@@ -7,11 +7,6 @@
 #include "runtime/ranks/front/setup.h"
 #include "runtime/ranks/placement/pool_plan.h"
 
-enum {
-    /* Each output costs a row of logits, so a prompt is scored in pieces. Drafts use these too. */
-    SCORED_ROWS = 256,
-};
-
 static void set_context(struct crew *crew, uint32_t max_context)
 {
     struct step_limits *limits = &crew->facts.limits;
@@ -32,7 +27,7 @@ static void set_limits(struct crew *crew, uint32_t max_context)
         .vocabulary = description->vocabulary,
         .max_rows = placement->max_rows,
         .max_sequences = placement->max_sequences,
-        .max_outputs = MIN(placement->max_rows, MAX(placement->max_sequences, SCORED_ROWS)),
+        .max_outputs = placement->max_outputs,
         .stage_count = placement->stage_count,
         .export_kind = description->export_kind,
         .export_width = description->export_width,

@@ -13,6 +13,10 @@ enum {
     CUDA_SEQUENCES = 512,
     CPU_ROWS = 512,
     CPU_SEQUENCES = 32,
+    /* Each output costs a row of logits, so a prompt is scored in pieces. Drafts use these too. */
+    FEWEST_OUTPUTS = 256,
+    AMPLE_OUTPUTS = 1024,
+    AMPLE_GIGABYTES = 16, /* To spare on each card, beside which those rows are small. */
     USEFUL_POOL_TOKENS = 32768,
     USEFUL_STATES = 8,
     SCRATCH_GUESS_BYTES = 1 << 30,
@@ -91,6 +95,8 @@ static void choose_step(const struct config *config, struct placement *placement
         placement->max_sequences = placement->arithmetic.on_cuda ? CUDA_SEQUENCES : CPU_SEQUENCES;
     /* Each sequence takes a row of every step, and a slot that costs memory. */
     placement->max_sequences = MIN(placement->max_sequences, placement->max_rows);
+    placement->max_outputs =
+        MAX(placement->max_sequences, MIN(placement->max_rows, FEWEST_OUTPUTS));
 }
 
 /* The cards that may be used, in order. */
@@ -132,7 +138,8 @@ static uint64_t useful_pool_pages(const struct config *config,
 /* An estimate, since no worker has measured its card yet. */
 static bool ranks_hold_model(const struct config *config,
                              const struct model_description *description,
-                             const struct device_info *cards, const struct placement *placement)
+                             const struct device_info *cards, const struct placement *placement,
+                             uint64_t spare_bytes)
 {
     uint64_t pages = useful_pool_pages(config, description, placement->max_rows);
     uint32_t rank_count = placement->arithmetic.rank_count;
@@ -149,7 +156,8 @@ static bool ranks_hold_model(const struct config *config,
         uint64_t needed =
             footprint.weight_bytes +
             (pages + (uint64_t)USEFUL_STATES * footprint.state_pages) * footprint.page_bytes +
-            SCRATCH_GUESS_BYTES + pool_card_slack(config, placement->arithmetic.rank_count);
+            SCRATCH_GUESS_BYTES + spare_bytes +
+            pool_card_slack(config, placement->arithmetic.rank_count);
         needed *= pool_memory_sharers(config, true);
         if ((double)needed > config->gpu_memory_utilization * (double)total)
             return false;
@@ -238,7 +246,7 @@ static bool replicas_hold_model(const struct config *config,
 {
     for (uint32_t replica = 0; replica < separate_replicas(config); replica++) {
         deal_cards(config, candidates, replica, placement);
-        if (!ranks_hold_model(config, description, cards, placement))
+        if (!ranks_hold_model(config, description, cards, placement, 0))
             return false;
     }
     return true;
@@ -274,7 +282,7 @@ static struct replica_advice advise_replicas(const struct config *config,
     for (uint32_t ranks = 1; ranks <= most_ranks; ranks++) {
         trial.arithmetic.rank_count = ranks;
         deal_cards(config, candidates, 0, &trial);
-        if (ranks_hold_model(config, description, cards, &trial))
+        if (ranks_hold_model(config, description, cards, &trial, 0))
             return (struct replica_advice){MIN(count / ranks, MAX_REPLICAS), ranks};
     }
     return (struct replica_advice){0};
@@ -307,6 +315,10 @@ static bool choose_cards(const struct config *config, const struct model_descrip
             placement->arithmetic.rank_count += more;
     }
     deal_cards(config, &candidates, replica, placement);
+    if (ranks_hold_model(config, description, found->cards, placement,
+                         (uint64_t)AMPLE_GIGABYTES << 30))
+        placement->max_outputs =
+            MAX(placement->max_outputs, MIN(placement->max_rows, AMPLE_OUTPUTS));
     placement->advice = advise_replicas(config, description, found->cards, &candidates, *placement);
 
     for (uint32_t worker = 0; worker < placement_workers(placement); worker++) {

@@ -24,8 +24,9 @@ struct placement {
     uint32_t stage_count; /* Worker w is rank w % rank_count of stage w / rank_count. */
     struct range stage_layers[MAX_STAGES];
     uint32_t cards[MAX_RANKS]; /* Each worker's, among the visible ones. */
-    uint32_t max_rows;         /* Of one step, like the next. */
+    uint32_t max_rows;         /* Of one step, like the next two. */
     uint32_t max_sequences;
+    uint32_t max_outputs;
     uint64_t offload_bytes;   /* Of each rank. */
     const char *dtype_reason; /* NULL if the user chose it. */
     struct error cpu_reason;  /* Why `--device auto` means the CPU. Otherwise ERROR_NONE. */
