@@ -89,6 +89,7 @@ struct residual_args {
     struct norm branch_norms[2];
     const struct vector *residual_scale; /* [1] */
     struct further_norm further_norms[MAX_FURTHER_NORMS];
+    const struct matrix *sole_reader; /* Optional: only products with it will read `normed`. */
 };
 
 /* For each part of the store, with the adapter that the row's sequence names:
@@ -151,6 +152,7 @@ struct attend_args {
     struct activation *gates;
     /* [query heads]. One more score in each softmax, unscaled, whose value is 0. */
     const struct vector *sinks;
+    bool only_outputs; /* keep_outputs follows, so the other rows may be left as they are. */
 };
 
 /* A gated delta net. q, k, v, z = input x weights, and b, a = input x gate_weights, in FP32.

@@ -95,6 +95,7 @@ cuda_library = static_library(
     'memory.c',
     'operations.c',
     'packed/few_rows.c',
+    'product/launch.c',
     'product/multiply.c',
     'product/tiling.c',
     'queue.c',

@@ -77,10 +77,13 @@ static void update_residual(struct backend *backend, const struct residual_args 
     }
     /* The kernel holds the row anyway, which saves the next product a launch. */
     struct cuda_activation *normed = cuda_activation_of(args->normed);
-    if (normed->fp8_rows.bytes) {
-        launch.quantized = fp8_rows_to_write(normed, cuda->weights.fp8_form);
-        launch.in_blocks = cuda->weights.fp8_form == FP8_BY_BLOCK;
+    enum fp8_form form = args->sole_reader ? args->sole_reader->input_form : cuda->weights.fp8_form;
+    if (normed->fp8_rows.bytes && form != NO_FP8) {
+        launch.quantized = fp8_rows_to_write(normed, form);
+        launch.in_blocks = form == FP8_BY_BLOCK;
         launch.scales = normed->fp8_scales;
+        if (args->sole_reader)
+            launch.normed.bytes = NULL;
     }
     launch_residual(&cuda->queue, &launch);
 }
@@ -161,7 +164,7 @@ static void attend(struct backend *backend, const struct attend_args *args)
         .decode_tasks = cuda->batch.decode_tasks,
         .parts = cuda->scratch.attention_parts,
         .arrivals = cuda->arrivals,
-        .prefill_task_count = prefill->count,
+        .prefill_task_count = args->only_outputs ? prefill->with_outputs : prefill->count,
         .prefill_tasks = prefill->items,
     };
     clear_padding(&cuda->queue, launch.attended, width);

@@ -146,7 +146,8 @@ static cudaError_t start(struct queue *queue, const struct launch *launch, const
     if (launch->cluster > 1)
         attributes[config.numAttrs++] = cluster_of(launch->cluster);
     queue->after_kernel = true;
-    queue->after_product = false;
+    queue->launch_count++;
+    queue->small_kernels++;
     void *parameters[] = {(void *)arguments};
     return cudaLaunchKernelExC(&config, launch->kernel, parameters);
 }

@@ -42,8 +42,9 @@ static inline uint32_t processor_shared_bytes(const struct card *card)
 struct queue {
     cudaStream_t stream;
     struct card card;
-    bool after_kernel;  /* The last thing enqueued was a kernel that the next may overlap. */
-    bool after_product; /* That kernel was a product. */
+    bool after_kernel; /* The last thing enqueued was a kernel that the next may overlap. */
+    uint64_t launch_count;
+    uint32_t small_kernels; /* Since the last product. */
     bool failed;
     struct error failure;
     const void *prepared[MAX_PREPARED_KERNELS];

@@ -23,6 +23,7 @@ struct matrix {
     enum fp8_form input_form;
     uint32_t depth; /* In blocks of the input. */
     struct offloaded offloaded;
+    const struct matrix *follower; /* In the last pass. */
     struct matrix *next;
 };
 
@@ -123,8 +124,11 @@ struct cuda_backend {
     struct forward_pass pass;
     /* And its pass: the model's, or a drafter's. */
     struct device_batch batch;
-    uint32_t row_count;  /* The batch's, or its outputs' after keep_outputs. */
-    const float *scores; /* Of the last route. */
+    uint32_t row_count; /* The batch's, or its outputs' after keep_outputs. */
+    struct matrix *last_multiplied;
+    uint32_t ticket;       /* Of the pass's last project_adapters. */
+    uint64_t adapters_end; /* The queue's count of launches just after that. */
+    const float *scores;   /* Of the last route. */
     const float *expert_scales;
     float *exported_experts;
     bool preset; /* A test wrote activations for it. */
@@ -146,7 +150,8 @@ static inline struct addend addend_for(const struct activation *addend,
     if (!addend)
         return (struct addend){0};
     uint32_t columns = weights->spec.rows;
-    return (struct addend){rows_to_read(addend, ACTIVATION_PLAIN, columns).bytes, columns};
+    return (struct addend){rows_to_read(addend, ACTIVATION_PLAIN, columns).bytes,
+                           .columns = columns};
 }
 
 static inline struct device_norm norm_on_device(const struct norm *norm)

@@ -65,7 +65,10 @@ static void add_block(struct backend *backend, const struct decoder *decoder,
 {
     const struct residual_stream *stream = &decoder->stream;
     const struct architecture *model = stream->architecture;
-    struct residual_args update = update_before(decoder, block_after(decoder, block));
+    const struct block *next = block_after(decoder, block);
+    struct residual_args update = update_before(decoder, next);
+    if (next && next->sole_reader && !next->sole_reader->adapters)
+        update.sole_reader = next->sole_reader->matrix;
     update.terms_are_whole = block->ending.gathers;
     update.scale = model->residual_scale;
     update.bias = block->output ? block->output->bias : NULL;

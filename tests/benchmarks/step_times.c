@@ -2,7 +2,8 @@
  *
  *   step_times 8b|1b OPTIONS PARTS CASE...
  *
- * OPTIONS is bf16, fp8, int4 or mxfp4 for the weights, and may go on with +portable or +pages8.
+ * OPTIONS is bf16, fp8, int4 or mxfp4 for the weights, and may go on with +portable, +pages8 or
+ * +adapters, which spreads the sequences over eight adapters.
  * PARTS lists passes, such as "qaoidnl,a,qoidl". Each is a set of letters: q(kv), a(ttention),
  * o(utput), i(nner), d(own), n(orms), l(ogits), and t to sample with a temperature and top_p.
  * A case is SEQUENCESxROWSxCONTEXT, such as 32x1x1024 or 1x2048x2048.
@@ -29,17 +30,25 @@ enum {
     MOST_SEQUENCES = 512,
     MOST_CONTEXT = 33 << 10,
     PAGE_COUNT = 4608,
+    ADAPTER_COUNT = 8,
+    ADAPTER_RANK = 16,
     MOST_MATRICES = 4 * MOST_LAYERS + 1,
 };
 
 static const double SETTLING_SECONDS = 0.4;
 static const double TIMED_SECONDS = 1;
 
+struct projection {
+    struct matrix *weights;
+    uint32_t rows;
+    struct adapter_store *adapters; /* Or NULL. */
+};
+
 struct layer {
-    struct matrix *qkv;
-    struct matrix *output;
-    struct matrix *inner;
-    struct matrix *down;
+    struct projection qkv;
+    struct projection output;
+    struct projection inner;
+    struct projection down;
 };
 
 struct shape {
@@ -56,14 +65,14 @@ struct model {
     struct backend *backend;
     const struct shape *shape;
     struct activation *residual, *term, *normed, *projected, *query, *attended, *inner;
+    struct activation *low, *addend;
     const char *parts;
     struct layer layers[MOST_LAYERS];
-    struct matrix *table;
+    struct projection table;
     struct vector *gain;
     struct vector *rotation;
-    struct matrix *matrices[MOST_MATRICES];
-    uint32_t matrix_rows[MOST_MATRICES];
-    uint32_t matrix_count;
+    struct projection *projections[MOST_MATRICES];
+    uint32_t projection_count;
 };
 
 static struct error err;
@@ -76,6 +85,32 @@ static void require(bool succeeded)
     exit(EXIT_FAILURE);
 }
 
+static const struct activation *adapt(const struct model *model,
+                                      const struct projection *projection, struct activation *input)
+{
+    if (!projection->adapters)
+        return NULL;
+    model->backend->operations->project_adapters(
+        model->backend,
+        &(struct adapters_args){input, model->low, model->addend, projection->adapters});
+    return model->addend;
+}
+
+static void project_term(const struct model *model, const struct projection *projection,
+                         struct activation *input)
+{
+    struct term_args term = {input, model->term, projection->weights,
+                             adapt(model, projection, input)};
+    model->backend->operations->project_term(model->backend, &term);
+}
+
+static void update_for(const struct model *model, struct residual_args update,
+                       const struct projection *next)
+{
+    update.sole_reader = next->adapters ? NULL : next->weights;
+    model->backend->operations->update_residual(model->backend, &update);
+}
+
 static void run_pass(struct backend *backend, const void *context)
 {
     const struct model *model = context;
@@ -84,7 +119,7 @@ static void run_pass(struct backend *backend, const void *context)
     struct residual_args residual = {model->term,   model->residual,
                                      model->normed, .first = true,
                                      .scale = 1,    .norm = {model->gain, NULL, 1e-5F, false}};
-    run->embed(backend, &(struct embed_args){model->table, model->term});
+    run->embed(backend, &(struct embed_args){model->table.weights, model->term});
     run->update_residual(backend, &residual);
     residual.first = false;
     for (uint32_t i = 0; i < shape->layer_count; i++) {
@@ -93,34 +128,38 @@ static void run_pass(struct backend *backend, const void *context)
         struct qkv_args qkv = {model->normed,
                                model->projected,
                                model->query,
-                               layer->qkv,
+                               layer->qkv.weights,
                                .rotation = model->rotation,
                                .rotary_size = shape->head_size,
                                .cache = cache};
         struct attend_args attend = {model->query, model->attended, cache,
-                                     .scale = 1 / sqrtf(shape->head_size)};
-        struct inner_args inner = {model->normed, model->inner, .weights = layer->inner};
-        if (strchr(model->parts, 'q'))
+                                     .scale = 1 / sqrtf(shape->head_size),
+                                     .only_outputs = i + 1 == shape->layer_count};
+        struct inner_args inner = {model->normed, model->inner, .weights = layer->inner.weights};
+        if (strchr(model->parts, 'q')) {
+            qkv.addend = adapt(model, &layer->qkv, qkv.input);
             run->project_qkv(backend, &qkv);
+        }
         if (strchr(model->parts, 'a'))
             run->attend(backend, &attend);
         if (i + 1 == shape->layer_count)
             run->keep_outputs(backend, &(struct keep_args){2, {model->residual, model->attended}});
         if (strchr(model->parts, 'o'))
-            run->project_term(backend, &(struct term_args){model->attended, model->term,
-                                                           .weights = layer->output});
+            project_term(model, &layer->output, model->attended);
         if (strchr(model->parts, 'n'))
-            run->update_residual(backend, &residual);
-        if (strchr(model->parts, 'i'))
+            update_for(model, residual, &layer->inner);
+        if (strchr(model->parts, 'i')) {
+            inner.addend = adapt(model, &layer->inner, inner.input);
             run->project_inner(backend, &inner);
+        }
         if (strchr(model->parts, 'd'))
-            run->project_term(
-                backend, &(struct term_args){model->inner, model->term, .weights = layer->down});
+            project_term(model, &layer->down, model->inner);
         if (strchr(model->parts, 'n'))
-            run->update_residual(backend, &residual);
+            update_for(model, residual, attend.only_outputs ? &model->table : &layer[1].qkv);
     }
     if (strchr(model->parts, 'l'))
-        run->project_logits(backend, &(struct logits_args){model->normed, .weights = model->table});
+        run->project_logits(backend,
+                            &(struct logits_args){model->normed, .weights = model->table.weights});
 }
 
 static struct activation *declare_rows(struct model *model, enum activation_kind kind,
@@ -142,17 +181,48 @@ static void declare_activations(struct model *model)
     model->query = declare_rows(model, ACTIVATION_PLAIN, shape->hidden);
     model->attended = declare_rows(model, ACTIVATION_OPERAND, shape->hidden);
     model->inner = declare_rows(model, ACTIVATION_OPERAND, shape->inner);
+    model->low = declare_rows(model, ACTIVATION_PLAIN, 3 * ADAPTER_RANK);
+    model->addend = declare_rows(model, ACTIVATION_PLAIN, 2 * shape->inner);
 }
 
-static struct matrix *declare(struct model *model, uint32_t rows, uint32_t columns,
-                              struct weight_format format, bool gated)
+static void declare(struct model *model, struct projection *projection, struct matrix_spec spec)
 {
-    struct matrix_spec spec = {rows, columns, format, .gated = gated};
-    struct matrix *matrix = model->backend->calls->declare_matrix(model->backend, &spec, &err);
-    require(matrix);
-    model->matrix_rows[model->matrix_count] = rows;
-    model->matrices[model->matrix_count++] = matrix;
-    return matrix;
+    projection->weights = model->backend->calls->declare_matrix(model->backend, &spec, &err);
+    require(projection->weights);
+    projection->rows = spec.rows;
+    model->projections[model->projection_count++] = projection;
+}
+
+static void declare_in_layer(struct model *model, struct projection *projection,
+                             struct weight_format format, struct adapter_store_spec parts)
+{
+    struct backend *backend = model->backend;
+    bool gated = parts.part_count == 2;
+    declare(
+        model, projection,
+        (struct matrix_spec){adapter_store_rows(&parts), parts.columns, format, .gated = gated});
+    if (backend->config.limits.adapter_slots > 0) {
+        projection->adapters = backend->calls->declare_adapter_store(backend, &parts, &err);
+        require(projection->adapters);
+    }
+}
+
+static void write_adapters(struct model *model)
+{
+    struct backend *backend = model->backend;
+    size_t length = 2 * (size_t)model->shape->inner * ADAPTER_RANK;
+    SCOPED_MEMORY uint16_t *values = malloc(length * sizeof *values);
+    require(values || error_out_of_memory(&err));
+    /* About 0.01 in BF16, with changing signs and digits. */
+    for (size_t i = 0; i < length; i++)
+        values[i] = (uint16_t)(0x3C00 | (i * 2654435761U >> 16 & 0x807F));
+    struct adapter_weights adapter = {
+        values, values, {1, 1, 1}, {ADAPTER_RANK, ADAPTER_RANK, ADAPTER_RANK}};
+    for (uint32_t i = 0; i < model->projection_count; i++) {
+        struct adapter_store *store = model->projections[i]->adapters;
+        for (uint32_t slot = 1; store && slot <= ADAPTER_COUNT; slot++)
+            require(backend->calls->write_adapter(backend, store, slot, &adapter, &err));
+    }
 }
 
 static void randomize_pages(struct cuda_backend *cuda)
@@ -175,15 +245,23 @@ static void load(struct model *model, struct weight_format format)
     struct backend *backend = model->backend;
     const struct backend_calls *calls = backend->calls;
     const struct shape *shape = model->shape;
+    uint32_t hidden = shape->hidden;
+    uint32_t inner = shape->inner;
+    uint32_t keys = 8 * shape->head_size;
     for (uint32_t i = 0; i < shape->layer_count; i++) {
         struct layer *layer = &model->layers[i];
-        layer->qkv = declare(model, 48 * shape->head_size, shape->hidden, format, false);
-        layer->output = declare(model, shape->hidden, shape->hidden, format, false);
-        layer->inner = declare(model, 2 * shape->inner, shape->hidden, format, true);
-        layer->down = declare(model, shape->hidden, shape->inner, format, false);
+        declare_in_layer(
+            model, &layer->qkv, format,
+            (struct adapter_store_spec){hidden, ADAPTER_RANK, 3, {hidden, keys, keys}});
+        declare_in_layer(model, &layer->output, format,
+                         (struct adapter_store_spec){hidden, ADAPTER_RANK, 1, {hidden}});
+        declare_in_layer(model, &layer->inner, format,
+                         (struct adapter_store_spec){hidden, ADAPTER_RANK, 2, {inner, inner}});
+        declare_in_layer(model, &layer->down, format,
+                         (struct adapter_store_spec){inner, ADAPTER_RANK, 1, {hidden}});
     }
-    model->table =
-        declare(model, VOCABULARY, shape->hidden, unscaled_format(ELEMENT_BFLOAT16), false);
+    declare(model, &model->table,
+            (struct matrix_spec){VOCABULARY, hidden, .format = unscaled_format(ELEMENT_BFLOAT16)});
     size_t length = (size_t)MOST_CONTEXT * shape->head_size;
     model->gain = calls->declare_vector(backend, shape->hidden, &err);
     model->rotation = calls->declare_vector(backend, length, &err);
@@ -196,10 +274,12 @@ static void load(struct model *model, struct weight_format format)
         values[i] = 0.7F;
     require(calls->write_vector(backend, model->gain, values, &err));
     require(calls->write_vector(backend, model->rotation, values, &err));
-    for (uint32_t i = 0; i < model->matrix_count; i++) {
-        struct random_rows rows = {.count = model->matrix_rows[i], .seed = i, .deviation = 0.02F};
-        require(calls->randomize_rows(backend, model->matrices[i], &rows, &err));
+    for (uint32_t i = 0; i < model->projection_count; i++) {
+        const struct projection *projection = model->projections[i];
+        struct random_rows rows = {.count = projection->rows, .seed = i, .deviation = 0.02F};
+        require(calls->randomize_rows(backend, projection->weights, &rows, &err));
     }
+    write_adapters(model);
     randomize_pages(cuda_of(backend));
 }
 
@@ -214,7 +294,7 @@ struct step {
     int32_t pages[PAGE_COUNT];
 };
 
-static void describe_step(struct step *step, const char *text, bool draws)
+static void describe_step(struct step *step, const char *text, bool draws, bool adapts)
 {
     char *end = NULL;
     uint32_t count = (uint32_t)strtoul(text, &end, 10);
@@ -227,6 +307,7 @@ static void describe_step(struct step *step, const char *text, bool draws)
     for (uint32_t i = 0; i < count; i++) {
         step->sequences[i] =
             (struct batch_sequence){i, i * rows, rows, context - rows, .first_page = i * pages};
+        step->sequences[i].adapter = adapts ? 1 + i % ADAPTER_COUNT : NO_ADAPTER;
         step->output_rows[i] = (i + 1) * rows - 1;
         step->requests[i] = (struct output_request){
             .params = {.seed = i,
@@ -296,7 +377,7 @@ static void time_cases(const struct backend_config *config, const struct shape *
     require(model.backend->calls->warm_up(model.backend, &pass, &err));
     printf("%-9s", parts);
     for (; *cases; cases++) {
-        describe_step(&step, *cases, strchr(parts, 't'));
+        describe_step(&step, *cases, strchr(parts, 't'), config->limits.adapter_slots > 0);
         printf(" %s %.3f", *cases, time_step(model.backend, &pass, &step) * 1e3);
         (void)fflush(stdout);
     }
@@ -333,6 +414,8 @@ int main(int argc, char **argv)
                    .max_outputs = MOST_SEQUENCES,
                    .max_context = MOST_CONTEXT,
                    .max_history = MOST_CONTEXT,
+                   .adapter_slots = strstr(argv[2], "adapters") ? ADAPTER_COUNT : 0,
+                   .adapter_rank = ADAPTER_RANK,
                    .groups.count = 1},
         .portable = strstr(argv[2], "portable"),
     };

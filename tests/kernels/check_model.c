@@ -159,6 +159,7 @@ static void declare_layer(struct rig *rig, const struct layer_shape *shape, stru
         .weights = rig_weights(rig, 2 * shape->inner, hidden, OF_A_LAYER | GATED)->matrix,
     };
     layer->down = declare_term(rig, INNER, shape->inner);
+    layer->after_attention.sole_reader = layer->up.weights;
     layer->after_mlp = declare_residual(rig);
 }
 
@@ -172,6 +173,7 @@ static const struct model *declare_model(struct rig *rig)
     model->start.scale = 4;
     for (uint32_t i = 0; i < LAYERS; i++)
         declare_layer(rig, &layer_shapes[i], &model->layers[i]);
+    model->layers[LAYERS - 1].attend.only_outputs = true;
     model->kept = (struct keep_args){2, {rig->activations[RESIDUAL], rig->activations[ATTENDED]}};
     model->logits = (struct logits_args){rig->activations[NORMED], .weights = model->embed.table};
     return model;

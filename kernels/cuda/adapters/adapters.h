@@ -58,6 +58,9 @@ struct adapters_launch {
     float *sums; /* [rows, stretches, parts, rank] */
     char *addend;
     uint32_t addend_columns;
+    uint32_t *signal; /* Gets the ticket as soon as the input is there. */
+    uint32_t ticket;
+    uint32_t block_outputs; /* Set by the launch. */
 };
 
 C_LINKAGE void launch_adapters(struct queue *, const struct adapters_launch *);

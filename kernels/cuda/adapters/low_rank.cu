@@ -13,6 +13,7 @@
  * the next kernel adds the stretches in order and rounds. For B, the adapter's own rank is taken in
  * order. So the cuts depend on the number of columns alone. */
 #include "kernels/cuda/adapters/adapters.h"
+#include "kernels/cuda/device/cache_hints.cuh"
 #include "kernels/cuda/device/mma.cuh"
 #include "kernels/cuda/device/numbers.cuh"
 
@@ -22,9 +23,11 @@ namespace
 constexpr uint32_t SHRINKING_WARPS = 4;
 constexpr uint32_t WARP_DEPTH = ADAPTER_STRETCH / SHRINKING_WARPS;
 constexpr uint32_t EXPANDING_WARPS = 4;
-constexpr uint32_t WARP_GROUPS = 4;
+constexpr uint32_t EXPANDING_BLOCKS = 6; /* On a processor. */
+constexpr uint32_t WARP_GROUPS = 2;
 constexpr uint32_t GROUP_OUTPUTS = 32; /* A lane ends with eight neighbours. */
-constexpr uint32_t BLOCK_OUTPUTS = EXPANDING_WARPS * WARP_GROUPS * GROUP_OUTPUTS;
+constexpr uint32_t ROUND_OUTPUTS = EXPANDING_WARPS * WARP_GROUPS * GROUP_OUTPUTS;
+constexpr uint32_t MOST_BLOCK_OUTPUTS = 16 * ROUND_OUTPUTS;
 constexpr uint32_t QUAD = 4;
 constexpr uint32_t CACHE_LINE_BYTES = 128;
 
@@ -59,9 +62,14 @@ __global__ void __launch_bounds__(SHRINKING_WARPS *WARP)
     const uint32_t job = blockIdx.x * ADAPTER_RANK_STEP / low_width;
     const uint32_t stretch = job % stretch_count(spec);
     const adapter_tile &tile = args.tiles[job / stretch_count(spec)];
+    auto wait_for_input = [&] {
+        wait_for_earlier_kernels();
+        if (blockIdx.x == 0 && threadIdx.x == blockDim.x - 1)
+            send_signal(args.signal, args.ticket);
+    };
     if (first_low % spec.rank >= part_of(args, tile, first_low / spec.rank).rank) {
         if (blockIdx.x == 0)
-            wait_for_earlier_kernels();
+            wait_for_input();
         return;
     }
 
@@ -80,7 +88,7 @@ __global__ void __launch_bounds__(SHRINKING_WARPS *WARP)
         const char *source = args.store.a + (row * spec.columns + column) * VALUE_BYTES;
         weights[i / 2][i % 2] = column < spec.columns ? as<uint4>(source) : uint4{};
     }
-    wait_for_earlier_kernels();
+    wait_for_input();
 
     Octet sums = {};
 #pragma unroll
@@ -112,20 +120,20 @@ __global__ void __launch_bounds__(SHRINKING_WARPS *WARP)
     }
 }
 
-/* Up to BLOCK_OUTPUTS rows of B, all of one part. */
+/* Up to `most` rows of B, all of one part. */
 struct Outputs {
     uint32_t part = 0;
     uint32_t first = 0;
     uint32_t end;
 
-    METHOD Outputs(const adapter_store_spec &spec, uint32_t index)
+    METHOD Outputs(const adapter_store_spec &spec, uint32_t index, uint32_t most)
     {
-        for (; index >= DIVIDE_UP(spec.part_rows[part], BLOCK_OUTPUTS); part++) {
-            index -= DIVIDE_UP(spec.part_rows[part], BLOCK_OUTPUTS);
+        for (; index >= DIVIDE_UP(spec.part_rows[part], most); part++) {
+            index -= DIVIDE_UP(spec.part_rows[part], most);
             first += spec.part_rows[part];
         }
-        end = first + min(spec.part_rows[part], (index + 1) * BLOCK_OUTPUTS);
-        first += index * BLOCK_OUTPUTS;
+        end = first + min(spec.part_rows[part], (index + 1) * most);
+        first += index * most;
     }
 };
 
@@ -165,59 +173,90 @@ DEVICE void store_octet(const adapters_launch &args, uint32_t row, uint32_t firs
                 pack_pair(values.at[i], 0, args.half);
 }
 
-/* A block takes a tile and some outputs. */
-template <bool Half>
-__global__ void __launch_bounds__(EXPANDING_WARPS *WARP)
-    expand(const __grid_constant__ adapters_launch args)
-{
-    extern __shared__ uint2 low[];
-    allow_next_kernel();
-    const adapter_store_spec &spec = args.store.spec;
-    const uint32_t tile_blocks = gridDim.x / args.tile_count;
-    const adapter_tile &tile = args.tiles[blockIdx.x / tile_blocks];
-    if (tile.row_count == 0 && blockIdx.x > 0)
-        return;
-    const Outputs outputs(spec, blockIdx.x % tile_blocks);
-    const adapter_part part = part_of(args, tile, outputs.part);
-    const uint32_t steps = DIVIDE_UP(part.rank, ADAPTER_RANK_STEP);
-    const uint32_t row_bytes = spec.rank * VALUE_BYTES;
-    const char *b = args.store.b + size_t(tile.slot - 1) * args.addend_columns * row_bytes;
-    for (size_t at = size_t(outputs.first) * row_bytes + threadIdx.x * CACHE_LINE_BYTES;
-         steps > 0 && at < size_t(outputs.end) * row_bytes; at += blockDim.x * CACHE_LINE_BYTES)
-        asm volatile("prefetch.global.L2 [%0];" ::"l"(b + at));
-    wait_for_earlier_kernels();
-    fold_stretches(args, tile, outputs.part, steps, low);
-    __syncthreads();
+/* A lane's operands from B for a warp's outputs and one step of the rank. */
+struct Expansion {
+    uint2 at[WARP_GROUPS * QUAD];
 
-    const uint32_t g = lane_index() / QUAD;
-    const uint32_t t = lane_index() % QUAD;
-    const uint32_t first = outputs.first + warp_index() * WARP_GROUPS * GROUP_OUTPUTS;
-    float sums[WARP_GROUPS * QUAD][QUAD] = {};
-#pragma unroll 1
-    for (uint32_t step = 0; step < steps; step++) {
-        uint2 upper = low[step * ADAPTER_TILE_ROWS * QUAD + lane_index()];
-        uint2 lower = low[step * ADAPTER_TILE_ROWS * QUAD + WARP + lane_index()];
+    METHOD void load(const char *b, uint32_t row_bytes, uint32_t first, uint32_t end, uint32_t step)
+    {
+        const uint32_t g = lane_index() / QUAD;
+        const uint32_t byte = (step * ADAPTER_RANK_STEP + lane_index() % QUAD * QUAD) * VALUE_BYTES;
 #pragma unroll
         for (uint32_t i = 0; i < WARP_GROUPS * QUAD; i++) {
             uint32_t output =
                 first + i / QUAD * GROUP_OUTPUTS + g / 2 * OCTET + i % QUAD * 2 + g % 2;
-            const char *row = b + size_t(min(output, outputs.end - 1)) * row_bytes;
-            mma<Half>(sums[i], {upper.x, lower.x, upper.y, lower.y},
-                      as<uint2>(row + (step * ADAPTER_RANK_STEP + t * QUAD) * VALUE_BYTES));
+            at[i] = as<uint2>(b + (min(output, end - 1) * row_bytes + byte));
         }
     }
+};
 
-    const float scale = steps > 0 ? part.scale : 0;
+DEVICE void store_groups(const adapters_launch &args, const adapter_tile &tile,
+                         const float (&sums)[WARP_GROUPS * QUAD][QUAD], float scale, uint32_t first,
+                         uint32_t end)
+{
 #pragma unroll
     for (uint32_t i = 0; i < 2 * WARP_GROUPS; i++) {
-        uint32_t row = g + i % 2 * 8;
+        const uint32_t row = lane_index() / QUAD + i % 2 * 8;
+        const uint32_t output = first + i / 2 * GROUP_OUTPUTS + lane_index() % QUAD * OCTET;
         Octet values;
 #pragma unroll
         for (uint32_t j = 0; j < OCTET; j++)
             values.at[j] = scale * sums[i / 2 * QUAD + j / 2][i % 2 * 2 + j % 2];
         if (row < tile.row_count)
-            store_octet(args, tile.rows[row], first + i / 2 * GROUP_OUTPUTS + t * OCTET,
-                        outputs.end, values);
+            store_octet(args, tile.rows[row], output, end, values);
+    }
+}
+
+/* A block takes a tile and some outputs. Beside the product's weights each load takes microseconds,
+ * so all that can be is loaded before it is needed. Few registers leave the product room to start.
+ */
+template <bool Half>
+__global__ void __launch_bounds__(EXPANDING_WARPS *WARP, EXPANDING_BLOCKS)
+    expand(const __grid_constant__ adapters_launch args)
+{
+    extern __shared__ uint2 low[];
+    __shared__ adapter_tile tile;
+    allow_next_kernel();
+    const adapter_store_spec &spec = args.store.spec;
+    const uint32_t tile_blocks = gridDim.x / args.tile_count;
+    if (threadIdx.x == 0)
+        tile = args.tiles[blockIdx.x / tile_blocks];
+    __syncthreads();
+    if (tile.row_count == 0 && blockIdx.x > 0)
+        return;
+    const Outputs outputs(spec, blockIdx.x % tile_blocks, args.block_outputs);
+    const adapter_part part = part_of(args, tile, outputs.part);
+    const uint32_t steps = DIVIDE_UP(part.rank, ADAPTER_RANK_STEP);
+    const uint32_t row_bytes = spec.rank * VALUE_BYTES;
+    const char *b = args.store.b + size_t(tile.slot - 1) * args.addend_columns * row_bytes;
+    uint32_t first = outputs.first + warp_index() * WARP_GROUPS * GROUP_OUTPUTS;
+    Expansion next = {};
+    if (steps > 0) {
+        next.load(b, row_bytes, first, outputs.end, 0);
+        for (uint32_t at = outputs.first * row_bytes + threadIdx.x * CACHE_LINE_BYTES;
+             at < outputs.end * row_bytes; at += blockDim.x * CACHE_LINE_BYTES)
+            prefetch_sector(b + at);
+    }
+    wait_for_earlier_kernels();
+    fold_stretches(args, tile, outputs.part, steps, low);
+    __syncthreads();
+
+#pragma unroll 1
+    for (; first < outputs.end; first += ROUND_OUTPUTS) {
+        float sums[WARP_GROUPS * QUAD][QUAD] = {};
+#pragma unroll 1
+        for (uint32_t step = 0; step < steps; step++) {
+            const uint2 upper = low[step * ADAPTER_TILE_ROWS * QUAD + lane_index()];
+            const uint2 lower = low[step * ADAPTER_TILE_ROWS * QUAD + WARP + lane_index()];
+#pragma unroll
+            for (uint32_t i = 0; i < WARP_GROUPS * QUAD; i++)
+                mma<Half>(sums[i], {upper.x, lower.x, upper.y, lower.y}, next.at[i]);
+            if (step + 1 < steps)
+                next.load(b, row_bytes, first, outputs.end, step + 1);
+            else if (first + ROUND_OUTPUTS < outputs.end)
+                next.load(b, row_bytes, first + ROUND_OUTPUTS, outputs.end, 0);
+        }
+        store_groups(args, tile, sums, steps > 0 ? part.scale : 0, first, outputs.end);
     }
 }
 
@@ -234,9 +273,13 @@ void launch_adapters(queue *queue, const adapters_launch *args)
     };
     queue_launch(queue, &first, args);
 
+    adapters_launch own = *args;
+    size_t outputs = size_t(args->tile_count) * args->addend_columns;
+    size_t share = DIVIDE_UP(outputs, EXPANDING_BLOCKS * queue->card.processors);
+    own.block_outputs = MIN(ROUND_UP(MAX(share, 1), ROUND_OUTPUTS), MOST_BLOCK_OUTPUTS);
     uint32_t tile_blocks = 0;
     for (uint32_t part = 0; part < spec.part_count; part++)
-        tile_blocks += DIVIDE_UP(spec.part_rows[part], BLOCK_OUTPUTS);
+        tile_blocks += DIVIDE_UP(spec.part_rows[part], own.block_outputs);
     launch second = {
         "adapters' second product",
         reinterpret_cast<const void *>(args->half ? expand<true> : expand<false>),
@@ -244,5 +287,5 @@ void launch_adapters(queue *queue, const adapters_launch *args)
         EXPANDING_WARPS * WARP,
         ADAPTER_TILE_ROWS * spec.rank * VALUE_BYTES,
     };
-    queue_launch(queue, &second, args);
+    queue_launch(queue, &second, &own);
 }

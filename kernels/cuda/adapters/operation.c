@@ -55,6 +55,9 @@ void cuda_project_adapters(struct backend *backend, const struct adapters_args *
         .sums = cuda->scratch.adapter_sums,
         .addend = rows_to_write(args->addend, ACTIVATION_PLAIN, cuda->row_count, columns).bytes,
         .addend_columns = columns,
+        .signal = cuda->batch.signal,
+        .ticket = ++cuda->ticket,
     };
     launch_adapters(&cuda->queue, &launch);
+    cuda->adapters_end = cuda->queue.launch_count;
 }

@@ -51,6 +51,7 @@ struct prefill_task {
     uint32_t first_position;
     struct page_tables tables;
     uint32_t first_query;
+    bool has_output;
 };
 
 struct attend_launch {
@@ -67,7 +68,8 @@ struct attend_launch {
     const uint32_t *decode_task_count; /* In memory, since a graph's arguments are fixed. */
     const struct decode_task *decode_tasks;
     float *parts;
-    uint32_t *arrivals; /* For each part and decode warp. Zero between kernels. */
+    uint32_t
+        *arrivals; /* For each part and decode warp, or for prefill's jobs. Zero between kernels. */
 
     uint32_t prefill_task_count;
     const struct prefill_task *prefill_tasks;
@@ -85,7 +87,8 @@ HOST_AND_DEVICE static inline uint32_t decode_warps(uint32_t padded_head_size)
     return DECODE_HEADS / DECODE_WARP_HEADS * DIVIDE_UP(padded_head_size, DECODE_WARP_COLUMNS);
 }
 
-C_LINKAGE uint32_t decode_block_count(const struct card *, uint32_t padded_head_size, bool fp8);
+C_LINKAGE uint32_t decode_block_count(const struct card *, struct heads, uint32_t padded_head_size,
+                                      bool fp8);
 C_LINKAGE size_t decode_part_bytes(uint32_t padded_head_size);
 C_LINKAGE uint32_t prefill_task_queries(const struct card *);
 C_LINKAGE void launch_decode(struct queue *, const struct attend_launch *);

@@ -15,6 +15,7 @@
 #include "kernels/cuda/attention/decode_tiles.cuh"
 #include "kernels/cuda/attention/softmax.cuh"
 #include "kernels/cuda/device/ring.cuh"
+#include "kernels/cuda/device/store_if.cuh"
 
 namespace decoding
 {
@@ -24,11 +25,14 @@ constexpr uint32_t LANE_SCORES = QueryInColumn::SCORES;
 static_assert(DECODE_WARP_HEADS == 4, "a lane serves one query");
 
 /* FP8 takes more arithmetic for each byte, and so more warps. */
-constexpr HOST_AND_DEVICE uint32_t blocks_per_processor(uint32_t size, bool fp8)
+constexpr HOST_AND_DEVICE uint32_t blocks_per_processor(uint32_t size, bool fp8,
+                                                        uint32_t walking_warps)
 {
     if (size > DECODE_WARP_COLUMNS)
         return 1;
-    return fp8 && size < DECODE_WARP_COLUMNS ? 4 : 2;
+    if (!fp8 || size == DECODE_WARP_COLUMNS)
+        return 2;
+    return walking_warps == 1 ? 5 : 4;
 }
 
 constexpr HOST_AND_DEVICE uint32_t part_chunks(uint32_t size)
@@ -178,7 +182,7 @@ struct Decode {
             score_page(scores, queries, ring);
             if (!job.sight.covers(page))
                 job.sight.mask<QueryInColumn>(scores, page);
-            float factor = softmax.step(scores, sharpness);
+            float factor = softmax.step(scores, sharpness, Half);
 #pragma unroll
             for (float(&four)[4] : sums) {
                 four[0] *= factor;
@@ -242,10 +246,10 @@ struct Decode {
                        Ring<Hopper> &ring, uint32_t warp)
     {
         /* On the way in and out, lanes 4g to 4g + 3 hold column g of the tensor cores' tile. */
-        uint32_t column = lane_index() / 4;
-        bool is_odd = column % 2;
+        uint32_t g = lane_index() / 4;
+        bool is_odd = g % 2;
         uint32_t first_sharer = job.first_sharer + warp / COLUMN_PARTS * DECODE_WARP_HEADS;
-        Query query(args, job.task.row, job.kv_head, first_sharer + column / 2);
+        Query query(args, job.task.row, job.kv_head, first_sharer + g / 2);
         float sink = Query(args, 0, job.kv_head, first_sharer + lane_index() % 4).sink(args);
         wait_for_earlier_kernels();
         uint32_t queries[Size / 8] = {};
@@ -260,14 +264,16 @@ struct Decode {
         for (uint32_t i = 0; i < COLUMNS / MMA_DEPTH; i++) {
             uint32_t pair = pack_pair(total.values[2 * i] * reciprocal,
                                       total.values[2 * i + 1] * reciprocal, Half);
-            query.store(args, first_column() + i * 16 + is_odd * 8, transpose_pairs(pair));
+            uint32_t column = first_column() + i * 16 + is_odd * 8 + lane_index() % 4 * 2;
+            store_if(query.has_column(args, column), query.output_at(args, column),
+                     transpose_pairs(pair));
         }
     }
 };
 
 template <bool Hopper, bool Half, uint32_t Size, bool Fp8>
 __global__ void __launch_bounds__((Size > DECODE_WARP_COLUMNS ? 5 : 3) * WARP,
-                                  blocks_per_processor(Size, Fp8))
+                                  blocks_per_processor(Size, Fp8, 2))
     decode(const __grid_constant__ attend_launch args)
 {
     using Self = Decode<Hopper, Half, Size, Fp8>;
@@ -283,8 +289,15 @@ __global__ void __launch_bounds__((Size > DECODE_WARP_COLUMNS ? 5 : 3) * WARP,
         Ring<Hopper> ring{(shared_memory_bytes() - RING_HEADER_BYTES) / Self::Tiles::BYTES,
                           Self::Tiles::BYTES, 1};
         uint32_t walking_warps = blockDim.x / WARP - 1;
+        /* Warps go to the four schedulers by their places in the processor. If all blocks of two
+         * walked with their first, two schedulers would get all the arithmetic. */
+        volatile uint32_t &place = as<uint32_t>(shared_memory + RING_HEADER_BYTES / 2);
+        if (threadIdx.x == 0)
+            place = place_in_processor();
         ring.open(1, walking_warps);
         uint32_t warp = warp_index();
+        if (walking_warps == 1)
+            warp ^= __shfl_sync(ALL_LANES, place / 4 % 2, 0);
         if (warp < walking_warps) {
             for_each_job(args, shares, job_count,
                          [&](const Job &job) { Self::attend(args, job, shares, ring, warp); });
@@ -308,10 +321,17 @@ using DecodeWide = Decode<Hopper, Half, Size, false>;
 template <bool Hopper, bool Half, uint32_t Size>
 using DecodeFp8 = Decode<Hopper, Half, Size, true>;
 
-static uint32_t block_shared_bytes(const card *card, uint32_t size, bool fp8)
+static uint32_t count_walking_warps(struct heads heads, uint32_t size)
+{
+    return DIVIDE_UP(MIN(heads.per_kv, DECODE_HEADS), DECODE_WARP_HEADS) *
+           DIVIDE_UP(size, DECODE_WARP_COLUMNS);
+}
+
+static uint32_t block_shared_bytes(const card *card, struct heads heads, uint32_t size, bool fp8)
 {
     const uint32_t tile_bytes = cache_tile_bytes(size, fp8);
-    for (uint32_t blocks = blocks_per_processor(size, fp8);; blocks--) {
+    for (uint32_t blocks = blocks_per_processor(size, fp8, count_walking_warps(heads, size));;
+         blocks--) {
         uint32_t share = processor_shared_bytes(card) / blocks - RESERVED_SHARED_BYTES;
         uint32_t slots = MIN(share - RING_HEADER_BYTES, RING_BYTES / blocks) / tile_bytes;
         /* With one slot, copying and summing would take turns. */
@@ -324,9 +344,11 @@ static uint32_t block_shared_bytes(const card *card, uint32_t size, bool fp8)
 
 using namespace decoding;
 
-uint32_t decode_block_count(const card *card, uint32_t padded_head_size, bool fp8)
+uint32_t decode_block_count(const card *card, struct heads heads, uint32_t padded_head_size,
+                            bool fp8)
 {
-    uint32_t block_bytes = block_shared_bytes(card, padded_head_size, fp8) + RESERVED_SHARED_BYTES;
+    uint32_t block_bytes =
+        block_shared_bytes(card, heads, padded_head_size, fp8) + RESERVED_SHARED_BYTES;
     return card->processors * (processor_shared_bytes(card) / block_bytes);
 }
 
@@ -339,15 +361,13 @@ void launch_decode(queue *queue, const attend_launch *args)
 {
     const card *card = &queue->card;
     const layer_cache &cache = args->cache;
-    uint32_t walking_warps = DIVIDE_UP(MIN(args->heads.per_kv, DECODE_HEADS), DECODE_WARP_HEADS) *
-                             DIVIDE_UP(cache.padded_head_size, DECODE_WARP_COLUMNS);
     launch decode = {
         "decode attention",
         cache.fp8 ? attention_kernel<DecodeFp8>(*card, *args)
                   : attention_kernel<DecodeWide>(*card, *args),
-        decode_block_count(card, cache.padded_head_size, cache.fp8),
-        (walking_warps + 1) * WARP,
-        block_shared_bytes(card, cache.padded_head_size, cache.fp8),
+        decode_block_count(card, args->heads, cache.padded_head_size, cache.fp8),
+        (count_walking_warps(args->heads, cache.padded_head_size) + 1) * WARP,
+        block_shared_bytes(card, args->heads, cache.padded_head_size, cache.fp8),
     };
     queue_launch(queue, &decode, args);
 }

@@ -6,6 +6,9 @@
  * segments fold into the total in order. A page or segment that is wholly masked changes nothing.
  * A sink is one more segment, the last.
  *
+ * Weights are relative to a segment's `peak`: its highest score so far, except that a page raises
+ * it only if a weight would otherwise exceed the headroom. So most pages rescale nothing.
+ *
  * The softmax's denominator has four parts. For each page, part t takes the sum of keys 8j + 2t in
  * order of j, plus the same of keys 8j + 2t + 1. At a segment's end, part t takes t + 2, and then
  * part 0 takes part 1. */
@@ -135,11 +138,19 @@ struct Softmax {
     float peak = -INFINITY;
     float mass = 0; /* This lane's part, until the segment is closed. */
 
+    /* A weight may reach 2 to this power before the peak is raised. */
+    DEVICE float headroom(bool half)
+    {
+        return half ? 14 : 24;
+    }
+
     /* Turns a page's scores into weights. Returns the factor for the values summed so far. */
-    METHOD float step(float (&scores)[Layout::SCORES], float sharpness)
+    METHOD float step(float (&scores)[Layout::SCORES], float sharpness, bool half)
     {
         float own_peak = fmaxf(peak, Layout::fold_part(scores, Maximum()));
         float new_peak = Layout::fold_parts(own_peak, Maximum());
+        if (fmaf(new_peak, sharpness, -peak * sharpness) <= headroom(half))
+            new_peak = peak;
         float factor = decay(peak, new_peak, sharpness);
         float offset = new_peak == -INFINITY ? 0 : -new_peak * sharpness;
 #pragma unroll
@@ -148,6 +159,22 @@ struct Softmax {
         peak = new_peak;
         mass = fmaf(mass, factor, Layout::fold_part(scores, Sum()));
         return factor;
+    }
+
+    /* The weights that `step` gives if the peak stays, which saves looking for it. Returns this
+     * lane's part of their sum. */
+    METHOD float guess_step(float (&scores)[Layout::SCORES], float sharpness) const
+    {
+#pragma unroll
+        for (float &score : scores)
+            score = fast_exp2(fmaf(score, sharpness, -peak * sharpness));
+        return Layout::fold_part(scores, Sum());
+    }
+
+    /* If this holds in all lanes, the guess was right, and the step ends by adding to `mass`. */
+    DEVICE bool proves_guess(float sum, bool half)
+    {
+        return sum <= exp2f(headroom(half) - 1);
     }
 
     /* Returns the finished segment, and starts the next. */
@@ -205,13 +232,14 @@ struct Query {
             pairs[i] = present && i * 8 < args.heads.size ? own[i * 4] : 0;
     }
 
-    /* Stores the lane's pair of the eight columns from `first_column`. */
-    METHOD void store(const attend_launch &args, uint32_t first_column, uint32_t pair) const
+    METHOD bool has_column(const attend_launch &args, uint32_t column) const
     {
-        uint32_t column = first_column + lane_index() % 4 * 2;
-        if (present && column < args.heads.size)
-            as<uint32_t>(tiled_at(args.attended, row, (head * args.heads.size + column) * 2)) =
-                pair;
+        return present && column < args.heads.size;
+    }
+
+    METHOD char *output_at(const attend_launch &args, uint32_t column) const
+    {
+        return tiled_at(args.attended, row, (head * args.heads.size + column) * VALUE_BYTES);
     }
 };
 

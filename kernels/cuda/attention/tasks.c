@@ -40,8 +40,8 @@ static uint32_t most_walked_pages(const struct card *card, const struct cache_la
     uint64_t fair_share = UINT64_MAX;
     for (uint32_t i = 0; i < cache->group_count; i++) {
         const struct cache_group *group = &cache->groups[i];
-        uint32_t blocks =
-            decode_block_count(card, group->padded_head_size, group->element == ELEMENT_E4M3);
+        uint32_t blocks = decode_block_count(card, group->heads, group->padded_head_size,
+                                             group->element == ELEMENT_E4M3);
         fair_share = MIN(fair_share, pages * decode_blocks_per_task(group->heads) / blocks);
     }
     return (uint32_t)MAX(fair_share * 3 / 2, SEGMENT_PAGES + 2);
@@ -143,6 +143,33 @@ uint32_t divide_reaches(const struct task_source *source, const struct cache_lay
     return finish_division(&division);
 }
 
+/* Among the others, later queries see more keys, and long tasks should start first. */
+static int compare_prefill_tasks(const void *left, const void *right, void *heads_per_kv)
+{
+    const struct prefill_task *first = left;
+    const struct prefill_task *second = right;
+    if (first->has_output != second->has_output)
+        return second->has_output - first->has_output;
+    uint32_t per_kv = *(const uint32_t *)heads_per_kv;
+    return (int)(second->first_position + second->first_query / per_kv) -
+           (int)(first->first_position + first->first_query / per_kv);
+}
+
+/* The tasks come in the order of their rows, as the outputs do. */
+static void mark_outputs(const struct task_source *source, uint32_t heads_per_kv,
+                         struct prefill_task *tasks, uint32_t count)
+{
+    const uint32_t *output = source->batch->output_rows;
+    uint32_t left = source->batch->output_count;
+    for (struct prefill_task *task = tasks; task < tasks + count; task++) {
+        uint32_t last_query = task->first_query + prefill_task_queries(source->card) - 1;
+        uint32_t last_row = task->first_row + MIN(last_query / heads_per_kv, task->row_count - 1);
+        for (; left > 0 && *output < task->first_row + task->first_query / heads_per_kv; left--)
+            output++;
+        task->has_output = left > 0 && *output <= last_row;
+    }
+}
+
 uint32_t divide_prefill(const struct task_source *source, uint32_t heads_per_kv,
                         struct prefill_task *tasks)
 {
@@ -159,12 +186,15 @@ uint32_t divide_prefill(const struct task_source *source, uint32_t heads_per_kv,
             .tables = page_tables_of(sequence, source->first_table_word),
         };
         uint32_t parts = DIVIDE_UP(task.row_count * heads_per_kv, task_queries);
-        /* Later queries see more keys, and long tasks should start first. */
         for (uint32_t part = 0; tasks && part < parts; part++) {
-            task.first_query = (parts - 1 - part) * task_queries;
+            task.first_query = part * task_queries;
             tasks[count + part] = task;
         }
         count += parts;
+    }
+    if (tasks) {
+        mark_outputs(source, heads_per_kv, tasks, count);
+        qsort_r(tasks, count, sizeof *tasks, compare_prefill_tasks, &heads_per_kv);
     }
     return count;
 }

@@ -30,5 +30,6 @@ uint32_t divide_decode(const struct task_source *source, const struct cache_layo
  * leave room to be repeated for each position of the reach. */
 uint32_t divide_reaches(const struct task_source *source, const struct cache_layout *cache,
                         struct decode_task *tasks);
+/* Those with an output come first. */
 uint32_t divide_prefill(const struct task_source *source, uint32_t heads_per_kv,
                         struct prefill_task *tasks);

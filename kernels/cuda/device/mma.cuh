@@ -34,6 +34,17 @@ DEVICE Fragment load_fragment(uint32_t address)
     return loaded;
 }
 
+/* For a whole warp, and without a branch. */
+DEVICE void load_fragment_if(bool wanted, Fragment &loaded, uint32_t address)
+{
+    uint32_t *at = loaded.at;
+    asm volatile("{ .reg .pred wanted; setp.ne.u32 wanted, %5, 0;\n"
+                 "@wanted ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4]; }"
+                 : "+r"(at[0]), "+r"(at[1]), "+r"(at[2]), "+r"(at[3])
+                 : "r"(address), "r"(uint32_t(wanted))
+                 : "memory");
+}
+
 /* Each of these reads 16 rows and 32 bytes of a tiled matrix that has `row_count` rows. */
 
 template <bool Transposed = false>

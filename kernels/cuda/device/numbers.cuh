@@ -16,9 +16,17 @@ DEVICE float fast_exp2(float exponent)
     return power;
 }
 
+/* 1 / (1 + 2^exponent) */
+DEVICE float logistic(float exponent)
+{
+    float reciprocal;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(reciprocal) : "f"(1 + fast_exp2(exponent)));
+    return reciprocal;
+}
+
 DEVICE float sigmoid(float x)
 {
-    return __fdividef(1, 1 + fast_exp2(-LOG2_E * x));
+    return logistic(-LOG2_E * x);
 }
 
 /* Unlike fminf, it keeps a NaN. */
@@ -109,12 +117,32 @@ DEVICE float fp8_block_scale(const Octet &octet)
     return fp8_scale(__uint_as_float(largest));
 }
 
+/* The quotients of a true division. Unless the divisor is extreme, correcting each product with
+ * the reciprocal once gives those that FP8 can hold, in a third of the instructions. */
+DEVICE Octet divide_octet(Octet octet, float divisor)
+{
+    if (divisor > 0x1p-64F && divisor < 0x1p64F) {
+        const float reciprocal = 1 / divisor;
+#pragma unroll
+        for (float &x : octet.at) {
+            float guess = x * reciprocal;
+            x = fmaf(fmaf(guess, divisor, -x), -reciprocal, guess);
+        }
+    } else {
+#pragma unroll
+        for (float &x : octet.at)
+            x /= divisor;
+    }
+    return octet;
+}
+
 DEVICE uint2 pack_fp8_octet(const Octet &octet, float scale)
 {
+    const Octet scaled = divide_octet(octet, scale);
     uint32_t pairs[OCTET / 2];
 #pragma unroll
     for (uint32_t i = 0; i < OCTET / 2; i++) {
-        float2 pair = make_float2(octet.at[2 * i] / scale, octet.at[2 * i + 1] / scale);
+        float2 pair = make_float2(scaled.at[2 * i], scaled.at[2 * i + 1]);
         pairs[i] = __nv_cvt_float2_to_fp8x2(pair, __NV_SATFINITE, __NV_E4M3);
     }
     return make_uint2(pairs[0] | pairs[1] << 16, pairs[2] | pairs[3] << 16);

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "kernels/cuda/arguments.h"
-#include "kernels/cuda/device/threads.cuh"
+#include "kernels/cuda/device/cache_hints.cuh"
 
 /* Slots must be aligned as the swizzle is, so a kernel with a ring has no static shared memory. */
 extern __shared__ __align__(RING_HEADER_BYTES)
@@ -105,22 +105,12 @@ DEVICE void sync_cluster()
 #endif
 }
 
-/* What L2 should do with copied bytes: drop them first if nobody will read them again. */
-DEVICE uint64_t cache_policy(bool read_once)
+/* Brings one sector to L1, by a copy to a word that no barrier uses. A prefetch instruction would
+ * come only as far as L2. */
+DEVICE void prefetch_to_processor(const void *source)
 {
-    uint64_t policy;
-    if (read_once)
-        asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
-    else
-        asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(policy));
-    return policy;
-}
-
-DEVICE void prefetch_to_cache(const char *source, uint32_t bytes)
-{
-#if COMPILING_FOR_HOPPER
-    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(source), "r"(bytes));
-#endif
+    const uint32_t unused = shared_address(shared_memory) + RING_HEADER_BYTES - 4;
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(unused), "l"(source));
 }
 
 /* A place in the ring. Each filling warp and each reading warp walks its own copy. */
@@ -249,10 +239,10 @@ struct Ring {
         advance();
     }
 
-    /* It opens when the first slot is full. */
-    METHOD uint32_t first_barrier() const
+    /* It opens when that slot is full. */
+    METHOD uint32_t barrier_of(uint32_t index) const
     {
-        return base;
+        return base + index * 16;
     }
 
     /* For readers that take slots in turn. Each slot must always fall to the same one. */
@@ -319,7 +309,7 @@ struct Ring {
 
     METHOD uint32_t full() const
     {
-        return base + slot * 16;
+        return barrier_of(slot);
     }
 
     METHOD uint32_t empty() const

@@ -29,6 +29,14 @@ DEVICE uint32_t warp_index()
     return __shfl_sync(ALL_LANES, threadIdx.x / WARP, 0);
 }
 
+/* The warp's place among those of all blocks there. It may change, and so can only guide speed. */
+DEVICE uint32_t place_in_processor()
+{
+    uint32_t place;
+    asm volatile("mov.u32 %0, %%warpid;" : "=r"(place));
+    return place;
+}
+
 /* The next kernel may start once every block has said so. */
 DEVICE void allow_next_kernel()
 {
@@ -41,6 +49,23 @@ DEVICE void wait_for_earlier_kernels()
 {
 #if COMPILING_FOR_HOPPER
     asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+/* A kernel that has waited tells later ones, which then need not wait for it to end. */
+DEVICE void send_signal(uint32_t *signal, uint32_t ticket)
+{
+    asm volatile("st.release.gpu.global.u32 [%0], %1;" ::"l"(signal), "r"(ticket) : "memory");
+}
+
+DEVICE void wait_for_signal(const uint32_t *signal, uint32_t ticket)
+{
+    uint32_t seen;
+    do {
+        asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(seen) : "l"(signal) : "memory");
+    } while (seen != ticket);
+#if COMPILING_FOR_HOPPER
+    asm volatile("fence.proxy.async.global;" ::: "memory");
 #endif
 }
 

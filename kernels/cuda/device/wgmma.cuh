@@ -24,8 +24,8 @@ template <uint32_t Count>
 DEVICE void pin(float (&sums)[Count])
 {
 #pragma unroll
-    for (float &sum : sums)
-        asm volatile("" : "+f"(sum)::"memory");
+    for (uint32_t i = 0; i < Count; i++)
+        asm volatile("" : "+f"(sums[i])::"memory");
 }
 
 template <uint32_t Count>
@@ -194,6 +194,7 @@ DEFINE_WGMMA_FP16_SUMS(256, 64, 65, 66)
 
 DEFINE_WGMMA_FROM_REGISTERS(16, 8, "{%8, %9, %10, %11}, %12", 13, 14)
 DEFINE_WGMMA_FROM_REGISTERS(32, 16, "{%16, %17, %18, %19}, %20", 21, 22)
+DEFINE_WGMMA_FROM_REGISTERS(48, 24, "{%24, %25, %26, %27}, %28", 29, 30)
 DEFINE_WGMMA_FROM_REGISTERS(64, 32, "{%32, %33, %34, %35}, %36", 37, 38)
 DEFINE_WGMMA_FROM_REGISTERS(128, 64, "{%64, %65, %66, %67}, %68", 69, 70)
 /* clang-format on */

@@ -38,7 +38,7 @@ bool launch_packed_few_rows(struct queue *queue, const struct product_launch *pr
     arguments.tiling = (struct tiling){
         .slot_count = slot_count,
         .slot_bytes = slot_bytes,
-        .early_slots = queue->after_product ? slot_count : warps,
+        .early_slots = queue->small_kernels > 0 ? warps : slot_count,
     };
     struct launch launch = {
         .name = "packed product",
@@ -49,6 +49,6 @@ bool launch_packed_few_rows(struct queue *queue, const struct product_launch *pr
         .shared_bytes = (uint32_t)room,
     };
     queue_launch(queue, &launch, &arguments);
-    queue->after_product = true;
+    queue->small_kernels = 0;
     return true;
 }

@@ -79,13 +79,8 @@ struct FewRows {
 
     METHOD void fetch_input(uint32_t target) const
     {
-        constexpr uint32_t ROW_CHUNKS = BLOCK_BYTES / CHUNK_BYTES;
-        const uint32_t block_chunks = args.row_count * ROW_CHUNKS;
-        const size_t stride = size_t(args.input.row_count) * BLOCK_BYTES;
-        const char *source = args.input.bytes + run.first_row * BLOCK_BYTES;
-        for (uint32_t i = threadIdx.x; i < args.depth * block_chunks; i += blockDim.x)
-            copy_chunk(target + i * CHUNK_BYTES,
-                       source + i / block_chunks * stride + i % block_chunks * CHUNK_BYTES);
+        const tiled rows = {args.input.bytes + run.first_row * BLOCK_BYTES, args.input.row_count};
+        copy_rows(target, rows, args.row_count, args.depth, blockDim.x);
     }
 
     /* `input` is the lane's address for the block's first half. */

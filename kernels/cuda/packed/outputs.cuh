@@ -4,19 +4,6 @@
 
 #include "kernels/cuda/product/epilogue.cuh"
 
-/* A branch around each store would keep their arithmetic from overlapping. */
-#define DEFINE_STORE_IF(Value, instruction, ...)                                                   \
-    DEVICE void store_if(bool wanted, char *address, Value value)                                  \
-    {                                                                                              \
-        asm volatile("{ .reg .pred wanted; setp.ne.u32 wanted, %0, 0; @wanted " instruction        \
-                     "; }" ::"r"(uint32_t(wanted)),                                                \
-                     "l"(__cvta_generic_to_global(address)), __VA_ARGS__);                         \
-    }
-
-DEFINE_STORE_IF(uint16_t, "st.global.u16 [%1], %2", "h"(value))
-DEFINE_STORE_IF(uint32_t, "st.global.u32 [%1], %2", "r"(value))
-DEFINE_STORE_IF(float2, "st.global.v2.f32 [%1], {%2, %3}", "f"(value.x), "f"(value.y))
-
 struct OutputPair {
     const product_launch *args;
     uint32_t output; /* The first. A gated pair makes only one. */
@@ -65,8 +52,11 @@ struct OutputPair {
 #pragma unroll
         for (uint32_t i = 0; i < Count; i++)
             finished[i] = i / 2 % 2 ? sums[i] * scale.y + bias.y : sums[i] * scale.x + bias.x;
-        if (args->addend.bytes && output < args->output_count)
-            add_addend<Half>(finished, row, end_row);
+        if (args->addend.bytes) {
+            wait_for_earlier_kernels();
+            if (output < args->output_count)
+                add_addend<Half>(finished, row, end_row);
+        }
 
         const Nonlinearity activate(*args);
         auto write = [&](char *even, char *odd, size_t row_bytes, auto round) {

@@ -27,7 +27,7 @@ DEVICE void feed_bands(const product_launch &args, Ring<Hopper> ring)
     const uint32_t offset = SlotLayout(args).weights_offset;
     const uint32_t end_column = product_columns(&args);
     const uint64_t policy = cache_policy(order.has_experts ? tiling.rows <= 64 : order.down == 1);
-    Pacer pacer = {Hopper ? tiling.pace * tiling.slot_depth : 0, ring.first_barrier()};
+    Pacer pacer = {Hopper ? tiling.pace * tiling.slot_depth : 0, ring.barrier_of(0)};
     for (uint32_t turn = order.first_turn; turn < order.end; turn += order.stride) {
         const Tile tile = order.tile(turn);
         /* A cluster may overhang the matrix. */

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/cuda/device/numbers.cuh"
+#include "kernels/cuda/device/store_if.cuh"
 #include "kernels/cuda/product/feeder.cuh"
 
 /* The lane's four outputs of a group of 16 columns, in its upper (0) or lower (1) row. */
@@ -41,7 +42,7 @@ struct Nonlinearity {
 
     METHOD float operator()(float x) const
     {
-        return __fdividef(x, 1 + fast_exp2(x * fmaf(cubic * x, x, linear)));
+        return x * logistic(x * fmaf(cubic * x, x, linear));
     }
 
     METHOD float4 operator()(float4 x) const
@@ -61,18 +62,42 @@ DEVICE const float *bias_of(const product_launch &args, uint32_t expert)
     return args.bias + size_t(expert) * args.experts.expert_biases;
 }
 
-/* Calls visit(group, row of the weights) for the lane's first output of each group that has one. */
-template <uint32_t Groups, typename Visit>
-DEVICE void for_each_group(const product_launch &args, uint32_t first_column, Visit visit)
-{
-    bool gated = args.output_kind == OUTPUT_GATED;
-#pragma unroll
-    for (uint32_t group = 0; group < Groups; group++) {
+/* The lane's first output in a group of 16 columns. */
+struct GroupOutput {
+    bool exists;
+    uint32_t row; /* Of the weights. */
+
+    METHOD GroupOutput(const product_launch &args, uint32_t first_column, uint32_t group)
+    {
+        bool gated = args.output_kind == OUTPUT_GATED;
         uint32_t first = gated ? first_column / 2 + group / 2 * 16 : first_column + group * 16;
         uint32_t output = first + lane_index() % 4 * 4;
-        if (output >= args.output_count)
+        exists = output < args.output_count;
+        row = output + (gated && group % 2 ? args.output_count : 0);
+    }
+};
+
+/* Calls add(group, load(row of the weights)) for each group in which the lane has an output. Loads
+ * go out several at a time, or each would wait for the one before. */
+template <uint32_t Groups, typename Load, typename Add>
+DEVICE void for_each_group(const product_launch &args, uint32_t first_column, Load load, Add add)
+{
+    constexpr uint32_t AT_ONCE = 4;
+#pragma unroll
+    for (uint32_t first = 0; first < Groups; first += AT_ONCE) {
+        if (!GroupOutput(args, first_column, first).exists)
             break;
-        visit(group, output + (gated && group % 2 ? args.output_count : 0));
+        decltype(load(0)) loaded[AT_ONCE];
+#pragma unroll
+        for (uint32_t i = 0; i < AT_ONCE && first + i < Groups; i++) {
+            GroupOutput output(args, first_column, first + i);
+            loaded[i] = {};
+            if (output.exists)
+                loaded[i] = load(output.row);
+        }
+#pragma unroll
+        for (uint32_t i = 0; i < AT_ONCE && first + i < Groups; i++)
+            add(first + i, loaded[i]);
     }
 }
 
@@ -90,8 +115,8 @@ template <uint32_t Count>
 DEVICE void add_bias(float (&sums)[Count], const product_launch &args, const Tile &tile)
 {
     const float *biases = bias_of(args, tile.expert);
-    for_each_group<Count / 8>(args, tile.first_column, [&](uint32_t group, uint32_t at) {
-        float4 bias = as<float4>(biases + at);
+    auto load = [&](uint32_t at) { return as<float4>(biases + at); };
+    for_each_group<Count / 8>(args, tile.first_column, load, [&](uint32_t group, float4 bias) {
         add_quad(sums, group, 0, bias);
         add_quad(sums, group, 1, bias);
     });
@@ -110,27 +135,74 @@ DEVICE void add_addend(float (&sums)[Count], const product_launch &args, const T
 {
     const char *rows[] = {addend_at(args, min(row, tile.end_row - 1), 0),
                           addend_at(args, min(row + 8, tile.end_row - 1), 0)};
-    for_each_group<Count / 8>(args, tile.first_column, [&](uint32_t group, uint32_t at) {
-#pragma unroll
-        for (uint32_t lower = 0; lower < 2; lower++) {
-            const uint32_t *pairs = &as<uint32_t>(rows[lower] + at * VALUE_BYTES);
-            float2 low = unpack_pair(pairs[0], args.half);
-            float2 high = unpack_pair(pairs[1], args.half);
-            add_quad(sums, group, lower, make_float4(low.x, low.y, high.x, high.y));
-        }
+    auto load = [&](uint32_t at) {
+        const uint32_t *upper = &as<uint32_t>(rows[0] + at * VALUE_BYTES);
+        const uint32_t *lower = &as<uint32_t>(rows[1] + at * VALUE_BYTES);
+        return make_uint4(upper[0], upper[1], lower[0], lower[1]);
+    };
+    for_each_group<Count / 8>(args, tile.first_column, load, [&](uint32_t group, uint4 pairs) {
+        const Octet x = unpack_octet(pairs, args.half);
+        add_quad(sums, group, 0, make_float4(x.at[0], x.at[1], x.at[2], x.at[3]));
+        add_quad(sums, group, 1, make_float4(x.at[4], x.at[5], x.at[6], x.at[7]));
     });
 }
 
-/* Calls store(group, output) for the lane's outputs below `end`. */
-template <uint32_t Groups, typename Store>
-DEVICE void for_each_quad(uint32_t first_output, uint32_t end, Store store)
+/* Calls fetch(address) for each sector that a warp's 16 rows take of the addend. */
+template <uint32_t Columns, typename Fetch>
+DEVICE void prefetch_addend(const product_launch &args, const Tile &tile, uint32_t first_row,
+                            Fetch fetch)
 {
-#pragma unroll
-    for (uint32_t group = 0; group < Groups; group++) {
-        uint32_t output = first_output + group * 16 + lane_index() % 4 * 4;
-        if (output < end)
-            store(group, output);
+    const uint32_t row = first_row + lane_index() / 2;
+#pragma unroll 1
+    for (uint32_t group = lane_index() % 2; group < Columns / 16; group += 2) {
+        GroupOutput output(args, tile.first_column, group);
+        if (row < tile.end_row && output.exists)
+            fetch(addend_at(args, row, output.row));
     }
+}
+
+/* Stores quad(group) for each of the lane's groups of 16 outputs, from `first_output` on. */
+template <uint32_t Groups, typename Quad>
+DEVICE void store_dense(const product_launch &args, uint32_t row, uint32_t first_output, Quad quad)
+{
+    constexpr uint32_t BYTES = sizeof(quad(0)) / 4;
+    const uint32_t output = first_output + lane_index() % 4 * 4;
+    const int32_t left = args.output_count - output;
+    char *first = args.output + (size_t(row) * args.output_stride + output) * BYTES;
+#pragma unroll
+    for (int32_t group = 0; group < int32_t(Groups); group++)
+        store_if(group * 16 < left, first + group * 16 * BYTES, quad(group));
+}
+
+/* Likewise. The padding gets the zeros that the weights' padding yields. */
+template <uint32_t Groups, typename Quad>
+DEVICE void store_tiled(const product_launch &args, uint32_t row, uint32_t first_output, Quad quad)
+{
+    constexpr int32_t BLOCK_GROUPS = BLOCK_VALUES / 16;
+    const uint32_t output = first_output + lane_index() % 4 * 4;
+    const int32_t left = ROUND_UP(args.output_count, BLOCK_VALUES) - output;
+    const uint32_t block_bytes = args.output_stride * BLOCK_BYTES;
+#pragma unroll
+    for (int32_t first = 0; first < BLOCK_GROUPS; first++) {
+        char *at = tiled_at({args.output, args.output_stride}, row, (output + first * 16) * 2);
+#pragma unroll
+        for (int32_t group = first; group < int32_t(Groups); group += BLOCK_GROUPS) {
+            store_if(group * 16 < left, at, pack_quad(quad(group), args.half));
+            at += block_bytes;
+        }
+    }
+}
+
+template <uint32_t Count, typename Gate>
+DEVICE void store_gated(const float (&sums)[Count], const product_launch &args, uint32_t row,
+                        uint32_t lower, uint32_t first_column, Gate gated)
+{
+    store_tiled<Count / 16>(args, row, first_column / 2, [&](uint32_t pair) {
+        const float4 gate = quad_of(sums, 2 * pair, lower);
+        const float4 up = quad_of(sums, 2 * pair + 1, lower);
+        return make_float4(gated(gate.x, up.x), gated(gate.y, up.y), gated(gate.z, up.z),
+                           gated(gate.w, up.w));
+    });
 }
 
 template <uint32_t Count>
@@ -139,39 +211,28 @@ DEVICE void store_row(const float (&sums)[Count], const product_launch &args, ui
 {
     constexpr uint32_t GROUPS = Count / 8;
     const Nonlinearity activate(args);
-    const tiled tiled_output = {args.output, args.output_stride};
-    const size_t dense_row = size_t(row) * args.output_stride;
-    /* A tiled output's padding gets the zeros that the weights' padding yields. */
-    const uint32_t padded_count = ROUND_UP(args.output_count, BLOCK_VALUES);
-
+    auto quad = [&](uint32_t group) { return quad_of(sums, group, lower); };
     switch (args.output_kind) {
     case OUTPUT_DENSE:
-        for_each_quad<GROUPS>(first_column, args.output_count, [&](uint32_t group, uint32_t at) {
-            as<uint2>(args.output + (dense_row + at) * 2) =
-                pack_quad(quad_of(sums, group, lower), args.half);
-        });
+        store_dense<GROUPS>(args, row, first_column,
+                            [&](uint32_t group) { return pack_quad(quad(group), args.half); });
         break;
     case OUTPUT_FLOATS:
-        for_each_quad<GROUPS>(first_column, args.output_count, [&](uint32_t group, uint32_t at) {
-            as<float4>(args.output + (dense_row + at) * 4) = quad_of(sums, group, lower);
-        });
+        store_dense<GROUPS>(args, row, first_column, quad);
         break;
     case OUTPUT_ACTIVATED:
-        for_each_quad<GROUPS>(first_column, padded_count, [&](uint32_t group, uint32_t at) {
-            as<uint2>(tiled_at(tiled_output, row, at * 2)) =
-                pack_quad(activate(quad_of(sums, group, lower)), args.half);
-        });
+        store_tiled<GROUPS>(args, row, first_column,
+                            [&](uint32_t group) { return activate(quad(group)); });
         break;
     case OUTPUT_GATED:
-        if constexpr (GROUPS % 2 == 0)
-            for_each_quad<GROUPS / 2>(
-                first_column / 2, padded_count, [&](uint32_t pair, uint32_t at) {
-                    float4 gate = quad_of(sums, 2 * pair, lower);
-                    float4 up = quad_of(sums, 2 * pair + 1, lower);
-                    float4 gated = make_float4(activate(gate.x, up.x), activate(gate.y, up.y),
-                                               activate(gate.z, up.z), activate(gate.w, up.w));
-                    as<uint2>(tiled_at(tiled_output, row, at * 2)) = pack_quad(gated, args.half);
-                });
+        if constexpr (GROUPS % 2 == 0) {
+            /* The same bits as `activate`, in half the instructions. */
+            auto silu = [](float gate, float up) { return gate * sigmoid(gate) * up; };
+            if (args.nonlinearity == NONLINEARITY_SILU)
+                store_gated(sums, args, row, lower, first_column, silu);
+            else
+                store_gated(sums, args, row, lower, first_column, activate);
+        }
         break;
     }
 }
@@ -183,8 +244,15 @@ DEVICE void finish_tile(float (&sums)[Count], const product_launch &args, const 
     uint32_t row = first_row + lane_index() / 4;
     if (args.bias)
         add_bias(sums, args, tile);
-    if (args.addend.bytes)
+    if (args.addend.bytes) {
+        wait_for_earlier_kernels();
+        if (Count > 32 && args.addend.signal) {
+            prefetch_addend<Count * 2>(args, tile, first_row, prefetch_to_processor);
+            wait_for_chunks();
+            __syncwarp();
+        }
         add_addend(sums, args, tile, row);
+    }
 #pragma unroll
     for (uint32_t lower = 0; lower < 2; lower++)
         if (row + lower * 8 < tile.end_row)

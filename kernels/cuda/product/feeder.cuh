@@ -1,4 +1,4 @@
-/* Which tiles of a product a block takes, and the two warps that copy their operands. */
+/* Which tiles of a product a block takes, and the warps that copy their operands. */
 #pragma once
 
 #include "kernels/cuda/device/ring.cuh"
@@ -12,7 +12,7 @@ struct SlotLayout {
 
     METHOD explicit SlotLayout(const product_launch &args)
         : input_bytes(min(args.tiling.rows, ROUND_UP(args.row_count, SWIZZLE_ROWS)) * BLOCK_BYTES),
-          weights_offset(args.tiling.slot_depth * input_bytes)
+          weights_offset(args.tiling.holds_input ? 0 : args.tiling.slot_depth * input_bytes)
     {
     }
 };
@@ -20,8 +20,21 @@ struct SlotLayout {
 /* A companion starts only once the product before it has waited. */
 DEVICE void wait_for_input(const product_launch &args)
 {
-    if (!args.is_companion)
+    if (args.addend.signal)
+        wait_for_signal(args.addend.signal, args.addend.ticket);
+    else if (!args.is_companion)
         wait_for_earlier_kernels();
+}
+
+/* The first `threads` of a block copy all of a few rows to [block][row][128]. */
+DEVICE void copy_rows(uint32_t target, tiled rows, uint32_t row_count, uint32_t depth,
+                      uint32_t threads)
+{
+    const uint32_t block_chunks = row_count * (BLOCK_BYTES / CHUNK_BYTES);
+    const size_t stride = size_t(rows.row_count) * BLOCK_BYTES;
+    for (uint32_t i = threadIdx.x; i < depth * block_chunks; i += threads)
+        copy_chunk(target + i * CHUNK_BYTES,
+                   rows.bytes + i / block_chunks * stride + i % block_chunks * CHUNK_BYTES);
 }
 
 struct Tile {
@@ -88,6 +101,7 @@ struct TileOrder {
  * same rows each copy a share to all of them. */
 struct Operand {
     tiled matrix;
+    size_t stride;
     uint32_t room; /* For one block, in a slot. */
     uint32_t slot_offset;
     uint32_t sharers;
@@ -101,13 +115,9 @@ struct Operand {
         uint16_t same_row = 0;
         for (uint32_t column = 0; column < tiling.cluster_columns; column++)
             same_row |= 1 << (column * tiling.cluster_rows + order.row_in_cluster);
-        return {args.input,
-                SlotLayout(args).input_bytes,
-                0,
-                tiling.cluster_columns,
-                order.column_in_cluster,
-                same_row,
-                cache_policy(false)};
+        return {args.input, tiling.input_stride,    SlotLayout(args).input_bytes,
+                0,          tiling.cluster_columns, order.column_in_cluster,
+                same_row,   cache_policy(false)};
     }
 
     DEVICE Operand weights(const product_launch &args, const TileOrder &order)
@@ -117,20 +127,27 @@ struct Operand {
                                << (order.column_in_cluster * tiling.cluster_rows);
         bool read_once =
             order.has_experts ? tiling.rows == 64 : order.down == 1 && !args.sweeps_cache;
-        return {
-            args.weights,           tiling.columns * BLOCK_BYTES, SlotLayout(args).weights_offset,
-            tiling.cluster_rows,    order.row_in_cluster,         same_column,
-            cache_policy(read_once)};
+        return {args.weights,
+                tiling.weights_stride,
+                tiling.columns * BLOCK_BYTES,
+                SlotLayout(args).weights_offset,
+                tiling.cluster_rows,
+                order.row_in_cluster,
+                same_column,
+                cache_policy(read_once)};
     }
 };
 
-/* One lane issues every copy, and a slot may last only 200 cycles, so its loop does little else. */
+/* One lane issues every copy, and a narrow tile needs one every 100 cycles, so its loops do little
+ * else. */
 template <bool Hopper, bool Shared, bool Paced = false>
 DEVICE void feed_tile(const product_launch &args, const Operand &operand, uint32_t first_row,
                       uint32_t end_row, Ring<Hopper> &ring, Pacer &pacer)
 {
+    constexpr uint32_t COPIES_AT_ONCE = 4;
+    constexpr uint32_t LONE_COPY_CYCLES = 256; /* With its pacing. */
     const uint32_t slot_depth = args.tiling.slot_depth;
-    const size_t stride = size_t(operand.matrix.row_count) * BLOCK_BYTES;
+    const size_t stride = operand.stride;
     const size_t start = size_t(first_row) * BLOCK_BYTES;
     /* A cluster may overhang the matrix. */
     const uint32_t bytes =
@@ -138,53 +155,81 @@ DEVICE void feed_tile(const product_launch &args, const Operand &operand, uint32
     const uint32_t share_bytes = bytes / operand.sharers;
     const uint32_t offset = operand.slot_offset + operand.share * share_bytes;
     const char *source = operand.matrix.bytes + start + operand.share * share_bytes;
-    const bool contiguous = !Shared && bytes == stride && bytes == operand.room;
+    const bool contiguous = operand.sharers == 1 && bytes == stride && bytes == operand.room;
 
     for (uint32_t left = args.depth; left;) {
-        if constexpr (Paced) {
-            if (ring.lap && bytes)
-                pacer.finish(source, stride, bytes, min(left, args.tiling.prefetched_blocks));
+        if (Paced && pacer.cycles && ring.lap && bytes) {
+            pacer.prefetch(source, stride, bytes, min(left, args.tiling.prefetched_blocks));
+            pacer.cycles = 0;
         }
         uint32_t count = min(slot_depth, left);
         left -= count;
         ring.begin_filling(count * bytes);
         uint32_t target = ring.address() + offset;
+        auto copy_block = [&] {
+            if constexpr (Shared)
+                ring.multicast(target, source, share_bytes, operand.policy, operand.receivers);
+            else
+                ring.copy(target, source, share_bytes, operand.policy);
+            target += operand.room;
+            source += stride;
+            count--;
+        };
         if (contiguous) {
             ring.copy(target, source, count * bytes, operand.policy);
             source += count * bytes;
         } else if (bytes) {
 #pragma unroll 1
-            do {
+            while (Hopper && count >= COPIES_AT_ONCE &&
+                   !(Paced && pacer.cycles > LONE_COPY_CYCLES)) {
+                if constexpr (Paced)
+                    pacer.wait(COPIES_AT_ONCE);
+#pragma unroll
+                for (uint32_t i = 0; i < COPIES_AT_ONCE; i++)
+                    copy_block();
+            }
+#pragma unroll 1
+            while (count > 0) {
                 if constexpr (Paced)
                     pacer.wait();
-                if constexpr (Shared)
-                    ring.multicast(target, source, share_bytes, operand.policy, operand.receivers);
-                else
-                    ring.copy(target, source, bytes, operand.policy);
-                target += operand.room;
-                source += stride;
-            } while (--count);
+                copy_block();
+            }
         }
         ring.end_filling();
     }
 }
 
+/* With its own weights requested and no input yet, a product fetches pieces from all over the next
+ * one's. That one then reads from L2 and from memory at once. */
+DEVICE void prefetch_follower(const product_launch &args, Pacer &pacer)
+{
+    const tiling &tiling = args.tiling;
+    pacer.cycles = pacer.cycles ? tiling.follower_pace : 0;
+    pacer.prefetch(args.follower.bytes + size_t(blockIdx.x) * tiling.follower_period,
+                   size_t(gridDim.x) * tiling.follower_period, FOLLOWER_PIECE_BYTES,
+                   tiling.follower_pieces);
+}
+
 /* Weights depend on no earlier kernel but a routing, so memory stays busy with them while those
- * end. */
+ * end. Without bulk copies, this warp may be one of several `copiers` for its operand. */
 template <bool Hopper>
-DEVICE void feed(const product_launch &args, Ring<Hopper> ring, bool has_experts, bool is_weights)
+DEVICE void feed(const product_launch &args, Ring<Hopper> ring, bool has_experts, bool is_weights,
+                 uint32_t copiers = 1, uint32_t copier = 0)
 {
     const TileOrder order(args, has_experts);
     Operand operand = is_weights ? Operand::weights(args, order) : Operand::input(args, order);
-    Pacer pacer = {is_weights ? args.tiling.pace : 0, ring.first_barrier()};
+    if constexpr (!Hopper) {
+        operand.sharers = copiers;
+        operand.share = copier;
+    }
+    const uint32_t arrival = ring.barrier_of(args.tiling.holds_input ? ring.slot_count : 0);
+    Pacer pacer = {is_weights ? args.tiling.pace : 0, arrival};
     for (uint32_t turn = order.first_turn; turn < order.end; turn += order.stride) {
         Tile tile = order.tile(turn);
         uint32_t first_row = is_weights ? tile.first_column : tile.first_row;
-        uint32_t end_row = operand.matrix.row_count;
+        uint32_t end_row = is_weights ? operand.matrix.row_count : tile.end_row;
         if (has_experts && is_weights)
             operand.matrix.bytes = args.weights.bytes + tile.expert * args.experts.expert_bytes;
-        if (has_experts && !is_weights)
-            end_row = ROUND_UP(tile.end_row, SWIZZLE_ROWS);
         if (!is_weights)
             wait_for_input(args);
         if (!is_weights && args.has_companion)
@@ -199,5 +244,7 @@ DEVICE void feed(const product_launch &args, Ring<Hopper> ring, bool has_experts
     /* Started any sooner, the next kernel would only take room from this one. */
     if (is_weights && !args.has_companion)
         allow_next_kernel();
+    if (Hopper && is_weights)
+        prefetch_follower(args, pacer);
     ring.drain();
 }

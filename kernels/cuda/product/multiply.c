@@ -53,9 +53,31 @@ void quantize_for(struct cuda_backend *cuda, const struct matrix *weights,
     launch_quantize(&cuda->queue, &quantize);
 }
 
+/* Passes repeat themselves, so a matrix is followed by the one that followed it last time. A wrong
+ * guess only wastes a fetch. */
+static struct follower guess_follower(struct cuda_backend *cuda, const struct matrix *weights)
+{
+    if (cuda->last_multiplied)
+        cuda->last_multiplied->follower = weights;
+    cuda->last_multiplied = (struct matrix *)weights;
+    const struct matrix *next = weights->follower;
+    if (!next || next->spec.expert_count > 0 || matrix_is_packed(next) || next->offloaded.berth)
+        return (struct follower){0};
+    return (struct follower){next->stored.values.bytes, matrix_bytes(next)};
+}
+
+/* With few rows, the adapters' kernels take about as long as the product, and leave it room. */
+static bool runs_beside_adapters(const struct cuda_backend *cuda)
+{
+    return cuda->queue.card.hopper && cuda->row_count <= MEMORY_BOUND_ROWS && cuda->ticket > 0 &&
+           cuda->adapters_end == cuda->queue.launch_count;
+}
+
 void multiply(struct cuda_backend *cuda, struct activation *input, const struct matrix *weights,
               struct product_launch product)
 {
+    if (!product.is_companion)
+        product.follower = guess_follower(cuda, weights);
     if (!cuda->row_count)
         return;
     describe_weights(cuda, weights, &product);
@@ -67,6 +89,10 @@ void multiply(struct cuda_backend *cuda, struct activation *input, const struct 
         quantize_for(cuda, weights, operand, has_pairs ? operand->rows.row_count : cuda->row_count);
         product.input = operand->fp8_rows;
         product.input_scales = operand->fp8_scales;
+    }
+    if (product.addend.bytes && runs_beside_adapters(cuda)) {
+        product.addend.signal = cuda->batch.signal;
+        product.addend.ticket = cuda->ticket;
     }
 
     const struct offloaded *offloaded = &weights->offloaded;

@@ -1,6 +1,9 @@
-/* A product requests its weights while the small kernels before it still run. Requested all at
+/* Keeps memory busy with weights while no product can run.
+ *
+ * A product requests its weights while the small kernels before it still run. Requested all at
  * once, they would queue in front of those kernels' loads, which would then end only after the last
- * of them, with memory idle. So until the input arrives, they go no faster than memory delivers. */
+ * of them, with memory idle. So until the input arrives, they go no faster than memory delivers.
+ * What has no room in the ring comes as far as L2. */
 #pragma once
 
 #include "kernels/cuda/device/ring.cuh"
@@ -11,21 +14,20 @@ struct Pacer {
     uint32_t due = clock();
 
     /* Returns whether it still paces. */
-    METHOD bool wait()
+    METHOD bool wait(uint32_t blocks = 1)
     {
         while (cycles && int32_t(uint32_t(clock()) - due) < 0) {
             if (barrier_has_opened(arrival))
                 cycles = 0;
         }
-        due += cycles;
+        due += blocks * cycles;
         return cycles;
     }
 
-    /* Once the ring is full, the next blocks can at least come as far as L2. */
-    METHOD void finish(const char *source, size_t stride, uint32_t bytes, uint32_t blocks)
+    /* Until the input arrives. */
+    METHOD void prefetch(const char *source, size_t stride, uint32_t bytes, uint32_t pieces)
     {
-        for (uint32_t i = 0; i < blocks && wait(); i++)
+        for (uint32_t i = 0; i < pieces && wait(); i++)
             prefetch_to_cache(source + i * stride, bytes);
-        cycles = 0;
     }
 };

@@ -18,7 +18,8 @@ struct PortableProduct {
     static constexpr uint32_t ROWS = Down * PatchRows;
     static constexpr uint32_t COLUMNS = Across * PatchColumns;
     static constexpr uint32_t SUMMING_WARPS = Down * Across;
-    static constexpr uint32_t THREADS = (SUMMING_WARPS + 2) * WARP;
+    static constexpr uint32_t COPIERS = ROWS > 64 ? 2 : 1; /* Warps for each operand. */
+    static constexpr uint32_t THREADS = (SUMMING_WARPS + 2 * COPIERS) * WARP;
     static constexpr uint32_t STRIPS = PatchRows / 16;
     static constexpr uint32_t SUMS_PER_MMA = Format == PRODUCT_FP16_SUMS ? 4 : 8;
 
@@ -91,12 +92,13 @@ static __global__ void __launch_bounds__(Self::THREADS, 1)
 {
     const bool has_experts = args.experts.tile_count != nullptr;
     Ring<false> ring{args.tiling.slot_count, args.tiling.slot_bytes, 1};
-    ring.open(2, Self::SUMMING_WARPS);
+    ring.open(2 * Self::COPIERS, Self::SUMMING_WARPS);
     uint32_t warp = warp_index();
     if (warp < Self::SUMMING_WARPS)
         Self::sum_tiles(args, ring, warp, has_experts);
     else
-        feed(args, ring, has_experts, warp == Self::SUMMING_WARPS);
+        feed(args, ring, has_experts, warp % 2 == 0, Self::COPIERS,
+             (warp - Self::SUMMING_WARPS) / 2);
 }
 
 template <product_format Format, uint32_t Down, uint32_t Across, uint32_t PatchRows,

@@ -10,6 +10,11 @@ enum {
     FEW_PACKED_ROWS = 8,        /* The most that packed/few_rows.cuh takes. */
     MOST_STRETCH_WARPS = 16,    /* In one of its blocks. */
     MOST_SHARED_TILE_ROWS = 32, /* With shares_depth. */
+    MOST_NARROW_COLUMNS = 48,
+    NARROW_BLOCKS_AT_ONCE = 4,
+    FEW_ROWS_THREADS = 160,  /* In few_rows.cuh: a warpgroup, and a warp that copies. */
+    FP8_STRETCH_BLOCKS = 16, /* See leading_bits.cuh. */
+    FOLLOWER_PIECE_BYTES = 8 << 10,
 };
 
 /* For packed weights, that of their input. */
@@ -37,19 +42,30 @@ struct tiling {
     uint32_t slot_depth;      /* Blocks of the operands in one slot of the ring. */
     uint32_t slot_count;
     uint32_t slot_bytes;
+    /* From one block of the depth to the next. If the kernel multiplies these out itself,
+     * ptxas 13.0 can drop the upper half of an address. */
+    size_t input_stride;
+    size_t weights_stride;
     uint32_t pace; /* See pacer.cuh: cycles for each block of weights, or 0. */
     uint32_t prefetched_blocks;
+    uint32_t follower_pieces; /* For each block to prefetch. */
+    uint32_t follower_period; /* From one piece to the next, in bytes. */
+    uint32_t follower_pace;
     uint32_t early_slots; /* For few packed rows: those filled before the input is there. */
     bool runs_ahead;      /* The tensor cores get a slot before they have finished the last. */
+    bool holds_input;     /* All of it, and none in the ring: see few_rows.cuh. */
     bool shares_depth;    /* Two warpgroups take the stretches of a packed tile in turn. */
 };
 
 #define PASSED_TOTALS_BYTES(rows) ((rows)*64 * (uint32_t)sizeof(float))
 
-/* With blocks of scales, a narrow tile has the registers to sum several blocks of the depth side by
- * side, and would otherwise mostly wait. A slot that holds as many holds a multiple. */
-#define FP8_BLOCKS_AT_ONCE(rows, columns)                                                          \
-    ((rows) > 64 || (columns) > 96 ? 1 : (columns) > 48 ? 2 : 4)
+/* A narrow tile gives the tensor cores several blocks of the depth at once, or they would mostly
+ * wait. A slot that holds as many holds a multiple. */
+#define BLOCKS_AT_ONCE(format, rows, columns)                                                      \
+    ((rows) > 64                                         ? 1                                       \
+     : (columns) <= MOST_NARROW_COLUMNS                  ? NARROW_BLOCKS_AT_ONCE                   \
+     : (format) == PRODUCT_FP8_BLOCKS && (columns) <= 96 ? 2                                       \
+                                                         : 1)
 
 /* Some consecutive pairs of one expert: one tile's rows. */
 struct expert_tile {
@@ -77,6 +93,16 @@ struct expert_work {
 struct addend {
     const char *bytes; /* NULL if there is none. */
     uint32_t columns;  /* Even. */
+    /* Optional. The kernels that make the addend may then still run: the input is there once the
+     * word holds the ticket. */
+    const uint32_t *signal;
+    uint32_t ticket;
+};
+
+/* The weights that the next product will read. */
+struct follower {
+    const char *bytes;
+    size_t size; /* 0 if they are not known. */
 };
 
 struct product_launch {
@@ -102,6 +128,7 @@ struct product_launch {
      * processors that that leaves. */
     bool has_companion;
     bool is_companion;
+    struct follower follower;
     struct expert_work experts;
     struct tiling tiling;
 };
@@ -129,6 +156,7 @@ struct product_kernel {
     bool shares_depth;
     uint32_t patch_rows; /* What one warp of portable.cuh sums. Otherwise 0. */
     uint32_t patch_columns;
+    const void *for_few_rows; /* The same tile by few_rows.cuh, or NULL. */
 };
 
 C_LINKAGE const struct product_kernel *bf16_product_kernels(bool hopper, bool experts);

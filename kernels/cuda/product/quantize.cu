@@ -10,13 +10,13 @@
 static constexpr uint32_t THREADS = 512;
 static constexpr uint32_t HELD_OCTETS = 4; /* Longer rows are read twice. */
 
-static __global__ void __launch_bounds__(THREADS) quantize(const quantize_launch args)
+static __global__ void __launch_bounds__(THREADS, 3) quantize(const quantize_launch args)
 {
     allow_next_kernel();
     wait_for_earlier_kernels();
     const uint32_t row = blockIdx.x;
     const uint32_t first = threadIdx.x * OCTET;
-    const uint32_t stride = THREADS * OCTET;
+    const uint32_t stride = blockDim.x * OCTET;
     const uint32_t end = ROUND_UP(args.columns, BLOCK_BYTES);
     auto load = [&](uint32_t at) {
         return at < args.columns ? as<uint4>(tiled_at(args.input, row, at * 2)) : uint4{};
@@ -71,6 +71,9 @@ void launch_quantize(queue *queue, const quantize_launch *args)
 {
     launch rows = {"FP8 quantization", reinterpret_cast<const void *>(quantize), args->row_count,
                    THREADS};
+    /* Small blocks let a processor wait for more rows at a time. */
+    if (args->row_count > queue->card.processors && !args->in_blocks)
+        rows.threads = MIN(ROUND_UP(DIVIDE_UP(args->columns, HELD_OCTETS * OCTET), WARP), THREADS);
     if (args->in_blocks) {
         rows.kernel = reinterpret_cast<const void *>(quantize_blocks);
         rows.blocks = DIVIDE_UP(size_t(args->row_count) * ROUND_UP(args->columns, BLOCK_BYTES),

@@ -17,6 +17,16 @@ DEVICE const float *weight_scales_of(const product_launch &args, const Tile &til
     return args.weight_scales + size_t(tile.expert) * args.experts.expert_scales;
 }
 
+/* At a tile's start, so that its end need not wait for them. */
+template <uint32_t Columns>
+DEVICE void prefetch_row_scales(const product_launch &args, const Tile &tile, uint32_t warp)
+{
+    uint32_t column = tile.first_column + min(lane_index() * SECTOR_BYTES / 4, Columns - 1);
+    prefetch_to_processor(weight_scales_of(args, tile) + min(column, args.weights.row_count - 1));
+    uint2 rows = rows_of_lane(tile, warp);
+    prefetch_to_processor(args.input_scales + (lane_index() % 2 ? rows.y : rows.x));
+}
+
 template <uint32_t Count>
 DEVICE void apply_row_scales(float (&sums)[Count], const product_launch &args, const Tile &tile,
                              uint32_t warp)
@@ -24,11 +34,13 @@ DEVICE void apply_row_scales(float (&sums)[Count], const product_launch &args, c
     uint2 rows = rows_of_lane(tile, warp);
     float upper = args.input_scales[rows.x];
     float lower = args.input_scales[rows.y];
-    const float *weight_scales = weight_scales_of(args, tile);
+    const float *own = weight_scales_of(args, tile) + tile.first_column + lane_index() % 4 * 2;
+    const int32_t columns_left = args.weights.row_count - tile.first_column;
 #pragma unroll
     for (uint32_t i = 0; i < Count; i += 4) {
-        uint32_t column = min(tile.first_column + i * 2, args.weights.row_count - 8);
-        float2 scales = as<float2>(weight_scales + column + lane_index() % 4 * 2);
+        float2 scales = {};
+        if (int32_t(i / 8 * 16) < columns_left)
+            scales = as<float2>(own + i * 2);
         sums[i] *= upper * scales.x;
         sums[i + 1] *= upper * scales.y;
         sums[i + 2] *= lower * scales.x;

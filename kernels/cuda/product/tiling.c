@@ -20,18 +20,9 @@ enum {
 };
 
 enum {
-    SLOTS = 4,
-    SLOTS_FOR_FEW_ROWS = 6,  /* Memory sets their pace, and small slots are refilled sooner. */
-    FEWEST_PACKED_SLOTS = 2, /* Each takes a copy for every band, so deep ones cost least. */
-    FEW_ROWS = 32,
+    FEWEST_ROWS_IN_CLUSTERS = 5, /* Sharing less input saves less than a cluster costs. */
     MOST_ROWS_IN_WIDE_CLUSTERS = 512,
-    PREFETCHED_BYTES = 16 << 20, /* Of weights, into L2, beyond what the rings hold. */
 };
-
-static bool is_packed(const struct product_launch *product)
-{
-    return product->packing.kind != NOT_PACKED;
-}
 
 static const struct product_kernel *packed_kernels(const struct card *card,
                                                    const struct product_launch *product)
@@ -77,25 +68,16 @@ void count_product_clusters(struct queue *queue)
 void load_product_kernels(struct queue *queue, const struct product_launch *product, bool experts)
 {
     const struct product_kernel *kernel = product_kernels(&queue->card, product, experts);
-    for (; kernel->function; kernel++)
+    for (; kernel->function; kernel++) {
         queue_launch(queue, &(struct launch){.name = "product", .kernel = kernel->function}, NULL);
+        if (kernel->for_few_rows)
+            queue_launch(queue, &(struct launch){.name = "product", .kernel = kernel->for_few_rows},
+                         NULL);
+    }
 }
 
-static bool has_experts(const struct product_launch *product)
-{
-    return product->experts.tile_count != NULL;
-}
-
-/* What a choice comes to for one product. */
-struct spread {
-    uint32_t input_bytes; /* Of one block of a tile's depth. */
-    uint32_t weight_bytes;
-    uint32_t waves;
-    uint32_t blocks;
-};
-
-static struct spread spread_of(const struct card *card, const struct product_launch *product,
-                               const struct tiling_choice *choice)
+struct spread spread_of(const struct card *card, const struct product_launch *product,
+                        const struct tiling_choice *choice)
 {
     const struct product_kernel *kernel = choice->kernel;
     uint32_t cluster = choice->cluster_rows * choice->cluster_columns;
@@ -131,19 +113,6 @@ bool tiling_suits(const struct card *card, const struct product_launch *product,
         (kernel->rows * choice->cluster_rows > 64 && product->row_count <= 64))
         return false;
     return card->clusters[cluster] > 0;
-}
-
-static bool is_fp8(const struct product_launch *product)
-{
-    return product->format == PRODUCT_FP8 || product->format == PRODUCT_FP8_BLOCKS;
-}
-
-/* While memory sets the pace, a slot is better refilled at once. FP8 adds up each block's sums
- * before it begins the next. */
-static bool runs_ahead(const struct card *card, const struct product_launch *product)
-{
-    uint32_t rows = has_experts(product) ? product->experts.tile_rows : product->row_count;
-    return card->hopper && rows > MEMORY_BOUND_ROWS && !is_fp8(product);
 }
 
 /* For one block of the depth. */
@@ -222,6 +191,8 @@ static bool cluster_pays(const struct card *card, const struct product_launch *p
                          const struct tiling_choice *choice)
 {
     uint32_t cluster = choice->cluster_rows * choice->cluster_columns;
+    if (product->row_count < FEWEST_ROWS_IN_CLUSTERS && !is_packed(product))
+        return cluster == 1;
     if (cluster <= 2)
         return true;
     if (product->row_count <= FEW_ROWS || product->row_count > MOST_ROWS_IN_WIDE_CLUSTERS)
@@ -248,76 +219,4 @@ struct tiling_choice choose_tiling(const struct card *card, const struct product
         }
     }
     return best;
-}
-
-/* Straight after another product there is no small kernel to make way for. */
-static uint32_t product_pace(const struct queue *queue, const struct product_launch *product,
-                             size_t bytes)
-{
-    double bytes_per_cycle = queue->card.memory_bytes_per_cycle;
-    if (product->row_count > MEMORY_BOUND_ROWS || queue->after_product || bytes_per_cycle <= 0)
-        return 0;
-    return (uint32_t)((double)bytes / bytes_per_cycle);
-}
-
-static uint32_t choose_slot_depth(const struct product_launch *product,
-                                  const struct product_kernel *kernel, uint32_t ring_blocks)
-{
-    uint32_t fewest_slots = product->row_count <= FEW_ROWS ? SLOTS_FOR_FEW_ROWS : SLOTS;
-    uint32_t depth = MAX(ring_blocks / fewest_slots, 1);
-    if (is_packed(product)) {
-        uint32_t part_of_stretch = STRETCH_SLABS;
-        while (part_of_stretch > MAX(ring_blocks / FEWEST_PACKED_SLOTS, 2))
-            part_of_stretch /= 2;
-        return part_of_stretch;
-    }
-    uint32_t at_once = FP8_BLOCKS_AT_ONCE(kernel->rows, kernel->columns);
-    if (product->format == PRODUCT_FP8_BLOCKS && depth > at_once)
-        depth -= depth % at_once;
-    return depth;
-}
-
-/* The ring takes all the shared memory that it can use. It fills with weights while the kernels
- * before the product end, and keeps a second block of a long product off the processor. */
-void launch_product(struct queue *queue, const struct product_launch *product,
-                    const struct tiling_choice *choice)
-{
-    const struct product_kernel *kernel = choice->kernel;
-    struct spread spread = spread_of(&queue->card, product, choice);
-    uint32_t block_bytes = spread.input_bytes + spread.weight_bytes;
-    /* Tensor cores read a whole tile of input, however few of its rows exist. */
-    uint32_t overhang = MAX(kernel->rows * BLOCK_BYTES, block_bytes) - block_bytes;
-    uint32_t fixed_bytes = RING_HEADER_BYTES + overhang +
-                           (kernel->shares_depth ? PASSED_TOTALS_BYTES(kernel->rows) : 0);
-    uint32_t ring_bytes = product_shared_bytes(&queue->card) - fixed_bytes;
-    uint32_t slot_depth = choose_slot_depth(product, kernel, ring_bytes / block_bytes);
-    uint32_t slot_bytes = ROUND_UP(slot_depth * block_bytes, SWIZZLE_ROWS * BLOCK_BYTES);
-    uint32_t slots_of_work = spread.waves * DIVIDE_UP(product->depth, slot_depth);
-    uint32_t turns = kernel->shares_depth ? 2 : 1;
-    uint32_t slot_count = MIN(ring_bytes / slot_bytes / turns * turns, slots_of_work);
-
-    struct product_launch arguments = *product;
-    arguments.tiling = (struct tiling){
-        .rows = kernel->rows,
-        .columns = kernel->columns,
-        .cluster_rows = choice->cluster_rows,
-        .cluster_columns = choice->cluster_columns,
-        .slot_depth = slot_depth,
-        .slot_count = slot_count,
-        .slot_bytes = slot_bytes,
-        .pace = product_pace(queue, product, (size_t)spread.blocks * spread.weight_bytes),
-        .prefetched_blocks = PREFETCHED_BYTES / spread.blocks / spread.weight_bytes,
-        .runs_ahead = runs_ahead(&queue->card, product),
-        .shares_depth = kernel->shares_depth,
-    };
-    struct launch launch = {
-        .name = "product",
-        .kernel = kernel->function,
-        .blocks = has_experts(product) ? queue->card.processors : spread.blocks,
-        .threads = kernel->threads,
-        .shared_bytes = fixed_bytes + slot_count * slot_bytes,
-        .cluster = choice->cluster_rows * choice->cluster_columns,
-    };
-    queue_launch(queue, &launch, &arguments);
-    queue->after_product = true;
 }

@@ -6,6 +6,7 @@
  *
  * Summation: ranks in order. In a norm, thread t adds octets t, t + threads, ... in order, and the
  * block folds. The number of threads depends on `hidden` alone. */
+#include "kernels/cuda/device/cache_hints.cuh"
 #include "kernels/cuda/device/numbers.cuh"
 #include "kernels/cuda/rows/residual.h"
 
@@ -148,7 +149,7 @@ DEVICE void prefetch_vectors(const residual_launch &args)
 {
     auto prefetch = [&](const float *vector, uint32_t length) {
         for (uint32_t at = threadIdx.x * OCTET; vector && at < length; at += blockDim.x * OCTET)
-            asm volatile("prefetch.global.L2 [%0];" ::"l"(vector + at));
+            prefetch_sector(vector + at);
     };
     prefetch(args.bias, args.hidden);
     prefetch(args.post_norm.gain, args.hidden);
@@ -238,8 +239,7 @@ DEVICE void quantize(const residual_launch &args, Share<Count> &normed)
 }
 
 template <uint32_t Count>
-__global__ void __launch_bounds__(MOST_THREADS, Count == 1 ? 2 : 1)
-    update(const __grid_constant__ residual_launch args)
+DEVICE void update_row(const residual_launch &args)
 {
     allow_next_kernel();
     const uint32_t row = blockIdx.x;
@@ -262,9 +262,36 @@ __global__ void __launch_bounds__(MOST_THREADS, Count == 1 ? 2 : 1)
         store_further_norms(args, sum);
         sum.amplify(gain, args.norm.bias, hidden);
     }
-    sum.store(args.normed, hidden, args.half);
+    if (args.normed.bytes)
+        sum.store(args.normed, hidden, args.half);
     if (args.quantized.bytes)
         quantize(args, sum);
+}
+
+template <uint32_t Count>
+__global__ void __launch_bounds__(MOST_THREADS, Count == 1 ? 2 : 1)
+    update(const __grid_constant__ residual_launch args)
+{
+    update_row<Count>(args);
+}
+
+bool is_plain(const residual_launch &args)
+{
+    return !args.bias && !args.second_terms.bytes && !args.post_norm.gain &&
+           !args.positions.bytes && !args.norm.bias && !args.norm.centered &&
+           !args.further_gains[0] && !args.further_gains[1];
+}
+
+/* Most models need none of the optional stages. Without their registers, a processor takes more
+ * rows at once, or the next product beside one. */
+__global__ void __launch_bounds__(MOST_THREADS, 3) update_plain(residual_launch args)
+{
+    args.bias = args.norm.bias = args.post_norm.gain = nullptr;
+    args.norm.centered = false;
+    args.second_terms.bytes = args.positions.bytes = nullptr;
+    args.branch_norms[0].gain = args.branch_norms[1].gain = nullptr;
+    args.further_gains[0] = args.further_gains[1] = nullptr;
+    update_row<1>(args);
 }
 
 /* The sum over ranks alone, for a rank's share of a large batch. */
@@ -284,6 +311,8 @@ void launch_residual(queue *queue, const residual_launch *args)
     uint32_t octets = DIVIDE_UP(args->hidden, OCTET);
     uint32_t count = octets <= MOST_THREADS ? 1 : octets <= 2 * MOST_THREADS ? 2 : 4;
     auto kernel = count == 1 ? update<1> : count == 2 ? update<2> : update<4>;
+    if (count == 1 && is_plain(*args))
+        kernel = update_plain;
     launch residual = {"residual update", reinterpret_cast<const void *>(kernel), args->row_count,
                        ROUND_UP(DIVIDE_UP(octets, count), WARP)};
     queue_launch(queue, &residual, args);

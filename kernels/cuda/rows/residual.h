@@ -31,7 +31,7 @@ struct residual_launch {
     struct device_norm norm;
     float *residual;
     const float *residual_scale;
-    struct tiled normed;
+    struct tiled normed; /* No bytes if only `quantized` is wanted. */
     const float *further_gains[MAX_FURTHER_NORMS];
     struct tiled further_normed[MAX_FURTHER_NORMS];
     struct tiled quantized; /* `normed` again, as quantize_launch would leave it. Optional. */

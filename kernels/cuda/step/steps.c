@@ -67,6 +67,7 @@ void step_run_pass(struct cuda_backend *cuda, const struct forward_pass *pass)
     queue_fence(&cuda->queue);
     cuda->batch = cuda->uploaded.pass;
     cuda->row_count = cuda->batch.row_count;
+    cuda->ticket = 0;
     activations_go_home(cuda->base.activations);
     if (cuda->row_count)
         pass->run(&cuda->base, pass->model);

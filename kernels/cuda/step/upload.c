@@ -8,7 +8,7 @@
 
 enum {
     ALIGNMENT = 16,
-    MOST_ARRAYS = 16 + MAX_PAGE_GROUPS,
+    MOST_ARRAYS = 17 + MAX_PAGE_GROUPS,
     /* The pool's size is not known when memory is planned. No card holds more pages. */
     MOST_PAGE_CHANGES = 1 << 20,
 };
@@ -125,9 +125,13 @@ static void append_prefill_tasks(struct upload *upload, const struct cache_layou
         }
         uint32_t count = divide_prefill(source, per_kv, NULL);
         size_t offset = reserve(upload, count * sizeof(struct prefill_task));
-        if (upload->length <= upload->capacity)
-            divide_prefill(source, per_kv, (void *)(upload->host + offset));
-        groups[i] = (struct prefill_tasks){(void *)(upload->device + offset), count};
+        if (upload->length > upload->capacity)
+            return;
+        struct prefill_task *tasks = (void *)(upload->host + offset);
+        divide_prefill(source, per_kv, tasks);
+        groups[i] = (struct prefill_tasks){(void *)(upload->device + offset), .count = count};
+        for (uint32_t task = 0; task < count; task++)
+            groups[i].with_outputs += tasks[task].has_output;
     }
 }
 
@@ -190,6 +194,7 @@ bool upload_batch(struct upload *upload, const struct backend_config *config,
 
     upload->length = 0;
     const void *task_count = append(upload, &decode_count, sizeof decode_count);
+    const void *signal = append(upload, &(uint32_t){0}, sizeof(uint32_t));
     size_t rows = reserve(upload, row_count * sizeof(struct row_place));
     size_t recurrent_tasks = reserve(upload, recurrent_count * sizeof(struct recurrent_task));
     const struct adapter_tile *adapter_tiles =
@@ -204,6 +209,7 @@ bool upload_batch(struct upload *upload, const struct backend_config *config,
     uploaded->pass = (struct device_batch){
         .words = (void *)upload->device,
         .decode_task_count = task_count,
+        .signal = (uint32_t *)signal,
         .rows = (void *)(upload->device + rows),
         .recurrent_tasks = (void *)(upload->device + recurrent_tasks),
         .recurrent_task_count = recurrent_count,

@@ -16,13 +16,15 @@ struct upload {
 struct prefill_tasks {
     const struct prefill_task *items;
     uint32_t count;
+    uint32_t with_outputs; /* The first so many. */
 };
 
-/* The rows of a pass, in device memory. The first five places depend on `row_count` alone, so
+/* The rows of a pass, in device memory. The first six places depend on `row_count` alone, so
  * graphs can hold them. */
 struct device_batch {
     const int32_t *words; /* The whole upload, into which page_tables point. */
     const uint32_t *decode_task_count;
+    uint32_t *signal; /* 0 until a kernel of the pass writes it: see struct addend. */
     const struct row_place *rows;
     const struct recurrent_task *recurrent_tasks;
     const struct decode_task *decode_tasks;

@@ -55,6 +55,7 @@ static void plan(struct block *block, const struct planner *planner)
                                          model->attention_out_bias);
     modules[POST_NORM] = plan_norm(planner, names->attention_post_norm, model->hidden);
     block->norm = &modules[NORM];
+    block->sole_reader = &modules[QKV];
     block->output = &modules[OUTPUT];
     block->post_norm = &modules[POST_NORM];
 
@@ -110,6 +111,7 @@ static void run(const struct block *block, const struct residual_stream *stream,
         .scale = stream->architecture->layers[block->layer].score_scale,
         .gates = qkv.has_gates ? qkv.projected : NULL,
         .sinks = block->modules[SINKS].gain,
+        .only_outputs = block->is_last_mixer,
     };
     qkv.addend = adapt(&block->modules[QKV], stream, qkv.input, backend);
     backend->operations->project_qkv(backend, &qkv);

@@ -45,7 +45,8 @@ struct block {
      * All but the first may be NULL. */
     const struct module *norm;
     const struct module *router_norm;
-    const struct module *output; /* Its bias is added once, after the sum over ranks. */
+    const struct module *sole_reader; /* Of the norm's result, if no other matrix reads it. */
+    const struct module *output;      /* Its bias is added once, after the sum over ranks. */
     const struct module *branch_norm;
     const struct module *post_norm;
     const struct module *layer_scale;

@@ -41,6 +41,7 @@ static void plan(struct block *block, const struct planner *planner)
     modules[POST_NORM] = plan_norm(planner, names->mlp_post_norm, model->hidden);
     modules[LAYER_SCALE] = plan_factors(planner, names->layer_scale, 1);
     block->norm = &modules[NORM];
+    block->sole_reader = &modules[INPUT];
     block->output = &modules[OUTPUT];
     block->branch_norm = &modules[BRANCH_NORM];
     block->post_norm = &modules[POST_NORM];
