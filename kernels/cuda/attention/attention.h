@@ -68,8 +68,8 @@ struct attend_launch {
     const uint32_t *decode_task_count; /* In memory, since a graph's arguments are fixed. */
     const struct decode_task *decode_tasks;
     float *parts;
-    uint32_t
-        *arrivals; /* For each part and decode warp, or for prefill's jobs. Zero between kernels. */
+    /* For each part and decode warp, or for prefill's jobs. Zero between kernels. */
+    uint32_t *arrivals;
 
     uint32_t prefill_task_count;
     const struct prefill_task *prefill_tasks;
