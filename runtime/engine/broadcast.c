@@ -37,6 +37,7 @@ void broadcast_begin(struct broadcast *broadcast, const struct engine_command *c
 {
     broadcast->command = *command;
     broadcast->failure.code = ERROR_NONE;
+    broadcast->fleet->holds_given += command->hold != HOLD_NOBODY;
     if (broadcast->fleet->count > 1 && command->hold != HOLD_NOBODY)
         begin_holding(broadcast);
     else

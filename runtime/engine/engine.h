@@ -66,7 +66,8 @@ void engine_set_paused(struct engine *engine, struct request *request, bool paus
 bool engine_next_event(struct engine *engine, struct event *event);
 
 /* For an engine that has been ready. One at a time: the next may follow this one's report, which a
- * wake-up announces. Ask for that after the wake-up's events. None comes if the engine fails. */
+ * wake-up announces. Ask for that after the wake-up's events. None comes if the engine fails.
+ * The newcomers of its hold are exactly the requests that are submitted after this call. */
 void engine_give_command(struct engine *engine, const struct engine_command *command);
 bool engine_take_report(struct engine *engine, struct command_report *report);
 

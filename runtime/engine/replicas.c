@@ -106,6 +106,7 @@ static struct driver_link *assign(struct replicas *replicas, struct request *req
 
 bool replicas_submit(struct replicas *replicas, struct request *request, struct error *err)
 {
+    request->holds_before = replicas->fleet.holds_given;
     struct driver_link *link = assign(replicas, request, &request->input.scope);
     if (!inbox_add(replicas->fleet.inbox, request, err)) {
         link->load -= request->sequence_count;

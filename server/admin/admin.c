@@ -105,6 +105,8 @@ static void begin_first(struct admin *admin)
     if (STAILQ_EMPTY(&admin->line))
         return;
     struct engine_command command = begin(admin, &STAILQ_FIRST(&admin->line)->change);
+    if (command.hold != HOLD_NOBODY)
+        generation_complete_submissions(admin->service);
     engine_give_command(admin->service->engine, &command);
 }
 
@@ -155,6 +157,8 @@ void admin_follow_engine(struct admin *admin)
     /* As in vLLM, waking resumes too. */
     if (has_woken)
         admin->sleeping = admin->paused = false;
+    if (admin_has_lost_weights(admin))
+        generation_refuse_all(admin->service, admin_refusal(admin));
     if (report.failure.code != ERROR_NONE) {
         call_fail(first->call, &(struct api_error){.error = report.failure});
     } else {

@@ -342,6 +342,33 @@ void generation_start(struct call *call)
     job_pool_add(&call->service->jobs, call->tenant, &generation->job);
 }
 
+static struct generation *generation_of(const struct call *call)
+{
+    return call->abandon == abandon ? call->task : NULL;
+}
+
+/* One that is partly submitted has a turn coming, which takes it on from here. */
+void generation_complete_submissions(struct service *service)
+{
+    struct call *call;
+    LIST_FOREACH (call, &service->calls, link) {
+        struct generation *generation = generation_of(call);
+        if (!generation || generation->submission_count == 0)
+            continue;
+        while (call_awaits_reply(call) && !is_submitted(generation))
+            submit_next(generation);
+    }
+}
+
+void generation_refuse_all(struct service *service, const char *message)
+{
+    struct call *call;
+    LIST_FOREACH (call, &service->calls, link) {
+        if (generation_of(call))
+            call_refuse(call, ERROR_UNAVAILABLE, message);
+    }
+}
+
 static bool is_named(const struct generation *generation, const json_t *ids)
 {
     const struct call *call = generation->call;
@@ -369,7 +396,7 @@ size_t generation_abort(struct service *service, const json_t *ids)
     size_t count = 0;
     struct call *call;
     LIST_FOREACH (call, &service->calls, link) {
-        struct generation *generation = call->abandon == abandon ? call->task : NULL;
+        struct generation *generation = generation_of(call);
         if (generation && !generation->is_aborted && call_awaits_reply(call) &&
             (!ids || is_named(generation, ids))) {
             abort_one(generation);
@@ -383,7 +410,7 @@ void generation_note_adapters(const struct service *service, struct adapter_use 
 {
     const struct call *call;
     LIST_FOREACH (call, &service->calls, link) {
-        const struct generation *generation = call->abandon == abandon ? call->task : NULL;
+        const struct generation *generation = generation_of(call);
         if (generation && generation->open_count > 0 && generation->request->adapter)
             adapter_use_note(use, generation->request->adapter->name, generation->had_token);
     }

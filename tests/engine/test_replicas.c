@@ -123,6 +123,29 @@ START_TEST(a_pause_waits_for_requests_that_are_moving)
 }
 END_TEST
 
+/* A replica that restarts takes requests, but no command. */
+START_TEST(a_request_that_overtakes_a_hold_is_held)
+{
+    start_replicas(_i);
+    for (int replica = 0; replica < _i; replica++)
+        bring_down(replica);
+    struct order *before = submit(order_new(1, 10, 10));
+    engine_give_command(engine, &(struct engine_command){.hold = HOLD_NEWCOMERS});
+    struct order *after = submit(order_new(2, 10, 10));
+    for (int replica = 0; replica < _i; replica++)
+        fakes[replica].loading = false;
+    for (struct command_report report; !engine_take_report(engine, &report);)
+        await_events();
+    await_done(before);
+    take_events_for_a_moment();
+    ck_assert_uint_eq(after->choices[0].received, 0);
+
+    command((struct engine_command){.releases = true});
+    submit(order_new(3, 10, 10));
+    await_all();
+}
+END_TEST
+
 START_TEST(requests_go_on_while_their_replica_is_down)
 {
     start_replicas(2);
@@ -331,6 +354,7 @@ Suite *test_suite(void)
     tcase_add_checked_fixture(threads, set_up, tear_down);
     tcase_add_loop_test(threads, replies_equal_solo_through_kills_and_changes_of_weights, 0, 2);
     tcase_add_test(threads, a_pause_waits_for_requests_that_are_moving);
+    tcase_add_loop_test(threads, a_request_that_overtakes_a_hold_is_held, 1, 3);
     tcase_add_test(threads, requests_go_on_while_their_replica_is_down);
     tcase_add_loop_test(threads, with_all_down_requests_wait_for_whichever_is_back_first, 0, 2);
     tcase_add_test(threads, a_replica_that_is_back_takes_a_part_of_the_queue);

@@ -182,9 +182,20 @@ def test_a_bad_folder_leaves_the_old_weights_serving(server, tmp_path):
 def test_a_server_that_has_lost_all_weights_waits_for_others(server, fresh, weights, tmp_path):
     update(server, other_weights(tiny_model(), tmp_path / "one", 2))
     other_weights(tiny_model(), tmp_path / "one", 3, not_finite)
-    response = server.post("/update_weights", {"weight_dir": str(tmp_path / "one")})
-    assert "former weights are lost" in response.text
-    assert server.http.get("/health").status_code == 503
-    assert server.post("/v1/completions", WARM).status_code == 503
+    server.admin("/pause?mode=keep")
+    with (
+        server.send("/v1/completions", WARM) as queued,
+        server.open_stream("/v1/completions", WARM) as events,
+    ):
+        server.wait_until_open(2)
+        response = server.post("/update_weights", {"weight_dir": str(tmp_path / "one")})
+        assert "former weights are lost" in response.text
+        assert server.http.get("/health").status_code == 503
+        refused = server.post("/v1/completions", WARM)
+        assert refused.status_code == 503 and "no weights" in refused.text
+        assert json.loads(receive_reply(queued)[1]) == refused.json()
+        assert list(events) == [refused.json()]
+    server.wait_until_idle()
+    server.admin("/resume")
     update(server, weights)
     assert ask(server, WARM) == ask(fresh, WARM)

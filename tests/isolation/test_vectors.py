@@ -1,11 +1,13 @@
 """The same text always gives the same vector."""
 
+import json
 import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support.models import TOKENIZER_SIZE, tiny_model
 from support.other_weights import other_weights
+from support.raw_http import receive_reply
 from support.server import Server, succeeded, wait_until
 from support.workers import (
     ranks_flags,
@@ -102,3 +104,22 @@ def test_vectors_of_two_versions_of_the_weights_are_never_compared(tmp_path):
         refused = asked.result()
         assert refused.status_code == 503 and "weights were replaced" in refused.text
         server.wait_until_idle()
+
+
+def test_an_update_does_not_come_between_the_texts_of_one_request(tmp_path):
+    """So many texts take the server several turns to queue, and the pause comes in between."""
+    count = 8000
+    weights = other_weights(tiny_model("llama"), tmp_path, seed=1)
+    body = {"input": [[5]] * count, "dimensions": 2}
+    flags = ["--enable-admin-routes", "--max-choices", count, "--threads", 1]
+    with serve("llama", "LAST", *flags) as server:
+        old = server.http.get("/weight_info").json()["weight_version"]
+        with server.send("/v1/embeddings", body) as asked:
+            while server.metrics()["iteration_tokens_total_count"] == 0:
+                pass
+            server.admin("/pause?mode=wait")
+            server.admin("/update_weights", {"weight_dir": str(weights)})
+            server.admin("/resume")
+            reply = json.loads(receive_reply(asked)[1])
+    assert reply["system_fingerprint"] == old
+    assert [item["embedding"] for item in reply["data"]] == [reply["data"][0]["embedding"]] * count

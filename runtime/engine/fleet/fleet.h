@@ -43,6 +43,7 @@ struct fleet {
     _Atomic uint64_t returned;
     _Atomic uint64_t passed_on;
     _Atomic uint64_t convictions;
+    _Atomic uint64_t holds_given; /* Commands with a hold. Each is counted before it is told. */
     uint32_t count;
     struct driver_link *links;
 };

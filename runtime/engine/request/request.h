@@ -141,7 +141,8 @@ struct request {
     struct request_in_mask_pool mask_pool;
 
     /* Written by the caller's thread. */
-    uint32_t replica; /* That it was last given to. No other thread reads this. */
+    uint32_t replica;      /* That it was last given to. No other thread reads this. */
+    uint64_t holds_before; /* The fleet's `holds_given` at its submission. */
     atomic_bool wants_pause;
     atomic_bool wants_abort;
 

@@ -48,6 +48,17 @@ static void on_ended(void *driver, struct request *request)
     mask_pool_forget(request);
 }
 
+/* A request may overtake the command that it was submitted after. Its hold then begins early, so
+ * that all replicas draw the line where the caller did. */
+static void add_request(struct driver *driver, struct request *request)
+{
+    if (request->holds_before > driver->holds_begun) {
+        driver->holds_begun = request->holds_before;
+        batcher_hold(driver->batcher, HOLD_NEWCOMERS);
+    }
+    batcher_add(driver->batcher, request);
+}
+
 static void take_requests(struct driver *driver)
 {
     /* The flags first: a request that was marked before they were set has arrived by then. */
@@ -56,7 +67,7 @@ static void take_requests(struct driver *driver)
     struct request_list arrivals = TAILQ_HEAD_INITIALIZER(arrivals);
     inbox_take(driver->fleet->inbox, driver->link->replica, &arrivals);
     for (struct request *request; (request = request_list_pop(&arrivals));)
-        batcher_add(driver->batcher, request);
+        add_request(driver, request);
     if (pauses)
         batcher_follow_pauses(driver->batcher);
     if (cancellations) {
@@ -133,6 +144,7 @@ static void take_requests_and_command(struct driver *driver)
     bool has_command = atomic_exchange(&driver->link->has_command, false);
     take_requests(driver);
     if (has_command) {
+        driver->holds_begun = driver->fleet->holds_given;
         batcher_hold(driver->batcher, driver->link->command.hold);
         driver->owes_report = true;
     }

@@ -35,5 +35,6 @@ struct driver {
 
     struct loaded_model present;
     struct loaded_model former; /* What the last replacement of the weights has replaced. */
+    uint64_t holds_begun;       /* Of the fleet's `holds_given`. */
     bool owes_report;
 };
