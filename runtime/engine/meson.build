@@ -24,6 +24,7 @@ runtime_sources += files(
   'replicas.c',
   'request/event_log.c',
   'request/outbox.c',
+  'request/repetition.c',
   'request/request.c',
   'request/request_check.c',
   'request/request_input.c',

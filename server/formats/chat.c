@@ -43,6 +43,7 @@ static bool read_request(struct generation_request *request, const struct served
     if (field_boolean(fields, "echo", false))
         return api_error_set(fields->failure, ERROR_UNSUPPORTED, "echo",
                              "echo is not supported in chats");
+    request->reply_has_prompt_text = field_boolean(fields, "return_prompt_text", false);
     request->reply_rules.whole_calls = !model->config->stream_tool_arguments;
     const char *limit =
         field_value(fields, "max_completion_tokens") ? "max_completion_tokens" : "max_tokens";
@@ -129,6 +130,11 @@ static void write_role(const struct reply *reply, struct answer *answer, struct 
 
 static void write_prompt(const struct reply *reply, struct buffer *out)
 {
+    if (reply->request->reply_has_prompt_text) {
+        buffer_append_string(out, ",\"prompt_text\":\"");
+        rope_append_shared(reply->output, reply->request->prompts[0].spelt_echo);
+        buffer_append_byte(out, '"');
+    }
     spell_prompt_ids(reply, 0, out);
     spell_prompt_logprobs(reply, &reply->answers[0], PART_PROMPT_LOGPROBS, out);
 }

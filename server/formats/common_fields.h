@@ -28,5 +28,8 @@ bool common_fields_read_prompt_logprobs(struct generation_request *request,
 bool common_fields_read_experts(struct generation_request *request,
                                 const struct served_model *model, const struct fields *fields);
 
+/* `name` is the route's field for them. */
+bool common_fields_refuse_plugin_arguments(const struct fields *fields, const char *name);
+
 /* A number of alternatives, or NO_LOGPROBS if the field is absent or false. */
 int32_t common_fields_count_logprobs(const struct fields *fields, const char *name);

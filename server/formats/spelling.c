@@ -51,6 +51,7 @@ const char *spell_finish(enum finish_reason reason)
         [FINISH_STOP] = "\"stop\"",
         [FINISH_LENGTH] = "\"length\"",
         [FINISH_ABORT] = "\"abort\"",
+        [FINISH_REPETITION] = "\"repetition\"",
     };
     return values[reason];
 }
@@ -95,6 +96,8 @@ void spell_ending(const struct reply *reply, struct answer *answer, struct buffe
     buffer_append_string(out, ",\"stop_reason\":");
     if (answer->stop_string)
         json_write_string(out, answer->stop_string->text, answer->stop_string->length);
+    else if (answer->finish == FINISH_REPETITION)
+        buffer_append_string(out, "\"repetition_detected\"");
     else if (names_stop_token(reply, answer->stop_token))
         json_write_integer(out, answer->stop_token);
     else

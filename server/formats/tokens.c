@@ -29,7 +29,6 @@ static const struct refused_field refused_fields[] = {
     {"sampling_params.logprob_token_ids", .advice = NULL},
     {"sampling_params.prompt_logprob_token_ids", .advice = NULL},
     {"sampling_params.prompt_logprob_start", .advice = NULL},
-    {"sampling_params.repetition_detection", .advice = NULL},
     {"sampling_params.thinking_token_budget", .advice = "use /v1/chat/completions"},
     {"sampling_params.trace_decode_token_ids", .advice = NULL},
 };
@@ -40,7 +39,9 @@ static bool read_sampling(struct generation_request *request, const struct serve
     struct request_spec *spec = &request->spec;
     request->has_neutral_defaults = true;
     if (!sampling_fields_read(request, model, "stop", fields) ||
+        !sampling_fields_read_repetition(&spec->repetition, fields) ||
         !common_fields_refuse_unsupported(request, fields) ||
+        !common_fields_refuse_plugin_arguments(fields, "extra_args") ||
         !common_fields_read_experts(request, model, fields) ||
         !common_fields_read_prompt_logprobs(request, fields, options))
         return false;

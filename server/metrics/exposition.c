@@ -152,6 +152,8 @@ static void write_requests(struct page *page, const struct request_metrics *metr
     write_sample(page, "", (double)metrics->finished[FINISH_LENGTH], ",finished_reason=\"length\"");
     write_sample(page, "", (double)(metrics->aborted + metrics->finished[FINISH_ABORT]),
                  ",finished_reason=\"abort\"");
+    write_sample(page, "", (double)metrics->finished[FINISH_REPETITION],
+                 ",finished_reason=\"repetition\"");
 
     for (size_t i = 0; i < REQUEST_METRIC_COUNT; i++) {
         const struct histogram_kind *kind = &request_metric_kinds[i];

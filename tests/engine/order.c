@@ -200,6 +200,21 @@ static void add_token(struct solo_run *run, int32_t token)
     run->reasoning_tokens += choice->is_reasoning[choice->length - 1];
 }
 
+static bool ends_with_loop(const struct request_spec *spec, const struct expected_choice *choice)
+{
+    const struct repetition_spec *loop = &spec->repetition;
+    const int32_t *end = &choice->tokens[choice->length];
+    size_t generated = choice->length - spec->prompt_count;
+    for (size_t size = MAX(loop->shortest, 1); size <= loop->longest; size++) {
+        bool loops = size * loop->copies <= generated;
+        for (size_t copy = 2; loops && copy <= loop->copies; copy++)
+            loops = memcmp(end - size, end - copy * size, size * sizeof *end) == 0;
+        if (loops)
+            return generated >= spec->min_tokens;
+    }
+    return false;
+}
+
 static void run_solo(struct solo_run *run, uint32_t index, uint32_t max_length)
 {
     const struct request_spec *spec = &run->order->spec;
@@ -234,6 +249,8 @@ static void run_solo(struct solo_run *run, uint32_t index, uint32_t max_length)
             choice->finish = FINISH_STOP;
         else if (choice->length == max_length)
             choice->finish = FINISH_LENGTH;
+        else if (ends_with_loop(spec, choice))
+            choice->finish = FINISH_REPETITION;
         add_token(run, result.token);
     }
 }

@@ -100,6 +100,15 @@ static void add_stops(struct rng *rng, struct order *order)
     }
 }
 
+static void add_repetition(struct rng *rng, struct repetition_spec *spec)
+{
+    if (!one_in(rng, 5))
+        return;
+    spec->shortest = between(rng, 1, 3);
+    spec->longest = spec->shortest + between(rng, 0, 5);
+    spec->copies = between(rng, 2, 4);
+}
+
 static void add_reasoning(struct rng *rng, struct order *order)
 {
     if (!one_in(rng, 3))
@@ -228,6 +237,7 @@ struct order *random_order(struct rng *rng, const struct rig *rig, uint32_t long
         order->bias[i] = (struct logit_edit){(int32_t)between(rng, 0, 2), one_in(rng, 4) ? -1 : 1};
     vary_prompt(rng, rig, order);
     add_stops(rng, order);
+    add_repetition(rng, &spec->repetition);
     add_reasoning(rng, order);
     add_filter(rng, order);
     add_drafts(rng, order, origin);

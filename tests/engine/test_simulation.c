@@ -218,6 +218,7 @@ struct coverage {
     uint64_t restarts;
     uint64_t convictions;
     uint64_t forced_tokens;
+    uint64_t loops;
     uint64_t aborts;
     uint64_t carried_over;
     uint64_t pauses;
@@ -335,6 +336,7 @@ static void run_world(uint64_t seed, enum export_kind exports, struct coverage *
     coverage->ousted += world.ousted;
     for (uint32_t i = 0; i < rig->order_count; i++) {
         coverage->forced_tokens += rig->orders[i]->choices[0].forced;
+        coverage->loops += rig->orders[i]->choices[0].finish == FINISH_REPETITION;
         coverage->routed_rows += rig->orders[i]->experts_received;
     }
     count_drafts(&world, coverage);
@@ -360,7 +362,7 @@ static void check_coverage(const struct coverage *seen)
 {
     ck_assert(seen->aborts > 0 && seen->carried_over > 0);
     ck_assert(seen->snapshot_hit_tokens > 0);
-    ck_assert(seen->forced_tokens > 0 && seen->routed_rows > 0);
+    ck_assert(seen->forced_tokens > 0 && seen->routed_rows > 0 && seen->loops > 0);
     ck_assert(seen->losses > 0 && seen->fills > seen->losses);
     ck_assert(seen->preemptions > 0 && seen->hit_tokens > 0 && seen->window_hit_tokens > 0);
     ck_assert(seen->copies > 0 && seen->skips > 0 && seen->restarts > 0 && seen->convictions > 0);

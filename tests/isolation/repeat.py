@@ -31,6 +31,10 @@ WORDS_ONLY = {"structured_outputs": {"regex": "[a-z]{1,9}( [a-z]{1,9})*"}}
 RECORD = {"type": "object", "additionalProperties": {"type": "string", "maxLength": 12}}
 RECORDS_ONLY = {"structured_outputs": {"json": {"type": "array", "items": RECORD, "minItems": 9}}}
 FILTERED = {"allowed_token_ids": list(range(60, 90)), "bad_words": ["qq", "zx", "jq", "xj"]}
+LOOPING = {
+    "allowed_token_ids": [60, 61, 62],
+    "repetition_detection": {"min_pattern_size": 2, "max_pattern_size": 8, "min_count": 3},
+}
 STOPPED = {"stop": ["th", "e ", "on"], "ignore_eos": False}
 
 
@@ -112,7 +116,7 @@ def random_requests(rng, count, vocabulary, longest_prompt):
         max_tokens = rng.randint(LONG_REPLY, LONGEST_REPLY) if long_reply else rng.randint(1, 24)
         scored = [{"echo": True}, {"prompt_logprobs": 1}] if length < 300 else [{}, {}]
         stopped = STOPPED | {"min_tokens": max_tokens // 2}
-        special = [{"n": 3}, *scored, WORDS_ONLY, RECORDS_ONLY, FILTERED, stopped]
+        special = [{"n": 3}, *scored, WORDS_ONLY, RECORDS_ONLY, FILTERED, LOOPING, stopped]
         extras = rng.choice([{}] * 8 + special) | {"priority": index % 3}
         prompt = theme[:shared] + tokens(length - shared)
         requests.append(

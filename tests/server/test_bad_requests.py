@@ -45,6 +45,17 @@ SHARED = [
     ({"model": 7}, "model"),
     ({"suffix": "x"}, "suffix"),
     ({"use_beam_search": True}, "use_beam_search"),
+    ({"logprob_token_ids": [1]}, "logprob_token_ids"),
+    ({"watermarking": True}, "watermarking"),
+    *[({"vllm_xargs": value}, "vllm_xargs") for value in [{"session_id": "a", "size": 3}, "a"]],
+    ({"repetition_detection": True}, "repetition_detection"),
+    *[
+        (
+            {"repetition_detection": {"max_pattern_size": 4, "min_count": 2, name: value}},
+            f"repetition_detection.{name}",
+        )
+        for name, value in [("max_pattern_size", 1025), ("min_pattern_size", 5), ("min_count", 1)]
+    ],
     ({"best_of": 2}, "best_of"),
     ({"guided_grammar": "root ::= x"}, "guided_grammar"),
     ({"guided_json": {"type": "cat"}}, "guided_json"),
@@ -78,6 +89,7 @@ OF_CHAT = [
     ({"messages": [{"role": "user", "content": math.nan}]}, "messages"),
     ({"top_logprobs": 2}, "top_logprobs"),
     ({"logprobs": 1}, "logprobs"),
+    ({"return_prompt_text": "yes"}, "return_prompt_text"),
     ({"max_completion_tokens": -1}, "max_completion_tokens"),
     ({"tools": [{"type": "function"}]}, "tools"),
     ({"tool_choice": "required"}, "tool_choice"),

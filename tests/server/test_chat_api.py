@@ -3,6 +3,7 @@
 import json
 import random
 
+import jinja2
 import pytest
 from support.micro import micro_model, micro_server
 from support.server import succeeded
@@ -122,6 +123,18 @@ def test_logprobs_carry_each_tokens_bytes(server):
     entries = server.chat(HELLO, **fields)["choices"][0]["logprobs"]["content"]
     assert bytes(byte for entry in entries for byte in entry["bytes"]).startswith("ꙮ ok".encode())
     assert {len(entry["top_logprobs"]) for entry in entries} == {3}
+
+
+def test_the_prompts_text_comes_once_on_request(server, tool_template):
+    messages = [{"role": "user", "content": 'a "quote", ꙮ, \0 and <|im_end|>\n'}]
+    template = jinja2.Template(tool_template.read_text(), trim_blocks=True, lstrip_blocks=True)
+    expected = template.render(messages=messages, add_generation_prompt=True)
+    body = {"messages": messages, "max_tokens": 2, "n": 2, "return_prompt_text": True}
+    assert succeeded(server.post(PATH, body))["prompt_text"] == expected
+    first, *others = server.stream(PATH, body)
+    assert first["prompt_text"] == expected
+    assert not any("prompt_text" in event for event in others)
+    assert "prompt_text" not in server.chat(messages, max_tokens=1)
 
 
 def test_the_default_limit_is_the_rest_of_the_context(server):

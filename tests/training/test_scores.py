@@ -163,6 +163,7 @@ def test_a_choice_says_what_stopped_it(server, fields, finish, reason):
         ({"sampling_params": {"max_tokens": 0}}, "max_tokens"),
         ({"sampling_params": {"logprobs": -1}}, "logprobs"),
         ({"sampling_params": {"logprob_token_ids": [1]}}, "sampling_params.logprob_token_ids"),
+        ({"sampling_params": {"extra_args": {"size": 3}}}, "extra_args"),
         ({"features": {"mm_hashes": {}}}, "features"),
         ({"output_mode": "text"}, "output_mode"),
         *[({"request_id": value}, "request_id") for value in [7, "x" * 257, "a\0b"]],

@@ -114,6 +114,19 @@ static size_t add_text(struct sequence *sequence, struct event *event)
     return start + match.end - (keeps_all ? 0 : match.length);
 }
 
+/* Due once for each token. The reasons rank as in vLLM, and a stop string outranks them all. */
+static enum finish_reason judge_token(struct sequence *sequence, int32_t token)
+{
+    const struct request_input *input = &sequence->request->input;
+    struct sequence_output *own = &sequence->output;
+    if (request_input_stops_at(input, token))
+        return FINISH_STOP;
+    if (own->generated.count == input->max_tokens)
+        return FINISH_LENGTH;
+    bool loops = repetition_follow(&input->repetition, own->repetition_runs, &own->generated);
+    return loops && own->generated.count >= input->min_tokens ? FINISH_REPETITION : FINISH_NONE;
+}
+
 static bool apply_token(struct output *output, const struct step_part *part,
                         const struct output_result *result, struct part_exports exports, double now,
                         struct error *err)
@@ -124,10 +137,7 @@ static bool apply_token(struct output *output, const struct step_part *part,
         new_event(output, EVENT_TOKEN, request, sequence_length(sequence), result->token, now);
     if (!token_list_append(&sequence->output.generated, result->token, err))
         return false;
-    if (request_input_stops_at(&request->input, result->token))
-        event.finish = FINISH_STOP;
-    else if (sequence->output.generated.count == request->input.max_tokens)
-        event.finish = FINISH_LENGTH;
+    event.finish = judge_token(sequence, result->token);
     event.choice = sequence->choice;
     event.text_length = add_text(sequence, &event);
     event.text = buffer_string(&sequence->output.held_text);

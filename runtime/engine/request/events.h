@@ -24,6 +24,7 @@ enum finish_reason {
     FINISH_STOP,
     FINISH_LENGTH,
     FINISH_ABORT,
+    FINISH_REPETITION,
     FINISH_REASON_COUNT,
 };
 

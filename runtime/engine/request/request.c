@@ -20,7 +20,8 @@ size_t request_spec_bytes(const struct request_spec *spec)
     size_t edits = spec->logit_bias_count;
     if (spec->min_tokens > 0)
         edits += spec->logit_bias_count + spec->stop_token_count;
-    size_t sequence_bytes = sizeof(struct sequence) + spec->stop_string_count * sizeof(uint16_t);
+    size_t sequence_bytes = sizeof(struct sequence) + spec->stop_string_count * sizeof(uint16_t) +
+                            repetition_size_count(&spec->repetition) * sizeof(uint32_t);
     size_t sequence_count = MAX(count_sequences(spec), spec->wants_exports);
     return sizeof(struct request) + sequence_count * sequence_bytes + tokens * sizeof(int32_t) +
            edits * sizeof(struct logit_edit) +
@@ -72,6 +73,20 @@ static bool start_stop_progress(struct request *request, size_t string_count)
     return true;
 }
 
+static bool start_repetition_runs(struct request *request)
+{
+    size_t size_count = repetition_size_count(&request->input.repetition);
+    if (size_count == 0 || request->input.max_tokens == 0)
+        return true;
+    uint32_t *runs = calloc(request->sequence_count * size_count, sizeof *runs);
+    if (!runs)
+        return false;
+    request->output.repetition_runs = runs;
+    for (uint32_t choice = 0; choice < request->sequence_count; choice++)
+        request->sequences[choice].output.repetition_runs = &runs[choice * size_count];
+    return true;
+}
+
 struct request *request_new(const struct request_spec *spec, const struct request_rules *rules,
                             double now, struct error *err)
 {
@@ -81,7 +96,8 @@ struct request *request_new(const struct request_spec *spec, const struct reques
     if (request)
         start_sequences(request, detokenizer_start(rules->tokenizer, spec->prompt,
                                                    spec->prompt_count, spec->skip_special_tokens));
-    if (!request || !start_stop_progress(request, spec->stop_string_count)) {
+    if (!request || !start_stop_progress(request, spec->stop_string_count) ||
+        !start_repetition_runs(request)) {
         (void)error_out_of_memory(err);
         return NULL;
     }
@@ -97,6 +113,7 @@ void request_free(struct request *request)
         buffer_release(&request->sequences[choice].output.held_text);
     }
     free(request->output.stop_progress);
+    free(request->output.repetition_runs);
     free(request->exports.sums);
     request_input_release(&request->input);
     free(request);

@@ -49,6 +49,7 @@ struct sequence_output {
     struct detokenizer detokenizer;
     struct buffer held_text; /* What may be the beginning of a stop string. */
     uint16_t *stop_progress;
+    uint32_t *repetition_runs;
     struct reasoning_tracker reasoning;
     uint32_t closing_sent; /* Of the tokens that a spent budget forces. */
     bool finished;
@@ -119,7 +120,8 @@ struct request_in_output {
     uint32_t scored;           /* Prompt positions whose logits have been reported on. */
     uint32_t generated_tokens; /* Of all choices. */
     double first_token_at;
-    uint16_t *stop_progress; /* Of all sequences. */
+    uint16_t *stop_progress; /* Of all sequences, like the runs. */
+    uint32_t *repetition_runs;
 };
 
 struct request_in_exports {

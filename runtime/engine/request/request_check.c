@@ -116,12 +116,23 @@ static bool check_stop_strings(const struct request_spec *spec, struct error *er
     return true;
 }
 
+static bool check_repetition(const struct repetition_spec *spec, struct error *err)
+{
+    bool has_sizes = spec->shortest > 0 && spec->shortest <= spec->longest &&
+                     spec->longest <= MAX_PATTERN_TOKENS;
+    if (spec->longest > 0 && (!has_sizes || spec->copies < 2))
+        return error_set(err, ERROR_INVALID,
+                         "a loop is two or more copies of a pattern of 1 to %d tokens",
+                         MAX_PATTERN_TOKENS);
+    return true;
+}
+
 bool request_spec_check(const struct request_spec *spec, const struct request_rules *rules,
                         struct error *err)
 {
     return check_prompt(spec, rules, err) && check_counts(spec, err) &&
            check_exports(spec, rules->export_kind, err) && check_edits(spec, rules, err) &&
-           check_stop_strings(spec, err) &&
+           check_stop_strings(spec, err) && check_repetition(&spec->repetition, err) &&
            check_tokens(spec->expected_tokens, spec->expected_token_count, "draft_token_ids",
                         rules->vocabulary, err) &&
            check_tokens(spec->reasoning.closing, spec->reasoning.closing_count,

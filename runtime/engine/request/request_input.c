@@ -108,6 +108,7 @@ bool request_input_copy(struct request_input *input, const struct request_spec *
         .choice_count = spec->choice_count,
         .max_tokens = MIN(spec->max_tokens, rules->max_context - (uint32_t)spec->prompt_count),
         .min_tokens = spec->min_tokens,
+        .repetition = spec->repetition,
         .include_stop_text = spec->include_stop_text,
         .grammar = spec->grammar,
         .filter = spec->filter,

@@ -45,6 +45,7 @@ struct request_input {
     const int32_t *stop_tokens; /* Ascending, with the EOS ids that count. */
     uint32_t stop_token_count;
     struct stop_matcher *stop_strings; /* Or NULL. */
+    struct repetition_spec repetition;
     bool include_stop_text;
     int32_t kept_tokens[MAX_KEPT_TOKENS];
     uint32_t kept_token_count;

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "kernels/step.h"
+#include "runtime/engine/request/repetition.h"
 #include "runtime/engine/request/reuse_scope.h"
 #include "runtime/text/reply/reading/reasoning.h"
 
@@ -69,7 +70,8 @@ struct request_spec {
     size_t stop_token_count;
     const struct stop_string *stop_strings;
     size_t stop_string_count;
-    bool include_stop_text; /* Keep the stop string or the stop token's text. */
+    struct repetition_spec repetition; /* Ends a choice that loops, from min_tokens on. */
+    bool include_stop_text;            /* Keep the stop string or the stop token's text. */
     bool skip_special_tokens;
     const int32_t *kept_tokens; /* Special tokens that are not skipped, such as [TOOL_CALLS]. */
     size_t kept_token_count;

@@ -165,6 +165,11 @@ bool chat_template_apply(const struct chat_template *template, const struct chat
     SCOPED_WORKSPACE space = {0};
     struct prompt_text rendered = prompt_render(&space, &variant->style, chat);
     prompt->thinking = rendered.thinking;
-    return workspace_check(&space, err) &&
-           encode(template, rendered.text, chat, &prompt->tokens, err);
+    if (!workspace_check(&space, err) ||
+        !encode(template, rendered.text, chat, &prompt->tokens, err))
+        return false;
+    if (!prompt->text)
+        return true;
+    buffer_append(prompt->text, rendered.text.bytes, rendered.text.length);
+    return buffer_check(prompt->text, err);
 }

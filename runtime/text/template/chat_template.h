@@ -4,6 +4,7 @@
 #include <jansson.h>
 #include <stdbool.h>
 
+#include "base/buffer.h"
 #include "base/error.h"
 #include "base/scoped.h"
 #include "runtime/text/tokenizer/tokenizer.h"
@@ -52,6 +53,7 @@ enum chat_thinking {
 struct chat_prompt {
     struct token_list tokens; /* Starts as {0}; the caller releases it. */
     enum chat_thinking thinking;
+    struct buffer *text; /* Or NULL. What the template wrote is appended to it. */
 };
 
 /* No text from `chat` becomes a control token. Every failure but ERROR_MEMORY is the client's;

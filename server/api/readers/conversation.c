@@ -25,6 +25,8 @@ static bool read_prompt(struct generation_request *request, const struct served_
     if (!generation_request_add_prompts(request, model, 1, fields->failure))
         return false;
     struct chat_prompt chat = {0};
+    if (request->reply_has_prompt_text)
+        chat.text = &request->prompts[0].echo;
     bool rendered =
         chat_fields_render(model, fields, generation_request_enough_tokens(request, model), &chat);
     request->prompts[0].tokens = chat.tokens;

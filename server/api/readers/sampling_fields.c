@@ -173,6 +173,26 @@ bool sampling_fields_read(struct generation_request *request, const struct serve
            filter_fields_read(request, model, fields);
 }
 
+bool sampling_fields_read_repetition(struct repetition_spec *spec, const struct fields *fields)
+{
+    static const char count_name[] = "repetition_detection.min_count";
+    if (!field_if_used(fields, "repetition_detection", JSON_OBJECT))
+        return fields_ok(fields);
+    int64_t longest =
+        field_integer(fields, "repetition_detection.max_pattern_size", 0, 0, MAX_PATTERN_TOKENS);
+    int64_t shortest =
+        field_integer(fields, "repetition_detection.min_pattern_size", 0, 0, longest);
+    int64_t copies = field_integer(fields, count_name, 0, 0, INT32_MAX);
+    if (!fields_ok(fields) || longest == 0)
+        return fields_ok(fields);
+    if (copies < 2)
+        return api_error_invalid(fields->failure, count_name,
+                                 "%s must be 2 or more, unless max_pattern_size is 0", count_name);
+    *spec =
+        (struct repetition_spec){(uint32_t)MAX(shortest, 1), (uint32_t)longest, (uint32_t)copies};
+    return true;
+}
+
 bool sampling_fields_read_lengths(struct request_spec *spec, const struct fields *fields,
                                   const char *name, uint32_t fallback, uint32_t least)
 {

@@ -31,6 +31,7 @@ struct generation_request {
 
     bool stream;
     bool reply_has_prompt_tokens;
+    bool reply_has_prompt_text; /* Of a chat, as its prompt's echo. */
     bool is_chat; /* Its text is divided into reasoning, content and calls, by the rules. */
     struct reply_rules reply_rules;
     bool hides_reasoning; /* Its text, its tokens and their log-probabilities. */

@@ -7,7 +7,7 @@
 struct prompt {
     /* A reader fills these two. Only a prompt that is scored needs them after its submission. */
     struct token_list tokens;
-    struct buffer echo; /* The text that opens each of its answers. */
+    struct buffer echo; /* Its text, if the reply repeats that. */
     /* Of a prompt for a vector: where pooling begins, and the tokens that were dropped from its end
      * because they could not change the vector. */
     uint32_t first_exported;

@@ -27,6 +27,8 @@ bool settings_read(struct generation_request *request, const struct served_model
         {"logprobs", .advice = advice},
         {"top_logprobs", .advice = advice},
         {"prompt_logprobs", .advice = advice},
+        {"repetition_detection", .advice = advice},
+        {"return_prompt_text", .advice = advice},
         {"return_token_ids", .advice = advice},
     };
     static const char *const limits[] = {"max_tokens", "max_completion_tokens", "max_output_tokens",
