@@ -25,6 +25,7 @@ server_sources = files(
   'api/reply/routed_experts.c',
   'api/request/body.c',
   'api/request/generation_request.c',
+  'api/request/ignored_fields.c',
   'api/request/prompt.c',
   'calls/call.c',
   'calls/call_job.c',

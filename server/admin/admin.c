@@ -158,7 +158,7 @@ void admin_follow_engine(struct admin *admin)
     if (has_woken)
         admin->sleeping = admin->paused = false;
     if (admin_has_lost_weights(admin))
-        generation_refuse_all(admin->service, admin_refusal(admin));
+        generation_refuse_uncomputed(admin->service, admin_refusal(admin));
     if (report.failure.code != ERROR_NONE) {
         call_fail(first->call, &(struct api_error){.error = report.failure});
     } else {

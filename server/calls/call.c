@@ -170,6 +170,26 @@ bool call_hold_reply(struct call *call, size_t length, struct api_error *failure
     return true;
 }
 
+bool call_name_ignored_fields(struct call *call, const bool ignores[IGNORED_FIELD_COUNT],
+                              struct error *err)
+{
+    SCOPED_BUFFER names = {0};
+    for (enum ignored_field field = 0; field < IGNORED_FIELD_COUNT; field++) {
+        const struct ignored_field_rule *rule = &ignored_field_rules[field];
+        if (!ignores[field])
+            continue;
+        buffer_printf(&names, "%s%s", names.length > 0 ? ", " : "", rule->name);
+        if (!call->service->has_warned_of[field])
+            log_warning("a request's %s is ignored: %s. From now on only the header %s says so",
+                        rule->name, rule->reason, IGNORED_FIELDS_HEADER);
+        call->service->has_warned_of[field] = true;
+    }
+    if (!buffer_check(&names, err))
+        return false;
+    http_add_header(call->exchange, IGNORED_FIELDS_HEADER, buffer_string(&names));
+    return true;
+}
+
 void call_reply(struct call *call, unsigned status, const char *content_type, struct rope *body)
 {
     if (!call_awaits_reply(call))

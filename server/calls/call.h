@@ -59,6 +59,10 @@ static inline bool call_awaits_reply(const struct call *call)
 /* The reply now holds `length` bytes. Counts them against the limit on all replies together. */
 bool call_hold_reply(struct call *call, size_t length, struct api_error *failure);
 
+/* Lists them in a header of the reply to come. The log warns once of each. */
+bool call_name_ignored_fields(struct call *call, const bool ignores[IGNORED_FIELD_COUNT],
+                              struct error *err);
+
 /* Both take the body's bytes. */
 void call_reply(struct call *call, unsigned status, const char *content_type, struct rope *body);
 void call_reply_json(struct call *call, struct rope *body);

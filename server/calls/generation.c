@@ -154,7 +154,8 @@ static bool prepare(struct generation *generation, struct error *err)
 {
     struct call *call = generation->call;
     struct generation_request *request = generation->request;
-    if (!complete_spec(call, request, err))
+    if (!complete_spec(call, request, err) ||
+        !call_name_ignored_fields(call, request->ignores, err))
         return false;
     generation->submissions = calloc(request->prompt_count, sizeof *generation->submissions);
     generation->last_token_times =
@@ -360,11 +361,18 @@ void generation_complete_submissions(struct service *service)
     }
 }
 
-void generation_refuse_all(struct service *service, const char *message)
+static bool is_computed(const struct generation *generation)
+{
+    return generation->submission_count > 0 && is_submitted(generation) &&
+           generation->open_count == 0;
+}
+
+void generation_refuse_uncomputed(struct service *service, const char *message)
 {
     struct call *call;
     LIST_FOREACH (call, &service->calls, link) {
-        if (generation_of(call))
+        const struct generation *generation = generation_of(call);
+        if (generation && !is_computed(generation))
             call_refuse(call, ERROR_UNAVAILABLE, message);
     }
 }

@@ -7,6 +7,7 @@
 #include "runtime/engine/engine.h"
 #include "server/access/tenant.h"
 #include "server/api/model/served_model.h"
+#include "server/api/request/ignored_fields.h"
 #include "server/calls/job_pool.h"
 #include "server/calls/turns.h"
 #include "server/metrics/request_metrics.h"
@@ -39,4 +40,5 @@ struct service {
     uint64_t reply_bytes; /* The sum over the calls. */
     double last_call_at;  /* When the last one ended that was no probe. */
     struct request_metrics metrics;
+    bool has_warned_of[IGNORED_FIELD_COUNT];
 };

@@ -245,6 +245,7 @@ const struct wire_format chat_format = {
     .add = add,
     .end = envelope_end,
     .fail = envelope_fail,
+    .ignores_fields = true,
     .spells_abort = true,
     .stream_type = ENVELOPE_STREAM_TYPE,
     .heartbeat = ENVELOPE_HEARTBEAT,

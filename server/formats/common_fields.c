@@ -13,13 +13,10 @@ static const struct refused_field unsupported_fields[] = {
     {.name = "functions"},
     {.name = "guided_grammar"},
     {.name = "logits_processors"},
-    {"logprob_token_ids",
-     .advice = "ask for the likeliest tokens, or score one with prompt_logprobs"},
     {.name = "prompt_embeds"},
     {.name = "structural_tag"},
     {.name = "suffix"},
     {.name = "use_beam_search"},
-    {"watermarking", .advice = "no reply has a watermark"},
     {.name = "web_search_options"},
 };
 
@@ -28,22 +25,23 @@ static bool refuse(const struct fields *fields, const char *name)
     return api_error_set(fields->failure, ERROR_UNSUPPORTED, name, "%s is not supported", name);
 }
 
-/* vLLM hands these to its plug-ins. It keeps a session's id for itself, which changes no reply. */
-bool common_fields_refuse_plugin_arguments(const struct fields *fields, const char *name)
+static bool ignore_or_refuse(struct generation_request *request, const struct fields *fields)
 {
-    const json_t *arguments = field_if_used(fields, name, JSON_OBJECT);
-    size_t harmless_count = json_object_get(arguments, "session_id") != NULL;
-    if (json_object_size(arguments) > harmless_count)
-        return api_error_set(fields->failure, ERROR_UNSUPPORTED, name,
-                             "%s is not supported; there are no plug-ins to take it", name);
-    return fields_ok(fields);
+    for (enum ignored_field field = 0; field < IGNORED_FIELD_COUNT; field++) {
+        const struct ignored_field_rule *rule = &ignored_field_rules[field];
+        if (request->format->ignores_fields)
+            request->ignores[field] = rule->applies(fields, rule->name);
+        else if (!ignored_field_refuse(fields, field, rule->name))
+            return false;
+    }
+    return true;
 }
 
-bool common_fields_refuse_unsupported(const struct generation_request *request,
-                                      const struct fields *fields)
+bool common_fields_check_unsupported(struct generation_request *request,
+                                     const struct fields *fields)
 {
     if (!fields_refuse(fields, unsupported_fields, COUNT_OF(unsupported_fields)) ||
-        !common_fields_refuse_plugin_arguments(fields, "vllm_xargs"))
+        !ignore_or_refuse(request, fields))
         return false;
     if (field_integer(fields, "best_of", 1, 1, INT32_MAX) > request->spec.choice_count)
         return refuse(fields, "best_of");
@@ -98,7 +96,7 @@ bool common_fields_read_drawing(struct generation_request *request,
                                 const struct fields *fields)
 {
     return sampling_fields_read(request, model, stop_name, fields) &&
-           common_fields_refuse_unsupported(request, fields) &&
+           common_fields_check_unsupported(request, fields) &&
            generation_request_read_handling(request, model, fields);
 }
 
@@ -106,7 +104,8 @@ bool common_fields_read(struct generation_request *request, const struct served_
                         const struct fields *fields, struct reply_options *options)
 {
     return common_fields_read_drawing(request, model, "stop", fields) &&
-           sampling_fields_read_repetition(&request->spec.repetition, fields) &&
+           (request->ignores[IGNORED_REPETITION_DETECTION] ||
+            sampling_fields_read_repetition(&request->spec.repetition, fields)) &&
            draft_fields_read_ids(request, model, fields) &&
            common_fields_read_experts(request, model, fields) &&
            common_fields_read_reply_options(request, fields, options) &&

@@ -19,17 +19,14 @@ bool common_fields_read_drawing(struct generation_request *request,
                                 const struct served_model *model, const char *stop_name,
                                 const struct fields *fields);
 /* These are the parts of the two above, for a format that keeps them in different objects. */
-bool common_fields_refuse_unsupported(const struct generation_request *request,
-                                      const struct fields *fields);
+bool common_fields_check_unsupported(struct generation_request *request,
+                                     const struct fields *fields);
 bool common_fields_read_reply_options(struct generation_request *request,
                                       const struct fields *fields, struct reply_options *options);
 bool common_fields_read_prompt_logprobs(struct generation_request *request,
                                         const struct fields *fields, struct reply_options *options);
 bool common_fields_read_experts(struct generation_request *request,
                                 const struct served_model *model, const struct fields *fields);
-
-/* `name` is the route's field for them. */
-bool common_fields_refuse_plugin_arguments(const struct fields *fields, const char *name);
 
 /* A number of alternatives, or NO_LOGPROBS if the field is absent or false. */
 int32_t common_fields_count_logprobs(const struct fields *fields, const char *name);

@@ -246,6 +246,7 @@ const struct wire_format completions_format = {
     .add = add,
     .end = envelope_end,
     .fail = envelope_fail,
+    .ignores_fields = true,
     .spells_abort = true,
     .stream_type = ENVELOPE_STREAM_TYPE,
     .heartbeat = ENVELOPE_HEARTBEAT,

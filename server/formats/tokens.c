@@ -40,8 +40,8 @@ static bool read_sampling(struct generation_request *request, const struct serve
     request->has_neutral_defaults = true;
     if (!sampling_fields_read(request, model, "stop", fields) ||
         !sampling_fields_read_repetition(&spec->repetition, fields) ||
-        !common_fields_refuse_unsupported(request, fields) ||
-        !common_fields_refuse_plugin_arguments(fields, "extra_args") ||
+        !common_fields_check_unsupported(request, fields) ||
+        !ignored_field_refuse(fields, IGNORED_VLLM_XARGS, "extra_args") ||
         !common_fields_read_experts(request, model, fields) ||
         !common_fields_read_prompt_logprobs(request, fields, options))
         return false;

@@ -27,7 +27,7 @@ static bool check_origin(struct call *call)
     if (origin_is_listed(&service->config->allowed_origins, origin)) {
         http_add_header(call->exchange, "Access-Control-Allow-Origin", origin);
         http_add_header(call->exchange, "Access-Control-Expose-Headers",
-                        "X-Request-Id, Retry-After");
+                        "X-Request-Id, Retry-After, " IGNORED_FIELDS_HEADER);
         http_add_header(call->exchange, "Vary", "Origin");
         if (strcmp(http_method(call->exchange), "OPTIONS") != 0)
             return true;

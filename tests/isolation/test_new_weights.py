@@ -179,6 +179,20 @@ def test_a_bad_folder_leaves_the_old_weights_serving(server, tmp_path):
         assert ask(server, WARM) == before
 
 
+def test_a_computed_reply_outlasts_the_weights(tmp_path):
+    """Every chunk has the model's name, so a long one fills the socket with few tokens."""
+    body = {"prompt": [5], "max_tokens": 200, "ignore_eos": True, "stream": True}
+    with Server(tiny_model(), *FLAGS, "--served-model-name", "m" * 50_000) as server:
+        update(server, other_weights(tiny_model(), tmp_path, 2))
+        other_weights(tiny_model(), tmp_path, 3, not_finite)
+        with server.send_narrowly("/v1/completions", body) as unread:
+            wait_until(lambda: server.metrics()["generation_tokens_total"] == 200, "the last token")
+            response = server.post("/update_weights", {"weight_dir": str(tmp_path)})
+            assert "former weights are lost" in response.text
+            *chunks, last, _ = receive_reply(unread)[1].split(b"\n\n")
+    assert (len(chunks), last) == (200, b"data: [DONE]")
+
+
 def test_a_server_that_has_lost_all_weights_waits_for_others(server, fresh, weights, tmp_path):
     update(server, other_weights(tiny_model(), tmp_path / "one", 2))
     other_weights(tiny_model(), tmp_path / "one", 3, not_finite)

@@ -115,8 +115,8 @@ def test_an_update_does_not_come_between_the_texts_of_one_request(tmp_path):
     with serve("llama", "LAST", *flags) as server:
         old = server.http.get("/weight_info").json()["weight_version"]
         with server.send("/v1/embeddings", body) as asked:
-            while server.metrics()["iteration_tokens_total_count"] == 0:
-                pass
+            steps = "iteration_tokens_total_count"
+            wait_until(lambda: server.metrics()[steps] > 0, "the first step", interval=0)
             server.admin("/pause?mode=wait")
             server.admin("/update_weights", {"weight_dir": str(weights)})
             server.admin("/resume")

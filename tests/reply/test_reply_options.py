@@ -79,7 +79,7 @@ def test_a_budget_that_is_not_reached_changes_nothing(server):
     free = ask(server, logprobs=True)
     assert texts(free) == (THOUGHT, ANSWER)
     assert 4 < reasoning_tokens(free) < free["usage"]["completion_tokens"] - 4
-    for budget in [-1, reasoning_tokens(free)]:
+    for budget in [-1, reasoning_tokens(free), 2**32 + 1]:
         bounded = ask(server, logprobs=True, thinking_token_budget=budget)
         assert bounded["choices"] == free["choices"]
     body = {"messages": [{"role": "user", "content": "Well?"}], "thinking_token_budget": -2}

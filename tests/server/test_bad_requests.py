@@ -45,16 +45,13 @@ SHARED = [
     ({"model": 7}, "model"),
     ({"suffix": "x"}, "suffix"),
     ({"use_beam_search": True}, "use_beam_search"),
-    ({"logprob_token_ids": [1]}, "logprob_token_ids"),
-    ({"watermarking": True}, "watermarking"),
-    *[({"vllm_xargs": value}, "vllm_xargs") for value in [{"session_id": "a", "size": 3}, "a"]],
     ({"repetition_detection": True}, "repetition_detection"),
     *[
         (
             {"repetition_detection": {"max_pattern_size": 4, "min_count": 2, name: value}},
             f"repetition_detection.{name}",
         )
-        for name, value in [("max_pattern_size", 1025), ("min_pattern_size", 5), ("min_count", 1)]
+        for name, value in [("max_pattern_size", -1), ("min_pattern_size", 5), ("min_count", 1)]
     ],
     ({"best_of": 2}, "best_of"),
     ({"guided_grammar": "root ::= x"}, "guided_grammar"),

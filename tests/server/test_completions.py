@@ -269,7 +269,6 @@ def test_null_is_absent(server):
     expected = server.complete("a", seed=3)["choices"]
     assert server.complete("a", seed=3, **dict.fromkeys(names.split()))["choices"] == expected
     neutral = {"suffix": "", "best_of": 1, "use_beam_search": False, "unheard_of": [1]}
-    neutral |= {"logprob_token_ids": [], "watermarking": False, "vllm_xargs": {"session_id": "a"}}
     assert server.complete("a", seed=3, **neutral)["choices"] == expected
 
 

@@ -24,12 +24,12 @@ PATIENCE = 180  # Seconds. Only a failing test waits this long.
 STOP_PATIENCE = 40  # Longer than the default --shutdown-timeout.
 
 
-def wait_until(condition, what, timeout=PATIENCE):
+def wait_until(condition, what, timeout=PATIENCE, interval=0.01):
     """Polls until `condition()` is true, and returns its value."""
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         assert time.monotonic() < deadline, f"timed out waiting for {what}"
-        time.sleep(0.01)
+        time.sleep(interval)
     return value
 
 

@@ -72,7 +72,7 @@ bool reasoning_fields_read(struct generation_request *request, const struct serv
     struct reply_rules *rules = &request->reply_rules;
     struct error *err = &fields->failure->error;
     int64_t budget =
-        field_integer(fields, "thinking_token_budget", NO_BUDGET, NO_BUDGET, INT32_MAX);
+        field_integer(fields, "thinking_token_budget", NO_BUDGET, NO_BUDGET, INT64_MAX);
     request->hides_reasoning = !field_boolean(fields, "include_reasoning", true);
     if (!fields_ok(fields) ||
         (rules->format.reasoning != REASONING_THINK &&
@@ -84,6 +84,7 @@ bool reasoning_fields_read(struct generation_request *request, const struct serv
         .start = {markers, stages[rules->thinking], .may_follow_space = rules->format.thinks},
         .meets_stop_strings = stops_at(&request->spec, markers->close),
     };
-    return budget == NO_BUDGET ||
+    /* No reply is long enough to spend a larger one. */
+    return budget == NO_BUDGET || budget > INT32_MAX ||
            set_budget(&request->spec.reasoning, (uint32_t)budget, model->tokenizer, err);
 }

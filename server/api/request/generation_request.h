@@ -8,6 +8,7 @@
 #include "runtime/engine/request/request_spec.h"
 #include "server/api/fields.h"
 #include "server/api/model/served_model.h"
+#include "server/api/request/ignored_fields.h"
 #include "server/api/request/prompt.h"
 #include "server/api/request/wire_format.h"
 
@@ -21,13 +22,14 @@ struct generation_request {
      * `has_seed`. */
     struct request_spec spec;
     bool has_seed;
-    uint64_t
-        weights; /* The caller adds those in service, for the reply to name until it has a token. */
+    /* The caller adds those in service, for the reply to name until it has a token. */
+    uint64_t weights;
     bool has_neutral_defaults; /* Set first, by a format that ignores generation_config.json. */
     struct buffer salt;
     size_t most_prompt_tokens; /* A longer prompt is cut to this, unless it is 0. */
     bool cuts_prompt_end;
     struct buffer own_id; /* The client's name for it, if the format takes one. */
+    bool ignores[IGNORED_FIELD_COUNT];
 
     bool stream;
     bool reply_has_prompt_tokens;

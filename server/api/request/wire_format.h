@@ -30,6 +30,7 @@ struct wire_format {
 
     bool pools;              /* It serves embedding models and rerankers, and no others. */
     bool compares_prompts;   /* So one version of the weights must compute them all. */
+    bool ignores_fields;     /* Those of ignored_fields.h, which others refuse. */
     bool spells_abort;       /* Or else an aborted request gets an error. */
     const char *stream_type; /* A stream's Content-Type. */
     const char *heartbeat;   /* What a stream sends during a long silence. */

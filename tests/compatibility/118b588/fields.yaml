@@ -51,6 +51,11 @@ accepted:
       store: *truths
       service_tier: [auto]
       prediction: [{type: content, content: a}]
+      logprob_token_ids: [[67]]
+      repetition_detection: [{max_pattern_size: 2000, min_count: 2}]
+      thinking_token_budget: [9223372036854775807]
+      vllm_xargs: [{size: 3}]
+      watermarking: *truths
       no_such_field: [1]
       best_of: [1]
       modalities: [[text]]
