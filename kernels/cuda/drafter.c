@@ -87,7 +87,7 @@ void cuda_draw_drafts(struct backend *backend, const struct draw_drafts_args *ar
         .logits = logits_of(cuda),
         .slots = cuda->slots,
         .results = next_flight(cuda)->results,
-        .folds = cuda->draft_folds,
+        .folds = cuda->row_folds,
         .sequence_count = cuda->uploaded.sequence_count,
         .sequence_slots = cuda->uploaded.reaching_slots,
         .drafts = *args,

@@ -85,7 +85,7 @@ static void lay_out_attention_parts(struct cuda_backend *cuda)
     for (uint32_t i = 0; i < cache->group_count; i++) {
         const struct cache_group *group = &cache->groups[i];
         size_t parts = (size_t)most_spread_parts(cache) * decode_blocks_per_task(group->heads);
-        most_warps = MAX(most_warps, parts * decode_warps(group->padded_head_size));
+        most_warps = MAX(most_warps, parts * MOST_DECODE_WARPS);
         most_bytes = MAX(most_bytes, parts * decode_part_bytes(group->padded_head_size));
     }
     cuda->scratch.attention_parts = carve(&cuda->memory.scratch, most_bytes);
@@ -167,7 +167,6 @@ static void lay_out_drafts(struct cuda_backend *cuda)
         .decode_task_count = carve(fixtures, sizeof(uint32_t)),
         .decode_tasks = carve(fixtures, most_decode_tasks(config) * sizeof(struct decode_task)),
     };
-    cuda->draft_folds = carve(fixtures, config->limits.max_outputs * sizeof(struct draft_fold));
 }
 
 static void lay_out_fixtures(struct cuda_backend *cuda)
@@ -178,6 +177,7 @@ static void lay_out_fixtures(struct cuda_backend *cuda)
     size_t slots = config->limits.max_sequences;
     cuda->slots = carve(fixtures, slots * sizeof(struct slot_state));
     cuda->slot_counts = carve(fixtures, slots * logits_stride(config) * sizeof(uint32_t));
+    cuda->row_folds = carve(fixtures, config->limits.max_outputs * sizeof(struct row_fold));
 
     /* Batches are copied in the stream's own order, so steps can share the target. */
     size_t batch_bytes = batch_upload_capacity(config);

@@ -151,6 +151,7 @@ static void attend(struct backend *backend, const struct attend_args *args)
     const struct prefill_tasks *prefill = &cuda->batch.prefill[args->cache.group];
     uint32_t width = group->heads.query_count * group->heads.size;
     struct attend_launch launch = {
+        .row_count = cuda->row_count,
         .half = uses_half(cuda),
         .heads = group->heads,
         .scale = args->scale,

@@ -111,7 +111,7 @@ struct cuda_backend {
     uint32_t *slot_counts;
     uint32_t *arrivals;
     struct draft_places draft_places;
-    struct draft_fold *draft_folds;
+    struct row_fold *row_folds;
 
     struct flight flights[MAX_STEPS_IN_FLIGHT];
     uint32_t submitted;

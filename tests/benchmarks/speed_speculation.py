@@ -82,13 +82,17 @@ def guesses_for(reply: list[int], drafts: int, mean: float, vocabulary: int) -> 
     return next(each for each in tries if 0.99 <= tokens_a_step(reply, each, drafts) / mean <= 1)
 
 
+def counted_since(server: Server, before: dict[str, float]) -> dict[str, float]:
+    return {name: total - before.get(name, 0) for name, total in server.metrics().items()}
+
+
 def set_acceptance_row(table, server: Server, case: str, drafts: int, mean: float, goal: int):
     reply, _ = stream_alone(server, 256)
     guesses = guesses_for(reply, drafts, mean, LLAMA_8B.vocabulary)
     before = server.metrics()
     tries = [stream_alone(server, 256, draft_token_ids=guesses) for _ in range(3)]
     assert all(tokens == reply for tokens, _ in tries)
-    counted = {name: total - before.get(name, 0) for name, total in server.metrics().items()}
+    counted = counted_since(server, before)
     accepted = counted["spec_decode_num_accepted_tokens_total"]
     measured = 1 + accepted / counted["spec_decode_num_drafts_total"]
     rate = statistics.median(rate for _, rate in tries)
@@ -124,9 +128,18 @@ def mtp(table, card) -> None:
             set_acceptance_row(table, server, shape.name, 3, 3.0, goal)
 
 
+def rate_without_luck(server: Server, streams: int) -> float:
+    """The few drafts that happen to be right earn nothing."""
+    before = server.metrics()
+    rate = decode_rate(server, streams, 256, *UNGUESSABLE)
+    counted = counted_since(server, before)
+    accepted = counted.get("spec_decode_num_accepted_tokens_total", 0)
+    return rate * (1 - accepted / counted["generation_tokens_total"])
+
+
 def rates_without_right_drafts(shape, config: str, stream_counts: list[int]) -> list[float]:
     with serve_on_whole_card(shape, "--speculative-config", config) as server:
-        rates = [decode_rate(server, count, 256, *UNGUESSABLE) for count in stream_counts]
+        rates = [rate_without_luck(server, count) for count in stream_counts]
         metrics = server.metrics()
     accepted = metrics.get("spec_decode_num_accepted_tokens_total", 0)
     assert accepted < 0.001 * metrics["generation_tokens_total"], f"{accepted} drafts were right"

@@ -64,6 +64,14 @@ START_TEST(useless_drafts_die_down)
 }
 END_TEST
 
+START_TEST(a_drafter_makes_single_drafts_until_one_is_right)
+{
+    struct tally tally = run_streams(rig_speculation(MOST_DRAFTS), WITH_DRAFTER, 0, 1);
+    ck_assert_uint_gt(tally.statistics.draft_chains, 0);
+    ck_assert_uint_eq(tally.statistics.draft_tokens, tally.statistics.draft_chains);
+}
+END_TEST
+
 START_TEST(good_drafts_grow_to_the_most)
 {
     struct tally tally = run_streams(rig_speculation(MOST_DRAFTS), _i, 100, 1);
@@ -176,6 +184,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("speculation");
     TCase *policy = tcase_create("policy");
     tcase_add_loop_test(policy, useless_drafts_die_down, 0, WAYS);
+    tcase_add_test(policy, a_drafter_makes_single_drafts_until_one_is_right);
     tcase_add_loop_test(policy, good_drafts_grow_to_the_most, 0, WAYS);
     tcase_add_loop_test(policy, load_shrinks_drafts, 0, WAYS);
     tcase_add_loop_test(policy, a_fixed_number_follows_neither_acceptance_nor_load, 0, WAYS);

@@ -62,6 +62,7 @@ static const struct attention_case cases[] = {
     {64, 1, 8, .thorough = true, GPT_OSS},
     {128, 2, 3, .head_offset = 1, .sinks = true},
     {512, 1, 8, .window = 600, .sinks = true},
+    {80, 2, 1, .stages = {.rotary_size = 20}},
     /* Gemma 4 */
     {256, 2, 2, .window = 150, .stages = {.norms = true, .rotary_size = 256}},
     {512, 1, 8, .stages = {.norms = true, .rotary_size = 128, .rotary_gap = 192}},
@@ -75,6 +76,7 @@ static const struct attention_case fp8_cases[] = {
     {128, 1, 1, .window = 1, .uneven = true, .top_exponent = -7},
     {128, 2, 4, .window = 70, .uneven = true, .top_exponent = 14},
     {80, 2, 2, .uneven = true, .top_exponent = 5, .neighbours = true},
+    {40, 1, 2, .stages = {.norms = true, .rotary_size = 12, .rotary_gap = 10}},
     {256, 1, 2, .window = 600, .uneven = true, .top_exponent = -7},
     {512, 1, 2, .uneven = true, .top_exponent = 9, .sinks = true},
 };

@@ -32,6 +32,7 @@ static const struct product_case cases[] = {
      .head_norm = RMS_NORM, .rotary_size = 256},
     {SHAPE(48, 8, 128, 1, 1, 257), .bias = true, .head_norm = RMS_NORM, .rotary_size = 96},
     {SHAPE(128, 128, 64, 2, 1, 64), .gated = true, .rotary_size = 64},
+    {SHAPE(40, 16, 24, 1, 2, 33), .head_norm = RMS_NORM, .rotary_size = 20},
 };
 
 /* Sizes that take a GPU's kernels through several stages and blocks. */

@@ -9,7 +9,7 @@ enum {
     SEGMENT_PAGES = 8,
     DECODE_HEADS = 8, /* Query heads that one block serves at once. */
     DECODE_WARP_HEADS = 4,
-    DECODE_WARP_COLUMNS = 256, /* Of the values. */
+    MOST_DECODE_WARPS = 8, /* That walk, in one block. */
     WALKED = -1,
 };
 
@@ -55,6 +55,7 @@ struct prefill_task {
 };
 
 struct attend_launch {
+    uint32_t row_count;
     bool half;
     struct heads heads;
     float scale;
@@ -79,12 +80,6 @@ struct attend_launch {
 HOST_AND_DEVICE static inline uint32_t decode_blocks_per_task(struct heads heads)
 {
     return heads.kv_count * DIVIDE_UP(heads.per_kv, DECODE_HEADS);
-}
-
-/* The most that one of them has. */
-HOST_AND_DEVICE static inline uint32_t decode_warps(uint32_t padded_head_size)
-{
-    return DECODE_HEADS / DECODE_WARP_HEADS * DIVIDE_UP(padded_head_size, DECODE_WARP_COLUMNS);
 }
 
 C_LINKAGE uint32_t decode_block_count(const struct card *, struct heads, uint32_t padded_head_size,

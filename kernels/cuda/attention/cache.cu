@@ -3,241 +3,319 @@
  *   qkv    [rows, (query heads + 2 * kv heads) * size]  16-bit
  *   query  [rows, query heads * size]                   16-bit
  *
- * A warp takes one head of a row, or four in a large batch. A lane holds pieces of four values: two
- * neighbours, and the two that rotation pairs them with.
+ * A lane holds 16 values of a head: eight low ones, and the eight high ones that rotation pairs
+ * them with. Neighbouring lanes hold the rest of it.
  *
- * Summation in a norm: each lane adds its values in order, then lanes fold. */
+ * Summation in a norm: each lane adds its low and then its high values in order, then lanes fold.
+ */
 #include "kernels/cuda/attention/attention.h"
 #include "kernels/cuda/attention/fp8_tile.cuh"
 
 namespace
 {
 
-constexpr uint32_t WARPS = WARPGROUP / WARP;
-constexpr uint32_t FEW_ROWS = 64;
+constexpr uint32_t LANE_VALUES = 2 * OCTET;
+constexpr uint32_t LANE_PAIRS = LANE_VALUES / 2;
 
-/* Where a piece lies in its head. */
-struct Piece {
-    uint32_t low;
-    uint32_t high;
-    bool rotates;
-    bool real; /* Not the padding of a page. */
+/* A lane's values lie in its head as strips of `Width`: 8, or 2 if the rotation is uneven. */
+template <bool Half, uint32_t Width>
+struct HeadShare {
+    static constexpr uint32_t STRIPS = LANE_VALUES / Width;
+    using Strip = cuda::std::conditional_t<Width == OCTET, uint4, uint32_t>;
+
+    struct alignas(CHUNK_BYTES) Packed {
+        uint32_t pairs[LANE_PAIRS];
+
+        METHOD Strip &strip(uint32_t index)
+        {
+            return as<Strip>(pairs + index * Width / 2);
+        }
+    };
+
+    const cache_launch &args;
+    uint32_t lanes; /* Of one head. */
+    uint32_t columns[STRIPS];
+    alignas(CHUNK_BYTES) float values[LANE_VALUES];
 
     /* After the rotated values come those in their gap, and then the rest. */
-    DEVICE uint32_t unrotated_column(const cache_launch &args, uint32_t place)
+    METHOD uint32_t unrotated_column(uint32_t place) const
     {
         return place < args.rotary_size + args.rotary_gap ? place - args.rotary_size / 2 : place;
     }
 
-    METHOD void locate(const cache_launch &args, uint32_t index)
+    METHOD uint32_t place_of(uint32_t low_strip) const
     {
-        rotates = index * 4 < args.rotary_size;
-        low = rotates ? index * 2 : unrotated_column(args, index * 4);
-        high = rotates ? low + args.rotary_size / 2 + args.rotary_gap
-                       : unrotated_column(args, index * 4 + 2);
-        real = index * 4 < args.heads.size;
+        return (threadIdx.x & (lanes - 1)) * LANE_VALUES + low_strip * 2 * Width;
     }
 
-    METHOD float4 read(const float *vector) const
+    METHOD bool rotates(uint32_t low_strip) const
     {
-        return make_float4(vector[low], vector[low + 1], vector[high], vector[high + 1]);
+        return place_of(low_strip) < args.rotary_size;
     }
-};
 
-template <uint32_t Count>
-DEVICE void normalize(float4 (&values)[Count], const Piece (&pieces)[Count],
-                      const device_norm &norm, uint32_t size)
-{
-    float sum = 0;
-    if (norm.centered) {
-        for (float4 x : values)
-            sum += x.x + x.y + x.z + x.w;
-        sum = fold_lanes(sum, Sum());
-    }
-    float mean = sum / size;
-    float squares = 0;
-    for (uint32_t i = 0; i < Count; i++) {
-        float4 &x = values[i];
-        if (pieces[i].real)
-            x = make_float4(x.x - mean, x.y - mean, x.z - mean, x.w - mean);
-        squares += x.x * x.x + x.y * x.y + x.z * x.z + x.w * x.w;
-    }
-    float factor = rsqrtf(fold_lanes(squares, Sum()) / size + norm.epsilon);
-    for (uint32_t i = 0; i < Count; i++) {
-        if (!pieces[i].real)
-            continue;
-        float4 &x = values[i];
-        float4 gain = norm.gain ? pieces[i].read(norm.gain) : float4{1, 1, 1, 1};
-        float4 bias = norm.bias ? pieces[i].read(norm.bias) : float4{};
-        x = make_float4(fmaf(x.x * factor, gain.x, bias.x), fmaf(x.y * factor, gain.y, bias.y),
-                        fmaf(x.z * factor, gain.z, bias.z), fmaf(x.w * factor, gain.w, bias.w));
-    }
-}
-
-/* `turn` is the cosine and sine for x and z, then those for y and w. */
-DEVICE float4 rotate(float4 values, float4 turn)
-{
-    return make_float4(
-        fmaf(values.x, turn.x, -values.z * turn.y), fmaf(values.y, turn.z, -values.w * turn.w),
-        fmaf(values.z, turn.x, values.x * turn.y), fmaf(values.w, turn.z, values.y * turn.w));
-}
-
-/* Prefill reads whole pages. Masked keys weigh 0, but 0 x NaN is NaN. */
-DEVICE void clear_later_values(tiled values, uint32_t token, uint32_t padded_size)
-{
-    constexpr uint32_t ROW_CHUNKS = BLOCK_BYTES / CHUNK_BYTES;
-    for (uint32_t block = 0; block < padded_size / BLOCK_VALUES; block++) {
-        uint4 *chunks = reinterpret_cast<uint4 *>(values.bytes) + block * PAGE_TOKENS * ROW_CHUNKS;
-        for (uint32_t i = (token + 1) * ROW_CHUNKS + lane_index(); i < PAGE_TOKENS * ROW_CHUNKS;
-             i += WARP)
-            chunks[i] = uint4{};
-    }
-}
-
-/* One row, as a lane sees it. */
-template <uint32_t Count>
-struct Row {
-    const cache_launch &args;
-    uint32_t index;
-    row_place place;
-    int32_t page;
-    Piece pieces[Count];
-    float4 turns[Count];
-
-    METHOD Row(const cache_launch &launch, uint32_t row)
-        : args(launch), index(row), place(launch.rows[row])
+    /* Not the padding of a page. */
+    METHOD bool is_real(uint32_t strip) const
     {
-        uint32_t table = place.tables.first + args.cache.group * place.tables.length;
-        page = place.tables.length ? args.words[table + place.position / PAGE_TOKENS] : NO_PAGE;
-        const float *turn = args.rotation + size_t(place.position) * args.rotary_size;
-        for (uint32_t i = 0; i < Count; i++) {
-            pieces[i].locate(args, i * WARP + lane_index());
-            turns[i] = pieces[i].rotates ? as<float4>(turn + pieces[i].low * 2) : float4{};
+        return columns[strip] < args.heads.size;
+    }
+
+    METHOD explicit HeadShare(const cache_launch &launch)
+        : args(launch), lanes(launch.cache.padded_head_size / LANE_VALUES)
+    {
+#pragma unroll
+        for (uint32_t i = 0; i < STRIPS / 2; i++) {
+            const uint32_t place = place_of(i);
+            columns[i] = rotates(i) ? place / 2 : unrotated_column(place);
+            columns[i + STRIPS / 2] = rotates(i) ? (place + args.rotary_size) / 2 + args.rotary_gap
+                                                 : unrotated_column(place + Width);
         }
     }
 
-    METHOD void load(uint32_t head, uint32_t head_count, uint2 (&packed)[Count]) const
+    /* From a vector that has a float for each column. */
+    METHOD void read(const float *vector, float (&own)[LANE_VALUES]) const
     {
-        uint32_t gates = args.has_gates ? args.heads.query_count : 0;
-        size_t place = size_t(index) * (head_count + gates) + head + min(head, gates);
-        const char *source = args.qkv + place * args.heads.size * 2;
-        for (uint32_t i = 0; i < Count; i++) {
-            packed[i] = uint2{};
-            if (pieces[i].real && head < head_count)
-                packed[i] = make_uint2(as<uint32_t>(source + pieces[i].low * 2),
-                                       as<uint32_t>(source + pieces[i].high * 2));
-        }
+#pragma unroll
+        for (uint32_t i = 0; i < LANE_VALUES; i += 2)
+            if (is_real(i / Width))
+                as<float2>(own + i) = as<float2>(vector + columns[i / Width] + i % Width);
     }
 
-    METHOD void transform(uint2 (&packed)[Count], const device_norm &norm, bool is_value) const
+    /* The cosine and sine for two low values each. */
+    METHOD void read_turns(const float *of_position, float4 (&turns)[OCTET / 2]) const
     {
-        float4 values[Count];
-        for (uint32_t i = 0; i < Count; i++) {
-            float2 low = unpack_pair(packed[i].x, args.half);
-            float2 high = unpack_pair(packed[i].y, args.half);
-            values[i] = make_float4(low.x, low.y, high.x, high.y);
-        }
-        if (norm.gain || is_value)
-            normalize(values, pieces, norm, args.heads.size);
-        for (uint32_t i = 0; i < Count; i++) {
-            float4 x = pieces[i].rotates && !is_value ? rotate(values[i], turns[i]) : values[i];
-            packed[i] = make_uint2(pack_pair(x.x, x.y, args.half), pack_pair(x.z, x.w, args.half));
-        }
+#pragma unroll
+        for (uint32_t i = 0; i < OCTET; i += 2)
+            if (rotates(i / Width))
+                turns[i / 2] = as<float4>(of_position + (columns[i / Width] + i % Width) * 2);
     }
 
-    METHOD void store_query(uint32_t head, const uint2 (&packed)[Count]) const
+    METHOD Packed load(const char *head) const
     {
-        size_t first = (size_t(index) * args.heads.query_count + head) * args.heads.size;
-        for (uint32_t i = 0; i < Count; i++) {
-            if (!pieces[i].real)
+        Packed packed = {};
+#pragma unroll
+        for (uint32_t i = 0; i < STRIPS; i++)
+            if (is_real(i))
+                packed.strip(i) = as<Strip>(head + columns[i] * VALUE_BYTES);
+        return packed;
+    }
+
+    METHOD void unpack(const Packed &packed)
+    {
+#pragma unroll
+        for (uint32_t i = 0; i < LANE_PAIRS; i++)
+            as<float2>(values + 2 * i) = unpack_pair(packed.pairs[i], Half);
+    }
+
+    METHOD Packed pack() const
+    {
+        Packed packed;
+#pragma unroll
+        for (uint32_t i = 0; i < LANE_PAIRS; i++)
+            packed.pairs[i] = pack_pair(values[2 * i], values[2 * i + 1], Half);
+        return packed;
+    }
+
+    METHOD void center()
+    {
+        float sum = 0;
+        for (float value : values)
+            sum += value;
+        const float mean = fold_neighbours(sum, lanes, Sum()) / args.heads.size;
+#pragma unroll
+        for (uint32_t i = 0; i < LANE_VALUES; i++)
+            values[i] -= is_real(i / Width) ? mean : 0;
+    }
+
+    METHOD void normalize(const device_norm &norm, const float (&gains)[LANE_VALUES])
+    {
+        if (norm.centered)
+            center();
+        float squares = 0;
+        for (float value : values)
+            squares = fmaf(value, value, squares);
+        squares = fold_neighbours(squares, lanes, Sum());
+        const float factor = rsqrtf(squares / args.heads.size + norm.epsilon);
+        alignas(CHUNK_BYTES) float biases[LANE_VALUES] = {};
+        if (norm.bias)
+            read(norm.bias, biases);
+#pragma unroll
+        for (uint32_t i = 0; i < LANE_VALUES; i++)
+            if (is_real(i / Width))
+                values[i] = fmaf(values[i] * factor, gains[i], biases[i]);
+    }
+
+    METHOD void rotate(const float4 (&turns)[OCTET / 2])
+    {
+#pragma unroll
+        for (uint32_t i = 0; i < OCTET; i++) {
+            if (!rotates(i / Width))
                 continue;
-            as<uint32_t>(args.query + (first + pieces[i].low) * 2) = packed[i].x;
-            as<uint32_t>(args.query + (first + pieces[i].high) * 2) = packed[i].y;
+            const float cosine = i % 2 ? turns[i / 2].z : turns[i / 2].x;
+            const float sine = i % 2 ? turns[i / 2].w : turns[i / 2].y;
+            const float low = values[i];
+            const float high = values[i + OCTET];
+            values[i] = fmaf(low, cosine, -high * sine);
+            values[i + OCTET] = fmaf(high, cosine, low * sine);
         }
+    }
+
+    METHOD void store_query(char *head, Packed packed) const
+    {
+#pragma unroll
+        for (uint32_t i = 0; i < STRIPS; i++)
+            if (is_real(i))
+                as<Strip>(head + columns[i] * VALUE_BYTES) = packed.strip(i);
+    }
+
+    METHOD void store_in_tile(char *tile, uint32_t token, Packed packed) const
+    {
+#pragma unroll
+        for (uint32_t i = 0; i < STRIPS; i++)
+            as<Strip>(tiled_at({tile, PAGE_TOKENS}, token, columns[i] * VALUE_BYTES)) =
+                packed.strip(i);
     }
 
     /* FP8 joins other columns than a lane holds. */
-    METHOD void store_in_fp8(char *tile, uint32_t token, const uint2 (&packed)[Count]) const
+    METHOD void store_in_fp8_tile(char *tile, uint32_t token, Packed packed) const
     {
-        extern __shared__ uint32_t heads[];
-        uint32_t *pairs = heads + warp_index() * Count * WARP * 2;
-        __syncwarp();
-        for (uint32_t i = 0; i < Count; i++) {
-            pairs[pieces[i].low / 2] = packed[i].x;
-            pairs[pieces[i].high / 2] = packed[i].y;
-        }
-        __syncwarp();
-        store_fp8_head(tile, token, pairs, args.cache.padded_head_size, args.half);
+        extern __shared__ uint4 chunks[];
+        char *head = reinterpret_cast<char *>(chunks + (threadIdx.x & -lanes) * 2);
+#pragma unroll
+        for (uint32_t i = 0; i < STRIPS; i++)
+            as<Strip>(head + columns[i] * VALUE_BYTES) = packed.strip(i);
+        __syncwarp(mask_of_neighbours(lanes));
+        Fp8Tile<Half>::store(tile, token, lanes, chunks[threadIdx.x * 2],
+                             chunks[threadIdx.x * 2 + 1]);
     }
 
-    METHOD void store_in_page(uint32_t kv_head, bool is_value, const uint2 (&packed)[Count]) const
+    /* Prefill reads whole pages. Masked keys weigh 0, but 0 x NaN is NaN. */
+    METHOD void clear_later_tokens(char *tile, uint32_t token) const
     {
-        if (page == NO_PAGE)
-            return;
-        uint32_t padded_size = args.cache.padded_head_size;
-        uint32_t token = place.position % PAGE_TOKENS;
-        char *keys = cache_keys(args.cache, page, kv_head);
-        tiled tile = {is_value ? keys + cache_tile_bytes(padded_size, args.cache.fp8) : keys,
-                      PAGE_TOKENS};
-        if (args.cache.fp8) {
-            store_in_fp8(tile.bytes, token, packed);
-            return;
-        }
-        for (uint32_t i = 0; i < Count; i++) {
-            if (pieces[i].low >= padded_size)
-                continue;
-            as<uint32_t>(tiled_at(tile, token, pieces[i].low * 2)) = packed[i].x;
-            as<uint32_t>(tiled_at(tile, token, pieces[i].high * 2)) = packed[i].y;
-        }
-        if (is_value && place.ends_chunk)
-            clear_later_values(tile, token, padded_size);
+        constexpr uint32_t ROW_CHUNKS = BLOCK_BYTES / CHUNK_BYTES;
+        constexpr uint32_t BLOCK_LANES = BLOCK_VALUES / LANE_VALUES;
+        const uint32_t lane = threadIdx.x & (lanes - 1);
+        uint4 *block = &as<uint4>(tile) + lane / BLOCK_LANES * PAGE_TOKENS * ROW_CHUNKS;
+#pragma unroll 1
+        for (uint32_t i = (token + 1) * ROW_CHUNKS + lane % BLOCK_LANES;
+             i < PAGE_TOKENS * ROW_CHUNKS; i += BLOCK_LANES)
+            block[i] = uint4{};
     }
 };
 
-template <uint32_t Count, uint32_t WarpHeads>
+/* Which head a lane has, and where it lies and goes. */
+struct Head {
+    enum Kind {
+        QUERY,
+        KEY,
+        VALUE,
+        NONE
+    };
+
+    Kind kind;
+    uint32_t index; /* Among its kind. */
+    const char *source;
+
+    METHOD Head(const cache_launch &args, uint32_t row, uint32_t head)
+    {
+        const uint32_t queries = args.heads.query_count;
+        const uint32_t keys = args.heads.kv_count;
+        kind = Kind((head >= queries) + (head >= queries + keys) + (head >= queries + 2 * keys));
+        index = kind == QUERY ? head : head - queries - (kind == VALUE ? keys : 0);
+        const uint32_t gates = args.has_gates ? queries : 0;
+        const size_t place = size_t(row) * (queries + gates + 2 * keys) + head + min(head, gates);
+        source = args.qkv + place * args.heads.size * VALUE_BYTES;
+    }
+
+    METHOD device_norm norm(const cache_launch &args) const
+    {
+        if (kind == VALUE)
+            return {nullptr, nullptr, args.key_norm.epsilon};
+        return kind == QUERY ? args.query_norm : args.key_norm;
+    }
+
+    /* NULL for a row that only pads the batch. */
+    METHOD char *target(const cache_launch &args, uint32_t row, const row_place &place) const
+    {
+        if (kind == QUERY) {
+            const size_t first = (size_t(row) * args.heads.query_count + index) * args.heads.size;
+            return args.query + first * VALUE_BYTES;
+        }
+        const uint32_t table = place.tables.first + args.cache.group * place.tables.length;
+        const int32_t page =
+            place.tables.length ? args.words[table + place.position / PAGE_TOKENS] : NO_PAGE;
+        if (page == NO_PAGE)
+            return nullptr;
+        const uint32_t tile_bytes = cache_tile_bytes(args.cache.padded_head_size, args.cache.fp8);
+        return cache_keys(args.cache, page, index) + (kind == VALUE ? tile_bytes : 0);
+    }
+};
+
+static HOST_AND_DEVICE uint32_t blocks_per_row(const cache_launch &args)
+{
+    const uint32_t heads = args.heads.query_count + 2 * args.heads.kv_count;
+    return DIVIDE_UP(heads * args.cache.padded_head_size, WARPGROUP * LANE_VALUES);
+}
+
+template <bool Half, uint32_t Width, bool Norms>
 __global__ void __launch_bounds__(WARPGROUP) cache(const __grid_constant__ cache_launch args)
 {
     allow_next_kernel();
-    uint32_t first_key = args.heads.query_count;
-    uint32_t first_value = first_key + args.heads.kv_count;
-    uint32_t head_count = first_value + args.heads.kv_count;
-    uint32_t row_blocks = DIVIDE_UP(head_count, WARPS * WarpHeads);
-    uint32_t first_head = (blockIdx.x % row_blocks * WARPS + warp_index()) * WarpHeads;
-    const Row<Count> row(args, blockIdx.x / row_blocks);
+    HeadShare<Half, Width> share(args);
+    const uint32_t row = blockIdx.x / blocks_per_row(args);
+    const uint32_t thread = blockIdx.x % blocks_per_row(args) * WARPGROUP + threadIdx.x;
+    const Head head(args, row, thread >> (__ffs(share.lanes) - 1));
+    if (head.kind == Head::NONE)
+        return;
+    const row_place place = args.rows[row];
+    char *target = head.target(args, row, place);
+    float4 turns[OCTET / 2] = {};
+    if (head.kind != Head::VALUE)
+        share.read_turns(args.rotation + size_t(place.position) * args.rotary_size, turns);
+    const device_norm norm = head.norm(args);
+    alignas(CHUNK_BYTES) float gains[LANE_VALUES];
+    for (float &gain : gains)
+        gain = 1;
+    if (Norms && norm.gain)
+        share.read(norm.gain, gains);
     wait_for_earlier_kernels();
 
-    uint2 packed[WarpHeads][Count];
-#pragma unroll
-    for (uint32_t i = 0; i < WarpHeads; i++)
-        row.load(first_head + i, head_count, packed[i]);
-#pragma unroll
-    for (uint32_t i = 0; i < WarpHeads; i++) {
-        uint32_t head = first_head + i;
-        if (head < first_value)
-            row.transform(packed[i], head < first_key ? args.query_norm : args.key_norm, false);
-        else if (args.norms_values)
-            row.transform(packed[i], {nullptr, nullptr, args.key_norm.epsilon}, true);
-        if (head < first_key)
-            row.store_query(head, packed[i]);
-        else if (head < head_count)
-            row.store_in_page(head - (head < first_value ? first_key : first_value),
-                              head >= first_value, packed[i]);
+    auto packed = share.load(head.source);
+    if (head.kind != Head::VALUE || (Norms && args.norms_values)) {
+        share.unpack(packed);
+        if (Norms && (norm.gain || head.kind == Head::VALUE))
+            share.normalize(norm, gains);
+        if (head.kind != Head::VALUE)
+            share.rotate(turns);
+        packed = share.pack();
     }
+    const uint32_t token = place.position % PAGE_TOKENS;
+    if (head.kind == Head::QUERY) {
+        share.store_query(target, packed);
+    } else if (target && args.cache.fp8) {
+        share.store_in_fp8_tile(target, token, packed);
+    } else if (target) {
+        share.store_in_tile(target, token, packed);
+        if (head.kind == Head::VALUE && place.ends_chunk)
+            share.clear_later_tokens(target, token);
+    }
+}
+
+template <bool Half>
+auto kernel_for(const cache_launch &args)
+{
+    if (args.rotary_size % LANE_VALUES != 0 || args.rotary_gap % OCTET != 0)
+        return cache<Half, 2, true>;
+    const bool norms = args.query_norm.gain || args.key_norm.gain || args.norms_values;
+    return norms ? cache<Half, OCTET, true> : cache<Half, OCTET, false>;
 }
 
 } // namespace
 
 void launch_cache(queue *queue, const cache_launch *args)
 {
-    uint32_t head_count = args->heads.query_count + 2 * args->heads.kv_count;
-    uint32_t count = DIVIDE_UP(args->cache.padded_head_size, 4 * WARP);
-    bool few = count > 1 || args->row_count <= FEW_ROWS;
-    auto kernel = count == 4   ? cache<4, 1>
-                  : count == 2 ? cache<2, 1>
-                  : few        ? cache<1, 1>
-                               : cache<1, 4>;
+    auto kernel = args->half ? kernel_for<true>(*args) : kernel_for<false>(*args);
     launch write = {"rotation and cache write", reinterpret_cast<const void *>(kernel),
-                    args->row_count * DIVIDE_UP(head_count, few ? WARPS : 4 * WARPS), WARPGROUP,
-                    args->cache.fp8 ? WARPGROUP * count * uint32_t(sizeof(uint2)) : 0};
+                    args->row_count * blocks_per_row(*args), WARPGROUP,
+                    args->cache.fp8 ? WARPGROUP * LANE_VALUES * VALUE_BYTES : 0};
     queue_launch(queue, &write, args);
 }

@@ -6,20 +6,39 @@
 #include "kernels/cuda/attention/softmax.cuh"
 #include "kernels/cuda/device/ring.cuh"
 
-using PageScores = float[MMAS_PER_PAGE][4];
-using PageWeights = float[QueryInColumn::SCORES];
+using PageScores = float[QueryInColumn::SCORES];
 
-/* Of 16 keys, as a right operand. */
-DEVICE uint2 weights_operand(const PageWeights &weights, uint32_t group, bool half)
+/* For each 16 keys, a right operand. */
+struct PageWeights {
+    uint2 of[MMAS_PER_PAGE];
+};
+
+DEVICE PageWeights round_weights(const PageScores &weights, bool half)
 {
-    return make_uint2(transpose_pairs(pack_pair(weights[2 * group], 0, half)),
-                      transpose_pairs(pack_pair(weights[2 * group + 1], 0, half)));
+    PageWeights rounded;
+#pragma unroll
+    for (uint32_t i = 0; i < MMAS_PER_PAGE; i++)
+        rounded.of[i] = make_uint2(transpose_pairs(pack_pair(weights[2 * i], 0, half)),
+                                   transpose_pairs(pack_pair(weights[2 * i + 1], 0, half)));
+    return rounded;
 }
 
-template <bool Hopper, bool Half, uint32_t Size>
-struct WideTiles {
+/* Neighbouring warps take `Columns` of the values each. */
+template <uint32_t Size, uint32_t Columns>
+struct ValueColumns {
+    static constexpr uint32_t SIZE = Size;
+    static constexpr uint32_t COLUMNS = Columns;
+    static constexpr uint32_t COLUMN_PARTS = Size / Columns;
+
+    DEVICE uint32_t first_column()
+    {
+        return COLUMN_PARTS > 1 ? threadIdx.x / WARP % COLUMN_PARTS * Columns : 0;
+    }
+};
+
+template <bool Hopper, bool Half, uint32_t Size, uint32_t Columns>
+struct WideTiles : ValueColumns<Size, Columns> {
     static constexpr uint32_t BYTES = PAGE_TOKENS * Size * VALUE_BYTES;
-    static constexpr uint32_t COLUMNS = MIN(Size, DECODE_WARP_COLUMNS);
     static constexpr uint32_t TILE_BLOCK_BYTES = PAGE_TOKENS * BLOCK_BYTES;
 
     DEVICE void copy(Ring<Hopper> &ring, const char *tile, uint32_t keys, uint64_t policy)
@@ -33,7 +52,7 @@ struct WideTiles {
         ring.end_filling();
     }
 
-    DEVICE void score(PageScores &sums, const uint32_t (&queries)[Size / 8],
+    DEVICE void score(float (&sums)[MMAS_PER_PAGE][4], const uint32_t (&queries)[Size / 8],
                       const Ring<Hopper> &keys)
     {
 #pragma unroll
@@ -47,40 +66,43 @@ struct WideTiles {
     }
 
     /* Masked keys weigh 0, but past the copied values a slot may hold NaN. */
-    DEVICE void pad_values(uint32_t columns, uint32_t key_count)
+    template <bool Partial>
+    DEVICE void add_keys(float (&sums)[Columns / MMA_DEPTH][4], const PageWeights &weights,
+                         uint32_t key_count, uint32_t tile)
     {
-#pragma unroll 1
-        for (uint32_t at = key_count * BLOCK_BYTES + lane_index() * CHUNK_BYTES;
-             at < TILE_BLOCK_BYTES; at += WARP * CHUNK_BYTES)
-            for (uint32_t block = 0; block < COLUMNS / BLOCK_VALUES; block++)
-                clear_chunk(columns + block * TILE_BLOCK_BYTES + at);
-        __syncwarp();
-    }
-
-    DEVICE void add_values(float (&sums)[COLUMNS / MMA_DEPTH][4], const PageWeights &weights,
-                           uint32_t first_column, uint32_t key_count, const Ring<Hopper> &values)
-    {
-        const uint32_t columns = values.address() + first_column * PAGE_TOKENS * VALUE_BYTES;
-        if (key_count < PAGE_TOKENS)
-            pad_values(columns, key_count);
+        const uint32_t first_column = WideTiles::first_column();
+        const uint32_t first_byte = Columns < BLOCK_VALUES ? first_column % BLOCK_VALUES * 2 : 0;
+        tile += first_column / BLOCK_VALUES * TILE_BLOCK_BYTES;
 #pragma unroll
         for (uint32_t group = 0; group < MMAS_PER_PAGE; group++) {
-            uint2 right = weights_operand(weights, group, Half);
+            const uint32_t token = group * 16 + lane_index() % 4 * 2;
 #pragma unroll
-            for (uint32_t i = 0; i < COLUMNS / MMA_DEPTH; i++)
-                mma<Half>(sums[i],
-                          load_left_transposed(columns, PAGE_TOKENS, group * MMA_DEPTH,
-                                               i * MMA_DEPTH_BYTES),
-                          right);
+            for (uint32_t i = 0; i < Columns / MMA_DEPTH; i++) {
+                Fragment values = load_left_transposed(tile, PAGE_TOKENS, group * MMA_DEPTH,
+                                                       first_byte + i * MMA_DEPTH_BYTES);
+#pragma unroll
+                for (uint32_t pair = 0; Partial && pair < 4; pair++)
+                    values.at[pair] &= halves_below(token + pair / 2 * 8, key_count);
+                mma<Half>(sums[i], values, weights.of[group]);
+            }
         }
+    }
+
+    DEVICE void add_values(float (&sums)[Columns / MMA_DEPTH][4], const PageWeights &weights,
+                           uint32_t key_count, const Ring<Hopper> &values)
+    {
+        constexpr bool MASKS_ARE_CHEAP = Columns <= 32;
+        if (MASKS_ARE_CHEAP || key_count < PAGE_TOKENS)
+            add_keys<true>(sums, weights, key_count, values.address());
+        else
+            add_keys<false>(sums, weights, key_count, values.address());
     }
 };
 
-template <bool Hopper, bool Half, uint32_t Size>
-struct Fp8Tiles {
+template <bool Hopper, bool Half, uint32_t Size, uint32_t Columns>
+struct Fp8Tiles : ValueColumns<Size, Columns> {
     using Tile = Fp8Tile<Half>;
     static constexpr uint32_t BYTES = MULTIPLIERS_BYTES + PAGE_TOKENS * Size;
-    static constexpr uint32_t COLUMNS = MIN(Size, DECODE_WARP_COLUMNS);
 
     DEVICE void copy(Ring<Hopper> &ring, const char *tile, uint32_t keys, uint64_t policy)
     {
@@ -90,7 +112,7 @@ struct Fp8Tiles {
         ring.end_filling();
     }
 
-    DEVICE void score(PageScores &sums, const uint32_t (&queries)[Size / 8],
+    DEVICE void score(float (&sums)[MMAS_PER_PAGE][4], const uint32_t (&queries)[Size / 8],
                       const Ring<Hopper> &keys)
     {
         uint2 multipliers[MMAS_PER_PAGE];
@@ -115,19 +137,19 @@ struct Fp8Tiles {
         }
     }
 
-    DEVICE void add_values(float (&sums)[COLUMNS / MMA_DEPTH][4], const PageWeights &weights,
-                           uint32_t first_column, uint32_t key_count, const Ring<Hopper> &values)
+    DEVICE void add_values(float (&sums)[Columns / MMA_DEPTH][4], const PageWeights &weights,
+                           uint32_t key_count, const Ring<Hopper> &values)
     {
-        const uint32_t columns = values.address() + first_column / 16 * SQUARE_BYTES;
+        const uint32_t columns = values.address() + Fp8Tiles::first_column() / 16 * SQUARE_BYTES;
 #pragma unroll
         for (uint32_t group = 0; group < MMAS_PER_PAGE; group++) {
-            uint2 right = weights_operand(weights, group, Half);
+            const uint2 right = weights.of[group];
             uint32_t token = group * 16 + lane_index() % 4 * 2;
             uint2 multipliers =
                 make_uint2(Tile::two_multipliers(values.bytes(), token, key_count),
                            Tile::two_multipliers(values.bytes(), token + 8, key_count));
 #pragma unroll
-            for (uint32_t i = 0; i < COLUMNS / MMA_DEPTH; i += 2) {
+            for (uint32_t i = 0; i < Columns / MMA_DEPTH; i += 2) {
                 Fragment squares[2];
                 Tile::template load_squares<true>(
                     squares, columns + fp8_chunk_offset(Size, group * 16, i * 16), multipliers);

@@ -18,35 +18,45 @@ DEVICE uint32_t fp8_chunk_offset(uint32_t size, uint32_t token, uint32_t column)
            token % 16 * CHUNK_BYTES;
 }
 
-/* A warp stores one token's head, whose `size` 16-bit values lie in shared memory. */
-DEVICE void store_fp8_head(char *tile, uint32_t token, const uint32_t *pairs, uint32_t size,
-                           bool half)
-{
-    /* Magnitudes are ordered as their bits are, with NaN above all. */
-    uint32_t largest = 0;
-    for (uint32_t i = lane_index(); i < size / 2; i += WARP)
-        largest = max(largest, max(pairs[i] & 0x7FFF, pairs[i] >> 16 & 0x7FFF));
-    const float magnitude = unpack_pair(__reduce_max_sync(ALL_LANES, largest), half).x;
-    const int exponent = cache_scale_exponent(magnitude);
-    const float inverse = ldexpf(1, -exponent);
-
-    for (uint32_t word = lane_index(); word < size / 4; word += WARP) {
-        float2 first = unpack_pair(pairs[word / 4 * 8 + word % 4], half);
-        float2 second = unpack_pair(pairs[word / 4 * 8 + word % 4 + 4], half);
-        as<uint32_t>(tile + fp8_chunk_offset(size, token, word * 4) + word % 4 * 4) =
-            join_e4m3(e4m3_code(first.x * inverse), e4m3_code(second.x * inverse), half) |
-            join_e4m3(e4m3_code(first.y * inverse), e4m3_code(second.y * inverse), half) << 16;
-    }
-    /* Every code expands to a number, so the multiplier must carry a NaN on. */
-    const int deficit = half ? Pairs<true>::E4M3_DEFICIT : Pairs<false>::E4M3_DEFICIT;
-    const float multiplier = isnan(magnitude) ? magnitude : ldexpf(1, exponent + deficit);
-    if (lane_index() == 0)
-        as<uint16_t>(tile + token * CACHE_SCALE_BYTES) = pack_pair(multiplier, 0, half);
-}
-
 template <bool Half>
 struct Fp8Tile {
     using Math = Pairs<Half>;
+
+    /* Of two values, each in a half of its own. */
+    DEVICE uint32_t two_codes(uint32_t pair, float factor)
+    {
+        constexpr uint32_t SPREAD_BYTES = 0x4140;
+        const float2 two = unpack_pair(pair, Half);
+        return __byte_perm(e4m3_codes(two.x * factor, two.y * factor), 0, SPREAD_BYTES);
+    }
+
+    /* Neighbouring `lanes` store one token's head. Each gives its 16 columns in two chunks. */
+    DEVICE void store(char *tile, uint32_t token, uint32_t lanes, uint4 firsts, uint4 seconds)
+    {
+        /* Magnitudes are ordered as their bits are, with NaN above all. */
+        constexpr uint32_t MAGNITUDES = 0x7FFF * BOTH_HALVES;
+        const uint32_t pairs[] = {firsts.x,  firsts.y,  firsts.z,  firsts.w,
+                                  seconds.x, seconds.y, seconds.z, seconds.w};
+        uint32_t largest = 0;
+        for (uint32_t pair : pairs)
+            largest = __vmaxu2(largest, pair & MAGNITUDES);
+        largest = fold_neighbours(max(largest >> 16, largest & UINT16_MAX), lanes, Maximum());
+        const float magnitude = unpack_pair(largest, Half).x;
+        const int exponent = cache_scale_exponent(magnitude);
+        const float inverse = ldexpf(1, -exponent);
+
+        auto joins = [&](uint32_t i) {
+            return Math::join_e4m3(two_codes(pairs[i], inverse), two_codes(pairs[i + 4], inverse));
+        };
+        const uint32_t lane = lane_index() & (lanes - 1);
+        as<uint4>(tile + fp8_chunk_offset(lanes * 16, token, lane * 16)) =
+            make_uint4(joins(0), joins(1), joins(2), joins(3));
+        /* Every code expands to a number, so the multiplier must carry a NaN on. */
+        const float multiplier =
+            isnan(magnitude) ? magnitude : ldexpf(1, exponent + Math::E4M3_DEFICIT);
+        if (lane == 0)
+            as<uint16_t>(tile + token * CACHE_SCALE_BYTES) = pack_pair(multiplier, 0, Half);
+    }
 
     DEVICE uint32_t expand(uint32_t joins, bool seconds, uint32_t multipliers)
     {
@@ -62,8 +72,7 @@ struct Fp8Tile {
     /* Of an even token and the next. Past `count` they are 0, whatever the page holds. */
     DEVICE uint32_t two_multipliers(const char *tile, uint32_t token, uint32_t count)
     {
-        uint32_t kept = token + 1 < count ? UINT32_MAX : token < count ? UINT16_MAX : 0;
-        return as<uint32_t>(tile + token * CACHE_SCALE_BYTES) & kept;
+        return as<uint32_t>(tile + token * CACHE_SCALE_BYTES) & halves_below(token, count);
     }
 
     /* Two neighbouring squares in shared memory as left operands, with a row for each token or,

@@ -104,10 +104,10 @@ struct JobSeries {
     }
 
   private:
-    /* They lie behind the ring's barriers. A job takes two slots, so none is reused too soon. */
+    /* A job takes two slots, so none is reused too soon. */
     METHOD volatile uint32_t &claim() const
     {
-        return (&as<uint32_t>(shared_memory + RING_HEADER_BYTES / 2))[ordinal % MOST_SLOTS];
+        return spare_word(ordinal % MOST_SLOTS);
     }
 };
 

@@ -144,20 +144,42 @@ struct Softmax {
         return half ? 14 : 24;
     }
 
-    /* Turns a page's scores into weights. Returns the factor for the values summed so far. */
-    METHOD float step(float (&scores)[Layout::SCORES], float sharpness, bool half)
+    DEVICE float peak_of(const float (&scores)[Layout::SCORES])
     {
-        float own_peak = fmaxf(peak, Layout::fold_part(scores, Maximum()));
-        float new_peak = Layout::fold_parts(own_peak, Maximum());
+        return Layout::fold_parts(Layout::fold_part(scores, Maximum()), Maximum());
+    }
+
+    /* Returns the factor for what has been summed so far. */
+    METHOD float raise(float page_peak, float sharpness, bool half)
+    {
+        float new_peak = fmaxf(peak, page_peak);
         if (fmaf(new_peak, sharpness, -peak * sharpness) <= headroom(half))
             new_peak = peak;
         float factor = decay(peak, new_peak, sharpness);
-        float offset = new_peak == -INFINITY ? 0 : -new_peak * sharpness;
+        peak = new_peak;
+        return factor;
+    }
+
+    /* Turns a page's scores into weights, and returns this lane's part of their sum. */
+    METHOD float weigh(float (&scores)[Layout::SCORES], float sharpness) const
+    {
+        float offset = peak == -INFINITY ? 0 : -peak * sharpness;
 #pragma unroll
         for (float &score : scores)
             score = fast_exp2(fmaf(score, sharpness, offset));
-        peak = new_peak;
-        mass = fmaf(mass, factor, Layout::fold_part(scores, Sum()));
+        return Layout::fold_part(scores, Sum());
+    }
+
+    METHOD void add_mass(float factor, float page_mass)
+    {
+        mass = fmaf(mass, factor, page_mass);
+    }
+
+    /* All of those, for one page. */
+    METHOD float step(float (&scores)[Layout::SCORES], float sharpness, bool half)
+    {
+        float factor = raise(peak_of(scores), sharpness, half);
+        add_mass(factor, weigh(scores, sharpness));
         return factor;
     }
 

@@ -40,6 +40,12 @@ struct Pairs {
         return bits(__hsub2_rn(native(a), native(b)));
     }
 
+    /* In each half. As with fmaxf, a NaN loses. */
+    DEVICE uint32_t larger_magnitudes(uint32_t largest, uint32_t pair)
+    {
+        return bits(__hmax2(native(largest), __habs2(native(pair))));
+    }
+
     /* One of the two values, twice. */
     DEVICE uint32_t repeat(uint32_t pair, bool second)
     {
@@ -47,13 +53,15 @@ struct Pairs {
         return bits(second ? Native(both.y, both.y) : Native(both.x, both.x));
     }
 
-    /* Two E4M3 codes share 16 bits, with the first already in its place. */
+    /* Two E4M3 codes share 16 bits, with the first already in its place. Each half of the
+     * arguments may hold a code. */
     DEVICE uint32_t join_e4m3(uint32_t first, uint32_t second)
     {
-        uint32_t placed = (first & 0x80) << 8 | (first & 0x7F) << (FRACTION_BITS - 3);
+        auto part = [](uint32_t codes, uint32_t mask) { return codes & mask * BOTH_HALVES; };
+        uint32_t placed = part(first, 0x80) << 8 | part(first, 0x7F) << (FRACTION_BITS - 3);
         if (Half)
-            return placed | (second & 0x80) << 7 | (second & 0x7F);
-        return placed | (second & 0x70) << 8 | (second & 0x80) << 4 | (second & 0x0F);
+            return placed | part(second, 0x80) << 7 | part(second, 0x7F);
+        return placed | part(second, 0x70) << 8 | part(second, 0x80) << 4 | part(second, 0x0F);
     }
 
     /* Of two such joins, the pair of firsts or of seconds, too small by 2^E4M3_DEFICIT. */

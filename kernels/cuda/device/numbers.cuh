@@ -53,6 +53,12 @@ DEVICE float2 unpack_pair(uint32_t pair, bool half)
     return make_float2(__uint_as_float(pair << 16), __uint_as_float(pair & 0xFFFF0000));
 }
 
+/* For the pair of the values `first` and `first + 1`: a mask of those below `count`. */
+DEVICE uint32_t halves_below(uint32_t first, uint32_t count)
+{
+    return first + 1 < count ? UINT32_MAX : first < count ? UINT16_MAX : 0;
+}
+
 /* Eight neighbouring values: one 16-byte chunk of a 16-bit format. */
 constexpr uint32_t OCTET = 8;
 
@@ -117,36 +123,58 @@ DEVICE float fp8_block_scale(const Octet &octet)
     return fp8_scale(__uint_as_float(largest));
 }
 
-/* The quotients of a true division. Unless the divisor is extreme, correcting each product with
- * the reciprocal once gives those that FP8 can hold, in a third of the instructions. */
-DEVICE Octet divide_octet(Octet octet, float divisor)
+/* For all threads of a block, once in a kernel. */
+DEVICE float fp8_row_scale(float own_largest)
 {
-    if (divisor > 0x1p-64F && divisor < 0x1p64F) {
-        const float reciprocal = 1 / divisor;
+    __shared__ uint32_t of_warp[WARP];
+    const uint32_t in_warp = __reduce_max_sync(ALL_LANES, __float_as_uint(own_largest));
+    if (lane_index() == 0)
+        of_warp[threadIdx.x / WARP] = in_warp;
+    __syncthreads();
+    const uint32_t other = lane_index() < blockDim.x / WARP ? of_warp[lane_index()] : 0;
+    return fp8_scale(__uint_as_float(__reduce_max_sync(ALL_LANES, other)));
+}
+
+/* In the two lowest bytes. */
+DEVICE uint32_t e4m3_codes(float first, float second)
+{
+    return __nv_cvt_float2_to_fp8x2(make_float2(first, second), __NV_SATFINITE, __NV_E4M3);
+}
+
+/* Rounds the quotients of a true division by a scale. Correcting each product with the reciprocal
+ * once gives those that FP8 can hold, in a third of the instructions. */
+struct Fp8Rounding {
+    float divisor;
+    float reciprocal;
+    /* An extreme scale and its values are first brought nearer to 1, by a power of two. */
+    float shift;
+
+    METHOD explicit Fp8Rounding(float scale)
+        : shift(scale < 0x1p-64F  ? 0x1p64F
+                : scale > 0x1p64F ? 0x1p-64F
+                                  : 1)
+    {
+        divisor = scale * shift;
+        reciprocal = 1 / divisor;
+    }
+
+    METHOD uint2 operator()(Octet octet) const
+    {
+        if (shift != 1) {
+#pragma unroll
+            for (float &x : octet.at)
+                x *= shift;
+        }
 #pragma unroll
         for (float &x : octet.at) {
             float guess = x * reciprocal;
             x = fmaf(fmaf(guess, divisor, -x), -reciprocal, guess);
         }
-    } else {
-#pragma unroll
-        for (float &x : octet.at)
-            x /= divisor;
+        const float *at = octet.at;
+        return make_uint2(e4m3_codes(at[0], at[1]) | e4m3_codes(at[2], at[3]) << 16,
+                          e4m3_codes(at[4], at[5]) | e4m3_codes(at[6], at[7]) << 16);
     }
-    return octet;
-}
-
-DEVICE uint2 pack_fp8_octet(const Octet &octet, float scale)
-{
-    const Octet scaled = divide_octet(octet, scale);
-    uint32_t pairs[OCTET / 2];
-#pragma unroll
-    for (uint32_t i = 0; i < OCTET / 2; i++) {
-        float2 pair = make_float2(scaled.at[2 * i], scaled.at[2 * i + 1]);
-        pairs[i] = __nv_cvt_float2_to_fp8x2(pair, __NV_SATFINITE, __NV_E4M3);
-    }
-    return make_uint2(pairs[0] | pairs[1] << 16, pairs[2] | pairs[3] << 16);
-}
+};
 
 template <typename Value>
 DEVICE Value &as(void *address)

@@ -23,9 +23,12 @@ DEVICE uint32_t shared_address(const void *pointer)
     return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
 }
 
-DEVICE void clear_chunk(uint32_t address)
+/* The header's first half holds the barriers, and its second words for the kernel's own use. */
+constexpr uint32_t SPARE_WORDS = RING_HEADER_BYTES / 2 / sizeof(uint32_t);
+
+DEVICE uint32_t &spare_word(uint32_t index)
 {
-    asm volatile("st.shared.v4.u32 [%0], {0, 0, 0, 0};" ::"r"(address) : "memory");
+    return reinterpret_cast<uint32_t *>(shared_memory + RING_HEADER_BYTES / 2)[index];
 }
 
 DEVICE void copy_chunk(uint32_t target, const char *source)
@@ -105,11 +108,11 @@ DEVICE void sync_cluster()
 #endif
 }
 
-/* Brings one sector to L1, by a copy to a word that no barrier uses. A prefetch instruction would
+/* Brings one sector to L1, by a copy to the last spare word. A prefetch instruction would
  * come only as far as L2. */
 DEVICE void prefetch_to_processor(const void *source)
 {
-    const uint32_t unused = shared_address(shared_memory) + RING_HEADER_BYTES - 4;
+    const uint32_t unused = shared_address(&spare_word(SPARE_WORDS - 1));
     asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(unused), "l"(source));
 }
 
@@ -127,11 +130,15 @@ struct Ring {
     /* All threads of the block call this once. Each reader must release every slot. */
     METHOD void open(uint32_t filling_warps, uint32_t readers) const
     {
-        if (threadIdx.x < slot_count) {
-            Ring place = *this;
-            place.slot = threadIdx.x;
-            barrier_set_up(place.full(), filling_warps * (Hopper ? 1 : WARP));
-            barrier_set_up(place.empty(), readers * cluster);
+        /* The lanes of one warp would set up their barriers one after another. */
+        Ring place = *this;
+        place.slot = warp_index();
+        if (lane_index() == 0) {
+#pragma unroll 1
+            for (; place.slot < slot_count; place.slot += blockDim.x / WARP) {
+                barrier_set_up(place.full(), filling_warps * (Hopper ? 1 : WARP));
+                barrier_set_up(place.empty(), readers * cluster);
+            }
 #if COMPILING_FOR_HOPPER
             asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
 #endif
@@ -149,6 +156,11 @@ struct Ring {
     METHOD char *bytes() const
     {
         return shared_memory + RING_HEADER_BYTES + slot * slot_bytes;
+    }
+
+    METHOD char *end() const
+    {
+        return shared_memory + RING_HEADER_BYTES + slot_count * slot_bytes;
     }
 
     /* Whether this lane of a filling warp makes the calls below: one does, or without bulk copies
@@ -245,7 +257,8 @@ struct Ring {
         return base + index * 16;
     }
 
-    /* For readers that take slots in turn. Each slot must always fall to the same one. */
+    /* For readers that take slots in turn. A slot's last lap must be known to have landed before
+     * one waits for its next. */
     METHOD void skip(uint32_t count)
     {
         slot += count;
@@ -264,8 +277,8 @@ struct Ring {
         return taken;
     }
 
-    /* Lane b tells block b of the cluster. */
-    METHOD void release() const
+    /* Lane b tells block b of the cluster. Outside one, a warp may let go for several `readers`. */
+    METHOD void release(uint32_t readers = 1) const
     {
         __syncwarp();
 #if COMPILING_FOR_HOPPER
@@ -279,15 +292,15 @@ struct Ring {
 #endif
         asm volatile("{ .reg .pred tells; .reg .b64 state; setp.ne.u32 tells, %1, 0;\n"
                      "@tells mbarrier.arrive.shared.b64 state, [%0]; }" ::"r"(empty()),
-                     "r"(uint32_t(cluster == 1 && lane_index() == 0))
+                     "r"(uint32_t(cluster == 1 && lane_index() < readers))
                      : "memory");
     }
 
     /* A bulk copy is not ordered behind ordinary loads, which may still be reading the slot. */
-    METHOD void release_after_loads() const
+    METHOD void release_after_loads(uint32_t readers = 1) const
     {
         order_with_bulk_units();
-        release();
+        release(readers);
     }
 
   private:

@@ -52,6 +52,12 @@ DEVICE void wait_for_earlier_kernels()
 #endif
 }
 
+/* Keeps a value's arithmetic from sinking past the wait, after which every cycle counts. */
+DEVICE void have_ready(uint32_t &value)
+{
+    asm volatile("" : "+r"(value));
+}
+
 /* A kernel that has waited tells later ones, which then need not wait for it to end. */
 DEVICE void send_signal(uint32_t *signal, uint32_t ticket)
 {
@@ -92,6 +98,23 @@ DEVICE Value fold_lanes(Value value, Combine combine)
 #pragma unroll
     for (uint32_t distance = Lanes / 2; distance; distance /= 2)
         value = combine(value, __shfl_xor_sync(ALL_LANES, value, distance));
+    return value;
+}
+
+/* Of this lane and its neighbours, which are a power of two in all. */
+DEVICE uint32_t mask_of_neighbours(uint32_t lanes)
+{
+    return ALL_LANES >> (WARP - lanes) << (lane_index() & -lanes);
+}
+
+/* Those fold likewise. The warp's other lanes need not take part. */
+template <typename Value, typename Combine>
+DEVICE Value fold_neighbours(Value value, uint32_t lanes, Combine combine)
+{
+    const uint32_t mask = mask_of_neighbours(lanes);
+#pragma unroll 1
+    for (uint32_t distance = lanes / 2; distance; distance /= 2)
+        value = combine(value, __shfl_xor_sync(mask, value, distance));
     return value;
 }
 

@@ -77,10 +77,10 @@ struct FewRows {
             request(ring.slot, ring);
     }
 
-    METHOD void fetch_input(uint32_t target) const
+    METHOD void fetch_input(const RowCopy &copy, uint32_t target) const
     {
         const tiled rows = {args.input.bytes + run.first_row * BLOCK_BYTES, args.input.row_count};
-        copy_rows(target, rows, args.row_count, args.depth, blockDim.x);
+        copy.start(target, rows, args.depth);
     }
 
     /* `input` is the lane's address for the block's first half. */
@@ -157,9 +157,10 @@ struct FewRows {
         const uint32_t early_slots = args.tiling.early_slots;
         fill_slots(ring, 0, early_slots);
         const OutputPair first_pair = pair_at(threadIdx.x);
+        const RowCopy copy(args.row_count, blockDim.x);
         wait_for_input(args);
         allow_next_kernel();
-        fetch_input(ring.base + input_offset);
+        fetch_input(copy, ring.base + input_offset);
         fill_slots(ring, early_slots, ring.slot_count);
         wait_for_chunks();
         __syncthreads();

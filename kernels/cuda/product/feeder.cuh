@@ -26,16 +26,37 @@ DEVICE void wait_for_input(const product_launch &args)
         wait_for_earlier_kernels();
 }
 
-/* The first `threads` of a block copy all of a few rows to [block][row][128]. */
-DEVICE void copy_rows(uint32_t target, tiled rows, uint32_t row_count, uint32_t depth,
-                      uint32_t threads)
-{
-    const uint32_t block_chunks = row_count * (BLOCK_BYTES / CHUNK_BYTES);
-    const size_t stride = size_t(rows.row_count) * BLOCK_BYTES;
-    for (uint32_t i = threadIdx.x; i < depth * block_chunks; i += threads)
-        copy_chunk(target + i * CHUNK_BYTES,
-                   rows.bytes + i / block_chunks * stride + i % block_chunks * CHUNK_BYTES);
-}
+/* The first `threads` of a block copy all of a few rows to [block][row][128]. It is set up before
+ * the rows are there. */
+struct RowCopy {
+    uint32_t block_chunks;
+    uint32_t blocks_at_once;
+    uint32_t first_block; /* This thread's. */
+
+    METHOD RowCopy(uint32_t row_count, uint32_t threads)
+        : block_chunks(row_count * (BLOCK_BYTES / CHUNK_BYTES)),
+          blocks_at_once(threads / block_chunks), first_block(threadIdx.x / block_chunks)
+    {
+        have_ready(blocks_at_once);
+        have_ready(first_block);
+    }
+
+    METHOD void start(uint32_t target, tiled rows, uint32_t depth) const
+    {
+        if (first_block >= blocks_at_once)
+            return;
+        const uint32_t stride = rows.row_count * BLOCK_BYTES;
+        const uint32_t chunk = threadIdx.x - first_block * block_chunks;
+        const char *source = rows.bytes + first_block * stride + chunk * CHUNK_BYTES;
+        target += threadIdx.x * CHUNK_BYTES;
+#pragma unroll 1
+        for (uint32_t block = first_block; block < depth; block += blocks_at_once) {
+            copy_chunk(target, source);
+            target += blocks_at_once * block_chunks * CHUNK_BYTES;
+            source += blocks_at_once * stride;
+        }
+    }
+};
 
 struct Tile {
     uint32_t first_row;
@@ -44,55 +65,57 @@ struct Tile {
     uint32_t expert;
 };
 
-/* Clusters take turns. They run down a band of rows before moving across, so that the tiles in
- * progress at one time share most of their operands in L2. With experts, blocks take the listed
- * tiles in turn, each from left to right. */
-struct TileOrder {
-    static constexpr uint32_t PASS_ROWS = 2048;
+/* Faster than dividing by it. */
+DEVICE uint32_t exponent_of(uint32_t power_of_two)
+{
+    return 31 - __clz(power_of_two);
+}
 
+/* A block's turns. With experts, blocks take the listed tiles in turn, each from left to right.
+ * The first weights wait for all of this, so it leaves true divisions to the host. */
+struct TileOrder {
     const product_launch &args;
     const struct tiling &tiling;
     bool has_experts;
     uint32_t row_in_cluster;
     uint32_t column_in_cluster;
-    uint32_t down; /* Turns that cover the rows. */
-    uint32_t across;
+    uint32_t down;
     uint32_t first_turn;
     uint32_t stride;
     uint32_t end;
 
     METHOD TileOrder(const product_launch &launch, bool experts)
-        : args(launch), tiling(launch.tiling), has_experts(experts)
+        : args(launch), tiling(launch.tiling), has_experts(experts), down(tiling.turns.down)
     {
-        uint32_t cluster = tiling.cluster_rows * tiling.cluster_columns;
-        row_in_cluster = blockIdx.x % cluster % tiling.cluster_rows;
-        column_in_cluster = blockIdx.x % cluster / tiling.cluster_rows;
+        const uint32_t cluster = tiling.cluster_rows * tiling.cluster_columns;
+        row_in_cluster = blockIdx.x & (tiling.cluster_rows - 1);
+        column_in_cluster = (blockIdx.x & (cluster - 1)) >> exponent_of(tiling.cluster_rows);
+        first_turn = blockIdx.x >> exponent_of(cluster);
+        stride = gridDim.x >> exponent_of(cluster);
         if (has_experts) {
             if (!args.experts.listed_earlier)
                 wait_for_earlier_kernels();
             down = __ldcg(args.experts.tile_count);
-        } else {
-            down = DIVIDE_UP(args.row_count, tiling.rows * tiling.cluster_rows);
         }
-        across = DIVIDE_UP(product_columns(&args), tiling.columns * tiling.cluster_columns);
-        first_turn = blockIdx.x / cluster;
-        stride = gridDim.x / cluster;
-        end = down * across;
+        end = down * tiling.turns.across.value;
     }
 
     METHOD Tile tile(uint32_t turn) const
     {
+        const turns &turns = tiling.turns;
         if (has_experts) {
-            const expert_tile *listed = args.experts.tiles + turn / across;
-            return {__ldcg(&listed->first_row), turn % across * tiling.columns,
+            const expert_tile *listed = args.experts.tiles + quotient_by(turn, turns.across);
+            return {__ldcg(&listed->first_row), remainder_by(turn, turns.across) * tiling.columns,
                     __ldcg(&listed->end_row), __ldcg(&listed->expert)};
         }
-        uint32_t band = PASS_ROWS / (tiling.rows * tiling.cluster_rows);
-        uint32_t band_top = turn / (band * across) * band;
-        uint32_t height = min(band, down - band_top);
-        uint32_t within = turn - band_top * across;
-        uint32_t row = (band_top + within % height) * tiling.cluster_rows + row_in_cluster;
-        uint32_t column = within / height * tiling.cluster_columns + column_in_cluster;
+        const uint32_t band_top = quotient_by(turn, turns.in_band) * turns.band_height.value;
+        const bool is_last = band_top + turns.band_height.value >= down;
+        const divisor height = is_last ? turns.last_band_height : turns.band_height;
+        const uint32_t within = remainder_by(turn, turns.in_band);
+        const uint32_t row =
+            (band_top + remainder_by(within, height)) * tiling.cluster_rows + row_in_cluster;
+        const uint32_t column =
+            quotient_by(within, height) * tiling.cluster_columns + column_in_cluster;
         return {row * tiling.rows, column * tiling.columns, args.row_count, 0};
     }
 };
@@ -104,7 +127,7 @@ struct Operand {
     size_t stride;
     uint32_t room; /* For one block, in a slot. */
     uint32_t slot_offset;
-    uint32_t sharers;
+    uint32_t sharers; /* A power of two. */
     uint32_t share;
     uint16_t receivers;
     uint64_t policy;
@@ -152,7 +175,7 @@ DEVICE void feed_tile(const product_launch &args, const Operand &operand, uint32
     /* A cluster may overhang the matrix. */
     const uint32_t bytes =
         first_row < end_row ? min(operand.room, (end_row - first_row) * BLOCK_BYTES) : 0;
-    const uint32_t share_bytes = bytes / operand.sharers;
+    const uint32_t share_bytes = bytes >> exponent_of(operand.sharers);
     const uint32_t offset = operand.slot_offset + operand.share * share_bytes;
     const char *source = operand.matrix.bytes + start + operand.share * share_bytes;
     const bool contiguous = operand.sharers == 1 && bytes == stride && bytes == operand.room;

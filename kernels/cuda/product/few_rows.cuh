@@ -24,9 +24,9 @@ struct FewRowsProduct {
     Fragment fragments[NARROW_BLOCKS_AT_ONCE][MMAS_PER_BLOCK] = {};
     float sums[Columns / 2] = {};
 
-    METHOD void fetch_input() const
+    METHOD void fetch_input(const RowCopy &copy) const
     {
-        copy_rows(input, args.input, args.row_count, args.depth, WARPGROUP);
+        copy.start(input, args.input, args.depth);
         wait_for_chunks();
         asm volatile("bar.sync 1, %0;" ::"n"(WARPGROUP) : "memory");
         if (threadIdx.x == 0)
@@ -91,11 +91,12 @@ struct FewRowsProduct {
 
     METHOD void multiply()
     {
-        const Tile tile = TileOrder(args, false).tile(blockIdx.x);
+        const Tile tile = {0, blockIdx.x * Columns, args.row_count, 0};
+        const RowCopy copy(args.row_count, WARPGROUP);
         wait_for_input(args);
         if (args.has_companion)
             allow_next_kernel();
-        fetch_input();
+        fetch_input(copy);
         sum_depth();
         if (has_rows)
             finish_tile(sums, args, tile, 0);

@@ -10,7 +10,20 @@ enum {
     LONG_WAIT_KERNELS = 2,       /* So many before a product may leave it time to spare. */
     MOST_HELD_BYTES = 64 << 10,  /* Of a few rows of input. */
     DEEPEST_SLOT = 16,           /* Beside those. */
+    BAND_OF_ROWS = 2048,
 };
+
+static struct turns plan_turns(const struct spread *spread, const struct tiling_choice *choice)
+{
+    uint32_t height = BAND_OF_ROWS / (choice->kernel->rows * choice->cluster_rows);
+    return (struct turns){
+        .down = spread->down,
+        .across = divisor_of(spread->across),
+        .in_band = divisor_of(height * spread->across),
+        .band_height = divisor_of(height),
+        .last_band_height = divisor_of((spread->down - 1) % height + 1),
+    };
+}
 
 /* A narrow tile's pace is set by its one chain of products, which each end of a slot holds up. */
 static bool is_narrow(const struct card *card, const struct product_launch *product,
@@ -20,12 +33,11 @@ static bool is_narrow(const struct card *card, const struct product_launch *prod
            !has_experts(product) && !is_packed(product);
 }
 
-/* Straight after another product there is no small kernel to make way for. */
 static uint32_t product_pace(const struct queue *queue, const struct product_launch *product,
                              size_t bytes)
 {
     double bytes_per_cycle = queue->card.memory_bytes_per_cycle;
-    if (product->row_count > MEMORY_BOUND_ROWS || queue->small_kernels == 0 || bytes_per_cycle <= 0)
+    if (product->row_count > MEMORY_BOUND_ROWS || bytes_per_cycle <= 0)
         return 0;
     return (uint32_t)((double)bytes / bytes_per_cycle);
 }
@@ -120,6 +132,7 @@ void launch_product(struct queue *queue, const struct product_launch *product,
         .columns = kernel->columns,
         .cluster_rows = choice->cluster_rows,
         .cluster_columns = choice->cluster_columns,
+        .turns = plan_turns(&spread, choice),
         .input_stride = (size_t)product->input.row_count * BLOCK_BYTES,
         .weights_stride = (size_t)product->weights.row_count * BLOCK_BYTES,
         .pace = product_pace(queue, product, (size_t)spread.blocks * spread.weight_bytes),

@@ -1,9 +1,9 @@
 /* Keeps memory busy with weights while no product can run.
  *
- * A product requests its weights while the small kernels before it still run. Requested all at
- * once, they would queue in front of those kernels' loads, which would then end only after the last
- * of them, with memory idle. So until the input arrives, they go no faster than memory delivers.
- * What has no room in the ring comes as far as L2. */
+ * A product requests its weights while the kernels before it still run. Requested all at once, they
+ * would queue in front of those kernels' loads and of its own input, which would then arrive only
+ * after the last of them, with memory idle. So until the input arrives, they go no faster than
+ * memory delivers. What has no room in the ring comes as far as L2. */
 #pragma once
 
 #include "kernels/cuda/device/ring.cuh"

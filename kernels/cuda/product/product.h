@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/cuda/arguments.h"
+#include "kernels/cuda/divisor.h"
 #include "kernels/cuda/packed/slab.h"
 #include "kernels/operations.h"
 #include "kernels/weight_format.h"
@@ -33,13 +34,24 @@ enum product_output {
     OUTPUT_GATED,     /* f(gate) * up, tiled. */
 };
 
+/* Clusters take turns. They run down a band of rows before moving across, so that the tiles in
+ * progress at one time share most of their operands in L2. */
+struct turns {
+    uint32_t down;         /* Those that cover the rows. With experts, only the device knows. */
+    struct divisor across; /* And the columns. */
+    struct divisor in_band;
+    struct divisor band_height;
+    struct divisor last_band_height;
+};
+
 /* How a product is spread over the card. No field changes a bit of the result. */
 struct tiling {
     uint32_t rows; /* Of one block's tile. */
     uint32_t columns;
     uint32_t cluster_rows;    /* Tiles that share their weights. */
     uint32_t cluster_columns; /* Tiles that share their input. */
-    uint32_t slot_depth;      /* Blocks of the operands in one slot of the ring. */
+    struct turns turns;
+    uint32_t slot_depth; /* Blocks of the operands in one slot of the ring. */
     uint32_t slot_count;
     uint32_t slot_bytes;
     /* From one block of the depth to the next. If the kernel multiplies these out itself,

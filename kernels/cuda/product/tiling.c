@@ -90,6 +90,8 @@ struct spread spread_of(const struct card *card, const struct product_launch *pr
     return (struct spread){
         .input_bytes = MIN(kernel->rows, ROUND_UP(product->row_count, SWIZZLE_ROWS)) * BLOCK_BYTES,
         .weight_bytes = (uint32_t)weight_block_bytes(&product->packing, kernel->columns),
+        .down = down,
+        .across = across,
         .waves = waves,
         .blocks = DIVIDE_UP(down * across, waves) * cluster,
     };

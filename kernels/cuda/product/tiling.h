@@ -47,6 +47,8 @@ struct tiling_choice {
 struct spread {
     uint32_t input_bytes; /* Of one block of a tile's depth. */
     uint32_t weight_bytes;
+    uint32_t down; /* Clusters that cover the rows. */
+    uint32_t across;
     uint32_t waves;
     uint32_t blocks;
 };

@@ -4,6 +4,7 @@
  *   output  [rows, at least first_column + columns]  16-bit
  *
  * Summation in a norm: each thread adds its squares in order, and the block folds. */
+#include "kernels/cuda/device/cache_hints.cuh"
 #include "kernels/cuda/device/numbers.cuh"
 #include "kernels/cuda/rows/place.h"
 
@@ -45,17 +46,21 @@ DEVICE float norm_factor(const place_launch &args)
 __global__ void __launch_bounds__(THREADS) place(const __grid_constant__ place_launch args)
 {
     allow_next_kernel();
-    wait_for_earlier_kernels();
     const device_norm &norm = args.norm;
+    for (uint32_t column = threadIdx.x * OCTET; norm.gain && column < args.input.columns;
+         column += THREADS * OCTET)
+        prefetch_sector(norm.gain + column);
+    wait_for_earlier_kernels();
     const float factor = norm.gain ? norm_factor(args) : 1;
     for (uint32_t column = threadIdx.x * OCTET; column < args.input.columns;
          column += THREADS * OCTET) {
         Octet values = read_octet(args, column);
         if (norm.gain) {
+            const Octet gain = load_octet(norm.gain + column);
+            const Octet bias = norm.bias ? load_octet(norm.bias + column) : Octet{};
 #pragma unroll
             for (uint32_t i = 0; i < OCTET; i++)
-                values.at[i] = fmaf(values.at[i] * factor, norm.gain[column + i],
-                                    norm.bias ? norm.bias[column + i] : 0);
+                values.at[i] = fmaf(values.at[i] * factor, gain.at[i], bias.at[i]);
         }
         chunk_at(args.output, args.first_column + column) = pack_octet(values, args.half);
     }

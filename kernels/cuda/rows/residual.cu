@@ -15,12 +15,11 @@ namespace
 
 constexpr uint32_t MOST_THREADS = 512;
 
-DEVICE uint4 sum_ranks(const rank_terms &terms, size_t offset, bool half)
+/* `first` is the first rank's chunk. */
+DEVICE uint4 sum_ranks(uint4 first, const rank_terms &terms, size_t offset, bool half)
 {
-    uint4 first = as<uint4>(terms.bytes + offset);
-    if (terms.count == 1)
-        return first;
     Octet sum = unpack_octet(first, half);
+#pragma unroll 4
     for (uint32_t rank = 1; rank < terms.count; rank++)
         add_octet(sum, unpack_octet(as<uint4>(terms.bytes + rank * terms.stride + offset), half));
     return pack_octet(sum, half);
@@ -90,10 +89,18 @@ struct Share {
 
     METHOD void load_terms(const rank_terms &terms, uint32_t hidden, bool half)
     {
-        each(hidden, [&](Octet &x, uint32_t, uint32_t at) {
-            size_t offset = (size_t(blockIdx.x) * hidden + at) * VALUE_BYTES;
-            x = unpack_octet(sum_ranks(terms, offset, half), half);
+        const size_t row = size_t(blockIdx.x) * hidden * VALUE_BYTES;
+        uint4 chunks[Count] = {};
+        each(hidden, [&](Octet &, uint32_t index, uint32_t at) {
+            chunks[index] = as<uint4>(terms.bytes + row + at * VALUE_BYTES);
         });
+        if (terms.count > 1)
+            each(hidden, [&](Octet &, uint32_t index, uint32_t at) {
+                chunks[index] = sum_ranks(chunks[index], terms, row + at * VALUE_BYTES, half);
+            });
+#pragma unroll
+        for (uint32_t i = 0; i < Count; i++)
+            octets[i] = unpack_octet(chunks[i], half);
     }
 
     METHOD void store(tiled matrix, uint32_t hidden, bool half)
@@ -224,15 +231,16 @@ DEVICE void quantize(const residual_launch &args, Share<Count> &normed)
         uint32_t depth = DIVIDE_UP(args.hidden, BLOCK_BYTES);
         normed.each(depth * BLOCK_BYTES, [&](Octet &x, uint32_t, uint32_t at) {
             float scale = fp8_block_scale(x);
-            as<uint2>(tiled_at(args.quantized, blockIdx.x, at)) = pack_fp8_octet(x, scale);
+            as<uint2>(tiled_at(args.quantized, blockIdx.x, at)) = Fp8Rounding(scale)(x);
             if (at % BLOCK_BYTES == 0)
                 args.scales[blockIdx.x * depth + at / BLOCK_BYTES] = scale;
         });
         return;
     }
-    float scale = fp8_scale(fold_block(largest, Maximum()));
+    const float scale = fp8_row_scale(largest);
+    const Fp8Rounding round(scale);
     normed.each(ROUND_UP(args.hidden, BLOCK_BYTES), [&](Octet &x, uint32_t, uint32_t at) {
-        as<uint2>(tiled_at(args.quantized, blockIdx.x, at)) = pack_fp8_octet(x, scale);
+        as<uint2>(tiled_at(args.quantized, blockIdx.x, at)) = round(x);
     });
     if (threadIdx.x == 0)
         args.scales[blockIdx.x] = scale;
@@ -269,29 +277,35 @@ DEVICE void update_row(const residual_launch &args)
 }
 
 template <uint32_t Count>
-__global__ void __launch_bounds__(MOST_THREADS, Count == 1 ? 2 : 1)
-    update(const __grid_constant__ residual_launch args)
+__global__ void __launch_bounds__(MOST_THREADS) update(const __grid_constant__ residual_launch args)
 {
     update_row<Count>(args);
 }
 
 bool is_plain(const residual_launch &args)
 {
-    return !args.bias && !args.second_terms.bytes && !args.post_norm.gain &&
-           !args.positions.bytes && !args.norm.bias && !args.norm.centered &&
-           !args.further_gains[0] && !args.further_gains[1];
+    return args.terms.bytes && args.terms.count == 1 && args.norm.gain && !args.bias &&
+           !args.second_terms.bytes && !args.post_norm.gain && !args.positions.bytes &&
+           !args.norm.bias && !args.norm.centered && !args.further_gains[0] &&
+           !args.further_gains[1] && !args.residual_scale && args.scale == 1;
 }
 
-/* Most models need none of the optional stages. Without their registers, a processor takes more
- * rows at once, or the next product beside one. */
-__global__ void __launch_bounds__(MOST_THREADS, 3) update_plain(residual_launch args)
+/* Most models need none of the optional stages. With their instructions, a large batch would wait
+ * for the schedulers and not for memory. */
+template <bool Half>
+__global__ void __launch_bounds__(MOST_THREADS, 2) update_plain(residual_launch args)
 {
+    __builtin_assume(args.terms.bytes && args.norm.gain);
+    args.half = Half;
+    args.terms.count = 1;
+    args.scale = 1;
+    args.residual_scale = nullptr;
     args.bias = args.norm.bias = args.post_norm.gain = nullptr;
     args.norm.centered = false;
     args.second_terms.bytes = args.positions.bytes = nullptr;
     args.branch_norms[0].gain = args.branch_norms[1].gain = nullptr;
     args.further_gains[0] = args.further_gains[1] = nullptr;
-    update_row<1>(args);
+    update_row<2>(args);
 }
 
 /* The sum over ranks alone, for a rank's share of a large batch. */
@@ -300,7 +314,8 @@ __global__ void __launch_bounds__(MOST_THREADS) rank_sum(const rank_sum_launch a
     wait_for_earlier_kernels();
     size_t offset = (size_t(blockIdx.x) * MOST_THREADS + threadIdx.x) * CHUNK_BYTES;
     if (offset < args.terms.stride)
-        as<uint4>(args.sum + offset) = sum_ranks(args.terms, offset, args.half);
+        as<uint4>(args.sum + offset) =
+            sum_ranks(as<uint4>(args.terms.bytes + offset), args.terms, offset, args.half);
 }
 
 } // namespace
@@ -309,10 +324,10 @@ void launch_residual(queue *queue, const residual_launch *args)
 {
     static_assert(MAX_HIDDEN == 4 * MOST_THREADS * OCTET, "a thread holds at most four octets");
     uint32_t octets = DIVIDE_UP(args->hidden, OCTET);
-    uint32_t count = octets <= MOST_THREADS ? 1 : octets <= 2 * MOST_THREADS ? 2 : 4;
-    auto kernel = count == 1 ? update<1> : count == 2 ? update<2> : update<4>;
-    if (count == 1 && is_plain(*args))
-        kernel = update_plain;
+    uint32_t count = octets <= 2 * MOST_THREADS ? 2 : 4;
+    auto kernel = count == 2 ? update<2> : update<4>;
+    if (count == 2 && is_plain(*args))
+        kernel = args->half ? update_plain<true> : update_plain<false>;
     launch residual = {"residual update", reinterpret_cast<const void *>(kernel), args->row_count,
                        ROUND_UP(DIVIDE_UP(octets, count), WARP)};
     queue_launch(queue, &residual, args);

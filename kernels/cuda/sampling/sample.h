@@ -15,6 +15,12 @@ struct chain_draw {
     uint32_t status; /* An enum output_status. */
 };
 
+/* Where the blocks that share a row of logits meet. It is all zeros between kernels. */
+struct row_fold {
+    unsigned long long best[2];
+    uint32_t arrived;
+};
+
 struct sample_launch {
     uint32_t vocabulary;
     uint32_t stride; /* Between rows of `logits`, `adjusted` and `counts`. A multiple of 4. */
@@ -24,14 +30,9 @@ struct sample_launch {
     struct slot_state *slots; /* [max_sequences]. All zeros at first. */
     /* [max_outputs], from launch_sample to launch_accept. It needs no first value. */
     struct chain_draw *chain_draws;
+    struct row_fold *folds; /* [max_outputs] */
     struct sampling sampling;
     struct output_result *results;
-};
-
-/* Where the blocks that share a drafter's row of logits meet. */
-struct draft_fold {
-    unsigned long long best;
-    uint32_t arrived;
 };
 
 struct draw_drafts_launch {
@@ -40,8 +41,7 @@ struct draw_drafts_launch {
     const float *logits;
     struct slot_state *slots;
     struct output_result *results; /* The same as the step's launch_sample had. */
-    /* [max_outputs]. All zeros before the first launch, and each launch leaves it so. */
-    struct draft_fold *folds;
+    struct row_fold *folds;
     uint32_t sequence_count;
     const int32_t *sequence_slots; /* Each sequence's slot, or -1 if it has no reach. */
     struct draw_drafts_args drafts;

@@ -141,6 +141,7 @@ void step_enqueue_sampling(struct cuda_backend *cuda, const struct sampling *upl
         .counts = cuda->slot_counts,
         .slots = cuda->slots,
         .chain_draws = cuda->scratch.chain_draws,
+        .folds = cuda->row_folds,
         .sampling = *uploaded,
         .results = results,
     };

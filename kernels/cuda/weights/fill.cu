@@ -44,10 +44,10 @@ static __global__ void __launch_bounds__(THREADS) fill(const __grid_constant__ f
         });
         store_scales(args, row, [&](uint32_t index) { return args.source_scales[index]; });
     } else {
-        float scale = scale_for_fp8(args);
+        const float scale = scale_for_fp8(args);
+        const Fp8Rounding round(scale);
         each_octet([&](uint32_t at) {
-            as<uint2>(tiled_at(matrix.values, row, at)) =
-                pack_fp8_octet(read_octet(args, at), scale);
+            as<uint2>(tiled_at(matrix.values, row, at)) = round(read_octet(args, at));
         });
         store_scales(args, row, [&](uint32_t) { return scale; });
     }

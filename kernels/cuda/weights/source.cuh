@@ -53,5 +53,5 @@ DEVICE float scale_for_fp8(const fill_launch &args)
     float largest = 0;
     for (uint32_t at = threadIdx.x * OCTET; at < args.matrix.columns; at += blockDim.x * OCTET)
         largest = largest_magnitude(read_octet(args, at), largest);
-    return fp8_scale(fold_block(largest, Maximum()));
+    return fp8_row_scale(largest);
 }

@@ -24,3 +24,9 @@ static inline float acceptance_rate(const struct acceptance *acceptance, float p
     return (acceptance->hits + prior * ACCEPTANCE_PRIOR_TRIALS) /
            (acceptance->trials + ACCEPTANCE_PRIOR_TRIALS);
 }
+
+/* In about the last 20 trials. */
+static inline bool acceptance_has_recent_hit(const struct acceptance *acceptance)
+{
+    return acceptance->hits > 0.5F;
+}

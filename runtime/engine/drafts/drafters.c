@@ -140,3 +140,8 @@ float drafters_slot_rate(const struct drafters *drafters, const struct sequence 
     return slot_drafts_rate(&drafters->slots[sequence->seat.slot].drafts,
                             &drafters->of_slot_drafts);
 }
+
+bool drafters_slot_is_proven(const struct drafters *drafters)
+{
+    return acceptance_has_recent_hit(&drafters->of_slot_drafts);
+}

@@ -29,7 +29,9 @@ void drafters_begin(struct drafters *drafters, const struct sequence *sequence);
 struct draft_offer drafters_offer(struct drafters *drafters, const struct sequence *sequence,
                                   uint32_t most);
 
-/* These two are about the workers' drafter. See slot_drafts.h. */
+/* These are about the workers' drafter. See slot_drafts.h. */
 void drafters_note_slot(struct drafters *drafters, const struct sequence *sequence,
                         const int32_t *tokens, uint32_t count);
 float drafters_slot_rate(const struct drafters *drafters, const struct sequence *sequence);
+/* Whether it has lately been right for anybody. */
+bool drafters_slot_is_proven(const struct drafters *drafters);

@@ -204,6 +204,8 @@ static uint32_t choose_depth(struct speculator *speculator, const struct schedul
     uint32_t most = MIN(speculator->speculation.max_drafts, rows_each - 1);
     if (speculator->speculation.is_fixed)
         return most;
+    if (!drafters_slot_is_proven(speculator->drafters))
+        most = MIN(most, 1);
     uint32_t depth = best_depth(speculator, step, most);
     if (depth == 0 && ++speculator->silent_steps < PROBE_INTERVAL)
         return 0;
