@@ -73,6 +73,7 @@ def large_gpt_oss(table, card):
 def gemma(table, card):
     """Gemma 4 26B-A4B and 31B."""
     for shape, goal in [(GEMMA_26B, 280), (GEMMA_31B, 46)]:
-        with serve_on_whole_card(shape) as server:
+        # An H100 has no room for a longer context of the 31B.
+        with serve_on_whole_card(shape, "--max-model-len", 10_000) as server:
             decode_row(table, card, server, shape, 1, goal)
             first_token_row(table, server, shape, 8192)

@@ -49,4 +49,5 @@ check_programs += {
   'cpu_ranks': {'sources': files('test_cpu_ranks.c'), 'needs': kernel_rig},
   'cpu_routines': {'sources': files('test_cpu_routines.c'), 'needs': kernels},
   'cpu_threads': {'sources': files('test_cpu_threads.c'), 'needs': kernels},
+  'divisor': {'sources': files('test_divisor.c'), 'needs': kernels},
 }

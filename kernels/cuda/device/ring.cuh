@@ -257,6 +257,12 @@ struct Ring {
         return base + index * 16;
     }
 
+    /* And this when that slot is released. */
+    METHOD uint32_t release_of(uint32_t index) const
+    {
+        return barrier_of(index) + 8;
+    }
+
     /* For readers that take slots in turn. A slot's last lap must be known to have landed before
      * one waits for its next. */
     METHOD void skip(uint32_t count)
@@ -327,6 +333,6 @@ struct Ring {
 
     METHOD uint32_t empty() const
     {
-        return full() + 8;
+        return release_of(slot);
     }
 };

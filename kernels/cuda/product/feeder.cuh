@@ -224,9 +224,12 @@ DEVICE void feed_tile(const product_launch &args, const Operand &operand, uint32
 
 /* With its own weights requested and no input yet, a product fetches pieces from all over the next
  * one's. That one then reads from L2 and from memory at once. */
-DEVICE void prefetch_follower(const product_launch &args, Pacer &pacer)
+DEVICE void prefetch_follower(const product_launch &args, const Ring<true> &ring, Pacer &pacer)
 {
     const tiling &tiling = args.tiling;
+    /* Memory would idle while few_rows.cuh sums. It ends by releasing its last slot but one. */
+    if (tiling.holds_input && tiling.slot_count > 1)
+        pacer.arrival = ring.release_of(tiling.slot_count - 2);
     pacer.cycles = pacer.cycles ? tiling.follower_pace : 0;
     pacer.prefetch(args.follower.bytes + size_t(blockIdx.x) * tiling.follower_period,
                    size_t(gridDim.x) * tiling.follower_period, FOLLOWER_PIECE_BYTES,
@@ -267,7 +270,9 @@ DEVICE void feed(const product_launch &args, Ring<Hopper> ring, bool has_experts
     /* Started any sooner, the next kernel would only take room from this one. */
     if (is_weights && !args.has_companion)
         allow_next_kernel();
-    if (Hopper && is_weights)
-        prefetch_follower(args, pacer);
+    if constexpr (Hopper) {
+        if (is_weights)
+            prefetch_follower(args, ring, pacer);
+    }
     ring.drain();
 }

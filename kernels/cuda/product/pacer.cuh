@@ -10,7 +10,7 @@
 
 struct Pacer {
     uint32_t cycles;  /* Between two blocks; 0 once it is over. */
-    uint32_t arrival; /* A barrier that opens with the input. */
+    uint32_t arrival; /* The barrier that ends it: at first, one that opens with the input. */
     uint32_t due = clock();
 
     /* Returns whether it still paces. */
@@ -24,7 +24,7 @@ struct Pacer {
         return cycles;
     }
 
-    /* Until the input arrives. */
+    /* Only while it paces. */
     METHOD void prefetch(const char *source, size_t stride, uint32_t bytes, uint32_t pieces)
     {
         for (uint32_t i = 0; i < pieces && wait(); i++)
