@@ -263,7 +263,7 @@ __global__ void __launch_bounds__(WARPGROUP) cache(const __grid_constant__ cache
     HeadShare<Half, Width> share(args);
     const uint32_t row = blockIdx.x / blocks_per_row(args);
     const uint32_t thread = blockIdx.x % blocks_per_row(args) * WARPGROUP + threadIdx.x;
-    const Head head(args, row, thread >> (__ffs(share.lanes) - 1));
+    const Head head(args, row, thread >> exponent_of(share.lanes));
     if (head.kind == Head::NONE)
         return;
     const row_place place = args.rows[row];

@@ -89,7 +89,8 @@ struct TeamWalk {
     float sharpness;
     Ring<Hopper> &ring;
     uint32_t member = warp_index() % TEAM;
-    PageNote *notes = reinterpret_cast<PageNote *>(ring.end()) + warp_index() / TEAM * TEAM;
+    PageNote *notes = reinterpret_cast<PageNote *>(shared_memory + ring.end_offset()) +
+                      warp_index() / TEAM * TEAM;
     Softmax<QueryInColumn> softmax = {};
     Sums sums = {};
 

@@ -161,13 +161,17 @@ struct Softmax {
     }
 
     /* Turns a page's scores into weights, and returns this lane's part of their sum. */
-    METHOD float weigh(float (&scores)[Layout::SCORES], float sharpness) const
+    DEVICE float exponentiate(float (&scores)[Layout::SCORES], float sharpness, float offset)
     {
-        float offset = peak == -INFINITY ? 0 : -peak * sharpness;
 #pragma unroll
         for (float &score : scores)
             score = fast_exp2(fmaf(score, sharpness, offset));
         return Layout::fold_part(scores, Sum());
+    }
+
+    METHOD float weigh(float (&scores)[Layout::SCORES], float sharpness) const
+    {
+        return exponentiate(scores, sharpness, peak == -INFINITY ? 0 : -peak * sharpness);
     }
 
     METHOD void add_mass(float factor, float page_mass)
@@ -183,14 +187,10 @@ struct Softmax {
         return factor;
     }
 
-    /* The weights that `step` gives if the peak stays, which saves looking for it. Returns this
-     * lane's part of their sum. */
+    /* The weights that `step` gives if the peak stays, which saves looking for it. */
     METHOD float guess_step(float (&scores)[Layout::SCORES], float sharpness) const
     {
-#pragma unroll
-        for (float &score : scores)
-            score = fast_exp2(fmaf(score, sharpness, -peak * sharpness));
-        return Layout::fold_part(scores, Sum());
+        return exponentiate(scores, sharpness, -peak * sharpness);
     }
 
     /* If this holds in all lanes, the guess was right, and the step ends by adding to `mass`. */

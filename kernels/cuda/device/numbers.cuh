@@ -117,7 +117,7 @@ DEVICE float fp8_scale(float largest)
 /* For the 16 neighbouring lanes that hold one block of a row, an octet each. */
 DEVICE float fp8_block_scale(const Octet &octet)
 {
-    uint32_t lanes = 0xFFFFU << (lane_index() & 16);
+    const uint32_t lanes = mask_of_neighbours(16);
     /* Magnitudes are ordered as their bits are. */
     uint32_t largest = __reduce_max_sync(lanes, __float_as_uint(largest_magnitude(octet, 0)));
     return fp8_scale(__uint_as_float(largest));

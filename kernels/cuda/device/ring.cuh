@@ -158,9 +158,10 @@ struct Ring {
         return shared_memory + RING_HEADER_BYTES + slot * slot_bytes;
     }
 
-    METHOD char *end() const
+    /* Shared memory past this is the kernel's own. */
+    METHOD uint32_t end_offset() const
     {
-        return shared_memory + RING_HEADER_BYTES + slot_count * slot_bytes;
+        return RING_HEADER_BYTES + slot_count * slot_bytes;
     }
 
     /* Whether this lane of a filling warp makes the calls below: one does, or without bulk copies

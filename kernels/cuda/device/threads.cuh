@@ -75,6 +75,12 @@ DEVICE void wait_for_signal(const uint32_t *signal, uint32_t ticket)
 #endif
 }
 
+/* Shifting by it is faster than dividing. */
+DEVICE uint32_t exponent_of(uint32_t power_of_two)
+{
+    return 31 - __clz(power_of_two);
+}
+
 struct Sum {
     template <typename Value>
     METHOD Value operator()(Value a, Value b) const

@@ -48,10 +48,10 @@ template <bool Hopper, packed_kind Kind, bool Half>
 struct FewRows {
     const product_launch &args;
     const BandRun &run;
+    /* Behind the ring lie the input, as [block][row][128], and the sums, as [stretch][row][g]. */
+    uint32_t input_offset;
     uint32_t warps = blockDim.x / WARP;
     uint32_t item_count = run.band_count * run.stretches;
-    /* Behind the ring lie the input, as [block][row][128], and the sums, as [stretch][row][g]. */
-    uint32_t input_offset = RING_HEADER_BYTES + args.tiling.slot_count * args.tiling.slot_bytes;
     uint32_t block_bytes = args.row_count * BLOCK_BYTES;
     float2 *partials =
         reinterpret_cast<float2 *>(shared_memory + input_offset + args.depth * block_bytes);
@@ -180,7 +180,7 @@ static __global__ void __launch_bounds__(MOST_STRETCH_WARPS *WARP, 2)
         ring.open(1, 1);
         const BandRun run(args);
         if (run.band_count)
-            FewRows<Hopper, Kind, Half>{args, run}.multiply(ring);
+            FewRows<Hopper, Kind, Half>{args, run, ring.end_offset()}.multiply(ring);
         /* As a companion, or without work, it must not end first. */
         wait_for_earlier_kernels();
     }

@@ -65,12 +65,6 @@ struct Tile {
     uint32_t expert;
 };
 
-/* Faster than dividing by it. */
-DEVICE uint32_t exponent_of(uint32_t power_of_two)
-{
-    return 31 - __clz(power_of_two);
-}
-
 /* A block's turns. With experts, blocks take the listed tiles in turn, each from left to right.
  * The first weights wait for all of this, so it leaves true divisions to the host. */
 struct TileOrder {

@@ -20,7 +20,7 @@ struct FewRowsProduct {
     bool has_rows; /* Only the first warp has. */
     uint32_t block_bytes = args.row_count * BLOCK_BYTES;
     /* The input lies behind the ring, as [block][row][128]. */
-    uint32_t input = ring.base + RING_HEADER_BYTES + ring.slot_count * ring.slot_bytes;
+    uint32_t input = ring.base + ring.end_offset();
     Fragment fragments[NARROW_BLOCKS_AT_ONCE][MMAS_PER_BLOCK] = {};
     float sums[Columns / 2] = {};
 
