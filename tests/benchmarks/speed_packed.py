@@ -1,7 +1,7 @@
 """The speed table's rows for 4-bit weights, FP8 pages, gpt-oss and Gemma 4. `card` is as in
 speed_core."""
 
-from measuring import bench, card_reading, decode_rate, serve, verify
+from measuring import bench, card_reading, decode_rate, first_token_seconds, serve, verify
 from model_rows import VARIED, decode_row, first_token_row, routing_row, serve_on_whole_card
 from shapes import (
     GEMMA_26B,
@@ -42,11 +42,13 @@ def small_card(table, card):
 
 
 def fp8_pages(table, card):
-    """FP8 weights and pages, with 256 streams at 1,024 tokens."""
+    """FP8 weights and pages, with 256 streams at 1,024 tokens and a long prompt."""
     with serve(LLAMA_8B, *FP8_WITH_PAGES) as server:
         rate = decode_rate(server, 256, 1024)
         case = "8B in FP8 with FP8 pages, 256 streams at 1,024"
         table.at_least(case, rate, "tok/s", 22_000)
+        seconds = first_token_seconds(server, 8192)
+        table.at_most("The same: first token of 8,192", seconds * 1000, "ms")
         verify(server)
 
 

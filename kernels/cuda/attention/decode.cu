@@ -19,6 +19,7 @@ namespace decoding
 
 constexpr uint32_t RING_BYTES = 200 << 10; /* Of all blocks on a processor. */
 constexpr uint32_t MOST_PREFETCHED_BYTES = 16 << 20;
+constexpr uint32_t FP8_WALKERS = 8; /* On a processor: two for each scheduler. */
 constexpr uint32_t HEAD_SETS = DECODE_HEADS / DECODE_WARP_HEADS;
 static_assert(DECODE_WARP_HEADS == 4, "a lane serves one query");
 static_assert(MOST_DECODE_WARPS == HEAD_SETS * LARGEST_TEAM, "each has a counter of arrivals");
@@ -58,7 +59,15 @@ struct Staffing {
             return 1;
         if (!fp8 || in_teams || size == LONE_WARP_COLUMNS)
             return 2;
-        return head_sets == 1 ? 5 : 4;
+        return FP8_WALKERS / head_sets;
+    }
+
+    /* One kernel serves any count of head sets, and its registers must suit the most threads. */
+    constexpr HOST_AND_DEVICE uint32_t bounding_blocks() const
+    {
+        const Staffing narrow = {size, fp8, in_teams, 1};
+        const uint32_t narrow_threads = narrow.threads() * narrow.blocks_per_processor();
+        return in_teams ? 1 : MAX(blocks_per_processor(), narrow_threads / threads());
     }
 };
 
@@ -134,7 +143,8 @@ struct Decode {
         if (!arrives_last(args.arrivals + place, last_segment - first_segment + 1))
             return false;
 
-        constexpr uint32_t HELD_CHUNKS = InTeams ? 16 : 40; /* In the registers. */
+        constexpr bool HAS_FEW_REGISTERS = InTeams || (Fp8 && Size < LONE_WARP_COLUMNS);
+        constexpr uint32_t HELD_CHUNKS = HAS_FEW_REGISTERS ? 16 : 40;
         constexpr uint32_t AT_ONCE = HELD_CHUNKS / Part<COLUMNS>::CHUNKS;
         part = Part<COLUMNS>();
         for (uint32_t first = first_segment; first <= last_segment; first += AT_ONCE) {
@@ -213,8 +223,7 @@ struct Decode {
 
 template <bool Hopper, bool Half, uint32_t Size, bool Fp8, bool InTeams>
 __global__ void __launch_bounds__((Staffing{Size, Fp8, InTeams}.threads()),
-                                  (InTeams ? 1
-                                           : Staffing{Size, Fp8, InTeams}.blocks_per_processor()))
+                                  (Staffing{Size, Fp8, InTeams}.bounding_blocks()))
     decode(const __grid_constant__ attend_launch args)
 {
     if constexpr (COMPILING_FOR_HOPPER || !Hopper) {

@@ -92,28 +92,27 @@ struct Fp8Tile {
     }
 
     /* A warp writes some columns of 16 tokens as a 16-bit tile. Tokens past `count` become 0. */
-    template <uint32_t Size, uint32_t Columns>
+    template <uint32_t Size, uint32_t Columns, uint32_t Unrolled>
     DEVICE void widen(char *target, const char *tile, uint32_t first_token, uint32_t first_column,
                       uint32_t count)
     {
-        constexpr uint32_t AT_ONCE = MIN(Columns / 32, 4); /* What the registers hold. */
         const uint32_t token = first_token + lane_index() % 16;
+        const uint32_t column = lane_index() / 16 * 16;
         const uint32_t factor = token < count ? multiplier(tile, token) : 0;
-#pragma unroll 1
-        for (uint32_t column = lane_index() / 16 * 16; column < Columns; column += 32 * AT_ONCE) {
-            const char *source = tile + fp8_chunk_offset(Size, token, first_column + column);
-            uint4 chunks[AT_ONCE];
+        const char *source = tile + fp8_chunk_offset(Size, token, first_column + column);
+        const uint32_t own = tiled_offset(PAGE_TOKENS, token, column * VALUE_BYTES);
+#pragma unroll Unrolled
+        for (uint32_t block = 0; block < Columns / BLOCK_VALUES; block++) {
+            const uint4 chunks[] = {as<uint4>(source), as<uint4>(source + 2 * SQUARE_BYTES)};
 #pragma unroll
-            for (uint32_t i = 0; i < AT_ONCE; i++)
-                chunks[i] = __ldcg(&as<uint4>(source + 2 * i * SQUARE_BYTES));
-#pragma unroll
-            for (uint32_t i = 0; i < 2 * AT_ONCE; i++) {
-                uint4 x = chunks[i / 2];
-                uint32_t byte = (column + i / 2 * 32 + i % 2 * 8) * VALUE_BYTES;
-                as<uint4>(tiled_at({target, PAGE_TOKENS}, token, byte)) =
+            for (uint32_t i = 0; i < 4; i++) {
+                const uint4 x = chunks[i / 2];
+                as<uint4>(target + (own ^ (i / 2 * 32 + i % 2 * 8) * VALUE_BYTES)) =
                     make_uint4(expand(x.x, i % 2, factor), expand(x.y, i % 2, factor),
                                expand(x.z, i % 2, factor), expand(x.w, i % 2, factor));
             }
+            source += 4 * SQUARE_BYTES;
+            target += PAGE_TOKENS * BLOCK_BYTES;
         }
     }
 };

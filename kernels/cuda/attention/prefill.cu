@@ -18,6 +18,13 @@ constexpr HOST_AND_DEVICE uint32_t thread_count(bool hopper)
     return (summing_warps(hopper) + feeding_warps(hopper)) * WARP;
 }
 
+/* Of shared memory, beside the ring's slots. */
+static HOST_AND_DEVICE uint32_t fixed_bytes(bool hopper, layer_cache cache)
+{
+    return RING_HEADER_BYTES + staging_bytes(hopper, cache) +
+           totals_bytes(hopper, cache.padded_head_size);
+}
+
 /* Two warpgroups take the tensor cores in turn, so that one weighs while the other multiplies. */
 struct Turns {
     uint32_t own = warp_index() / (WARPGROUP / WARP);
@@ -173,17 +180,19 @@ __global__ void __launch_bounds__(thread_count(Hopper), !Hopper && Size <= 128 ?
     if constexpr (COMPILING_FOR_HOPPER || !Hopper) {
         constexpr uint32_t WARPS = summing_warps(Hopper);
         constexpr uint32_t TILE_BYTES = PAGE_TOKENS * Size * VALUE_BYTES;
-        uint32_t ring_bytes =
-            shared_memory_bytes() - RING_HEADER_BYTES - totals_bytes(Hopper, Size);
-        Ring<Hopper> ring{ring_bytes / TILE_BYTES, TILE_BYTES, 1};
+        const uint32_t ring_bytes = shared_memory_bytes() - fixed_bytes(Hopper, args.cache);
+        const Ring<Hopper> ring{ring_bytes / TILE_BYTES, TILE_BYTES, 1};
+        const Staging<Size> staging(ring.end_offset());
         allow_next_kernel();
+        if (Hopper && args.cache.fp8)
+            staging.ring.open(1, feeding_warps(Hopper));
         ring.open(args.cache.fp8 ? feeding_warps(Hopper) : 1, WARPS);
         wait_for_earlier_kernels();
         uint32_t warp = warp_index();
         if (warp >= WARPS) {
             if constexpr (Hopper)
                 lend_registers();
-            Feeder<Hopper, Half, Size>{args, ring, warp - WARPS}.run();
+            Feeder<Hopper, Half, Size>{args, ring, staging, warp - WARPS}.run();
         } else {
             if constexpr (Hopper)
                 borrow_registers();
@@ -211,16 +220,16 @@ void launch_prefill(queue *queue, const attend_launch *args)
 {
     const card &card = queue->card;
     uint32_t size = args->cache.padded_head_size;
-    uint32_t fixed_bytes = RING_HEADER_BYTES + totals_bytes(card.hopper, size);
+    uint32_t fixed = fixed_bytes(card.hopper, args->cache);
     uint32_t slots = MIN(card.hopper ? MOST_SLOTS : 3,
-                         (card.shared_bytes - fixed_bytes) / cache_tile_bytes(size, false));
+                         (card.shared_bytes - fixed) / cache_tile_bytes(size, false));
     uint32_t jobs = job_count(*args, size);
     launch prefill = {
         "prefill attention",
         attention_kernel<Prefill>(card, *args),
         card.hopper ? MIN(jobs, card.processors) : jobs,
         thread_count(card.hopper),
-        fixed_bytes + slots * cache_tile_bytes(size, false),
+        fixed + slots * cache_tile_bytes(size, false),
     };
     queue_launch(queue, &prefill, args);
 }

@@ -3,43 +3,49 @@
 #pragma once
 
 #include "kernels/cuda/attention/fp8_tile.cuh"
-#include "kernels/cuda/attention/prefill_job.cuh"
+#include "kernels/cuda/attention/prefill_staging.cuh"
 
 namespace prefilling
 {
 
-constexpr HOST_AND_DEVICE uint32_t feeding_warps(bool hopper)
-{
-    return hopper ? WARPGROUP / WARP : 1;
-}
-
 template <bool Hopper, bool Half, uint32_t Size>
 struct Feeder {
     static constexpr uint32_t COLUMNS = block_columns(Size);
+    static constexpr uint32_t UNROLLED = Hopper && Size > 128 ? 1 : 2; /* Or it would spill. */
 
     const attend_launch &args;
     Ring<Hopper> ring;
+    Staging<Size> staging;
     uint32_t warp; /* Among those that feed. */
     JobSeries<Hopper, Size> jobs;
 
-    template <bool Fp8, uint32_t Columns>
-    METHOD void fill(const char *tile, uint32_t first_column, uint32_t token_count)
+    template <uint32_t Columns>
+    METHOD void fill(const JobTiles<Size, false> &tiles, uint32_t tile, uint32_t first_column,
+                     uint32_t)
     {
-        if constexpr (Fp8) {
+        constexpr uint32_t COLUMN_BYTES = PAGE_TOKENS * VALUE_BYTES;
+        const char *source = tiles.at(tile) + first_column * COLUMN_BYTES;
+        ring.begin_filling(Columns * COLUMN_BYTES);
+        ring.copy(ring.address(), source, Columns * COLUMN_BYTES, cache_policy(false));
+        ring.end_filling();
+    }
+
+    template <uint32_t Columns>
+    METHOD void fill(const JobTiles<Size, true> &tiles, uint32_t tile, uint32_t first_column,
+                     uint32_t token_count)
+    {
+        auto widen = [&](const char *source) {
             ring.begin_storing();
 #pragma unroll 1
-            for (uint32_t token = warp * 16; token < PAGE_TOKENS;
-                 token += feeding_warps(Hopper) * 16)
-                Fp8Tile<Half>::template widen<Size, Columns>(ring.bytes(), tile, token,
-                                                             first_column, token_count);
+            for (uint32_t token = 0; token < PAGE_TOKENS; token += feeding_warps(Hopper) * 16)
+                Fp8Tile<Half>::template widen<Size, Columns, UNROLLED>(
+                    ring.bytes(), source, token + warp * 16, first_column, token_count);
             ring.end_storing();
-        } else {
-            constexpr uint32_t COLUMN_BYTES = PAGE_TOKENS * VALUE_BYTES;
-            ring.begin_filling(Columns * COLUMN_BYTES);
-            ring.copy(ring.address(), tile + first_column * COLUMN_BYTES, Columns * COLUMN_BYTES,
-                      cache_policy(false));
-            ring.end_filling();
-        }
+        };
+        if constexpr (Hopper)
+            staging.take(tiles, tile, warp, widen);
+        else
+            widen(tiles.at(tile));
     }
 
     template <bool Fp8>
@@ -58,19 +64,18 @@ struct Feeder {
     {
         do {
             const Job<Hopper, Size> job(args, jobs.index);
-            const int32_t *table = page_table(args, job.task.tables);
             const Sight latest = job.latest(args);
-            for (uint32_t page = job.earliest(args).first_page(); page <= latest.last_page();
-                 page++) {
-                const char *keys = cache_keys(args.cache, __ldg(table + page), job.kv_head);
-                const uint32_t token_count = latest.last + 1 - page * PAGE_TOKENS;
-                fill<Fp8, Size>(keys, 0, token_count);
-                if (page == latest.last_page())
+            const JobTiles<Size, Fp8> tiles = {args, page_table(args, job.task.tables), job.kv_head,
+                                               2 * job.earliest(args).first_page(),
+                                               2 * (latest.last_page() + 1)};
+            for (uint32_t tile = tiles.first; tile < tiles.end; tile += 2) {
+                const uint32_t token_count = latest.last + 1 - tile / 2 * PAGE_TOKENS;
+                fill<Size>(tiles, tile, 0, token_count);
+                if (tile + 2 == tiles.end)
                     claim_next_job<Fp8>();
-                fill<Fp8, COLUMNS>(keys + cache_tile_bytes(Size, Fp8), job.first_column,
-                                   token_count);
+                fill<COLUMNS>(tiles, tile + 1, job.first_column, token_count);
             }
-        } while (jobs.advance(args));
+        } while (jobs.advance(args, Fp8));
         ring.drain();
     }
 

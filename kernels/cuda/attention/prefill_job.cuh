@@ -16,6 +16,11 @@ constexpr HOST_AND_DEVICE uint32_t summing_warps(bool hopper)
     return hopper ? 8 : 4;
 }
 
+constexpr HOST_AND_DEVICE uint32_t feeding_warps(bool hopper)
+{
+    return hopper ? WARPGROUP / WARP : 1;
+}
+
 /* The widest queries leave registers for only a few. */
 constexpr HOST_AND_DEVICE uint32_t block_columns(uint32_t size)
 {
@@ -78,6 +83,22 @@ struct Job {
     }
 };
 
+/* The tiles that a job reads. Those of page p have the numbers 2p and 2p + 1. */
+template <uint32_t Size, bool Fp8>
+struct JobTiles {
+    const attend_launch &args;
+    const int32_t *table;
+    uint32_t kv_head;
+    uint32_t first;
+    uint32_t end;
+
+    METHOD const char *at(uint32_t tile) const
+    {
+        return cache_keys(args.cache, __ldg(table + tile / 2), kv_head) +
+               tile % 2 * cache_tile_bytes(Size, Fp8);
+    }
+};
+
 /* On Hopper a block takes job after job, since starting one costs as much as a dozen pages. A
  * feeding thread claims the next before it fills the last slot of this one, and whoever takes that
  * slot can read the claim. Elsewhere a block has one job. */
@@ -93,12 +114,13 @@ struct JobSeries {
             claim() = gridDim.x + atomicInc(args.arrivals, job_count(args, Size) - 1);
     }
 
-    /* Returns whether there is a next job. */
-    METHOD bool advance(const attend_launch &args)
+    /* Returns whether there is a next job. A whole warp that says so saves the registers for all
+     * that follows from the job. */
+    METHOD bool advance(const attend_launch &args, bool as_warp = false)
     {
         if constexpr (!Hopper)
             return false;
-        index = claim();
+        index = as_warp ? __shfl_sync(ALL_LANES, claim(), 0) : claim();
         ordinal++;
         return index < job_count(args, Size);
     }
