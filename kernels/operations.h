@@ -1,6 +1,7 @@
 /* The operations of a forward pass. Each reads and writes the activations that it names, for all
  * rows of the current batch. Its sizes are those of its weights, or of its cache group's heads.
- * An optional stage is off when its pointer is NULL.
+ * An optional stage is off when its pointer is NULL. An input that is consumed holds nothing
+ * afterwards, which lets a card drop it from its cache unwritten.
  *
  * Arithmetic is FP32. Values are rounded to the model's dtype at these points and no others:
  *   - weights, as they are loaded (vectors stay FP32);
@@ -214,7 +215,7 @@ struct inner_args {
 
 /* output = input x weights. */
 struct term_args {
-    struct activation *input;  /* An operand. */
+    struct activation *input;  /* An operand. It is consumed. */
     struct activation *output; /* A term. */
     const struct matrix *weights;
     const struct activation *addend;

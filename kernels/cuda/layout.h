@@ -18,6 +18,7 @@ enum {
     VALUE_BYTES = 2, /* Of BF16 and FP16. */
     BLOCK_VALUES = BLOCK_BYTES / VALUE_BYTES,
     CHUNK_BYTES = 16,
+    LINE_BYTES = 128, /* In L2. */
     SWIZZLE_ROWS = 8,
     WEIGHT_ROW_UNIT = 128, /* Weights are padded with zeros to a multiple of this many rows. */
 };

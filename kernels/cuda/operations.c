@@ -21,6 +21,16 @@ static struct layer_cache cache_at(const struct cuda_backend *cuda, struct cache
     };
 }
 
+/* Whether L2 should forget a consumed input, which is read in pieces of so many 16-bit values.
+ * Writing it back would cost a large batch time and power. */
+static bool drops_consumed(const struct cuda_backend *cuda, const char *bytes, uint32_t piece)
+{
+    bool pays = cuda->row_count > MEMORY_BOUND_ROWS && cuda->row_count <= MOST_CACHED_ROWS;
+    bool has_own_lines =
+        (uintptr_t)bytes % LINE_BYTES == 0 && piece * VALUE_BYTES % LINE_BYTES == 0;
+    return cuda->queue.card.hopper && pays && has_own_lines;
+}
+
 static void embed(struct backend *backend, const struct embed_args *args)
 {
     struct cuda_backend *cuda = cuda_of(backend);
@@ -59,8 +69,10 @@ static void update_residual(struct backend *backend, const struct residual_args 
         .normed = rows_to_write(args->normed, ACTIVATION_OPERAND, rows, hidden),
         .residual_scale = args->first ? NULL : values_of(args->residual_scale),
     };
-    if (args->term)
+    if (args->term) {
         launch.terms = cuda_gather_terms(cuda, args, args->term, cuda->scratch.gathered);
+        launch.drops_terms = drops_consumed(cuda, launch.terms.bytes, hidden);
+    }
     if (args->second_term) {
         launch.second_terms =
             cuda_gather_terms(cuda, args, args->second_term, cuda->scratch.gathered_second);
@@ -114,6 +126,7 @@ static void project_qkv(struct backend *backend, const struct qkv_args *args)
         .rows = cuda->batch.rows,
         .words = cuda->batch.words,
         .qkv = projected,
+        .drops_heads = drops_consumed(cuda, projected, heads.size),
         .has_gates = args->has_gates,
         .query_norm = norm_on_device(&args->query_norm),
         .key_norm = norm_on_device(&args->key_norm),
@@ -237,6 +250,7 @@ static void project_term(struct backend *backend, const struct term_args *args)
 {
     struct cuda_backend *cuda = cuda_of(backend);
     uint32_t width = args->weights->spec.rows;
+    const char *input = cuda_activation_of(args->input)->rows.bytes;
     struct tiled output = rows_to_write(args->output, ACTIVATION_TERM, cuda->row_count, width);
     multiply(cuda, args->input, args->weights,
              (struct product_launch){
@@ -244,6 +258,7 @@ static void project_term(struct backend *backend, const struct term_args *args)
                  .output_kind = OUTPUT_DENSE,
                  .output = output.bytes,
                  .output_stride = width,
+                 .drops_input = drops_consumed(cuda, input, BLOCK_VALUES),
              });
 }
 

@@ -7,7 +7,7 @@ static const uint32_t few_sizes[] = {1, 8, 64, 129, 257};
 
 uint32_t most_rows(const struct variant *variant)
 {
-    return variant->cuda ? 2100 : 600;
+    return variant->cuda ? 2700 : 600;
 }
 
 static struct table run_batch(struct rig *rig, const struct row_check *check, uint32_t first,

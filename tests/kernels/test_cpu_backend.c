@@ -135,6 +135,18 @@ START_TEST(poison_shows_a_read_of_what_was_never_written)
 }
 END_TEST
 
+START_TEST(poison_shows_a_read_of_what_was_consumed)
+{
+    SCOPED(rig) *rig = rig_open(&bfloat16, (struct rig_config){.poison = _i});
+    struct forward_pass pass = start_attention(rig, 1);
+    pass.run = run_from_tokens;
+    ck_assert(isfinite(first_attended(rig, pass, 0)));
+    struct table term = rig_table(rig, 1, rig_width(rig, TERM));
+    rig_read(rig, TERM, term);
+    ck_assert_int_eq(isnan(term.values[0]) != 0, _i);
+}
+END_TEST
+
 /* A prompt's earlier positions must score the same whether or not a later one overflows. */
 START_TEST(a_later_nan_does_not_reach_earlier_rows)
 {
@@ -172,6 +184,7 @@ Suite *test_suite(void)
     tcase_add_test(cases, the_arithmetic_names_what_changes_bits);
     tcase_add_loop_test(cases, untouched_pages_stay_uncommitted_even_when_wiped, 0, 2);
     tcase_add_test(cases, poison_shows_a_read_of_what_was_never_written);
+    tcase_add_loop_test(cases, poison_shows_a_read_of_what_was_consumed, 0, 2);
     tcase_add_test(cases, a_later_nan_does_not_reach_earlier_rows);
     tcase_add_test_raise_signal(cases, reading_columns_that_were_not_written_stops_the_worker,
                                 SIGABRT);

@@ -297,6 +297,13 @@ void memory_poison_all_but_plain(struct cpu *cpu)
     }
 }
 
+void memory_consume(struct cpu *cpu, struct activation *input)
+{
+    struct step_limits step = poisoned_limits(cpu);
+    if (input && cpu->base.config.poison)
+        poison_region(activation_region(input, &step), NULL);
+}
+
 static bool free_region(struct region region, void *unused)
 {
     (void)unused;

@@ -1,4 +1,5 @@
 #include "kernels/cpu/calls.h"
+#include "kernels/cpu/memory/memory.h"
 #include "kernels/cpu/memory/weights.h"
 #include "kernels/cpu/operations/product.h"
 
@@ -13,4 +14,5 @@ void cpu_project_term(struct backend *backend, const struct term_args *args)
         .output = rows_to_write(args->output, ACTIVATION_TERM, args->weights->spec.rows),
     };
     product_run(cpu, &product);
+    memory_consume(cpu, args->input);
 }

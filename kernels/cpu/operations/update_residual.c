@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "kernels/cpu/calls.h"
+#include "kernels/cpu/memory/memory.h"
 #include "kernels/cpu/memory/weights.h"
 #include "kernels/cpu/operations/norm.h"
 #include "kernels/cpu/step.h"
@@ -140,4 +141,6 @@ void cpu_update_residual(struct backend *backend, const struct residual_args *ar
     }
     if (!cpu->step.failed)
         step_for_each_row(cpu, update_row, &job);
+    memory_consume(cpu, args->term);
+    memory_consume(cpu, args->second_term);
 }

@@ -20,6 +20,7 @@ struct cache_launch {
     const struct row_place *rows;
     const int32_t *words;
     const char *qkv;
+    bool drops_heads;
     bool has_gates; /* Each query head is followed by one, which is left where it is. */
     struct device_norm query_norm;
     struct device_norm key_norm;

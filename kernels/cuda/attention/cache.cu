@@ -3,204 +3,16 @@
  *   qkv    [rows, (query heads + 2 * kv heads) * size]  16-bit
  *   query  [rows, query heads * size]                   16-bit
  *
- * A lane holds 16 values of a head: eight low ones, and the eight high ones that rotation pairs
- * them with. Neighbouring lanes hold the rest of it.
+ * A block works on one row, and each of its lanes on a share of one head or of a few.
  *
- * Summation in a norm: each lane adds its low and then its high values in order, then lanes fold.
- */
-#include "kernels/cuda/attention/attention.h"
-#include "kernels/cuda/attention/fp8_tile.cuh"
+ * Summation: head_share.cuh. */
+#include "kernels/cuda/attention/head_share.cuh"
 
 namespace
 {
 
-constexpr uint32_t LANE_VALUES = 2 * OCTET;
-constexpr uint32_t LANE_PAIRS = LANE_VALUES / 2;
-
-/* A lane's values lie in its head as strips of `Width`: 8, or 2 if the rotation is uneven. */
-template <bool Half, uint32_t Width>
-struct HeadShare {
-    static constexpr uint32_t STRIPS = LANE_VALUES / Width;
-    using Strip = cuda::std::conditional_t<Width == OCTET, uint4, uint32_t>;
-
-    struct alignas(CHUNK_BYTES) Packed {
-        uint32_t pairs[LANE_PAIRS];
-
-        METHOD Strip &strip(uint32_t index)
-        {
-            return as<Strip>(pairs + index * Width / 2);
-        }
-    };
-
-    const cache_launch &args;
-    uint32_t lanes; /* Of one head. */
-    uint32_t columns[STRIPS];
-    alignas(CHUNK_BYTES) float values[LANE_VALUES];
-
-    /* After the rotated values come those in their gap, and then the rest. */
-    METHOD uint32_t unrotated_column(uint32_t place) const
-    {
-        return place < args.rotary_size + args.rotary_gap ? place - args.rotary_size / 2 : place;
-    }
-
-    METHOD uint32_t place_of(uint32_t low_strip) const
-    {
-        return (threadIdx.x & (lanes - 1)) * LANE_VALUES + low_strip * 2 * Width;
-    }
-
-    METHOD bool rotates(uint32_t low_strip) const
-    {
-        return place_of(low_strip) < args.rotary_size;
-    }
-
-    /* Not the padding of a page. */
-    METHOD bool is_real(uint32_t strip) const
-    {
-        return columns[strip] < args.heads.size;
-    }
-
-    METHOD explicit HeadShare(const cache_launch &launch)
-        : args(launch), lanes(launch.cache.padded_head_size / LANE_VALUES)
-    {
-#pragma unroll
-        for (uint32_t i = 0; i < STRIPS / 2; i++) {
-            const uint32_t place = place_of(i);
-            columns[i] = rotates(i) ? place / 2 : unrotated_column(place);
-            columns[i + STRIPS / 2] = rotates(i) ? (place + args.rotary_size) / 2 + args.rotary_gap
-                                                 : unrotated_column(place + Width);
-        }
-    }
-
-    /* From a vector that has a float for each column. */
-    METHOD void read(const float *vector, float (&own)[LANE_VALUES]) const
-    {
-#pragma unroll
-        for (uint32_t i = 0; i < LANE_VALUES; i += 2)
-            if (is_real(i / Width))
-                as<float2>(own + i) = as<float2>(vector + columns[i / Width] + i % Width);
-    }
-
-    /* The cosine and sine for two low values each. */
-    METHOD void read_turns(const float *of_position, float4 (&turns)[OCTET / 2]) const
-    {
-#pragma unroll
-        for (uint32_t i = 0; i < OCTET; i += 2)
-            if (rotates(i / Width))
-                turns[i / 2] = as<float4>(of_position + (columns[i / Width] + i % Width) * 2);
-    }
-
-    METHOD Packed load(const char *head) const
-    {
-        Packed packed = {};
-#pragma unroll
-        for (uint32_t i = 0; i < STRIPS; i++)
-            if (is_real(i))
-                packed.strip(i) = as<Strip>(head + columns[i] * VALUE_BYTES);
-        return packed;
-    }
-
-    METHOD void unpack(const Packed &packed)
-    {
-#pragma unroll
-        for (uint32_t i = 0; i < LANE_PAIRS; i++)
-            as<float2>(values + 2 * i) = unpack_pair(packed.pairs[i], Half);
-    }
-
-    METHOD Packed pack() const
-    {
-        Packed packed;
-#pragma unroll
-        for (uint32_t i = 0; i < LANE_PAIRS; i++)
-            packed.pairs[i] = pack_pair(values[2 * i], values[2 * i + 1], Half);
-        return packed;
-    }
-
-    METHOD void center()
-    {
-        float sum = 0;
-        for (float value : values)
-            sum += value;
-        const float mean = fold_neighbours(sum, lanes, Sum()) / args.heads.size;
-#pragma unroll
-        for (uint32_t i = 0; i < LANE_VALUES; i++)
-            values[i] -= is_real(i / Width) ? mean : 0;
-    }
-
-    METHOD void normalize(const device_norm &norm, const float (&gains)[LANE_VALUES])
-    {
-        if (norm.centered)
-            center();
-        float squares = 0;
-        for (float value : values)
-            squares = fmaf(value, value, squares);
-        squares = fold_neighbours(squares, lanes, Sum());
-        const float factor = rsqrtf(squares / args.heads.size + norm.epsilon);
-        alignas(CHUNK_BYTES) float biases[LANE_VALUES] = {};
-        if (norm.bias)
-            read(norm.bias, biases);
-#pragma unroll
-        for (uint32_t i = 0; i < LANE_VALUES; i++)
-            if (is_real(i / Width))
-                values[i] = fmaf(values[i] * factor, gains[i], biases[i]);
-    }
-
-    METHOD void rotate(const float4 (&turns)[OCTET / 2])
-    {
-#pragma unroll
-        for (uint32_t i = 0; i < OCTET; i++) {
-            if (!rotates(i / Width))
-                continue;
-            const float cosine = i % 2 ? turns[i / 2].z : turns[i / 2].x;
-            const float sine = i % 2 ? turns[i / 2].w : turns[i / 2].y;
-            const float low = values[i];
-            const float high = values[i + OCTET];
-            values[i] = fmaf(low, cosine, -high * sine);
-            values[i + OCTET] = fmaf(high, cosine, low * sine);
-        }
-    }
-
-    METHOD void store_query(char *head, Packed packed) const
-    {
-#pragma unroll
-        for (uint32_t i = 0; i < STRIPS; i++)
-            if (is_real(i))
-                as<Strip>(head + columns[i] * VALUE_BYTES) = packed.strip(i);
-    }
-
-    METHOD void store_in_tile(char *tile, uint32_t token, Packed packed) const
-    {
-#pragma unroll
-        for (uint32_t i = 0; i < STRIPS; i++)
-            as<Strip>(tiled_at({tile, PAGE_TOKENS}, token, columns[i] * VALUE_BYTES)) =
-                packed.strip(i);
-    }
-
-    /* FP8 joins other columns than a lane holds. */
-    METHOD void store_in_fp8_tile(char *tile, uint32_t token, Packed packed) const
-    {
-        extern __shared__ uint4 chunks[];
-        char *head = reinterpret_cast<char *>(chunks + (threadIdx.x & -lanes) * 2);
-#pragma unroll
-        for (uint32_t i = 0; i < STRIPS; i++)
-            as<Strip>(head + columns[i] * VALUE_BYTES) = packed.strip(i);
-        __syncwarp(mask_of_neighbours(lanes));
-        Fp8Tile<Half>::store(tile, token, lanes, chunks[threadIdx.x * 2],
-                             chunks[threadIdx.x * 2 + 1]);
-    }
-
-    /* Prefill reads whole pages. Masked keys weigh 0, but 0 x NaN is NaN. */
-    METHOD void clear_later_tokens(char *tile, uint32_t token) const
-    {
-        constexpr uint32_t ROW_CHUNKS = BLOCK_BYTES / CHUNK_BYTES;
-        constexpr uint32_t BLOCK_LANES = BLOCK_VALUES / LANE_VALUES;
-        const uint32_t lane = threadIdx.x & (lanes - 1);
-        uint4 *block = &as<uint4>(tile) + lane / BLOCK_LANES * PAGE_TOKENS * ROW_CHUNKS;
-#pragma unroll 1
-        for (uint32_t i = (token + 1) * ROW_CHUNKS + lane % BLOCK_LANES;
-             i < PAGE_TOKENS * ROW_CHUNKS; i += BLOCK_LANES)
-            block[i] = uint4{};
-    }
-};
+/* For each lane. With one, a large batch would spend its time on finding places. */
+constexpr uint32_t HEADS_IN_LARGE_BATCH = 3;
 
 /* Which head a lane has, and where it lies and goes. */
 struct Head {
@@ -214,6 +26,8 @@ struct Head {
     Kind kind;
     uint32_t index; /* Among its kind. */
     const char *source;
+
+    Head() = default;
 
     METHOD Head(const cache_launch &args, uint32_t row, uint32_t head)
     {
@@ -233,54 +47,47 @@ struct Head {
         return kind == QUERY ? args.query_norm : args.key_norm;
     }
 
-    /* NULL for a row that only pads the batch. */
-    METHOD char *target(const cache_launch &args, uint32_t row, const row_place &place) const
+    METHOD char *query(const cache_launch &args, uint32_t row) const
     {
-        if (kind == QUERY) {
-            const size_t first = (size_t(row) * args.heads.query_count + index) * args.heads.size;
-            return args.query + first * VALUE_BYTES;
-        }
-        const uint32_t table = place.tables.first + args.cache.group * place.tables.length;
-        const int32_t page =
-            place.tables.length ? args.words[table + place.position / PAGE_TOKENS] : NO_PAGE;
-        if (page == NO_PAGE)
-            return nullptr;
+        const size_t first = (size_t(row) * args.heads.query_count + index) * args.heads.size;
+        return args.query + first * VALUE_BYTES;
+    }
+
+    METHOD char *tile(const cache_launch &args, int32_t page) const
+    {
         const uint32_t tile_bytes = cache_tile_bytes(args.cache.padded_head_size, args.cache.fp8);
         return cache_keys(args.cache, page, index) + (kind == VALUE ? tile_bytes : 0);
     }
 };
 
-static HOST_AND_DEVICE uint32_t blocks_per_row(const cache_launch &args)
-{
-    const uint32_t heads = args.heads.query_count + 2 * args.heads.kv_count;
-    return DIVIDE_UP(heads * args.cache.padded_head_size, WARPGROUP * LANE_VALUES);
-}
-
+/* What a lane's heads have in common. All of it is there before the projection is. */
 template <bool Half, uint32_t Width, bool Norms>
-__global__ void __launch_bounds__(WARPGROUP) cache(const __grid_constant__ cache_launch args)
-{
-    allow_next_kernel();
-    HeadShare<Half, Width> share(args);
-    const uint32_t row = blockIdx.x / blocks_per_row(args);
-    const uint32_t thread = blockIdx.x % blocks_per_row(args) * WARPGROUP + threadIdx.x;
-    const Head head(args, row, thread >> exponent_of(share.lanes));
-    if (head.kind == Head::NONE)
-        return;
-    const row_place place = args.rows[row];
-    char *target = head.target(args, row, place);
+struct RowShare {
+    const cache_launch &args;
+    uint32_t row;
+    HeadShare<Half, Width> share{args};
+    row_place place = args.rows[row];
+    int32_t page = NO_PAGE; /* As it stays for a row that only pads the batch. */
     float4 turns[OCTET / 2] = {};
-    if (head.kind != Head::VALUE)
-        share.read_turns(args.rotation + size_t(place.position) * args.rotary_size, turns);
-    const device_norm norm = head.norm(args);
     alignas(CHUNK_BYTES) float gains[LANE_VALUES];
-    for (float &gain : gains)
-        gain = 1;
-    if (Norms && norm.gain)
-        share.read(norm.gain, gains);
-    wait_for_earlier_kernels();
 
-    auto packed = share.load(head.source);
-    if (head.kind != Head::VALUE || (Norms && args.norms_values)) {
+    METHOD void prepare(const Head &first)
+    {
+        const uint32_t table = place.tables.first + args.cache.group * place.tables.length;
+        if (place.tables.length)
+            page = args.words[table + place.position / PAGE_TOKENS];
+        share.read_turns(args.rotation + size_t(place.position) * args.rotary_size, turns);
+        for (float &gain : gains)
+            gain = 1;
+        if (Norms && first.norm(args).gain)
+            share.read(first.norm(args).gain, gains);
+    }
+
+    METHOD void transform(const Head &head, typename HeadShare<Half, Width>::Packed &packed)
+    {
+        if (head.kind == Head::VALUE && !(Norms && args.norms_values))
+            return;
+        const device_norm norm = head.norm(args);
         share.unpack(packed);
         if (Norms && (norm.gain || head.kind == Head::VALUE))
             share.normalize(norm, gains);
@@ -288,34 +95,90 @@ __global__ void __launch_bounds__(WARPGROUP) cache(const __grid_constant__ cache
             share.rotate(turns);
         packed = share.pack();
     }
-    const uint32_t token = place.position % PAGE_TOKENS;
-    if (head.kind == Head::QUERY) {
-        share.store_query(target, packed);
-    } else if (target && args.cache.fp8) {
-        share.store_in_fp8_tile(target, token, packed);
-    } else if (target) {
-        share.store_in_tile(target, token, packed);
-        if (head.kind == Head::VALUE && place.ends_chunk)
-            share.clear_later_tokens(target, token);
+
+    METHOD void store(const Head &head, typename HeadShare<Half, Width>::Packed packed) const
+    {
+        const uint32_t token = place.position % PAGE_TOKENS;
+        if (head.kind == Head::QUERY) {
+            share.store_query(head.query(args, row), packed);
+        } else if (page != NO_PAGE && args.cache.fp8) {
+            share.store_in_fp8_tile(head.tile(args, page), token, packed);
+        } else if (page != NO_PAGE) {
+            share.store_in_tile(head.tile(args, page), token, packed);
+            if (head.kind == Head::VALUE && place.ends_chunk)
+                share.clear_later_tokens(head.tile(args, page), token);
+        }
+    }
+};
+
+static HOST_AND_DEVICE uint32_t blocks_per_row(const cache_launch &args, uint32_t lane_heads)
+{
+    const uint32_t heads = args.heads.query_count + 2 * args.heads.kv_count;
+    return DIVIDE_UP(heads * args.cache.padded_head_size, lane_heads * WARPGROUP * LANE_VALUES);
+}
+
+/* The bound is the most blocks whose registers do not spill. */
+template <bool Half, uint32_t Width, bool Norms, uint32_t Heads = 1>
+__global__ void __launch_bounds__(WARPGROUP, Norms ? 5 : 6)
+    cache(const __grid_constant__ cache_launch args)
+{
+    static_assert(Heads == 1 || !Norms, "a lane holds the gains of one head");
+    allow_next_kernel();
+    const uint32_t row = blockIdx.x / blocks_per_row(args, Heads);
+    const uint32_t first = blockIdx.x % blocks_per_row(args, Heads) * Heads * WARPGROUP;
+    RowShare<Half, Width, Norms> own = {args, row};
+    Head heads[Heads];
+#pragma unroll
+    for (uint32_t i = 0; i < Heads; i++)
+        heads[i] = {args, row,
+                    (first + i * WARPGROUP + threadIdx.x) >> exponent_of(own.share.lanes)};
+    if (heads[0].kind == Head::NONE)
+        return;
+    own.prepare(heads[0]);
+    wait_for_earlier_kernels();
+
+    typename HeadShare<Half, Width>::Packed packed[Heads];
+#pragma unroll
+    for (uint32_t i = 0; i < Heads; i++)
+        if (heads[i].kind != Head::NONE)
+            packed[i] = own.share.load(heads[i].source);
+#pragma unroll
+    for (uint32_t i = 0; i < Heads; i++) {
+        if (heads[i].kind == Head::NONE)
+            return;
+        own.transform(heads[i], packed[i]);
+        own.store(heads[i], packed[i]);
+        if (args.drops_heads)
+            own.share.drop(heads[i].source);
     }
 }
 
 template <bool Half>
-auto kernel_for(const cache_launch &args)
+launch launch_for(const cache_launch &args, bool is_large)
 {
-    if (args.rotary_size % LANE_VALUES != 0 || args.rotary_gap % OCTET != 0)
-        return cache<Half, 2, true>;
-    const bool norms = args.query_norm.gain || args.key_norm.gain || args.norms_values;
-    return norms ? cache<Half, OCTET, true> : cache<Half, OCTET, false>;
+    auto kernel = cache<Half, OCTET, false>;
+    uint32_t lane_heads = 1;
+    if (args.rotary_size % LANE_VALUES != 0 || args.rotary_gap % OCTET != 0) {
+        kernel = cache<Half, 2, true>;
+    } else if (args.query_norm.gain || args.key_norm.gain || args.norms_values) {
+        kernel = cache<Half, OCTET, true>;
+    } else if (is_large) {
+        kernel = cache<Half, OCTET, false, HEADS_IN_LARGE_BATCH>;
+        lane_heads = HEADS_IN_LARGE_BATCH;
+    }
+    return {"rotation and cache write", reinterpret_cast<const void *>(kernel),
+            args.row_count * blocks_per_row(args, lane_heads), WARPGROUP,
+            args.cache.fp8 ? WARPGROUP * LANE_VALUES * VALUE_BYTES : 0};
 }
 
 } // namespace
 
 void launch_cache(queue *queue, const cache_launch *args)
 {
-    auto kernel = args->half ? kernel_for<true>(*args) : kernel_for<false>(*args);
-    launch write = {"rotation and cache write", reinterpret_cast<const void *>(kernel),
-                    args->row_count * blocks_per_row(*args), WARPGROUP,
-                    args->cache.fp8 ? WARPGROUP * LANE_VALUES * VALUE_BYTES : 0};
+    const auto choose = args->half ? launch_for<true> : launch_for<false>;
+    const bool is_large = args->row_count > 2 * queue->card.processors;
+    const launch write = choose(*args, is_large);
+    const launch other = {write.name, choose(*args, !is_large).kernel};
+    queue_launch(queue, &other, args); /* Only loads it, so that no step has to. */
     queue_launch(queue, &write, args);
 }

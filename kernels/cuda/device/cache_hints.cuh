@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/cuda/device/threads.cuh"
+#include "kernels/cuda/layout.h"
 
 /* What L2 should do with copied bytes: drop them first if nobody will read them again. */
 DEVICE uint64_t cache_policy(bool read_once)
@@ -12,6 +13,12 @@ DEVICE uint64_t cache_policy(bool read_once)
     else
         asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(policy));
     return policy;
+}
+
+/* L2 forgets a line without writing it back, so its bytes are lost. */
+DEVICE void drop_line(const char *line)
+{
+    asm volatile("discard.global.L2 [%0], %1;" ::"l"(line), "n"(int(LINE_BYTES)) : "memory");
 }
 
 constexpr uint32_t SECTOR_BYTES = 32;

@@ -82,7 +82,7 @@ static void route_rows(struct cuda_backend *cuda, const struct experts_args *arg
     if (args->gate_and_up->input_form != NO_FP8) {
         struct cuda_activation *input = cuda_activation_of(args->input);
         struct cuda_activation *sorted = cuda_activation_of(args->sorted);
-        quantize_for(cuda, args->gate_and_up, input, cuda->row_count);
+        quantize_for(cuda, args->gate_and_up, input, cuda->row_count, false);
         launch.scale_count = row_scale_count(spec->format, spec->columns);
         launch.input = input->fp8_rows;
         launch.input_scales = input->fp8_scales;

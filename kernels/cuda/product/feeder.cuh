@@ -142,8 +142,7 @@ struct Operand {
         const tiling &tiling = args.tiling;
         uint16_t same_column = ((1 << tiling.cluster_rows) - 1)
                                << (order.column_in_cluster * tiling.cluster_rows);
-        bool read_once =
-            order.has_experts ? tiling.rows == 64 : order.down == 1 && !args.sweeps_cache;
+        bool read_once = order.has_experts ? tiling.rows == 64 : tiling.weights_leave_first;
         return {args.weights,
                 tiling.weights_stride,
                 tiling.columns * BLOCK_BYTES,

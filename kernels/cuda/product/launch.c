@@ -10,12 +10,14 @@ enum {
     LONG_WAIT_KERNELS = 2,       /* So many before a product may leave it time to spare. */
     MOST_HELD_BYTES = 64 << 10,  /* Of a few rows of input. */
     DEEPEST_SLOT = 16,           /* Beside those. */
-    BAND_OF_ROWS = 2048,
+    MOST_ROWS_ABREAST = 512,     /* All their tiles read a weight at about the same time. */
 };
 
+/* Each band reads all the weights, so they are few and even. */
 static struct turns plan_turns(const struct spread *spread, const struct tiling_choice *choice)
 {
-    uint32_t height = BAND_OF_ROWS / (choice->kernel->rows * choice->cluster_rows);
+    uint32_t most = MOST_CACHED_ROWS / (choice->kernel->rows * choice->cluster_rows);
+    uint32_t height = DIVIDE_UP(spread->down, DIVIDE_UP(spread->down, most));
     return (struct turns){
         .down = spread->down,
         .across = divisor_of(spread->across),
@@ -138,6 +140,7 @@ void launch_product(struct queue *queue, const struct product_launch *product,
         .pace = product_pace(queue, product, (size_t)spread.blocks * spread.weight_bytes),
         .prefetched_blocks = PREFETCHED_BYTES / spread.blocks / spread.weight_bytes,
         .runs_ahead = is_narrow(card, product, kernel) || runs_ahead(card, product),
+        .weights_leave_first = product->row_count <= MOST_ROWS_ABREAST && !product->sweeps_cache,
         .shares_depth = kernel->shares_depth,
     };
     plan_follower(queue, product, spread.blocks, tiling);

@@ -10,11 +10,18 @@ template <uint32_t Count>
 struct LeadingBits {
     uint32_t pairs[Count / 2] = {};
 
+    /* The second value keeps the first's bits below its own. It is as near to its sum with them,
+     * and masking them would cost an instruction. */
+    METHOD float2 set_aside(uint32_t pair) const
+    {
+        return make_float2(__uint_as_float(pairs[pair] << 16), __uint_as_float(pairs[pair]));
+    }
+
     METHOD void give_back(float (&sums)[Count]) const
     {
 #pragma unroll
         for (uint32_t i = 0; i < Count / 2; i++) {
-            const float2 leading = unpack_pair(pairs[i], false);
+            const float2 leading = set_aside(i);
             sums[2 * i] += leading.x;
             sums[2 * i + 1] += leading.y;
         }
@@ -27,7 +34,7 @@ struct LeadingBits {
         for (uint32_t i = 0; i < Count / 2; i++) {
             pairs[i] = __byte_perm(__float_as_uint(sums[2 * i]), __float_as_uint(sums[2 * i + 1]),
                                    UPPER_HALVES);
-            const float2 leading = unpack_pair(pairs[i], false);
+            const float2 leading = set_aside(i);
             sums[2 * i] -= leading.x;
             sums[2 * i + 1] -= leading.y;
         }

@@ -36,7 +36,7 @@ void load_kernels_for(struct cuda_backend *cuda, const struct matrix *weights)
 }
 
 void quantize_for(struct cuda_backend *cuda, const struct matrix *weights,
-                  struct cuda_activation *operand, uint32_t row_count)
+                  struct cuda_activation *operand, uint32_t row_count, bool drops_input)
 {
     enum fp8_form form = weights->input_form;
     if (form == NO_FP8 || form == operand->fp8_current)
@@ -46,6 +46,7 @@ void quantize_for(struct cuda_backend *cuda, const struct matrix *weights,
         .columns = operand->base.columns,
         .half = uses_half(cuda),
         .in_blocks = form == FP8_BY_BLOCK,
+        .drops_input = drops_input,
         .input = operand->rows,
         .output = fp8_rows_to_write(operand, form),
         .scales = operand->fp8_scales,
@@ -86,7 +87,8 @@ void multiply(struct cuda_backend *cuda, struct activation *input, const struct 
     if (weights->input_form != NO_FP8) {
         struct cuda_activation *operand = cuda_activation_of(input);
         bool has_pairs = weights->spec.expert_count > 0;
-        quantize_for(cuda, weights, operand, has_pairs ? operand->rows.row_count : cuda->row_count);
+        uint32_t rows = has_pairs ? operand->rows.row_count : cuda->row_count;
+        quantize_for(cuda, weights, operand, rows, product.drops_input);
         product.input = operand->fp8_rows;
         product.input_scales = operand->fp8_scales;
     }

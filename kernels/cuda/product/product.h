@@ -63,10 +63,11 @@ struct tiling {
     uint32_t follower_pieces; /* For each block to prefetch. */
     uint32_t follower_period; /* From one piece to the next, in bytes. */
     uint32_t follower_pace;
-    uint32_t early_slots; /* For few packed rows: those filled before the input is there. */
-    bool runs_ahead;      /* The tensor cores get a slot before they have finished the last. */
-    bool holds_input;     /* All of it, and none in the ring: see few_rows.cuh. */
-    bool shares_depth;    /* Two warpgroups take the stretches of a packed tile in turn. */
+    uint32_t early_slots;     /* For few packed rows: those filled before the input is there. */
+    bool runs_ahead;          /* The tensor cores get a slot before they have finished the last. */
+    bool weights_leave_first; /* From L2. */
+    bool holds_input;         /* All of it, and none in the ring: see few_rows.cuh. */
+    bool shares_depth;        /* Two warpgroups take the stretches of a packed tile in turn. */
 };
 
 #define PASSED_TOTALS_BYTES(rows) ((rows)*64 * (uint32_t)sizeof(float))
@@ -136,6 +137,7 @@ struct product_launch {
     enum nonlinearity nonlinearity;
     float limit;
     bool sweeps_cache; /* The weights displace what L2 holds, though they are read only once. */
+    bool drops_input;  /* The 16-bit one, if it has to be quantized first. */
     /* A companion has the same input as the product just before it, and runs beside it on the
      * processors that that leaves. */
     bool has_companion;
@@ -188,6 +190,7 @@ struct quantize_launch {
     uint32_t columns;
     bool half;
     bool in_blocks; /* A scale for each FP8_BLOCK_COLUMNS of a row. */
+    bool drops_input;
     struct tiled input;
     struct tiled output;
     float *scales;

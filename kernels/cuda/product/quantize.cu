@@ -4,6 +4,7 @@
  *   output  [rows, columns]  tiled, FP8
  *
  * Only a maximum is taken, and its order cannot matter. */
+#include "kernels/cuda/device/cache_hints.cuh"
 #include "kernels/cuda/device/expand.cuh"
 #include "kernels/cuda/product/product.h"
 
@@ -48,6 +49,13 @@ static __global__ void __launch_bounds__(THREADS, 3) quantize(const quantize_lau
 
     const float2 two = unpack_pair(largest, Half);
     const float scale = fp8_row_scale(fmaxf(two.x, two.y));
+    /* For whoever has a line's first bytes. The maximum has waited for all loads. */
+    if (args.drops_input && size_t(source) % LINE_BYTES == 0) {
+#pragma unroll
+        for (uint32_t turn = 0; turn < HELD_OCTETS; turn++)
+            if (first + turn * stride < args.columns)
+                drop_line(source + turn * source_stride);
+    }
     const Fp8Rounding round(scale);
     auto store = [&](uint32_t turn, uint4 chunk) {
         as<uint2>(target + turn * target_stride) = round(unpack_octet(chunk, Half));

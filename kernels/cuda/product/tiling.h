@@ -6,6 +6,7 @@
 enum {
     FEW_ROWS = 32,
     MEMORY_BOUND_ROWS = 64,    /* A product of no more rows keeps device memory busy throughout. */
+    MOST_CACHED_ROWS = 2560,   /* Of a product's input, that L2 usually holds. */
     NEIGHBOUR_BYTES = 4 << 10, /* Of shared memory, left for the small kernels that overlap. */
 };
 

@@ -246,6 +246,14 @@ DEVICE void quantize(const residual_launch &args, Share<Count> &normed)
         args.scales[blockIdx.x] = scale;
 }
 
+/* The first rank's, after a fold has waited for all loads. */
+DEVICE void drop_terms(const residual_launch &args)
+{
+    const uint32_t row_bytes = args.hidden * VALUE_BYTES;
+    if (threadIdx.x * LINE_BYTES < row_bytes)
+        drop_line(args.terms.bytes + size_t(blockIdx.x) * row_bytes + threadIdx.x * LINE_BYTES);
+}
+
 template <uint32_t Count>
 DEVICE void update_row(const residual_launch &args)
 {
@@ -267,6 +275,8 @@ DEVICE void update_row(const residual_launch &args)
 
     if (args.norm.gain) {
         sum.standardize(args.norm, hidden);
+        if (args.drops_terms)
+            drop_terms(args);
         store_further_norms(args, sum);
         sum.amplify(gain, args.norm.bias, hidden);
     }

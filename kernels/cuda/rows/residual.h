@@ -22,6 +22,7 @@ struct residual_launch {
     bool first;
     float scale;
     struct rank_terms terms; /* With no bytes, the residual stays as it is. */
+    bool drops_terms;
     const float *bias;
     struct rank_terms second_terms; /* No bytes if there are none. */
     struct device_norm branch_norms[2];

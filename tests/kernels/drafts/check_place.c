@@ -50,8 +50,12 @@ static void run_place(struct backend *backend, const void *argument)
 {
     const struct scene *scene = argument;
     backend->operations->place(backend, &scene->place);
-    if (scene->place.output == scene->product.input)
-        run_product(backend, scene);
+}
+
+static void run_both(struct backend *backend, const void *scene)
+{
+    run_place(backend, scene);
+    run_product(backend, scene);
 }
 
 static void write_rows(struct rig *rig, struct activation *activation, struct table rows)
@@ -69,6 +73,8 @@ static struct table read_rows(struct rig *rig, const struct activation *activati
 static void check_product(struct scene *scene, const struct batch *batch, struct table placed)
 {
     struct rig *rig = scene->rig;
+    write_rows(rig, scene->product.input, table_part(scene->before, 0, placed.rows));
+    rig_step(rig, batch, (struct forward_pass){.run = run_both, .model = scene}, NULL, NULL);
     struct table got = read_rows(rig, scene->product.output, scene->products[0], placed.rows);
     write_rows(rig, scene->product.input, placed);
     rig_step(rig, batch, (struct forward_pass){.run = run_product, .model = scene}, NULL, NULL);
