@@ -11,6 +11,7 @@ import numpy as np
 from model_folders import quantize
 from support.command import bulkhead
 from support.models import BLOCK, TOKENIZER_SIZE, cached
+from support.routing import experts_of, follow_routes
 from support.server import DEVICE
 
 FLOAT32_TOLERANCE = 0.001
@@ -42,14 +43,14 @@ def served_scores(server, ids, **fields):
 
 @cache
 def reference_scores(
-    folder, ids, dtype="float32", fp8_weights=None, fp8_inputs=False, adapter=None
+    folder, ids, dtype="float32", fp8_weights=None, fp8_inputs=False, adapter=None, routes=None
 ):
     """For each position, the log-probabilities of the next token and of the best one.
     `ids` may be several prompts of one length. `fp8_weights` is None, "channel", "tensor",
     or "blocks" for a folder whose weights were restored from those. `fp8_inputs` may also be
     "varied", with which copies of one prompt are rounded differently but equally well.
-    peft applies an `adapter`."""
-    arguments = (folder, ids, dtype, fp8_weights, fp8_inputs, adapter)
+    peft applies an `adapter`. `routes` are the experts to choose."""
+    arguments = (folder, ids, dtype, fp8_weights, fp8_inputs, adapter, routes)
     key = Path(__file__).read_bytes() + repr((DEVICE, *arguments)).encode()
     made = cached(
         "reference-" + hashlib.sha256(key).hexdigest()[:16],
@@ -58,7 +59,7 @@ def reference_scores(
     return np.array(json.loads((made / "scores.json").read_text()))
 
 
-def compute_scores(folder, ids, dtype, fp8_weights, fp8_inputs, adapter):
+def compute_scores(folder, ids, dtype, fp8_weights, fp8_inputs, adapter, routes):
     import torch
     from transformers import AutoModelForCausalLM
 
@@ -67,6 +68,8 @@ def compute_scores(folder, ids, dtype, fp8_weights, fp8_inputs, adapter):
     with torch.no_grad():
         if fp8_weights:
             imitate_fp8(model, fp8_weights, fp8_inputs)
+        if routes:
+            follow_routes(model, routes)
         if adapter:
             from peft import PeftModel
 
@@ -187,6 +190,16 @@ def assert_matches_transformers(scores, folder, ids, dtype, adapter=None):
             truth,
             has_experts(folder),
         )
+
+
+def assert_matches_along_its_routes(server, folder, ids, dtype):
+    """A recurrent state carries one tipped tie into all later rows, so that no share of them can be
+    left out. Along the same routes, none has to be."""
+    (choice,) = server.complete(list(ids), max_tokens=1)["choices"]
+    routes = tuple(tuple(map(tuple, position)) for position in experts_of(choice).tolist())
+    peer = reference_scores(folder, ids, dtype, routes=routes)
+    truth = reference_scores(folder, ids, routes=routes)
+    assert_within_twice(served_scores(server, ids), peer, truth)
 
 
 def perplexity(scores):

@@ -6,6 +6,7 @@ from model_folders import copy_model, edit_tensors, stack_experts
 from model_reference import (
     RANDOM_IDS,
     assert_decoding_equals_prefill,
+    assert_matches_along_its_routes,
     assert_matches_transformers,
     assert_verifies,
     served_scores,
@@ -42,12 +43,19 @@ def test_ranks_that_share_key_heads_or_cut_experts_unevenly(name, ranks):
         assert_decoding_equals_prefill(server)
 
 
-@pytest.mark.parametrize("name", ["llama2", "phi3", "gpt2", "qwen3.5-moe"])
+@pytest.mark.parametrize("name", ["llama2", "phi3", "gpt2"])
 def test_float16(name):
     folder = tiny_model(name)
     with Server(folder, "--dtype", "float16") as server:
         scores = served_scores(server, RANDOM_IDS)
         assert_matches_transformers(scores, folder, RANDOM_IDS, "float16")
+        assert_verifies(server)
+
+
+def test_float16_with_experts_and_recurrent_state():
+    folder = tiny_model("qwen3.5-moe")
+    with Server(folder, "--dtype", "float16", "--enable-return-routed-experts") as server:
+        assert_matches_along_its_routes(server, folder, RANDOM_IDS, "float16")
         assert_verifies(server)
 
 

@@ -1,7 +1,6 @@
 """--enable-return-routed-experts, against transformers' routing, and under any schedule."""
 
 import base64
-import io
 import random
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,6 +9,7 @@ import pytest
 import torch
 from support.drafter_models import mtp_model
 from support.models import TOKENIZER_SIZE, dummy_model, tiny_model
+from support.routing import experts_of
 from support.server import DEVICE, Server, wait_until
 from support.workers import ranks_flags, replicas_flags, stages_flags, wait_for_new_workers
 from training.rollouts import GENERATE, body_of, generate
@@ -21,10 +21,6 @@ FLAGS = ["--enable-return-routed-experts", "--max-model-len", 256]
 PROMPT = random.Random(0).choices(range(3, TOKENIZER_SIZE), k=140)
 SAMPLING = {"n": 2, "max_tokens": 70}
 PRECISE, NEAR_TIE = ("float32", 1e-4) if DEVICE == "cpu" else ("float16", 0.1)
-
-
-def experts_of(choice):
-    return np.load(io.BytesIO(base64.b64decode(choice["routed_experts"], validate=True)))
 
 
 def router_scores(family, tokens):
