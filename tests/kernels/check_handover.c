@@ -60,7 +60,7 @@ static bool collect(struct collective *collective, void *received, size_t bytes,
 struct stage {
     struct rig *rig;
     struct residual_args update;
-    struct term_args product; /* It shows the operand as products see it, which may be in FP8. */
+    struct inner_args product; /* It shows the operand as products see it, which may be in FP8. */
 };
 
 /* Rigs that declare alike get the same random weights. */
@@ -79,7 +79,7 @@ static struct stage open_stage(const struct variant *variant, struct rig_config 
     struct stage stage = {
         .rig = rig,
         .update = rig_residual_args(rig),
-        .product = {activations[NORMED], activations[SECOND_TERM], .weights = weights->matrix},
+        .product = {activations[NORMED], activations[INNER], .weights = weights->matrix},
     };
     stage.update.norm = norm_of(norms[0]);
     if (norm == RMS_NORM) {
@@ -95,7 +95,7 @@ static void run_on(struct backend *backend, const void *model)
 {
     const struct stage *stage = model;
     backend->operations->update_residual(backend, &stage->update);
-    backend->operations->project_term(backend, &stage->product);
+    backend->operations->project_inner(backend, &stage->product);
 }
 
 /* As in a model, the last update has no norm. */
@@ -124,14 +124,14 @@ static void step(const struct stage *stage, uint32_t rows,
 
 static struct table read_rows(struct rig *rig, enum role role, uint32_t rows)
 {
-    struct table table = rig_table(rig, rows, role == SECOND_TERM ? OUTPUTS : rig->shape.hidden);
+    struct table table = rig_table(rig, rows, role == INNER ? OUTPUTS : rig->shape.hidden);
     rig_read(rig, role, table);
     return table;
 }
 
 static void check_rows(const struct stage *first, const struct stage *second, uint32_t rows)
 {
-    static const enum role roles[] = {RESIDUAL, NORMED, SECOND_TERM, SECOND_NORMED, THIRD_NORMED};
+    static const enum role roles[] = {RESIDUAL, NORMED, INNER, SECOND_NORMED, THIRD_NORMED};
     size_t count = COUNT_OF(roles) - (first->update.further_norms[0].output ? 0 : 2);
     struct table term = rig_random_rows(first->rig, TERM, rows);
     struct table residual = rig_random_rows(first->rig, RESIDUAL, rows);
@@ -159,7 +159,7 @@ static void check_width(const struct variant *variant, uint32_t hidden, enum nor
         .on_cuda = variant->cuda,
         .capacity = (size_t)rows * (hidden + 64) * sizeof(float),
     };
-    struct rig_config config = {.shape.hidden = hidden,
+    struct rig_config config = {.shape = {hidden, OUTPUTS},
                                 .limits = {.max_rows = rows, .stage_count = 2}};
     struct stage first = open_stage(variant, config, norm, &mailbox);
     config.stage = 1;
