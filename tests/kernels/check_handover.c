@@ -159,7 +159,7 @@ static void check_width(const struct variant *variant, uint32_t hidden, enum nor
         .on_cuda = variant->cuda,
         .capacity = (size_t)rows * (hidden + 64) * sizeof(float),
     };
-    struct rig_config config = {.shape = {hidden, OUTPUTS},
+    struct rig_config config = {.shape = {hidden, .inner = OUTPUTS},
                                 .limits = {.max_rows = rows, .stage_count = 2}};
     struct stage first = open_stage(variant, config, norm, &mailbox);
     config.stage = 1;
